@@ -1,0 +1,88 @@
+"""What messages are made of, whatever their format.
+
+A part read from a payload keeps the provider's own dict as `raw`, so that a repair in the same
+format loses no field that we don't know. Parts are shared and never changed; they are not frozen
+only because frozen dataclasses take three times as long to build.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Json = dict[str, Any]
+Role = Literal["system", "user", "assistant", "tool"]
+FormatName = Literal["openai", "responses", "anthropic", "gemini"]
+MediaKind = Literal["image", "audio", "video", "file"]
+
+
+@dataclass(slots=True)
+class Text:
+    text: str
+    raw: Json | None = None
+    signed: bool = False  # carries a signature, so it stays even when blank
+
+
+@dataclass(slots=True)
+class Media:
+    """An attachment. With neither `data` nor `url`, only its own provider can fetch it."""
+
+    kind: MediaKind
+    mime: str | None = None
+    data: str | bytes | None = None  # base64 text, or the bytes themselves
+    url: str | None = None
+    name: str | None = None
+    raw: Json | None = None
+
+    @property
+    def note(self) -> str:
+        return f"[{self.kind}: {self.name or self.url or self.mime or 'attachment'}]"
+
+
+@dataclass(slots=True)
+class Reasoning:
+    text: str
+    sealed: int = 0  # length of the encrypted form, where that is what the provider reads
+    raw: Json | None = None
+
+
+@dataclass(slots=True)
+class Opaque:
+    """A hosted tool's record, a provider's compaction, or a type that we don't know."""
+
+    type: str
+    text: str  # what can be read of it
+    sealed: int = 0
+    raw: Json | None = None
+
+
+@dataclass(slots=True)
+class Call:
+    id: str  # empty where the format allows a call without one
+    name: str
+    arguments: str  # as the model wrote them: usually, but not always, JSON
+    raw: Json | None = None
+
+
+@dataclass(slots=True)
+class Result:
+    id: str
+    content: tuple["Part", ...]
+    name: str = ""
+    failed: bool = False
+    raw: Json | None = None
+    edited: bool = False  # `content` no longer matches `raw`
+
+    @property
+    def text(self) -> str:
+        return text_of(self.content)
+
+
+Part = Text | Media | Reasoning | Opaque | Call | Result
+
+
+def text_of(parts: tuple[Part, ...]) -> str:
+    """What was said or returned, without reasoning, calls or attachments."""
+    return "\n".join([part.text for part in parts if isinstance(part, Text | Result)])
+
+
+def is_blank(part: Part) -> bool:
+    return type(part) is Text and not part.signed and (not part.text or part.text.isspace())
