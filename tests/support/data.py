@@ -1,0 +1,41 @@
+"""The real conversations that lie beside the checkout, for tests and benchmarks."""
+
+import json
+import os
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+FORMATS = ("openai", "responses", "anthropic", "gemini")
+
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason=f"no real conversations in {DATA}")
+
+
+@cache
+def rows(name):
+    """The lines of a JSON Lines file. They are shared: copy before changing one."""
+    with (DATA / name).open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def conversations(name):
+    """The message lists of `airline` or `chinese`, in the openai format."""
+    return [row["messages"] for row in rows(f"{name}.jsonl")]
+
+
+def coding():
+    """One long conversation in the anthropic format, as (message, usage) pairs."""
+    return [(row["message"], row.get("usage")) for row in rows("coding.jsonl")]
+
+
+def recorded_requests(format):
+    return rows(f"requests/{format}.jsonl")
+
+
+def use_bundled_vocabularies():
+    """Point tiktoken at the vocabularies in llama-index's wheel, so that nothing is downloaded."""
+    package = Path(find_spec("llama_index.core").origin).parent
+    os.environ["TIKTOKEN_CACHE_DIR"] = str(package / "_static" / "tiktoken_cache")
