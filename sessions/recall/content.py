@@ -1,0 +1,39 @@
+"""The text of a message as search sees it and recall shows it."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from sessions.messages.message import Message
+from sessions.messages.parts import Call, Media, Opaque, Part, Result, Text
+
+SEARCH_TOOL = "search_history"
+READ_TOOL = "read_message"
+QUOTE_OPENING = "[Quoted history"  # how every answer of those two tools begins
+
+_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\[\\/nrt]){1,1000}")
+
+
+def content_of(message: Message) -> str:
+    """Text, calls, results and attachments' names, with JSON escapes resolved."""
+    return "\n".join(piece for piece in _pieces(message.parts) if piece)
+
+
+def _pieces(parts: tuple[Part, ...]) -> Iterator[str]:
+    # The model's own searches are left out: they would be the best match for the next one.
+    for part in parts:
+        match part:
+            case Text() | Opaque():
+                yield _unescaped(part.text)
+            case Media():
+                yield part.note
+            case Call() if part.name not in (SEARCH_TOOL, READ_TOOL):
+                yield f"{part.name}({_unescaped(part.arguments)})"
+            case Result() if not part.text.startswith(QUOTE_OPENING):
+                yield from _pieces(part.content)
+
+
+def _unescaped(text: str) -> str:
+    if not text.startswith(("{", "[", '"')):
+        return text
+    return _ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text)

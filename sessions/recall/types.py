@@ -1,0 +1,39 @@
+"""What a search reads, and what it returns."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from sessions.messages.message import Message
+
+Spans = tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """A message that was found. Scores are positive, and comparable within one search."""
+
+    message: Message
+    score: float
+
+
+class Branch(Protocol):
+    """A session's current branch. A seq's message never changes, except by erasure."""
+
+    @property
+    def key(self) -> Hashable:
+        """Identifies the session in its database, and is never reused."""
+
+    @property
+    def erasures(self) -> int:
+        """Changes whenever a message that the session can see is redacted."""
+
+    @property
+    def spans(self) -> Spans:
+        """The ascending, inclusive ranges of seqs that make up the branch."""
+
+    async def between(self, first: int, last: int) -> list[Message]:
+        """The messages in an inclusive range of seqs, from any branch, oldest first."""
+
+    async def messages(self, seqs: Sequence[int]) -> list[Message]:
+        """The messages with these seqs."""
