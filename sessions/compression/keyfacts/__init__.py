@@ -1,0 +1,10 @@
+"""The default compressor: it extracts what a later turn will need, without a model.
+
+Messages and the previous summary are read into one shape (`notes`), each fact in it is given a
+worth (`weighing`), and the facts that say the most per token are written out (`choosing`).
+"""
+
+from sessions.compression.keyfacts.compressor import KeyFacts, restore_identifiers
+from sessions.compression.keyfacts.terms import identifiers
+
+__all__ = ["KeyFacts", "identifiers", "restore_identifiers"]

@@ -1,0 +1,102 @@
+"""Reads tool arguments and results, JSON or not, into fields."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from sessions.compression.keyfacts.notes import Fact, Field, Prose, Table
+from sessions.compression.keyfacts.sentences import one_line
+
+_LONGEST_VALUE = 120  # a longer string is prose, unless it is one word
+_MOST_COLUMNS = 40
+_NOT_IN_A_NAME = re.compile(r"[\s\"(),;=|→\[\]]+")
+
+Path = tuple[str, ...]
+
+
+def records(text: str) -> list[list[Field]]:
+    """The records in `text`: the outermost, then those too rich to be a row of a table."""
+    if text.lstrip().startswith(("{", "[")):
+        try:
+            # Numbers stay as they were written.
+            value = json.loads(text, strict=False, parse_int=str, parse_float=str)
+            return list(_records(value, ())) if value else [[_value("", "nothing")]]
+        except (ValueError, RecursionError):
+            pass
+    return [[Prose.of(text)]] if text.strip() else []
+
+
+def label(name: str) -> str:
+    """A key or a tool's name, without the characters that notes are punctuated with."""
+    return _NOT_IN_A_NAME.sub("_", one_line(name[:80]))
+
+
+def _records(value: Any, path: Path) -> Iterator[list[Field]]:
+    fields: list[Field] = []
+    rich: list[tuple[Path, Any]] = []
+    for name, leaf in _flatten(value, path).items():
+        if not isinstance(leaf, list):
+            text = _text(leaf)
+            fields.append(_value(name, text) if _is_short(text) else Prose.of(text, name))
+        elif table := _table(name, leaf):
+            fields.append(table)
+        else:
+            rich += [((name,) if name else (), item) for item in leaf]
+    if fields:
+        yield fields
+    for inner, item in rich:
+        yield from _records(item, inner)
+
+
+def _table(name: str, items: list[Any]) -> Table | None:
+    if all(isinstance(item, list) for item in items):
+        return None
+    rows = [_flatten(item, ()) for item in items]
+    if len({key for row in rows for key in row}) > _MOST_COLUMNS:
+        return None
+    cells = (cell for row in rows for cell in row.values())
+    if not all(not isinstance(cell, list) and _is_short(_text(cell)) for cell in cells):
+        return None
+    facts = [{key: Fact(one_line(_text(cell))) for key, cell in row.items()} for row in rows]
+    return Table(name, [row for row in facts if row])
+
+
+def _flatten(value: Any, path: Path) -> dict[str, Any]:
+    """The scalars and lists in `value`, each named by its own key and its parent's."""
+    flat: dict[str, Any] = {}
+    for keys, leaf in _leaves(value, path):
+        name = ".".join(keys[-2:])
+        flat[".".join(keys) if name in flat else name] = leaf
+    return flat
+
+
+def _leaves(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
+    if not isinstance(value, dict):
+        if value is not None and value != "" and value != []:
+            yield path, value
+    elif _is_index(value):
+        yield path, [r if key in r.values() else {"key": key, **r} for key, r in value.items()]
+    else:
+        for key, inner in value.items():
+            yield from _leaves(inner, (*path, label(key)))
+
+
+def _is_index(value: dict[str, Any]) -> bool:
+    """Whether this is a list of records in all but form: one keyed by their ids."""
+    return bool(value) and all(
+        isinstance(record, dict) and (key in record.values() or any(map(str.isdigit, key)))
+        for key, record in value.items()
+    )
+
+
+def _value(name: str, text: str) -> Table:
+    return Table(name, [{"": Fact(one_line(text))}])
+
+
+def _text(scalar: Any) -> str:
+    return scalar if isinstance(scalar, str) else json.dumps(scalar)
+
+
+def _is_short(text: str) -> bool:
+    return "\n" not in text and len(text) <= _LONGEST_VALUE * (1 if " " in text else 2)

@@ -1,0 +1,77 @@
+"""Cuts prose, lists and program output into sentences, and long sentences into clauses."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+LONGEST_CLAUSE = 160
+STOPS = ".!?。！？؟।…"
+
+_SENTENCE_BREAK = re.compile(
+    r"(?<=[.!?؟।…])(?<!\b[A-Z]\.)(?<!\b[DM][rs]\.)(?<!\bMrs\.)(?<!\b[NS][ot]\.)(?<!\.[a-z]\.) "
+    r"|(?<=[。！？])(?![”」』）。！？])"
+)
+_BULLET = re.compile(r"(?:[-*•+]|\d{1,2}[.)]|#{1,6}) ")
+_UNPRINTABLE = re.compile(r"\x1b\[[\d;]{0,20}m|[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff]")
+_PAUSES = (", ", "，", "；", "、", "، ", " ", ",")
+
+
+def one_line(text: str) -> str:
+    """Text that can't break out of its bullet, or fail to encode."""
+    return " ".join((text if text.isprintable() else _UNPRINTABLE.sub("", text)).split())
+
+
+def sentences(text: str) -> list[list[str]]:
+    """Each sentence as its clauses. The first says what the rest are about.
+
+    The items of a list are clauses of the line that introduces them.
+    """
+    found: list[list[str]] = []
+    lines = [line for line in text.splitlines() if line.strip()]
+    in_list = False
+    for line, following in pairwise([*lines, ""]):
+        words = one_line(line.replace("**", "") if "**/" not in line else line)
+        if bullet := _BULLET.match(words):
+            words = words[bullet.end() :]
+        heads_list = words.endswith((":", "：")) or _indent(following) > _indent(line)
+        for number, sentence in enumerate(_SENTENCE_BREAK.split(words)):
+            if not (clauses := list(_clauses(sentence))):
+                continue
+            if bullet and in_list and found and not heads_list and not number:
+                found[-1] += clauses
+            else:
+                found.append(clauses)
+        in_list = heads_list or (in_list and bool(bullet))
+    return found
+
+
+def join(clauses: list[str]) -> str:
+    """One sentence, which `sentences` will cut at the same places."""
+    text = "; ".join([clause.rstrip(".。:：") for clause in clauses[:-1]] + clauses[-1:])
+    return text if text[-1] in STOPS else text.rstrip(":：") + "."
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _clauses(sentence: str) -> Iterator[str]:
+    for part in sentence.split("; "):
+        start = 0
+        while start < len(part):
+            end = _end_of_clause(part, start)
+            if clause := part[start:end].strip(" ,;，；、"):
+                yield clause
+            start = end
+
+
+def _end_of_clause(text: str, start: int) -> int:
+    limit = start + LONGEST_CLAUSE
+    if limit >= len(text):
+        return len(text)
+    for pause in _PAUSES:
+        if (at := text.rfind(pause, start + LONGEST_CLAUSE // 4, limit)) >= 0:
+            return at + len(pause)
+    # Run on to the next space rather than cut a long path or address in two.
+    space = text.find(" ", limit, limit + LONGEST_CLAUSE)
+    return space + 1 if space >= 0 else min(len(text), limit + LONGEST_CLAUSE)

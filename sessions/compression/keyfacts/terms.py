@@ -1,0 +1,98 @@
+"""The words and values in a text, and how hard each would be to guess if it were lost."""
+
+import re
+from collections.abc import Iterable
+
+IDENTIFIER = 10.0  # order numbers, paths, addresses: worthless unless exact
+DATE = 6.0
+NUMBER = 2.5
+NAME = 2.0
+WORD = 0.6
+PAIR = 0.3  # two neighbouring characters, in a script that doesn't mark its words
+
+# Thai, Lao, Myanmar, Khmer, kana and Han
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"  # \w omits vowel signs
+_LETTER = rf"[^\W\d_A-Za-z{_UNSPACED}]"
+_TOKEN = re.compile(
+    rf"[A-Za-z\d_~#@/$€£¥.](?:[A-Za-z\d_~#@/\\.:+%-]++|[?=&,](?=[A-Za-z\d])(?<![A-Za-z],)"
+    rf"|[\u00c0-\u024f\u1e00-\u1eff]++)*+"
+    rf"|[{_UNSPACED}]++|(?:{_LETTER}|[{_MARKS}])(?:{_LETTER}|[A-Za-z{_MARKS}])*+"
+)
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]")
+_DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}")
+_QUANTITY = re.compile(
+    r"[$€£¥][\d.,]+\w?|\d{1,4}(?:[.,:-]\d{1,3})*[a-z%]{0,3}"
+    r"|\d\d?:\d\d[\d:+-]*|\d{4}-\d\d-\d\dT[\d:.+Z-]+|\d+-[a-z]+"
+)
+_PATH = re.compile(r"\w@\w|[/\\].*[/\\.]|^~?\.*/\w|\w\w\.[a-z]{1,4}$")
+_DIGIT = re.compile(r"\d")
+_SYMBOL = re.compile(r"[_/]|[a-z][A-Z]|\w\w\.\w\w")
+_LONGEST = 300  # beyond this it is a blob, which nobody will type again
+
+_FILLER = frozenset(
+    """a about after all also am an and any anything are as assist assistance at be been before but
+    by can certainly could did do does else feel for free from further get got great had has have he
+    hello help her here hey hi him his how i if in into is it its just know let like ll look make me
+    more much my need now of oh ok okay on one or other our out perfect please proceed provide re
+    really see she should so some sorry sure thank thanks that the their them then there these they
+    this those to too understand up us ve very want was we welcome well were what when where which
+    who will with would wow yeah you your""".split()  # noqa: SIM905
+)
+
+Terms = dict[str, float]
+
+
+class Vocabulary:
+    """Finds terms. It remembers the tokens it has seen, so make one for each piece of work."""
+
+    def __init__(self) -> None:
+        self._tokens: dict[str, Terms] = {}
+        self._texts: dict[str, Terms] = {}
+
+    def terms(self, text: str) -> Terms:
+        """Each term of `text` with its weight. The result is shared: don't change it."""
+        found = self._texts.get(text)
+        if found is None:
+            found = self._texts[text] = {}
+            for token in _TOKEN.findall(text):
+                known = self._tokens.get(token)
+                if known is None:
+                    known = self._tokens[token] = _terms_of(token)
+                found.update(known)
+        return found
+
+
+def identifiers(text: str) -> Iterable[str]:
+    """The ids, codes, paths, addresses and numeric dates in `text`, in order, each once."""
+    return [term for term, weight in Vocabulary().terms(text).items() if weight >= DATE]
+
+
+def _terms_of(token: str) -> Terms:
+    if _UNSPACED_RUN.match(token):
+        return {token[start : start + 2]: PAIR for start in range(len(token) - 1)}
+    token = token.rstrip(".:-#@\\")
+    if token.startswith("..."):
+        token = token.lstrip(".")
+    if not token or len(token) > _LONGEST:
+        return {}
+    if token.isalpha() and token.lower() in _FILLER:
+        return {}
+    weight = _weight(token)
+    return {token if weight > NAME else token.lower(): weight} if weight else {}
+
+
+def _weight(token: str) -> float:
+    if _DIGIT.search(token):
+        if _DATE.fullmatch(token):
+            return DATE
+        return NUMBER if len(token) < 4 or _QUANTITY.fullmatch(token) else IDENTIFIER
+    if len(token) < 2:
+        return 0
+    if token.isalpha():
+        if token.isascii() and token.isupper() and 5 <= len(token) <= 10:
+            return DATE  # a booking code that happens to have no digit, or only a shout
+        return WORD if token == token.lower() else NAME
+    if _PATH.search(token):
+        return IDENTIFIER
+    return NAME if _SYMBOL.search(token) else WORD
