@@ -1,7 +1,7 @@
 """An immutable inverted index over a session's messages, held as SciPy sparse matrices."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
@@ -13,13 +13,17 @@ from scipy.sparse import csr_array
 
 from sessions.messages.message import Message
 from sessions.recall.content import content_of
-from sessions.recall.terms import terms_of, words_in
+from sessions.recall.english import TIME_WORDS
+from sessions.recall.terms import stem, terms_of, words_in
 from sessions.recall.types import Spans
 
 Array = NDArray[Any]
 
 SPEAKER = "@"  # marks the terms of a speaker's name
-_FACTS = np.dtype([("seq", "i8"), ("time", "f8"), ("words", "f4"), ("asks", "?")])
+_FACTS = np.dtype(
+    [("seq", "i8"), ("time", "f8"), ("words", "f4"), ("asks", "?"), ("tells_when", "?")]
+)
+_TIME_TERMS = frozenset(hash(stem(word)) for word in TIME_WORDS)
 _MAX_COUNT = 255  # one byte; repeats stop adding to a score long before that
 _MAX_MERGE = 2**19  # entries: bounds the time that adding one message can take
 _OVERHEAD = 2_000  # bytes of Python objects around a block's or an index's arrays
@@ -76,7 +80,8 @@ def _block_of(messages: Sequence[Message]) -> _Block | None:
             bag.update(hash(SPEAKER + term) for name in names for term in terms_of(name))
         bags.append(bag)
         asks = any(mark in text[-200:] for mark in "?？؟")
-        facts.append((message.seq, message.created_at.timestamp(), length, asks))
+        tells_when = any(term in bag for term in _TIME_TERMS)
+        facts.append((message.seq, message.created_at.timestamp(), length, asks, tells_when))
     if not bags:
         return None
     counts = np.fromiter((count for bag in bags for count in bag.values()), np.int64)
@@ -121,6 +126,7 @@ class Conversation:
         self.times: Array = facts["time"][self._on_branch]
         self.words: Array = facts["words"][self._on_branch]
         self.asks: Array = facts["asks"][self._on_branch]
+        self.tells_when: Array = facts["tells_when"][self._on_branch]
 
     def __len__(self) -> int:
         return len(self.seqs)
@@ -128,9 +134,19 @@ class Conversation:
     def counts(self, term: str) -> Array:
         """How often each message has the term."""
         counts = np.zeros(len(self._on_branch), np.uint8)
+        for start, columns, values in self._postings(term):
+            counts[start:][columns] = values
+        return counts if len(counts) == len(self) else counts[self._on_branch]
+
+    def holders(self, term: str) -> int:
+        """How many messages have the term."""
+        return sum(
+            int(np.count_nonzero(self._on_branch[start:][columns]))
+            for start, columns, _ in self._postings(term)
+        )
+
+    def _postings(self, term: str) -> Iterator[tuple[int, Array, Array]]:
         start = 0
         for block in self._blocks:
-            columns, values = block.postings(hash(term))
-            counts[start:][columns] = values
+            yield start, *block.postings(hash(term))
             start += len(block.facts)
-        return counts if len(counts) == len(self) else counts[self._on_branch]

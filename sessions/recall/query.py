@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sessions.recall.english import FUNCTION_WORDS, MONTHS
 from sessions.recall.terms import WORD, terms_of
 
-MAX_CHARS = 4_000  # of a longer query, the start and the end are used
+MAX_CHARS = 2_000  # of a longer query, the start and the end are used
 
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS)
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
@@ -14,8 +14,8 @@ _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _DATES = [
     re.compile(pattern, re.I | re.A)
     for pattern in (
-        rf"\b{_YEAR}[-/年](?P<month>\d\d?)(?:[-/月]{_DAY})?(?!\d)",
-        rf"\b(?P<month>\d\d?)月(?:{_DAY})?",
+        rf"\b{_YEAR}[-/年](?P<month>1[0-2]|0?[1-9])(?:[-/月]{_DAY})?(?!\d)",
+        rf"\b(?P<month>1[0-2]|0?[1-9])月(?:{_DAY})?",
         rf"\b{_DAY} (?:of )?(?P<month>{_MONTH})\b(?:[,. ]{{1,2}}{_YEAR}\b)?",
         rf"\b(?P<month>{_MONTH})\.? {_DAY}\b(?:[, ]{{1,2}}{_YEAR}\b)?",
         rf"\b(?P<month>{_MONTH})(?:[,. ]{{1,2}}| of ){_YEAR}\b",
