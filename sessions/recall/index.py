@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -64,7 +64,7 @@ class _Block:
 
 
 def _block_of(messages: Sequence[Message]) -> _Block | None:
-    hashes_of = cache(lambda word: [hash(term) for term in terms_of(word)])
+    hashes_of = lru_cache(2**16)(lambda word: [hash(term) for term in terms_of(word)])
     bags, facts = [], []
     for message in messages:
         text = "" if message.erased else content_of(message)

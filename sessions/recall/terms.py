@@ -44,8 +44,8 @@ def words_in(text: str) -> Iterator[list[str]]:
     start = 0
     while start < len(text):
         end = start + _SLICE
-        if gap := WORD.search(text, end, end + 2 * _SLICE, partial=True):
-            end = gap.end()  # finish the word that the slice would cut
+        if rest := WORD.match(text, end):
+            end = rest.end()  # finish the word that the slice would cut
         yield WORD.findall(text, start, end)
         start = end
 
