@@ -1,14 +1,17 @@
 """Chooses the facts that tell the most per token, counting nothing that is already told."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator
 from functools import cache
 from heapq import heapify, heappop, heappush
+from itertools import count as count_from
 
 from sessions.compression.keyfacts.notes import Fact
 
 Count = Callable[[str], int]
 
+_ATTEMPTS = 32  # two or three are usual
 _SHARE_OF_LABELS = 0.35  # a label serves several facts, so the first isn't charged for it all
 _LEAST_PER_TOKEN = 0.03  # below this, a shorter summary is the better one
 
@@ -16,34 +19,30 @@ _LEAST_PER_TOKEN = 0.03  # below this, a shorter summary is the better one
 def choose(
     facts: list[Fact], write: Callable[[Container[Fact]], str], limit: int, count: Count
 ) -> str:
-    """The text of the best facts that fit in `limit` tokens."""
-    picks: list[tuple[list[Fact], int]] = []
-    ranking = _ranking(facts, limit, cache(count))
-    # The cost of a pick leaves out how it is joined to the rest, so aim, measure and aim again.
-    best, fitting, too_many, aim = "", 0, len(facts) + 1, limit * 1.0
-    while too_many - fitting > 1:
-        spent = taken = 0
-        while taken < too_many - 1:
-            if taken == len(picks):
-                if not (pick := next(ranking, None)):
-                    too_many = taken + 1
-                    break
-                picks.append(pick)
-            if taken > fitting and spent + picks[taken][1] > aim:
-                break
-            spent += picks[taken][1]
-            taken += 1
-        if taken == fitting:
+    """The text of the best facts that fit in `limit` tokens, or "" if none does."""
+    fixed = count(write(()))
+    room = limit - fixed
+    ranking = _ranking(facts, room, cache(count))
+    picks: list[list[Fact]] = []
+    spent = [0]
+    # A pick's cost leaves out how it is joined to the rest, so aim, measure and aim again.
+    best, fitting, too_many, aim = "", 0, len(facts) + 1, float(room)
+    for attempt in range(1, _ATTEMPTS + 1):
+        while spent[-1] <= aim and (pick := next(ranking, None)):
+            picks.append(pick[0])
+            spent.append(spent[-1] + pick[1])
+        taken = min(max(bisect_right(spent, aim) - 1, fitting + 1), len(picks), too_many - 1)
+        if taken <= fitting:
             break
-        text = write({fact for group, _ in picks[:taken] for fact in group})
-        tokens = count(text)
-        if tokens > limit:
+        text = write({fact for group in picks[:taken] for fact in group})
+        used = count(text) - fixed
+        aim = spent[taken] * room / max(used, 1) * (1 - attempt / _ATTEMPTS / 2)
+        if used > room:
             too_many = taken
         else:
             best, fitting = text, taken
-            if tokens >= limit * 0.98:
+            if used >= room * 0.96:
                 break
-        aim = spent * limit * 0.995 / max(tokens, 1)
     return best
 
 
@@ -52,42 +51,55 @@ def _ranking(facts: list[Fact], limit: int, count: Count) -> Iterator[tuple[list
     chosen: set[Fact] = set()
     told: set[str] = set()
 
-    def missing(fact: Fact) -> list[Fact]:
+    def price(fact: Fact) -> tuple[float, list[Fact]]:
+        """What it tells per token, and all that would come with it."""
         group = [fact]
         for member in group:
             group += [need for need in member.needs if need not in chosen and need not in group]
-        return group
-
-    def density(fact: Fact, group: list[Fact]) -> float:
-        gain = sum([worth for term, worth in fact.offers.items() if term not in told])
         labels = sum([count(member.text) + 1 for member in group[1:]])
-        return gain / (count(fact.text) + 1 + labels * _SHARE_OF_LABELS)
+        cells = [
+            cell
+            for member in group
+            for other, cell in member.crossings
+            if (other in chosen or other in group) and cell not in group
+        ]
+        offers = fact.offers
+        if cells:
+            offers = {term: worth for cell in (*cells, fact) for term, worth in cell.offers.items()}
+        gain = sum([worth for term, worth in offers.items() if term not in told])
+        cost = sum([count(each.text) + 1 for each in (fact, *cells)]) + labels * _SHARE_OF_LABELS
+        return gain / cost, group + cells
 
-    # Each starts at its upper bound, and is priced in full only when it comes to the top.
-    heap = [(-density(fact, [fact]), -number, fact) for number, fact in enumerate(facts)]
+    # Each starts at a cheap upper bound, and is priced in full only when it comes to the top.
+    heap = [
+        (-sum(fact.offers.values()) / (count(fact.text) + 1), -number, fact)
+        for number, fact in enumerate(facts)
+    ]
     heapify(heap)
-    waiting: defaultdict[Fact, list[tuple[int, Fact]]] = defaultdict(list)
+    orders = count_from(len(facts))
+    waiting: defaultdict[Fact, dict[Fact, None]] = defaultdict(dict)
     while heap:
         bound, order, fact = heappop(heap)
-        if fact in chosen:
-            continue
         if -bound < _LEAST_PER_TOKEN:
             return
-        group = missing(fact)
-        now = density(fact, group)
-        if now < -bound:
-            heappush(heap, (-now, order, fact))
+        if fact in chosen:
+            continue
+        density, group = price(fact)
+        if density < -bound:
+            heappush(heap, (-density, order, fact))
             for need in group[1:]:
-                waiting[need].append((order, fact))
+                waiting[need][fact] = None
             continue
         cost = sum([count(member.text) + 1 for member in group])
         if cost > limit:
             continue
         chosen.update(group)
+        changed: dict[Fact, None] = {}
         for member in group:
             told.update(member.offers)
-        for member in group:  # what waited for these has become cheaper
-            for order, other in waiting.pop(member, ()):
-                if other not in chosen:
-                    heappush(heap, (-density(other, missing(other)), order, other))
+            changed |= waiting.pop(member, {})
+            changed |= {other: None for other, _ in member.crossings}
+        for other in changed:
+            if other not in chosen:
+                heappush(heap, (-price(other)[0], next(orders), other))
         yield group, cost

@@ -9,7 +9,7 @@ from sessions.compression.keyfacts.notes import write
 from sessions.compression.keyfacts.reading import read
 from sessions.compression.keyfacts.sentences import one_line
 from sessions.compression.keyfacts.terms import identifiers
-from sessions.compression.keyfacts.weighing import Scales
+from sessions.compression.keyfacts.weighing import weigh
 from sessions.messages.message import Message
 from sessions.tokens.estimate import Estimate
 
@@ -36,7 +36,7 @@ class KeyFacts:
         if not messages:
             return ""
         notes = read(messages, upcoming)
-        facts = Scales(notes, read(upcoming), instructions or "").weigh()
+        facts = weigh(notes, read(upcoming), instructions or "")
         summary = choose(facts, partial(write, notes), max_tokens, count)
         return summary or _opening_words(messages, max_tokens, count)
 
@@ -52,7 +52,7 @@ def restore_identifiers(
     They are added, best first, while the whole stays within `max_tokens`.
     """
     notes = read(messages)
-    facts = Scales(notes, [], "").weigh()
+    facts = weigh(notes, [], "")
     dropped = set(identifiers("\n".join([fact.text for fact in facts]))) - set(identifiers(summary))
     for fact in facts:
         fact.offers = {term: worth for term, worth in fact.offers.items() if term in dropped}

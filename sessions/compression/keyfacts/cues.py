@@ -1,4 +1,4 @@
-"""Words that mark a sentence as one to remember. They only add worth: no language needs them."""
+"""Words that mark a sentence or a key as one to remember. They help, but no language needs them."""
 
 import re
 
@@ -18,7 +18,17 @@ _UNSPACED = (
     "|반드시|절대|결정|예산|알레르기|싶|ต้อง|ห้าม|อย่า|แพ้|ชื่อ"
 )
 _COMMITMENT = re.compile(rf"\b(?:{_SPACED})\b|{_UNSPACED}")
+_IDENTIFIER_KEYS = ("_id", ".id", "_ids", "Id", "ID", "_number", "sku", "username", "编号", "单号")
+_DESCRIPTION_KEYS = ("name", "title", "subject", "label", "名称", "姓名", "标题")
 _FAILURE = re.compile(r"error|fail|exception|denied|not found|错误|失败|エラー|ошибк")
+
+
+def names_identifier(key: str) -> bool:
+    return key.endswith(_IDENTIFIER_KEYS) or key in ("id", "key", "number", "login")
+
+
+def names_description(key: str) -> bool:
+    return key.lower().endswith(_DESCRIPTION_KEYS)
 
 
 def is_commitment(text: str) -> bool:

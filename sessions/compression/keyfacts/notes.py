@@ -7,12 +7,13 @@
 """
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
 from sessions.compression.keyfacts.sentences import join, sentences
 
 ARROW = "→"
+ABSENT = "-"
 _NEEDS_QUOTES = re.compile(rf"[;,|{ARROW}]")
 
 
@@ -22,6 +23,8 @@ class Fact:
 
     text: str
     needs: tuple["Fact", ...] = ()  # what a reader must also see to understand it
+    # For a table's row or column: each column or row that it crosses, and the cell they share.
+    crossings: tuple[tuple["Fact", "Fact"], ...] = ()
     offers: dict[str, float] = field(default_factory=dict)  # the worth of each thing it tells
 
 
@@ -34,14 +37,16 @@ class Prose:
     def of(cls, text: str, name: str = "") -> "Prose":
         return cls(name, [[Fact(clause) for clause in clauses] for clauses in sentences(text)])
 
-    def words(self, chosen: Container[Fact]) -> str:
+    def facts(self) -> list[Fact]:
+        return [fact for clauses in self.sentences for fact in clauses]
+
+    def words(self, chosen: Container[Fact], stop: str) -> str:
+        """The chosen clauses, with `stop` after any sentence but the last that lacks one."""
         kept = ([fact.text for fact in clauses if fact in chosen] for clauses in self.sentences)
-        return " ".join([join(clauses) for clauses in kept if clauses])
+        return join([clauses for clauses in kept if clauses], stop)
 
     def write(self, chosen: Container[Fact]) -> str:
-        words = self.words(chosen)
-        if len(self.sentences) == 1:
-            words = words.removesuffix(".")
+        words = self.words(chosen, " …")  # it may be code, where a full stop would mean something
         return words and _named(self.name, _quoted(words))
 
 
@@ -52,15 +57,19 @@ class Table:
     name: str
     rows: list[dict[str, Fact]]
 
+    def facts(self) -> list[Fact]:
+        return [fact for row in self.rows for fact in row.values()]
+
     def write(self, chosen: Container[Fact]) -> str:
-        kept = (
-            {key: cell.text for key, cell in row.items() if cell in chosen} for row in self.rows
-        )
+        kept = ({key: fact for key, fact in row.items() if fact in chosen} for row in self.rows)
         rows = [row for row in kept if row]
         if not rows:
             return ""
-        columns = list({key: None for row in self.rows for key in row if row[key] in chosen})
-        cells = (",".join([_cell(row.get(key, "")) for key in columns]).rstrip(",") for row in rows)
+        columns = list({key: None for row in rows for key in row})
+        cells = (
+            ",".join([_cell(row[key].text) if key in row else ABSENT for key in columns])
+            for row in rows
+        )
         header = "" if columns == [""] else f"[{','.join(columns)}]"
         return _named(self.name + header, " | ".join(cells))
 
@@ -75,8 +84,12 @@ class Speech:
     head: Fact
     said: Prose
 
+    @property
+    def role(self) -> str:
+        return self.head.text.partition(" ")[0]
+
     def write(self, chosen: Container[Fact]) -> list[str]:
-        words = self.said.words(chosen)
+        words = self.said.words(chosen, ".")
         if not words:
             return []
         return [f"{self.head.text}: {words}" if self.head.text else words]
@@ -114,6 +127,16 @@ Note = Speech | Action | Heading
 
 def write(notes: list[Note], chosen: Container[Fact]) -> str:
     return "\n".join([f"- {line}" for note in notes for line in note.write(chosen)])
+
+
+def facts_in(fields: Iterable[Field]) -> list[Fact]:
+    return [fact for each in fields for fact in each.facts()]
+
+
+def plain_values(fields: list[Field]) -> dict[str, Fact]:
+    """The fields that hold one short value, by name."""
+    tables = (each for each in fields if isinstance(each, Table) and len(each.rows) == 1)
+    return {table.name: table.rows[0][""] for table in tables if "" in table.rows[0]}
 
 
 def _fields(fields: list[Field], chosen: Container[Fact]) -> str:

@@ -3,6 +3,7 @@
 import re
 
 from sessions.compression.keyfacts.notes import (
+    ABSENT,
     ARROW,
     Action,
     Fact,
@@ -61,5 +62,7 @@ def _field(text: str) -> Field:
         return Prose.of(text[1:-1], name)
     columns = (header or "").split(",")
     rows = (zip(columns, _CELL.findall(row.strip()), strict=False) for row in _ROW.findall(text))
-    facts = [{key: Fact(cell.strip('"')) for key, cell in row if cell} for row in rows]
+    facts = [
+        {key: Fact(cell.strip('"')) for key, cell in row if cell.strip(ABSENT)} for row in rows
+    ]
     return Table(name, [row for row in facts if row])

@@ -10,6 +10,7 @@ from sessions.compression.keyfacts.sentences import one_line
 
 _LONGEST_VALUE = 120  # a longer string is prose, unless it is one word
 _MOST_COLUMNS = 40
+_MOST_ROWS = 32  # choosing a column looks at every row, so long tables are split
 _NOT_IN_A_NAME = re.compile(r"[\s\"(),;=|→\[\]]+")
 
 Path = tuple[str, ...]
@@ -39,8 +40,8 @@ def _records(value: Any, path: Path) -> Iterator[list[Field]]:
         if not isinstance(leaf, list):
             text = _text(leaf)
             fields.append(_value(name, text) if _is_short(text) else Prose.of(text, name))
-        elif table := _table(name, leaf):
-            fields.append(table)
+        elif tables := _tables(name, leaf):
+            fields += tables
         else:
             rich += [((name,) if name else (), item) for item in leaf]
     if fields:
@@ -49,17 +50,19 @@ def _records(value: Any, path: Path) -> Iterator[list[Field]]:
         yield from _records(item, inner)
 
 
-def _table(name: str, items: list[Any]) -> Table | None:
+def _tables(name: str, items: list[Any]) -> list[Table]:
+    """The items as rows, or nothing if they are too rich for that."""
     if all(isinstance(item, list) for item in items):
-        return None
+        return []
     rows = [_flatten(item, ()) for item in items]
     if len({key for row in rows for key in row}) > _MOST_COLUMNS:
-        return None
+        return []
     cells = (cell for row in rows for cell in row.values())
     if not all(not isinstance(cell, list) and _is_short(_text(cell)) for cell in cells):
-        return None
+        return []
     facts = [{key: Fact(one_line(_text(cell))) for key, cell in row.items()} for row in rows]
-    return Table(name, [row for row in facts if row])
+    facts = [row for row in facts if row]
+    return [Table(name, facts[at : at + _MOST_ROWS]) for at in range(0, len(facts), _MOST_ROWS)]
 
 
 def _flatten(value: Any, path: Path) -> dict[str, Any]:

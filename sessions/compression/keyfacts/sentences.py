@@ -45,10 +45,12 @@ def sentences(text: str) -> list[list[str]]:
     return found
 
 
-def join(clauses: list[str]) -> str:
-    """One sentence, which `sentences` will cut at the same places."""
-    text = "; ".join([clause.rstrip(".。:：") for clause in clauses[:-1]] + clauses[-1:])
-    return text if text[-1] in STOPS else text.rstrip(":：") + "."
+def join(sentences: list[list[str]], stop: str) -> str:
+    """Text that will be cut at the same places when it is read again."""
+    texts = ["; ".join([c.rstrip(".。") for c in each[:-1]] + each[-1:]) for each in sentences]
+    texts = [text.replace(":; ", ": ") for text in texts]
+    ended = [text if text[-1] in STOPS else text.removesuffix(":") + stop for text in texts[:-1]]
+    return " ".join(ended + texts[-1:])
 
 
 def _indent(line: str) -> int:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 IDENTIFIER = 10.0  # order numbers, paths, addresses: worthless unless exact
 DATE = 6.0
-NUMBER = 2.5
+SYMBOL = 4.0  # max_retries, feature/login
+NUMBER = 3.0
 NAME = 2.0
 WORD = 0.6
 PAIR = 0.3  # two neighbouring characters, in a script that doesn't mark its words
@@ -16,18 +17,20 @@ _MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"  # 
 _LETTER = rf"[^\W\d_A-Za-z{_UNSPACED}]"
 _TOKEN = re.compile(
     rf"[A-Za-z\d_~#@/$€£¥.](?:[A-Za-z\d_~#@/\\.:+%-]++|[?=&,](?=[A-Za-z\d])(?<![A-Za-z],)"
-    rf"|[\u00c0-\u024f\u1e00-\u1eff]++)*+"
+    rf"|[\u00c0-\u024f\u1e00-\u1eff]++)*+\(?"
     rf"|[{_UNSPACED}]++|(?:{_LETTER}|[{_MARKS}])(?:{_LETTER}|[A-Za-z{_MARKS}])*+"
 )
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]")
 _DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}")
 _QUANTITY = re.compile(
-    r"[$€£¥][\d.,]+\w?|\d{1,4}(?:[.,:-]\d{1,3})*[a-z%]{0,3}"
-    r"|\d\d?:\d\d[\d:+-]*|\d{4}-\d\d-\d\dT[\d:.+Z-]+|\d+-[a-z]+"
+    r"[$€£¥][\d.,]+\w?"  # money
+    r"|(?:\d{1,4}(?:-\d{1,3})?|\d{1,3}(?:,\d{3})+)(?:[.,]\d+)?(?:[a-z%]{0,3}|-[a-z]+)"  # 2.5kg, 3-day
+    r"|\d\d?:\d\d[\d:+-]*(?:[ap]m)?|\d{4}-\d\d-\d\dT[\d:.+Z-]+"  # times
 )
-_PATH = re.compile(r"\w@\w|[/\\].*[/\\.]|^~?\.*/\w|\w\w\.[a-z]{1,4}$")
+_HAN_NUMBER = re.compile("[〇零一二两三四五六七八九十百千万亿]{2,}")
+_EXTENSION = r"[a-z]{1,3}|[a-z]{3}x|json|ya?ml|toml|html|java|jpeg|lock|conf|scss|swift|ipynb"
+_PATH = re.compile(r"\w@\w|[/\\].*[/\\.]|^~?\.*/\w" rf"|\w\w\.(?:{_EXTENSION})$")
 _DIGIT = re.compile(r"\d")
-_SYMBOL = re.compile(r"[_/]|[a-z][A-Z]|\w\w\.\w\w")
 _LONGEST = 300  # beyond this it is a blob, which nobody will type again
 
 _FILLER = frozenset(
@@ -70,15 +73,17 @@ def identifiers(text: str) -> Iterable[str]:
 
 def _terms_of(token: str) -> Terms:
     if _UNSPACED_RUN.match(token):
-        return {token[start : start + 2]: PAIR for start in range(len(token) - 1)}
-    token = token.rstrip(".:-#@\\")
+        pairs = {token[start : start + 2]: PAIR for start in range(len(token) - 1)}
+        return pairs | dict.fromkeys(_HAN_NUMBER.findall(token), NUMBER)
+    called = token.endswith("(") and "." in token and "/" not in token  # rows.map( is no file
+    token = token.rstrip(".:-#@\\(")
     if token.startswith("..."):
         token = token.lstrip(".")
     if not token or len(token) > _LONGEST:
         return {}
     if token.isalpha() and token.lower() in _FILLER:
         return {}
-    weight = _weight(token)
+    weight = NAME if called else _weight(token)
     return {token if weight > NAME else token.lower(): weight} if weight else {}
 
 
@@ -95,4 +100,6 @@ def _weight(token: str) -> float:
         return WORD if token == token.lower() else NAME
     if _PATH.search(token):
         return IDENTIFIER
-    return NAME if _SYMBOL.search(token) else WORD
+    if "_" in token or "/" in token:
+        return SYMBOL
+    return NAME if "." in token else WORD

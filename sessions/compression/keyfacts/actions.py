@@ -1,0 +1,146 @@
+"""Weighs what tools were given and what they returned."""
+
+from collections import Counter
+
+from sessions.compression.keyfacts.cues import is_failure, names_description, names_identifier
+from sessions.compression.keyfacts.interest import Interest, thinning
+from sessions.compression.keyfacts.notes import (
+    Action,
+    Fact,
+    Field,
+    Note,
+    Prose,
+    Table,
+    facts_in,
+    plain_values,
+)
+from sessions.compression.keyfacts.terms import DATE, IDENTIFIER
+
+# Factors on the weight of terms.
+_ARGUMENT = 1.3
+_WRITTEN = 0.3  # long text that the model passed to a tool: it is now wherever the tool put it
+_DETAIL = 0.3  # words and plain numbers, of which a result has many
+
+# What a statement is worth apart from its terms.
+_CALL = 4.0
+_VALUE = 0.8
+_DESCRIPTION = 3.0
+
+_SUBJECT = 3  # how many arguments a call is known by
+_SHORT = 3  # sentences: so brief a result is a verdict, whatever its words
+
+
+class ActionScales:
+    def __init__(self, notes: list[Note], interest: Interest) -> None:
+        self._interest = interest
+        self._crowds = _crowds(notes)
+
+    def weigh(self, note: Action, weight: float) -> None:
+        weight *= self._interest.relevance(note)
+        given = plain_values(note.arguments)
+        subject = list(given.values())[:_SUBJECT]
+        if note.arguments and note.arguments[0].name not in given:
+            subject = note.arguments[0].facts()[:1]
+        # A call is never shown without its subject, nor without its error: it would read as done.
+        note.head.needs += (*subject, *_failure(note))
+        call = " ".join([fact.text for fact in (note.head, *subject)])
+        self._interest.offer(note.head, weight, worth=_CALL, about=call, detail=0)
+        for field in note.arguments:
+            factor = _ARGUMENT if isinstance(field, Table) else _WRITTEN
+            self._field(note, field, (note.head,), weight * factor, call)
+        for record in note.records:
+            values = plain_values(record)
+            echoes = {n for n in given.keys() & values.keys() if values[n].text == given[n].text}
+            key = [values[self._key(values)]] if values and not echoes else []
+            about = " ".join([call, *[fact.text for fact in key]])
+            near = self._interest.relevance(note, key) if len(note.records) > 1 else 1
+            for field in record:
+                if field.name not in echoes:
+                    self._field(note, field, (note.head, *key), weight * near, about)
+
+    def _field(
+        self, note: Action, field: Field, needs: tuple[Fact, ...], weight: float, about: str
+    ) -> None:
+        needs = (Fact(field.name, needs),) if field.name else needs
+        if isinstance(field, Prose):
+            self._prose(field, needs, weight * thinning(len(note.records)), about)
+        else:
+            self._table(note, field, needs, weight, about)
+
+    def _prose(self, prose: Prose, needs: tuple[Fact, ...], weight: float, about: str) -> None:
+        crowd = thinning(len(prose.sentences))
+        worth = _VALUE if len(prose.sentences) <= _SHORT else 0
+        for clauses in prose.sentences:
+            for fact in clauses:
+                fact.needs = needs if fact is clauses[0] else (clauses[0],)
+                self._interest.offer(
+                    fact,
+                    weight * crowd,
+                    worth=worth,
+                    about=about,
+                    label=prose.name,
+                    detail=crowd / 2,
+                )
+
+    def _table(
+        self, note: Action, table: Table, needs: tuple[Fact, ...], weight: float, about: str
+    ) -> None:
+        """Whole rows and columns are chosen, as a table with gaps is hard to read."""
+        columns = {name: Fact(name, needs) for row in table.rows for name in row}
+        titles = [column for name, column in columns.items() if names_description(name)][:1]
+        for row in table.rows:
+            key = row[self._key(row)]
+            near = self._interest.relevance(note, [key]) if len(table.rows) > 1 else 1
+            for name, fact in row.items():
+                column = columns[name]
+                if fact is key:
+                    fact.needs = (column, *titles) if name else needs
+                else:
+                    fact.needs = (column, key)
+                    key.crossings += ((column, fact),)
+                    column.crossings += ((key, fact),)
+                kind = name or table.name
+                crowd = thinning(self._crowds[kind])
+                if names_identifier(kind) and self._distinction(fact) < DATE:
+                    worth = DATE  # 17 or "jdoe" is an id only by its name
+                else:
+                    worth = _DESCRIPTION if names_description(kind) else _VALUE * thinning(len(row))
+                self._interest.offer(
+                    fact,
+                    weight * near * crowd,
+                    worth=worth,
+                    about=f"{about} {key.text}",
+                    label=f"{table.name} {name}",
+                    detail=_DETAIL * crowd * thinning(len(row)),
+                )
+
+    def _key(self, row: dict[str, Fact]) -> str:
+        """The name of the value that tells this record from others."""
+        if len(row) > 1:
+            for name, fact in row.items():
+                if names_identifier(name) or self._distinction(fact) == IDENTIFIER:
+                    return name
+        return next(iter(row))
+
+    def _distinction(self, fact: Fact) -> float:
+        return max(self._interest.terms(fact.text).values(), default=0)
+
+
+def _failure(note: Action) -> list[Fact]:
+    first = note.records[0][:1] if note.records else []
+    facts = facts_in(first)[:1]
+    return facts if facts and is_failure(f"{first[0].name} {facts[0].text[:40]}") else []
+
+
+def _crowds(notes: list[Note]) -> Counter[str]:
+    """How many different values tools have returned under each name."""
+    actions = (note for note in notes if isinstance(note, Action))
+    fields = (field for action in actions for record in action.records for field in record)
+    values = {
+        (column or field.name, fact.text)
+        for field in fields
+        if isinstance(field, Table)
+        for row in field.rows
+        for column, fact in row.items()
+    }
+    return Counter(name for name, _ in values)
