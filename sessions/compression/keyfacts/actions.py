@@ -1,8 +1,14 @@
 """Weighs what tools were given and what they returned."""
 
+import re
 from collections import Counter
 
-from sessions.compression.keyfacts.cues import is_failure, names_description, names_identifier
+from sessions.compression.keyfacts.cues import (
+    is_failure,
+    names_description,
+    names_identifier,
+    names_state,
+)
 from sessions.compression.keyfacts.interest import Interest, thinning
 from sessions.compression.keyfacts.notes import (
     Action,
@@ -25,9 +31,11 @@ _DETAIL = 0.3  # words and plain numbers, of which a result has many
 _CALL = 4.0
 _VALUE = 0.8
 _DESCRIPTION = 3.0
+_FAILURE = 6.0
 
 _SUBJECT = 3  # how many arguments a call is known by
 _SHORT = 3  # sentences: so brief a result is a verdict, whatever its words
+_WITH_A_DIGIT = re.compile(r"\b[^\W\d]*+\d\w*+")
 
 
 class ActionScales:
@@ -48,12 +56,12 @@ class ActionScales:
         for field in note.arguments:
             factor = _ARGUMENT if isinstance(field, Table) else _WRITTEN
             self._field(note, field, (note.head,), weight * factor, call)
-        for record in note.records:
+        nearness = self._interest.nearness(note, [facts_in(record) for record in note.records])
+        for record, near in zip(note.records, nearness, strict=True):
             values = plain_values(record)
             echoes = {n for n in given.keys() & values.keys() if values[n].text == given[n].text}
             key = [values[self._key(values)]] if values and not echoes else []
             about = " ".join([call, *[fact.text for fact in key]])
-            near = self._interest.relevance(note, key) if len(note.records) > 1 else 1
             for field in record:
                 if field.name not in echoes:
                     self._field(note, field, (note.head, *key), weight * near, about)
@@ -68,15 +76,19 @@ class ActionScales:
             self._table(note, field, needs, weight, about)
 
     def _prose(self, prose: Prose, needs: tuple[Fact, ...], weight: float, about: str) -> None:
-        crowd = thinning(len(prose.sentences))
-        worth = _VALUE if len(prose.sentences) <= _SHORT else 0
-        for clauses in prose.sentences:
+        # Lines that differ only in their values, as in a log, crowd each other but not the rest.
+        shapes = [_WITH_A_DIGIT.sub("", clauses[0].text) for clauses in prose.sentences]
+        alike = Counter(shapes)
+        variety = thinning(len(alike))
+        worth = _VALUE if len(shapes) <= _SHORT else 0
+        for shape, clauses in zip(shapes, prose.sentences, strict=True):
+            crowd = variety * thinning(alike[shape]) ** 1.5
             for fact in clauses:
                 fact.needs = needs if fact is clauses[0] else (clauses[0],)
                 self._interest.offer(
                     fact,
                     weight * crowd,
-                    worth=worth,
+                    worth=_FAILURE if is_failure(fact.text) else worth,
                     about=about,
                     label=prose.name,
                     detail=crowd / 2,
@@ -88,9 +100,9 @@ class ActionScales:
         """Whole rows and columns are chosen, as a table with gaps is hard to read."""
         columns = {name: Fact(name, needs) for row in table.rows for name in row}
         titles = [column for name, column in columns.items() if names_description(name)][:1]
-        for row in table.rows:
+        nearness = self._interest.nearness(note, [list(row.values()) for row in table.rows])
+        for row, near in zip(table.rows, nearness, strict=True):
             key = row[self._key(row)]
-            near = self._interest.relevance(note, [key]) if len(table.rows) > 1 else 1
             for name, fact in row.items():
                 column = columns[name]
                 if fact is key:
@@ -103,8 +115,10 @@ class ActionScales:
                 crowd = thinning(self._crowds[kind])
                 if names_identifier(kind) and self._distinction(fact) < DATE:
                     worth = DATE  # 17 or "jdoe" is an id only by its name
+                elif names_description(kind) or names_state(kind) or self._interest.takes_up(fact):
+                    worth = _DESCRIPTION
                 else:
-                    worth = _DESCRIPTION if names_description(kind) else _VALUE * thinning(len(row))
+                    worth = _VALUE * thinning(len(row))
                 self._interest.offer(
                     fact,
                     weight * near * crowd,

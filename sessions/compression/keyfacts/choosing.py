@@ -1,11 +1,11 @@
 """Chooses the facts that tell the most per token, counting nothing that is already told."""
 
+import sys
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator
-from functools import cache
 from heapq import heapify, heappop, heappush
-from itertools import count as count_from
+from itertools import count as numbers
 
 from sessions.compression.keyfacts.notes import Fact
 
@@ -13,6 +13,7 @@ Count = Callable[[str], int]
 
 _ATTEMPTS = 32  # two or three are usual
 _SHARE_OF_LABELS = 0.35  # a label serves several facts, so the first isn't charged for it all
+_NEARLY = 0.9  # of the next best: close enough to take without pricing that one too
 _LEAST_PER_TOKEN = 0.03  # below this, a shorter summary is the better one
 
 
@@ -22,11 +23,11 @@ def choose(
     """The text of the best facts that fit in `limit` tokens, or "" if none does."""
     fixed = count(write(()))
     room = limit - fixed
-    ranking = _ranking(facts, room, cache(count))
+    ranking = _ranking(facts, room)
     picks: list[list[Fact]] = []
-    spent = [0]
-    # A pick's cost leaves out how it is joined to the rest, so aim, measure and aim again.
-    best, fitting, too_many, aim = "", 0, len(facts) + 1, float(room)
+    spent = [0.0]
+    # A pick's cost is rough, so aim, measure and aim again.
+    best, fitting, too_many, aim = "", 0, sys.maxsize, float(room)
     for attempt in range(1, _ATTEMPTS + 1):
         while spent[-1] <= aim and (pick := next(ranking, None)):
             picks.append(pick[0])
@@ -46,60 +47,64 @@ def choose(
     return best
 
 
-def _ranking(facts: list[Fact], limit: int, count: Count) -> Iterator[tuple[list[Fact], int]]:
-    """Facts with those they need, and their cost, best first. Lazy greedy weighted coverage."""
+def _ranking(facts: list[Fact], limit: int) -> Iterator[tuple[list[Fact], float]]:
+    """Facts with all that comes with them, and their cost, best first: a lazy greedy cover."""
     chosen: set[Fact] = set()
     told: set[str] = set()
-
-    def price(fact: Fact) -> tuple[float, list[Fact]]:
-        """What it tells per token, and all that would come with it."""
-        group = [fact]
-        for member in group:
-            group += [need for need in member.needs if need not in chosen and need not in group]
-        labels = sum([count(member.text) + 1 for member in group[1:]])
-        cells = [
-            cell
-            for member in group
-            for other, cell in member.crossings
-            if (other in chosen or other in group) and cell not in group
-        ]
-        offers = fact.offers
-        if cells:
-            offers = {term: worth for cell in (*cells, fact) for term, worth in cell.offers.items()}
-        gain = sum([worth for term, worth in offers.items() if term not in told])
-        cost = sum([count(each.text) + 1 for each in (fact, *cells)]) + labels * _SHARE_OF_LABELS
-        return gain / cost, group + cells
-
-    # Each starts at a cheap upper bound, and is priced in full only when it comes to the top.
-    heap = [
-        (-sum(fact.offers.values()) / (count(fact.text) + 1), -number, fact)
-        for number, fact in enumerate(facts)
-    ]
-    heapify(heap)
-    orders = count_from(len(facts))
     waiting: defaultdict[Fact, dict[Fact, None]] = defaultdict(dict)
+    newest_first = numbers(0, -1)
+    # Each starts at an upper bound, and is priced in full only when it comes to the top.
+    bounds = ((sum(fact.offers.values()) / fact.cost, fact) for fact in facts)
+    heap = [(-bound, next(newest_first), fact) for bound, fact in bounds if bound]
+    heapify(heap)
     while heap:
         bound, order, fact = heappop(heap)
         if -bound < _LEAST_PER_TOKEN:
             return
         if fact in chosen:
             continue
-        density, group = price(fact)
-        if density < -bound:
+        density, group = _price(fact, chosen, told)
+        if heap and density < -heap[0][0] * _NEARLY or density < _LEAST_PER_TOKEN:
             heappush(heap, (-density, order, fact))
-            for need in group[1:]:
-                waiting[need][fact] = None
+            for member in group[1:]:
+                waiting[member][fact] = None
             continue
-        cost = sum([count(member.text) + 1 for member in group])
+        cost = sum([member.cost for member in group])
         if cost > limit:
             continue
         chosen.update(group)
-        changed: dict[Fact, None] = {}
+        cheaper: dict[Fact, None] = {}
         for member in group:
             told.update(member.offers)
-            changed |= waiting.pop(member, {})
-            changed |= {other: None for other, _ in member.crossings}
-        for other in changed:
+            cheaper.update(waiting.pop(member, {}))
+            for other, _ in member.crossings:
+                cheaper[other] = None
+        for other in cheaper:
             if other not in chosen:
-                heappush(heap, (-price(other)[0], next(orders), other))
+                heappush(heap, (-_price(other, chosen, told)[0], next(newest_first), other))
         yield group, cost
+
+
+def _price(fact: Fact, chosen: set[Fact], told: set[str]) -> tuple[float, list[Fact]]:
+    """What `fact` would add per token, and the facts that would be written for it."""
+    group = [fact]
+    cost = fact.cost
+    for member in group:
+        for need in member.needs:
+            if need not in chosen and need not in group:
+                group.append(need)
+                cost += need.cost * _SHARE_OF_LABELS
+    offers = fact.offers
+    cells: dict[Fact, None] = {}
+    for member in group:
+        for other, cell in member.crossings:
+            if (other in chosen or other in group) and cell is not fact and cell not in cells:
+                cells[cell] = None
+                cost += cell.cost
+    if cells:
+        offers = {term: worth for cell in (*cells, fact) for term, worth in cell.offers.items()}
+    gain = 0.0
+    for term, worth in offers.items():
+        if term not in told:
+            gain += worth
+    return gain / cost, [*group, *cells]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from sessions.compression.keyfacts.choosing import Count, choose
-from sessions.compression.keyfacts.notes import write
+from sessions.compression.keyfacts.notes import all_facts, write
 from sessions.compression.keyfacts.reading import read
 from sessions.compression.keyfacts.sentences import one_line
 from sessions.compression.keyfacts.terms import identifiers
@@ -36,8 +36,8 @@ class KeyFacts:
         if not messages:
             return ""
         notes = read(messages, upcoming)
-        facts = weigh(notes, read(upcoming), instructions or "")
-        summary = choose(facts, partial(write, notes), max_tokens, count)
+        weigh(notes, read(upcoming), instructions or "")
+        summary = choose(all_facts(notes), partial(write, notes), max_tokens, count)
         return summary or _opening_words(messages, max_tokens, count)
 
     def __repr__(self) -> str:
@@ -52,12 +52,13 @@ def restore_identifiers(
     They are added, best first, while the whole stays within `max_tokens`.
     """
     notes = read(messages)
-    facts = weigh(notes, [], "")
+    weigh(notes, [], "")
+    facts = all_facts(notes)
     dropped = set(identifiers("\n".join([fact.text for fact in facts]))) - set(identifiers(summary))
     for fact in facts:
         fact.offers = {term: worth for term, worth in fact.offers.items() if term in dropped}
     whole = choose(
-        [fact for fact in facts if fact.offers],
+        facts,
         lambda chosen: f"{summary.rstrip()}\n{write(notes, chosen)}".lstrip(),
         max_tokens,
         count,

@@ -2,25 +2,36 @@
 
 import re
 
-_SPACED = (
-    "must|never|always|only|not|no|don.t|can.t|cannot|without|avoid|unless|instead|actually|prefer"
-    r"\w*|remember|important|deadline|budget|allerg\w+|decided?|decision|agreed?|chose|confirm\w*"
-    "|go with|at most|at least|my name|call me|i am|i.m a|i want|i need|i.d like|we need|we use"
-    "|nunca|siempre|debe|prefiero|quiero|necesito|sempre|não|quero|preciso"
-    "|jamais|toujours|dois|doit|pas|sans|préfère|veux|voudrais"
-    r"|nie|niemals|immer|muss|nicht|kein\w*|möchte"
-    r"|не|никогда|всегда|только|нельзя|нужн\w+|долж\w+|хочу|решил\w*|аллерг\w+|зовут"
-    "|لا|يجب|أريد|فقط|أبدا|اسمي|حساسية|नहीं|चाहिए"
+from sessions.compression.keyfacts.terms import is_unspaced
+
+
+def _cues(spaced: str, unspaced: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{spaced})\b|{unspaced}")
+
+
+_RULE = _cues(
+    r"must|never|always use|do not|don.t(?! know| remember| have| think| worry| hesitate)|avoid"
+    r"|deadline|budget|allerg\w+|decided|decision|agreed|go with|at most|at least|no later"
+    "|remember that|my name|call me"
+    r"|nunca|deben?|al[eé]rgi\w+|presupuesto|jamais|dois|doit|niemals|muss|darf"
+    r"|никогда|нельзя|долж\w+|решил\w*|аллерг\w+|бюджет|зовут|يجب|أبدا|اسمي|حساسية|ميزانية",
+    "必须|不要|不能|禁止|一定要|务必|决定|记住|过敏|预算|截止|我叫"
+    "|必ず|ないで|決め|予算|締め切り|アレルギー|申します"
+    "|반드시|절대|결정|예산|알레르기|ต้อง|ห้าม|แพ้|ชื่อ|चाहिए",
 )
-_UNSPACED = (
-    "必须|不要|不能|不可|一定|务必|只能|只要|决定|记住|注意|过敏|预算|截止|我叫|我想|我要|改成|改为"
-    "|必ず|ないで|禁止|決め|予算|締め切り|アレルギー|ください|たいです"
-    "|반드시|절대|결정|예산|알레르기|싶|ต้อง|ห้าม|อย่า|แพ้|ชื่อ"
+_WISH = _cues(
+    r"always|only|(?:not|no)(?! sure| problem| worries)|can.t|cannot|without|unless|instead"
+    r"|actually|prefer\w*|chose|confirm|i.m an?|i am an?|i want|i need|i.d like|we need|we use"
+    "|siempre|prefiero|quiero|necesito|sempre|não|quero|preciso|toujours|pas|sans|veux|voudrais"
+    r"|immer|nicht|kein\w*|möchte|не|всегда|только|нужн\w+|хочу|لا|أريد|فقط|नहीं",
+    "只能|只要|注意|我想|我要|改成|改为|ください|お願い|たいです|싶|주세요|อยาก",
 )
-_COMMITMENT = re.compile(rf"\b(?:{_SPACED})\b|{_UNSPACED}")
 _IDENTIFIER_KEYS = ("_id", ".id", "_ids", "Id", "ID", "_number", "sku", "username", "编号", "单号")
 _DESCRIPTION_KEYS = ("name", "title", "subject", "label", "名称", "姓名", "标题")
-_FAILURE = re.compile(r"error|fail|exception|denied|not found|错误|失败|エラー|ошибк")
+_FAILURE = re.compile(
+    r"^ ?error|(?:error|exception)(?: \w+)?:|\bfail(?:ed|ure)|denied|not found|错误|失败|エラー|ошибк"
+)
+_PRONOUN = re.compile(r"(?:\w+, )?(?:its?|they|their|he|his|she|her|that)\b", re.IGNORECASE)
 
 
 def names_identifier(key: str) -> bool:
@@ -31,9 +42,23 @@ def names_description(key: str) -> bool:
     return key.lower().endswith(_DESCRIPTION_KEYS)
 
 
-def is_commitment(text: str) -> bool:
-    """Whether it sounds like a request, a constraint or a decision."""
-    return bool(_COMMITMENT.search(text.lower()))
+def names_state(key: str) -> bool:
+    return key.lower().endswith(("status", "state", "状态"))
+
+
+def refers_back(text: str) -> bool:
+    """Whether its subject may be in an earlier sentence. East Asian languages just leave it out."""
+    return is_unspaced(text) or bool(_PRONOUN.match(text))
+
+
+def is_rule(text: str) -> bool:
+    """Whether it sounds like a constraint or a decision."""
+    return bool(_RULE.search(text.lower()))
+
+
+def is_wish(text: str) -> bool:
+    """Whether it sounds like a request, a preference or a correction."""
+    return bool(_WISH.search(text.lower()))
 
 
 def is_failure(text: str) -> bool:

@@ -1,15 +1,23 @@
 """How much a fact matters here: to the talk of the moment, and to the caller's instructions."""
 
 from collections import Counter
-from math import sqrt
+from math import fsum, sqrt
 
-from sessions.compression.keyfacts.notes import Action, Fact, Note, Speech, facts_in
+from sessions.compression.keyfacts.notes import (
+    Action,
+    Fact,
+    Note,
+    Speech,
+    all_facts,
+    facts_in,
+    fields_of,
+)
 from sessions.compression.keyfacts.terms import DATE, NAME, Vocabulary
 
 _RECENT = 12  # notes
 _MOST_RELEVANT = 1.5
 _VISIBLE = 0.25  # a factor, for a term that stays in the window anyway
-_FAVOURED = 4.0
+_FAVOURED = 6.0
 _CROWD = 6
 _STEM = 5  # words that begin alike are probably related, whatever their language
 
@@ -21,31 +29,40 @@ def thinning(crowd: int) -> float:
 
 class Interest:
     def __init__(self, notes: list[Note], upcoming: list[Note], instructions: str) -> None:
-        self.facts: list[Fact] = []  # those on offer
         self.terms = Vocabulary().terms
-        self._held = {note: self._terms_in(_written(note) + _returned(note)) for note in notes}
+        self._held = {note: self._terms_in(facts_in(fields_of(note))) for note in notes}
         self._spread = Counter(term for terms in self._held.values() for term in terms)
         self._favoured = self._stems(instructions)
-        self._visible = self._terms_in(
-            [fact for note in upcoming for fact in _written(note) + _returned(note)]
-        )
-        # A term is in focus when it is taken up again, so a note can't vouch for itself.
+        self._visible = self._terms_in(all_facts(upcoming))
+        recent = (*notes[-_RECENT:], *upcoming)
+        requests = [note for note in recent if isinstance(note, Speech) and note.role == "user"]
+        self._asked = self._terms_in(all_facts(requests))
         self._mentions: dict[str, set[Note]] = {}
-        for note in (*notes[-_RECENT:], *upcoming):
+        self._values: set[str] = set()  # the mentioned terms that are more than plain words
+        for note in recent:
             for fact in _written(note):
                 for term, weight in self.terms(fact.text).items():
+                    self._mentions.setdefault(term, set()).add(note)
                     if weight >= NAME:
-                        self._mentions.setdefault(term, set()).add(note)
+                        self._values.add(term)
 
-    def relevance(self, note: Note, part: list[Fact] | None = None) -> float:
-        """Over 1 if recent notes take up rare terms from this note, or from `part` of it."""
-        terms = self._held[note] if part is None else self._terms_in(part)
-        taken_up = [
-            1 / self._spread[term]
-            for term in terms & self._mentions.keys()
-            if len(self._mentions[term]) > 1 or note not in self._mentions[term]
-        ]
-        return 1 + min(sum(sorted(taken_up)), _MOST_RELEVANT)  # sorted: a set's order varies
+    def relevance(self, note: Note) -> float:
+        """A factor: over 1 if recent notes take up values that this note has and few others do."""
+        return self._boost(note, self._held[note] & self._values, self._spread)
+
+    def nearness(self, note: Note, parts: list[list[Fact]]) -> list[float]:
+        """The same for each row or record of a note, against the other ones."""
+        if len(parts) < 2:
+            return [1] * len(parts)
+        held = [self._terms_in(part) & self._mentions.keys() for part in parts]
+        spread = Counter(term for terms in held for term in terms)
+        common = {term for term, parts_with_it in spread.items() if parts_with_it == len(parts)}
+        return [self._boost(note, terms - common, spread) for terms in held]
+
+    def takes_up(self, fact: Fact) -> bool:
+        """Whether the user has lately used the words of this fact."""
+        terms = self.terms(fact.text)
+        return bool(terms) and terms.keys() <= self._asked
 
     def offer(
         self,
@@ -57,7 +74,7 @@ class Interest:
         label: str = "",
         detail: float = 1,
     ) -> None:
-        """Puts `fact` on offer, for its terms and for its own `worth` as a statement.
+        """Sets what `fact` offers: its terms, and its own `worth` as a statement.
 
         `about` and `label` tell it from other statements with the same text. `detail` is a factor
         for all its terms but identifiers.
@@ -70,8 +87,11 @@ class Interest:
             fact.offers[term] = weight * value * (_VISIBLE if term in self._visible else 1)
         if worth:
             fact.offers[f"{about}\n{label}\n{fact.text}"] = weight * worth
-        if fact.offers:
-            self.facts.append(fact)
+
+    def _boost(self, note: Note, terms: set[str], spread: Counter[str]) -> float:
+        # A note can't vouch for itself. fsum, since the order of a set varies from run to run.
+        shares = [1 / spread[term] for term in terms if self._mentions[term] != {note}]
+        return 1 + min(fsum(shares), _MOST_RELEVANT)
 
     def _stems(self, text: str) -> set[str]:
         words = self.terms(text.lower().replace("_", " ").replace(".", " "))
@@ -82,11 +102,5 @@ class Interest:
 
 
 def _written(note: Note) -> list[Fact]:
-    if isinstance(note, Action):
-        return facts_in(note.arguments)
-    return note.said.facts() if isinstance(note, Speech) else []
-
-
-def _returned(note: Note) -> list[Fact]:
-    records = note.records if isinstance(note, Action) else []
-    return [fact for record in records for fact in facts_in(record)]
+    """What someone chose to write, as against what a tool returned."""
+    return facts_in(note.arguments if isinstance(note, Action) else fields_of(note))

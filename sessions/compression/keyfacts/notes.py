@@ -26,6 +26,12 @@ class Fact:
     # For a table's row or column: each column or row that it crosses, and the cell they share.
     crossings: tuple[tuple["Fact", "Fact"], ...] = ()
     offers: dict[str, float] = field(default_factory=dict)  # the worth of each thing it tells
+    cost: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        # Roughly its tokens, with its punctuation. That is enough to rank by: the whole is counted.
+        data = self.text.encode("utf-8", "surrogatepass")
+        self.cost = 1.5 + (2 * len(data) - len(data.translate(None, b"0123456789"))) / 4
 
 
 @dataclass(slots=True, eq=False)
@@ -127,6 +133,16 @@ Note = Speech | Action | Heading
 
 def write(notes: list[Note], chosen: Container[Fact]) -> str:
     return "\n".join([f"- {line}" for note in notes for line in note.write(chosen)])
+
+
+def fields_of(note: Note) -> list[Field]:
+    if isinstance(note, Action):
+        return note.arguments + [each for record in note.records for each in record]
+    return [note.said] if isinstance(note, Speech) else []
+
+
+def all_facts(notes: Iterable[Note]) -> list[Fact]:
+    return [fact for note in notes for fact in (note.head, *facts_in(fields_of(note)))]
 
 
 def facts_in(fields: Iterable[Field]) -> list[Fact]:

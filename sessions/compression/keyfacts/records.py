@@ -12,6 +12,8 @@ _LONGEST_VALUE = 120  # a longer string is prose, unless it is one word
 _MOST_COLUMNS = 40
 _MOST_ROWS = 32  # choosing a column looks at every row, so long tables are split
 _NOT_IN_A_NAME = re.compile(r"[\s\"(),;=|→\[\]]+")
+_PYTHON = re.compile(r"""'((?:[^'\\]|\\.)*+)'?|"(?:[^"\\]|\\.)*+"?|True|False|None""")
+_CONSTANTS = {"True": "true", "False": "false", "None": "null"}
 
 Path = tuple[str, ...]
 
@@ -20,8 +22,9 @@ def records(text: str) -> list[list[Field]]:
     """The records in `text`: the outermost, then those too rich to be a row of a table."""
     if text.lstrip().startswith(("{", "[")):
         try:
+            data = _PYTHON.sub(_as_json, text) if text.startswith(("{'", "[{'")) else text
             # Numbers stay as they were written.
-            value = json.loads(text, strict=False, parse_int=str, parse_float=str)
+            value = json.loads(data, strict=False, parse_int=str, parse_float=str)
             return list(_records(value, ())) if value else [[_value("", "nothing")]]
         except (ValueError, RecursionError):
             pass
@@ -31,6 +34,13 @@ def records(text: str) -> list[list[Field]]:
 def label(name: str) -> str:
     """A key or a tool's name, without the characters that notes are punctuated with."""
     return _NOT_IN_A_NAME.sub("_", one_line(name[:80]))
+
+
+def _as_json(literal: re.Match[str]) -> str:
+    """Many tools return `str(a_dict)`, which is JSON but for its quotes and constants."""
+    if literal[1] is None:
+        return _CONSTANTS.get(literal[0], literal[0])
+    return '"' + literal[1].replace("\\'", "'").replace('"', '\\"') + '"'
 
 
 def _records(value: Any, path: Path) -> Iterator[list[Field]]:

@@ -7,8 +7,9 @@ from itertools import pairwise
 LONGEST_CLAUSE = 160
 STOPS = ".!?。！？؟।…"
 
+# A dot after a very short word, or before a number, is more likely an abbreviation's.
 _SENTENCE_BREAK = re.compile(
-    r"(?<=[.!?؟।…])(?<!\b[A-Z]\.)(?<!\b[DM][rs]\.)(?<!\bMrs\.)(?<!\b[NS][ot]\.)(?<!\.[a-z]\.) "
+    r"(?<=[!?؟।…]) |(?<=\.)(?<!\b[^\W\d]\.)(?<!\b[^\W\d]{2}\.)(?<!\bMrs\.) (?!\d)"
     r"|(?<=[。！？])(?![”」』）。！？])"
 )
 _BULLET = re.compile(r"(?:[-*•+]|\d{1,2}[.)]|#{1,6}) ")

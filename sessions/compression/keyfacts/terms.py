@@ -9,7 +9,7 @@ SYMBOL = 4.0  # max_retries, feature/login
 NUMBER = 3.0
 NAME = 2.0
 WORD = 0.6
-PAIR = 0.3  # two neighbouring characters, in a script that doesn't mark its words
+PAIR = 0.45  # two neighbouring characters, in a script that doesn't mark its words
 
 # Thai, Lao, Myanmar, Khmer, kana and Han
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
@@ -27,6 +27,13 @@ _QUANTITY = re.compile(
     r"|(?:\d{1,4}(?:-\d{1,3})?|\d{1,3}(?:,\d{3})+)(?:[.,]\d+)?(?:[a-z%]{0,3}|-[a-z]+)"  # 2.5kg, 3-day
     r"|\d\d?:\d\d[\d:+-]*(?:[ap]m)?|\d{4}-\d\d-\d\dT[\d:.+Z-]+"  # times
 )
+# Chinese and Japanese have no capitals, but a name often ends in what kind of thing it is.
+_GRAMMAR = "的了是吗呢啊吧呀啦嗯哦我你您他她它这那个些就也还都很和在有不去到过\u3040-\u309f"
+_HAN_NAME = re.compile(
+    f"[^{_GRAMMAR}]{{1,4}}(?:[馆館园園寺庙宫殿塔楼店厅院校山湖岛湾桥村镇城站駅様]"
+    "|公司|会社|大学|中心|广场|大厦|银行|机场|先生|女士|老师|经理|さん)"
+)
+_PAIR = re.compile(f"(?=([^{_GRAMMAR}]{{2}}))")
 _HAN_NUMBER = re.compile("[〇零一二两三四五六七八九十百千万亿]{2,}")
 _EXTENSION = r"[a-z]{1,3}|[a-z]{3}x|json|ya?ml|toml|html|java|jpeg|lock|conf|scss|swift|ipynb"
 _PATH = re.compile(r"\w@\w|[/\\].*[/\\.]|^~?\.*/\w" rf"|\w\w\.(?:{_EXTENSION})$")
@@ -40,7 +47,7 @@ _FILLER = frozenset(
     more much my need now of oh ok okay on one or other our out perfect please proceed provide re
     really see she should so some sorry sure thank thanks that the their them then there these they
     this those to too understand up us ve very want was we welcome well were what when where which
-    who will with would wow yeah you your""".split()  # noqa: SIM905
+    who will with would wow yeah you your amazing awesome cool glad good nice sounds totally""".split()  # noqa: SIM905
 )
 
 Terms = dict[str, float]
@@ -58,12 +65,24 @@ class Vocabulary:
         found = self._texts.get(text)
         if found is None:
             found = self._texts[text] = {}
-            for token in _TOKEN.findall(text):
+            tokens = _TOKEN.findall(text)
+            if (
+                len(tokens) > 1
+                and tokens[0].istitle()
+                and tokens[0].isalpha()
+                and tokens[1].islower()
+            ):
+                tokens[0] = tokens[0].lower()  # its capital only opens the sentence
+            for token in tokens:
                 known = self._tokens.get(token)
                 if known is None:
                     known = self._tokens[token] = _terms_of(token)
                 found.update(known)
         return found
+
+
+def is_unspaced(text: str) -> bool:
+    return bool(_UNSPACED_RUN.search(text))
 
 
 def identifiers(text: str) -> Iterable[str]:
@@ -73,8 +92,11 @@ def identifiers(text: str) -> Iterable[str]:
 
 def _terms_of(token: str) -> Terms:
     if _UNSPACED_RUN.match(token):
-        pairs = {token[start : start + 2]: PAIR for start in range(len(token) - 1)}
-        return pairs | dict.fromkeys(_HAN_NUMBER.findall(token), NUMBER)
+        return (
+            dict.fromkeys(_PAIR.findall(token), PAIR)
+            | dict.fromkeys(_HAN_NAME.findall(token), NAME)
+            | dict.fromkeys(_HAN_NUMBER.findall(token), NUMBER)
+        )
     called = token.endswith("(") and "." in token and "/" not in token  # rows.map( is no file
     token = token.rstrip(".:-#@\\(")
     if token.startswith("..."):
@@ -97,7 +119,7 @@ def _weight(token: str) -> float:
     if token.isalpha():
         if token.isascii() and token.isupper() and 5 <= len(token) <= 10:
             return DATE  # a booking code that happens to have no digit, or only a shout
-        return WORD if token == token.lower() else NAME
+        return NAME if token != token.lower() else WORD if len(token) > 3 else WORD / 2
     if _PATH.search(token):
         return IDENTIFIER
     if "_" in token or "/" in token:

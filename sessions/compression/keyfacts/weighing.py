@@ -1,30 +1,35 @@
 """Gives each fact its worth, and ties it to the facts that say what it is."""
 
 from sessions.compression.keyfacts.actions import ActionScales
-from sessions.compression.keyfacts.cues import is_commitment, is_question
+from sessions.compression.keyfacts.cues import is_question, is_rule, is_wish, refers_back
 from sessions.compression.keyfacts.interest import Interest, thinning
 from sessions.compression.keyfacts.notes import Action, Fact, Heading, Note, Speech
-from sessions.compression.keyfacts.terms import NAME
+from sessions.compression.keyfacts.terms import NAME, NUMBER
 
 # Factors on the weight of a sentence's terms. A tool can be asked again; the user shouldn't be.
 _USER = 2.5
-_ASSISTANT = 1.0
+_ASSISTANT = 1.4
 _NARRATION = 0.4  # the assistant saying what it is about to do
-_OPENING = 2.5  # the first request is usually the goal of all the rest
-_COMMITMENT = 2.0
+_WISH = 1.5
 _QUESTION = 0.5  # the answer is what lasts
 
-_STATEMENT = 1.5  # a commitment's own worth, as it may be made wholly of words already told
+# What a statement is worth apart from its terms, all of which may have been told already.
+_RULE = 12.0
+_OPENING = 5.0  # for each term of the first request, which is usually the goal of all the rest
+_REPLY = 3.0  # "the second one" has no terms to speak of, and settles the matter
+
 _HALF_LIFE = 20  # in notes; age takes half of a fact's worth at most
+_OPENING_CLAUSES = 4
 _BARE = 1.5  # an answer whose words weigh less means nothing without its question
 
 
-def weigh(notes: list[Note], upcoming: list[Note], instructions: str) -> list[Fact]:
-    """Every fact in `notes` that has something to offer."""
+def weigh(notes: list[Note], upcoming: list[Note], instructions: str) -> None:
+    """Sets what each fact in `notes` offers and needs."""
     interest = Interest(notes, upcoming, instructions)
     actions = ActionScales(notes, interest)
     opening = next((note for note in notes if _is_request(note, interest)), None)
     heading: tuple[Fact, ...] = ()
+    subjects = _Subjects(interest)
     for number, note in enumerate(notes):
         weight = 0.5 + 0.5 * 0.5 ** ((len(notes) - number) / _HALF_LIFE)
         if isinstance(note, Heading):
@@ -34,39 +39,71 @@ def weigh(notes: list[Note], upcoming: list[Note], instructions: str) -> list[Fa
         note.head.needs = heading
         if isinstance(note, Action):
             actions.weigh(note, weight)
+            subjects.forget()
             continue
         if note.role != "assistant":
-            weight *= _USER * (_OPENING if note is opening else 1)
+            weight *= _USER
         elif number + 1 < len(notes) and isinstance(notes[number + 1], Action):
             weight *= _NARRATION
         else:
             weight *= _ASSISTANT
         _weigh_speech(note, weight, interest)
+        if note is opening:
+            for fact in note.said.facts()[:_OPENING_CLAUSES]:
+                fact.offers[f"goal {fact.text}"] = _OPENING * len(interest.terms(fact.text))
         if number:
-            _tie_to_question(note, notes[number - 1], interest)
-    return interest.facts
+            _tie_to_question(note, notes[number - 1], weight, interest)
+        subjects.tie(note)
+
+
+class _Subjects:
+    """Ties "it opens at 9:00" to the last sentence that brought up a name."""
+
+    def __init__(self, interest: Interest) -> None:
+        self._terms = interest.terms
+        self._known: set[str] = set()
+        self._latest: Fact | None = None
+
+    def forget(self) -> None:
+        self._latest = None
+
+    def tie(self, note: Speech) -> None:
+        for fact in note.said.facts():
+            terms = self._terms(fact.text)
+            names = {term for term, weight in terms.items() if weight == NAME}
+            if not names <= self._known:
+                self._known |= names
+                self._latest = fact
+            elif (
+                self._latest and max(terms.values(), default=0) >= NUMBER and refers_back(fact.text)
+            ):
+                fact.needs += (self._latest,)
 
 
 def _weigh_speech(note: Speech, weight: float, interest: Interest) -> None:
-    weight *= thinning(len(note.said.sentences))
+    weight *= thinning(len(note.said.facts()) * (2 if note.role == "assistant" else 1))
     for clauses in note.said.sentences:
         for fact in clauses:
             fact.needs = (note.head if fact is clauses[0] else clauses[0],)
-            factor = _QUESTION if is_question(fact.text) else 1
-            if note.role != "assistant" and is_commitment(fact.text):
-                interest.offer(fact, weight * factor * _COMMITMENT, worth=_STATEMENT)
+            if is_question(fact.text):
+                interest.offer(fact, weight * _QUESTION)
+            elif note.role == "assistant":
+                interest.offer(fact, weight, worth=_RULE / 4 * is_rule(fact.text))
             else:
-                interest.offer(fact, weight * factor)
+                factor = _WISH if is_wish(fact.text) else 1
+                interest.offer(fact, weight * factor, worth=_RULE * is_rule(fact.text))
 
 
-def _tie_to_question(note: Speech, before: Note, interest: Interest) -> None:
+def _tie_to_question(note: Speech, before: Note, weight: float, interest: Interest) -> None:
     if not isinstance(before, Speech) or not note.said.sentences:
         return
     answer = note.said.sentences[0][0]
     questions = [fact for fact in before.said.facts() if is_question(fact.text)]
-    words = sum([weight for weight in interest.terms(answer.text).values() if weight < NAME])
-    if words < _BARE and not is_question(answer.text):
-        answer.needs += tuple(questions[-1:])
+    words = sum([value for value in interest.terms(answer.text).values() if value < NAME])
+    if questions and words < _BARE and not is_question(answer.text):
+        answer.needs += (questions[-1],)
+        if note.role == "user":
+            answer.offers[f"{questions[-1].text}\n{answer.text}"] = weight * _REPLY
 
 
 def _is_request(note: Note, interest: Interest) -> bool:
