@@ -12,7 +12,8 @@ from sessions.compression.keyfacts.notes import Fact
 Count = Callable[[str], int]
 
 _ATTEMPTS = 32  # two or three are usual
-_SHARE_OF_LABELS = 0.35  # a label serves several facts, so the first isn't charged for it all
+_SHARE_OF_LABELS = 0.7  # a label serves several facts, so the first isn't charged for it all
+_MOST_NEEDS = 24  # an answer needs its question, which may be an answer too, and so on
 _NEARLY = 0.9  # of the next best: close enough to take without pricing that one too
 _LEAST_PER_TOKEN = 0.03  # below this, a shorter summary is the better one
 
@@ -64,7 +65,7 @@ def _ranking(facts: list[Fact], limit: int) -> Iterator[tuple[list[Fact], float]
         if fact in chosen:
             continue
         density, group = _price(fact, chosen, told)
-        if heap and density < -heap[0][0] * _NEARLY or density < _LEAST_PER_TOKEN:
+        if density < max(_LEAST_PER_TOKEN, -heap[0][0] * _NEARLY if heap else 0):
             heappush(heap, (-density, order, fact))
             for member in group[1:]:
                 waiting[member][fact] = None
@@ -91,7 +92,7 @@ def _price(fact: Fact, chosen: set[Fact], told: set[str]) -> tuple[float, list[F
     cost = fact.cost
     for member in group:
         for need in member.needs:
-            if need not in chosen and need not in group:
+            if need not in chosen and need not in group and len(group) < _MOST_NEEDS:
                 group.append(need)
                 cost += need.cost * _SHARE_OF_LABELS
     offers = fact.offers

@@ -14,16 +14,19 @@ _RULE = _cues(
     r"|deadline|budget|allerg\w+|decided|decision|agreed|go with|at most|at least|no later"
     "|remember that|my name|call me"
     r"|nunca|deben?|al[eé]rgi\w+|presupuesto|jamais|dois|doit|niemals|muss|darf"
-    r"|никогда|нельзя|долж\w+|решил\w*|аллерг\w+|бюджет|зовут|يجب|أبدا|اسمي|حساسية|ميزانية",
+    r"|никогда|нельзя|долж\w+|решил\w*|аллерг\w+|бюджет|зовут"
+    "|يجب|أبدا|اسمي|حساسية|ميزانية",
     "必须|不要|不能|禁止|一定要|务必|决定|记住|过敏|预算|截止|我叫"
     "|必ず|ないで|決め|予算|締め切り|アレルギー|申します"
-    "|반드시|절대|결정|예산|알레르기|ต้อง|ห้าม|แพ้|ชื่อ|चाहिए",
+    "|반드시|절대|결정|예산|알레르기"
+    "|ต้อง|ห้าม|แพ้|ชื่อ|चाहिए",
 )
 _WISH = _cues(
     r"always|only|(?:not|no)(?! sure| problem| worries)|can.t|cannot|without|unless|instead"
     r"|actually|prefer\w*|chose|confirm|i.m an?|i am an?|i want|i need|i.d like|we need|we use"
     "|siempre|prefiero|quiero|necesito|sempre|não|quero|preciso|toujours|pas|sans|veux|voudrais"
-    r"|immer|nicht|kein\w*|möchte|не|всегда|только|нужн\w+|хочу|لا|أريد|فقط|नहीं",
+    r"|immer|nicht|kein\w*|möchte|не|всегда|только|нужн\w+|хочу"
+    "|لا|أريد|فقط|नहीं",
     "只能|只要|注意|我想|我要|改成|改为|ください|お願い|たいです|싶|주세요|อยาก",
 )
 _IDENTIFIER_KEYS = ("_id", ".id", "_ids", "Id", "ID", "_number", "sku", "username", "编号", "单号")

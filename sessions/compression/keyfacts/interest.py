@@ -15,10 +15,10 @@ from sessions.compression.keyfacts.notes import (
 from sessions.compression.keyfacts.terms import DATE, NAME, Vocabulary
 
 _RECENT = 12  # notes
-_MOST_RELEVANT = 1.5
+_MOST_RELEVANT = 0.3
 _VISIBLE = 0.25  # a factor, for a term that stays in the window anyway
 _FAVOURED = 6.0
-_CROWD = 6
+_CROWD = 5
 _STEM = 5  # words that begin alike are probably related, whatever their language
 
 

@@ -30,10 +30,9 @@ def read(messages: Sequence[Message], upcoming: Sequence[Message] = ()) -> list[
             notes.append(Heading(Fact(day)))
         if said := "\n".join(filter(None, map(_said, message.parts))):
             notes.append(Speech(Fact(_speaker(message)), Prose.of(said)))
-        if message.calls and message.role == "assistant" and len(unanswered) > 0:
-            # Ids get reused, so an old call that was never answered must not claim a new result.
-            for call in message.calls:
-                unanswered.pop(call.id or call.name, None)
+        # Ids get reused, so an old call that was never answered must not claim a new result.
+        for call in message.calls:
+            unanswered.pop(call.id or call.name, None)
         for part in message.parts:
             if isinstance(part, Call):
                 arguments = [] if part.arguments == "{}" else records(part.arguments)

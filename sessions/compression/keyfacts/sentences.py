@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 LONGEST_CLAUSE = 160
+_EDGE = 2**19  # of a text far longer than any model's window, only the two ends are read
 STOPS = ".!?。！？؟।…"
 
 # A dot after a very short word, or before a number, is more likely an abbreviation's.
@@ -28,6 +29,8 @@ def sentences(text: str) -> list[list[str]]:
     The items of a list are clauses of the line that introduces them.
     """
     found: list[list[str]] = []
+    if len(text) > 2 * _EDGE:
+        text = f"{text[:_EDGE]}\n{text[-_EDGE:]}"
     lines = [line for line in text.splitlines() if line.strip()]
     in_list = False
     for line, following in pairwise([*lines, ""]):

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-IDENTIFIER = 10.0  # order numbers, paths, addresses: worthless unless exact
-DATE = 6.0
+IDENTIFIER = 16.0  # order numbers, paths, addresses: worthless unless exact
+DATE = 12.0
 SYMBOL = 4.0  # max_retries, feature/login
 NUMBER = 3.0
 NAME = 2.0
@@ -24,7 +24,7 @@ _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]")
 _DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}")
 _QUANTITY = re.compile(
     r"[$€£¥][\d.,]+\w?"  # money
-    r"|(?:\d{1,4}(?:-\d{1,3})?|\d{1,3}(?:,\d{3})+)(?:[.,]\d+)?(?:[a-z%]{0,3}|-[a-z]+)"  # 2.5kg, 3-day
+    r"|(?:\d{1,4}(?:-\d{1,3})?|\d{1,3}(?:,\d{3})+)(?:[.,]\d+)?(?:[a-z%]{0,3}|-[a-z]+)"  # 2.5kg
     r"|\d\d?:\d\d[\d:+-]*(?:[ap]m)?|\d{4}-\d\d-\d\dT[\d:.+Z-]+"  # times
 )
 # Chinese and Japanese have no capitals, but a name often ends in what kind of thing it is.

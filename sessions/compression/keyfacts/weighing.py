@@ -1,10 +1,10 @@
 """Gives each fact its worth, and ties it to the facts that say what it is."""
 
 from sessions.compression.keyfacts.actions import ActionScales
-from sessions.compression.keyfacts.cues import is_question, is_rule, is_wish, refers_back
+from sessions.compression.keyfacts.cues import is_question, is_rule, is_wish
 from sessions.compression.keyfacts.interest import Interest, thinning
 from sessions.compression.keyfacts.notes import Action, Fact, Heading, Note, Speech
-from sessions.compression.keyfacts.terms import NAME, NUMBER
+from sessions.compression.keyfacts.references import References
 
 # Factors on the weight of a sentence's terms. A tool can be asked again; the user shouldn't be.
 _USER = 2.5
@@ -15,12 +15,10 @@ _QUESTION = 0.5  # the answer is what lasts
 
 # What a statement is worth apart from its terms, all of which may have been told already.
 _RULE = 12.0
-_OPENING = 5.0  # for each term of the first request, which is usually the goal of all the rest
+_OPENING = 8.0  # for each term of the first request, which is usually the goal of all the rest
 _REPLY = 3.0  # "the second one" has no terms to speak of, and settles the matter
 
 _HALF_LIFE = 20  # in notes; age takes half of a fact's worth at most
-_OPENING_CLAUSES = 4
-_BARE = 1.5  # an answer whose words weigh less means nothing without its question
 
 
 def weigh(notes: list[Note], upcoming: list[Note], instructions: str) -> None:
@@ -29,7 +27,7 @@ def weigh(notes: list[Note], upcoming: list[Note], instructions: str) -> None:
     actions = ActionScales(notes, interest)
     opening = next((note for note in notes if _is_request(note, interest)), None)
     heading: tuple[Fact, ...] = ()
-    subjects = _Subjects(interest)
+    references = References(interest.terms)
     for number, note in enumerate(notes):
         weight = 0.5 + 0.5 * 0.5 ** ((len(notes) - number) / _HALF_LIFE)
         if isinstance(note, Heading):
@@ -39,7 +37,7 @@ def weigh(notes: list[Note], upcoming: list[Note], instructions: str) -> None:
         note.head.needs = heading
         if isinstance(note, Action):
             actions.weigh(note, weight)
-            subjects.forget()
+            references.forget()
             continue
         if note.role != "assistant":
             weight *= _USER
@@ -49,35 +47,11 @@ def weigh(notes: list[Note], upcoming: list[Note], instructions: str) -> None:
             weight *= _ASSISTANT
         _weigh_speech(note, weight, interest)
         if note is opening:
-            for fact in note.said.facts()[:_OPENING_CLAUSES]:
-                fact.offers[f"goal {fact.text}"] = _OPENING * len(interest.terms(fact.text))
-        if number:
-            _tie_to_question(note, notes[number - 1], weight, interest)
-        subjects.tie(note)
-
-
-class _Subjects:
-    """Ties "it opens at 9:00" to the last sentence that brought up a name."""
-
-    def __init__(self, interest: Interest) -> None:
-        self._terms = interest.terms
-        self._known: set[str] = set()
-        self._latest: Fact | None = None
-
-    def forget(self) -> None:
-        self._latest = None
-
-    def tie(self, note: Speech) -> None:
-        for fact in note.said.facts():
-            terms = self._terms(fact.text)
-            names = {term for term, weight in terms.items() if weight == NAME}
-            if not names <= self._known:
-                self._known |= names
-                self._latest = fact
-            elif (
-                self._latest and max(terms.values(), default=0) >= NUMBER and refers_back(fact.text)
-            ):
-                fact.needs += (self._latest,)
+            clauses = [fact for fact in note.said.facts() if len(interest.terms(fact.text)) > 1]
+            for place, fact in enumerate(clauses, 1):
+                fact.offers[f"goal {place}"] = _OPENING * len(interest.terms(fact.text)) / place
+        if (answer := references.tie(note)) and note.role == "user":
+            answer.offers[f"reply {number}"] = weight * _REPLY
 
 
 def _weigh_speech(note: Speech, weight: float, interest: Interest) -> None:
@@ -92,18 +66,6 @@ def _weigh_speech(note: Speech, weight: float, interest: Interest) -> None:
             else:
                 factor = _WISH if is_wish(fact.text) else 1
                 interest.offer(fact, weight * factor, worth=_RULE * is_rule(fact.text))
-
-
-def _tie_to_question(note: Speech, before: Note, weight: float, interest: Interest) -> None:
-    if not isinstance(before, Speech) or not note.said.sentences:
-        return
-    answer = note.said.sentences[0][0]
-    questions = [fact for fact in before.said.facts() if is_question(fact.text)]
-    words = sum([value for value in interest.terms(answer.text).values() if value < NAME])
-    if questions and words < _BARE and not is_question(answer.text):
-        answer.needs += (questions[-1],)
-        if note.role == "user":
-            answer.offers[f"{questions[-1].text}\n{answer.text}"] = weight * _REPLY
 
 
 def _is_request(note: Note, interest: Interest) -> bool:
