@@ -15,7 +15,7 @@ def check_name(what: str, value: object) -> str:
         raise InvalidArgument(f"{what} must be a non-empty string, not {got}.")
     if len(value) > MAX_NAME_CHARS:
         raise LimitExceeded(
-            f"{what} has {len(value):,} characters; the limit is {MAX_NAME_CHARS}. Use a hash of it."
+            f"{what} has {len(value):,} characters; the limit is {MAX_NAME_CHARS}. Use its hash."
         )
     return value
 

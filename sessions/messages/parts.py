@@ -5,6 +5,7 @@ format loses no field that we don't know. Parts are shared and never changed; th
 only because frozen dataclasses take three times as long to build.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -70,6 +71,7 @@ class Result:
     failed: bool = False
     raw: Json | None = None
     edited: bool = False  # `content` no longer matches `raw`
+    call: Call | None = None  # what it answers, once the two have been paired
 
     @property
     def text(self) -> str:
@@ -78,8 +80,10 @@ class Result:
 
 Part = Text | Media | Reasoning | Opaque | Call | Result
 
+COMPACTION = "compaction"  # the type of a provider's own stand-in for earlier history
 
-def text_of(parts: tuple[Part, ...]) -> str:
+
+def text_of(parts: Sequence[Part]) -> str:
     """What was said or returned, without reasoning, calls or attachments."""
     return "\n".join([part.text for part in parts if isinstance(part, Text | Result)])
 

@@ -1,9 +1,9 @@
 """The default counter, which needs no vocabulary.
 
 How many tokens a text takes depends on its script, its language and its punctuation, and all three
-show in which bytes stand next to which. So the text is turned into a few *views*, in which each byte
-sums up the text's last one, two or three. Every byte of every view has a fitted weight, and the
-estimate is their sum. Each step is one call into C, with no loop over characters.
+show in which bytes stand next to which. So the text is turned into a few *views*, in which each
+byte sums up the text's last one, two or three. Every byte of every view has a fitted weight, and
+the estimate is their sum. Each step is one call into C, with no loop over characters.
 """
 
 import re

@@ -1,0 +1,95 @@
+"""What the model is sent, and an account of it."""
+
+import marshal
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from sessions.context.render import Item, Rendered
+from sessions.errors import ContextTooLarge
+from sessions.messages.codec import copy
+from sessions.messages.formats import Format
+from sessions.messages.parts import FormatName, Json
+from sessions.messages.steps import Step
+
+_BULLET = re.compile(r"^[ \t]*+[-*•][ \t]++(\S.*)", re.MULTILINE)
+
+
+def key_points(summary: str | None) -> list[str]:
+    return [point.rstrip() for point in _BULLET.findall(summary or "")]
+
+
+@dataclass(frozen=True, slots=True)
+class Tokens:
+    system: int
+    messages: int
+    tools: int
+    total: int
+    budget: int | None  # what the prompt may take: the budget less the reserve
+
+
+@dataclass(frozen=True, slots=True)
+class PendingCall:
+    """A call in the last step that has no result yet. `arguments` is the text the model wrote."""
+
+    seq: int
+    id: str
+    name: str
+    arguments: str = field(repr=False)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Context:
+    """A valid request for one provider. It is yours to change: the session shares none of it."""
+
+    messages: list[Json]
+    seq: int
+    system_prompt: str | None
+    tokens: Tokens
+    omitted: int
+    summary: str | None
+    pending_calls: list[PendingCall]
+    _format: Format = field(compare=False)
+    _prompt: list[Rendered] = field(compare=False)  # where it is not among the messages
+    _shown: list[Rendered] = field(compare=False)
+    _tools: list[Any] = field(compare=False)
+    _steps: list[Step] = field(compare=False)  # the prompt's too
+
+    @property
+    def format(self) -> FormatName:
+        return self._format.name
+
+    @property
+    def fits(self) -> bool:
+        return self.tokens.budget is None or self.tokens.total <= self.tokens.budget
+
+    @cached_property
+    def items(self) -> list[Item]:
+        """One for each of `messages`."""
+        return [item for rendered in self._shown for item in rendered.items]
+
+    @property
+    def key_points(self) -> list[str]:
+        return key_points(self.summary)
+
+    def request(self, cache: bool = False) -> dict[str, Any]:
+        """The keywords for the provider's SDK call. `cache` places Anthropic's cache markers."""
+        if not self.fits:
+            raise ContextTooLarge(
+                f"What must be kept takes {self.tokens.total:,} tokens, and the budget leaves "
+                f"{self.tokens.budget:,}. Raise the budget, or shorten the system prompt, the "
+                "tools, the pinned messages or the newest message."
+            )
+        prompt = [payload for each in self._prompt for payload in marshal.loads(each.payloads)]
+        messages = copy(self.messages) if cache else list(self.messages)
+        request = self._format.request(prompt, messages, copy(self._tools))
+        if cache:
+            self._format.mark_cache(request)
+        return request
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}(seq={self.seq}, messages={len(self.messages)}, "
+            f"tokens={self.tokens.total}, fits={self.fits}, omitted={self.omitted})"
+        )

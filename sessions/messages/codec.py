@@ -1,0 +1,221 @@
+"""Values as JSON text, exactly: what is decoded equals what was encoded, or it was refused.
+
+Bytes and lone surrogates have no JSON form. A value that holds any is stored as
+`{"$exact": ...}`, in which each of them is a one-key object of base64.
+"""
+
+import json
+import marshal
+from base64 import b64decode, b64encode
+from datetime import date
+from enum import Enum
+from math import isfinite
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from sessions.errors import InvalidArgument, LimitExceeded, SessionsError
+from sessions.limits import MAX_NESTING, MAX_VALUE_BYTES
+
+_EXACT = '{"$exact":'
+
+
+def encode(
+    value: Any, what: str, refusal: type[SessionsError] = InvalidArgument
+) -> tuple[str, Any]:
+    """The text for a user's value, and a plain copy of it. SDK objects become their dumps."""
+    return _encode(plain(value), what, refusal, MAX_NESTING)
+
+
+def _encode(value: Any, what: str, refusal: type[SessionsError], nesting: int) -> tuple[str, Any]:
+    try:
+        data = _sized(to_json(value), what)
+        copied = from_json(data, allow_inf_nan=False, cache_strings="keys")
+        # JSON quietly turns tuples, bytes and number keys into something else.
+        if copied == value and not data.startswith(b'{"$exact":'):
+            if len(data) > 2 * nesting and data.count(b"{") + data.count(b"[") > nesting:
+                _check_depth(copied, what, nesting)
+            return data.decode(), copied
+    except LimitExceeded:
+        raise
+    except (ValueError, RecursionError):
+        pass
+    tagger = _Tagger(what, refusal, nesting)
+    tagged = tagger.tag(value, 0, from_sdk=False)
+    text = _sized(to_json({"$exact": tagged} if tagger.used else tagged), what).decode()
+    return text, decode(text)
+
+
+def encode_object(value: Any, what: str) -> tuple[str, dict[str, Any]]:
+    value = plain(value)
+    if not isinstance(value, dict):
+        raise InvalidArgument(f"{what} must be a dict, not {type(value).__name__}.")
+    return encode(value, what)
+
+
+def dump(value: Any) -> str:
+    """The text for a record of our own, made of values that `encode` has accepted."""
+    return _encode(value, "The record", InvalidArgument, MAX_NESTING + 8)[0]
+
+
+def decode(text: str) -> Any:
+    value = from_json(text, cache_strings="keys")
+    return _untag(value["$exact"]) if text.startswith(_EXACT) else value
+
+
+def plain(value: Any) -> Any:
+    """An SDK object as its dump without unset fields; anything else as it is."""
+    if type(value) is not dict and hasattr(value, "model_dump"):
+        return _Dump(value.model_dump(exclude_unset=True, warnings=False))
+    return value
+
+
+def copy(value: Any) -> Any:
+    """A deep copy of a decoded value, many times faster than `deepcopy`."""
+    return marshal.loads(marshal.dumps(value))
+
+
+def as_text(value: Any) -> str:
+    """Compact JSON for reading and counting, whatever a decoded value holds."""
+    try:
+        return to_json(value, bytes_mode="base64").decode()
+    except ValueError:
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_base64)
+
+
+def as_object(text: str) -> dict[str, Any] | None:
+    """The JSON object in a text, if it is one that a request can carry."""
+    try:
+        value = from_json(text, allow_inf_nan=False)
+        _check_depth(value, "The text")
+    except (ValueError, TypeError):
+        return None
+    # A number such as 1e999 is read as infinity, which can't be written again.
+    is_finite = to_json(value, inf_nan_mode="null") == to_json(value)
+    return value if isinstance(value, dict) and is_finite else None
+
+
+def sendable(value: Any) -> Any:
+    """The value with lone surrogates replaced, so that it can be encoded as UTF-8."""
+    try:
+        to_json(value, bytes_mode="base64")
+    except ValueError:
+        return _mended(value)
+    return value
+
+
+class _Dump(dict[str, Any]):
+    """An SDK's dump, whose tuples and dates are written as the SDK itself would send them."""
+
+
+class _Tagger:
+    def __init__(self, what: str, refusal: type[SessionsError], nesting: int) -> None:
+        self.what, self.refusal, self.nesting = what, refusal, nesting
+        self.used = False
+
+    def tag(self, value: Any, depth: int, *, from_sdk: bool) -> Any:
+        value = value.value if isinstance(value, Enum) else plain(value)
+        from_sdk = from_sdk or isinstance(value, _Dump)
+        if isinstance(value, dict | list) and depth >= self.nesting:
+            raise _too_deep(self.what)
+        if isinstance(value, dict):
+            return {
+                self._key(key): self.tag(inner, depth + 1, from_sdk=from_sdk)
+                for key, inner in value.items()
+            }
+        if isinstance(value, list) or (from_sdk and isinstance(value, tuple)):
+            return [self.tag(inner, depth + 1, from_sdk=from_sdk) for inner in value]
+        if isinstance(value, bytes):
+            return self._tagged("$bytes", value)
+        if isinstance(value, str):
+            return value if _is_utf8(value) else self._tagged("$text", _raw(value))
+        if isinstance(value, float) and not isfinite(value):
+            raise self._refused("NaN or infinity")
+        if isinstance(value, int) and value.bit_length() > 10_000:
+            raise self._refused("a number of thousands of digits")
+        if value is None or isinstance(value, int | float):
+            return value
+        if from_sdk and isinstance(value, date):
+            return value.isoformat()
+        raise self._refused(f"a value of type {type(value).__name__}")
+
+    def _key(self, key: object) -> str:
+        if not isinstance(key, str):
+            raise self._refused(f"a key of type {type(key).__name__}")
+        if key.startswith("$") or not _is_utf8(key):
+            self.used = True
+            return f"$:{_base64(_raw(key))}"
+        return key
+
+    def _tagged(self, tag: str, data: bytes) -> dict[str, str]:
+        self.used = True
+        return {tag: _base64(data)}
+
+    def _refused(self, found: str) -> SessionsError:
+        return self.refusal(
+            f"{self.what} holds {found}, which can't be stored exactly. Use dicts with string "
+            "keys, lists, strings, bytes, finite numbers, booleans and None."
+        )
+
+
+def _untag(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_untag(inner) for inner in value]
+    if not isinstance(value, dict):
+        return value
+    if "$bytes" in value:
+        return b64decode(value["$bytes"])
+    if "$text" in value:
+        return _text(value["$text"])
+    return {_text(k[2:]) if k.startswith("$:") else k: _untag(v) for k, v in value.items()}
+
+
+def _mended(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if isinstance(value, list):
+        return [_mended(inner) for inner in value]
+    if isinstance(value, dict):
+        return {_mended(key): _mended(inner) for key, inner in value.items()}
+    return value
+
+
+def _is_utf8(text: str) -> bool:
+    return text.isascii() or text.encode(errors="ignore") == _raw(text)
+
+
+def _raw(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
+
+
+def _text(encoded: str) -> str:
+    return b64decode(encoded).decode("utf-8", "surrogatepass")
+
+
+def _base64(data: bytes) -> str:
+    return b64encode(data).decode()
+
+
+def _sized(data: bytes, what: str) -> bytes:
+    if len(data) > MAX_VALUE_BYTES:
+        raise LimitExceeded(
+            f"{what} is {len(data):,} bytes as JSON; the limit is {MAX_VALUE_BYTES:,}. "
+            "Keep large files elsewhere and store a link."
+        )
+    return data
+
+
+def _check_depth(value: Any, what: str, nesting: int = MAX_NESTING) -> None:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(nesting):
+        inner = (v for each in level for v in (each.values() if type(each) is dict else each))
+        level = [v for v in inner if type(v) is dict or type(v) is list]
+        if not level:
+            return
+    raise _too_deep(what)
+
+
+def _too_deep(what: str) -> LimitExceeded:
+    return LimitExceeded(
+        f"{what} is nested more than {MAX_NESTING} levels deep, or contains itself. Flatten it."
+    )

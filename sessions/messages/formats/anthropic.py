@@ -1,0 +1,178 @@
+"""Anthropic's Messages API."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sessions.messages.codec import as_text
+from sessions.messages.formats import base
+from sessions.messages.formats.base import Format, Malformed, Reading, field, optional
+from sessions.messages.parts import (
+    COMPACTION,
+    Call,
+    Json,
+    Media,
+    Opaque,
+    Part,
+    Reasoning,
+    Result,
+    Role,
+    Text,
+    is_blank,
+)
+
+_ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "assistant"}
+_CALL_ID = re.compile(r"[A-Za-z0-9_-]+")
+_MARKER = "cache_control"
+_UNMARKABLE = ("thinking", "redacted_thinking")
+
+
+class Anthropic(Format):
+    name = "anthropic"
+    merges_results = True
+    lists_system = False
+    repeats_ids = False
+    signs_prefix = True
+
+    def read(self, payload: Json) -> Reading:
+        role = base.role_of(payload, _ROLES)
+        base.refuse_keys(payload, "parts", "tool_calls", "function_call")
+        content = payload.get("content")
+        if type(content) is str:
+            return role, (Text(content),)
+        blocks = base.objects(content, "content")
+        parts = tuple([part for block in blocks if (part := self._part(block, role))])
+        return "tool" if any(type(part) is Result for part in parts) else role, parts
+
+    def _part(self, raw: Json, role: Role) -> Part | None:
+        match kind := base.type_of(raw, "anthropic"):
+            case "text":
+                return Text(field(raw, "text", str), raw)
+            case "image" | "document":
+                return _read_media(raw)
+            case "tool_result" if role == "user":
+                content = raw.get("content") or ""
+                inner = (
+                    [Text(content)]
+                    if type(content) is str
+                    else [self._part(block, "tool") for block in base.objects(content, "content")]
+                )
+                id, failed = field(raw, "tool_use_id", str), bool(raw.get("is_error"))
+                return Result(id, tuple(filter(None, inner)), failed=failed, raw=raw)
+            case "tool_use" if role == "assistant":
+                return self.read_call(raw)
+            case "thinking" if role == "assistant":
+                # A stream that was cut short leaves thinking unsigned, which can't be sent.
+                text = field(raw, "thinking", str, "")
+                return Reasoning(text, raw=raw) if raw.get("signature") else None
+            case "redacted_thinking" if role == "assistant":
+                return Reasoning("", len(optional(raw, "data") or ""), raw)
+            case "tool_result" | "tool_use" | "thinking" | "redacted_thinking":
+                raise Malformed(f"a {kind} block can't stand in a {role} message")
+            case "compaction":
+                return Opaque(COMPACTION, optional(raw, "content") or "", raw=raw)
+        return base.opaque(kind, raw)
+
+    def read_call(self, raw: Json) -> Call:
+        arguments = as_text(field(raw, "input", dict, {}))
+        return Call(field(raw, "id", str, ""), field(raw, "name", str), arguments, raw)
+
+    def accepts_id(self, call: Call) -> bool:
+        return _CALL_ID.fullmatch(call.id) is not None
+
+    def write(self, role: Role, parts: Sequence[Part], original: Json | None) -> list[Json]:
+        role = "user" if role == "tool" else role
+        content = base.only_text(parts) or [_block(role, part) for part in parts]
+        return [{"role": role, "content": content}]
+
+    def request(self, prompt: list[Json], messages: list[Json], tools: list[Any]) -> Json:
+        request: Json = {"messages": messages}
+        contents = [message["content"] for message in prompt]
+        if not all(isinstance(content, str) for content in contents):
+            request["system"] = [block for each in contents for block in _blocks(each)]
+        elif contents:
+            request["system"] = "\n\n".join(contents)
+        return request | ({"tools": tools} if tools else {})
+
+    def mark_cache(self, request: Json) -> None:
+        """Mark the system prompt, the end of the previous request, and the end of this one."""
+        messages, tools = request["messages"], request.get("tools", [])
+        if "system" in request:
+            request["system"] = _blocks(request["system"])
+        marker = {"type": "ephemeral"}
+        for block in (*tools, *request.get("system", ()), *_all_blocks(messages)):
+            marker = block.pop(_MARKER, None) or marker  # the newest one's lifetime carries over
+        replies = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
+        ends = [*(messages[at - 1] for at in replies[-1:] if at), *messages[-1:]]
+        for message in ends:
+            message["content"] = _blocks(message["content"])
+        for blocks in (request.get("system") or tools, *(message["content"] for message in ends)):
+            for block in [b for b in blocks if _can_be_marked(b)][-1:]:
+                block[_MARKER] = dict(marker)
+
+
+def _can_be_marked(block: Json) -> bool:
+    return block.get("type") not in _UNMARKABLE and not block.get("defer_loading")
+
+
+def _blocks(content: str | list[Json]) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _all_blocks(holders: list[Json]) -> Iterator[Json]:
+    for holder in holders:
+        if isinstance(holder.get("content"), list):
+            blocks = [block for block in holder["content"] if isinstance(block, dict)]
+            yield from blocks
+            yield from _all_blocks(blocks)
+
+
+def _read_media(raw: Json) -> Part:
+    source = field(raw, "source", dict)
+    if source.get("type") in ("text", "content"):
+        text = optional(source, "data") or as_text(source.get("content"))
+        return Opaque(raw["type"], text, raw=raw)
+    is_image = raw["type"] == "image"
+    mime = optional(source, "media_type") or (None if is_image else base.PDF)
+    data, url = optional(source, "data"), optional(source, "url")
+    return Media("image" if is_image else "file", mime, data, url, optional(raw, "title"), raw)
+
+
+def _block(role: Role, part: Part) -> Json:
+    match part:
+        case Call():
+            if part.raw:
+                return {**part.raw, "id": part.id, "input": part.raw.get("input") or {}}
+            arguments = base.arguments_object(part)
+            return {"type": "tool_use", "id": part.id, "name": part.name, "input": arguments}
+        case Result():
+            return _result(part)
+        case Media():
+            is_readable = not part.data or part.mime in (*base.IMAGE_TYPES, base.PDF)
+            if role == "user" and is_readable and (block := part.raw or _media(part)):
+                return block
+        case Text() if part.raw:
+            refused = ("parsed_output",) if role == "assistant" else ("parsed_output", "citations")
+            return base.without(part.raw, *refused)
+        case _ if part.raw and (role == "user" or part.raw["type"] != "document"):
+            return part.raw
+    return {"type": "text", "text": base.as_words(part)}
+
+
+def _result(result: Result) -> Json:
+    block = {"type": "tool_result", **(result.raw or {}), "tool_use_id": result.id}
+    if result.raw and not result.edited and block.get("content") in (None, "", []):
+        return block
+    parts = [part for part in result.content if not is_blank(part)] or [Text(base.NO_OUTPUT)]
+    block["content"] = base.only_text(parts) or [_block("user", part) for part in parts]
+    return block | {"is_error": True} if result.failed else block
+
+
+def _media(media: Media) -> Json | None:
+    mime = base.mime_of(media)
+    if not (base.is_image(media) or (mime == base.PDF and base.link_of(media))):
+        return None
+    source: Json = {"type": "url", "url": media.url}
+    if media.data:
+        source = {"type": "base64", "media_type": mime, "data": base.base64_of(media)}
+    return {"type": "image" if media.kind == "image" else "document", "source": source}

@@ -1,0 +1,215 @@
+"""What every format provides, and the pieces that they share."""
+
+import mimetypes
+from abc import ABC, abstractmethod
+from base64 import b64encode
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from sessions.messages.codec import as_object, as_text
+from sessions.messages.parts import (
+    Call,
+    FormatName,
+    Json,
+    Media,
+    MediaKind,
+    Opaque,
+    Part,
+    Role,
+    Text,
+)
+
+T = TypeVar("T")
+Reading = tuple[Role, tuple[Part, ...]]
+
+NO_OUTPUT = "(no output)"
+IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
+PDF = "application/pdf"
+
+# Part types that give a message away as being in one format.
+OWN_PARTS = {
+    "openai": {"image_url", "file", "input_audio", "refusal"},
+    "responses": {"input_text", "input_image", "input_file", "input_audio"}
+    | {"output_text", "refusal", "function_call", "function_call_output"},
+    "anthropic": {"image", "document", "tool_use", "tool_result", "redacted_thinking"}
+    | {"server_tool_use", "search_result", "compaction"},
+}
+FOREIGN_PARTS = {name: set().union(*OWN_PARTS.values()) - own for name, own in OWN_PARTS.items()}
+
+_SEALED = ("encrypted_content", "encrypted_index", "signature", "thoughtSignature", "data")
+_UNREAD = {"type", "id", "tool_use_id", "call_id", "status", "thought_signature", *_SEALED}
+
+
+class Malformed(Exception):
+    """Why a payload is not a message of the format. It quotes none of the payload's text."""
+
+
+class Format(ABC):
+    """Reads a provider's payloads into parts, and writes parts as its payloads."""
+
+    name: FormatName
+    merges_results = False  # all of a step's results go in one message
+    lists_system = True  # system messages stand among the others
+    repeats_ids = True  # a request may use a call id twice
+    signs_prefix = False  # reasoning is only valid after the very history that it followed
+
+    @abstractmethod
+    def read(self, payload: Json) -> Reading:
+        """The role and parts of a payload, or `Malformed`."""
+
+    @abstractmethod
+    def read_call(self, raw: Json) -> Call:
+        """One tool call as this provider writes it."""
+
+    @abstractmethod
+    def write(self, role: Role, parts: Sequence[Part], original: Json | None) -> list[Json]:
+        """Payloads that the provider accepts. With role `tool`, the results come first.
+
+        `original` is the payload that the parts were read from, if it is in this format. Where it
+        and they need no repair, it is what comes back.
+        """
+
+    @abstractmethod
+    def request(self, prompt: list[Json], messages: list[Json], tools: list[Any]) -> Json:
+        """The keywords of the SDK's call. `prompt` is empty where `lists_system` holds."""
+
+    def accepts_id(self, call: Call) -> bool:
+        return True
+
+    def mend_reply(self, payloads: list[Json], *, erased: bool) -> Sequence[Json | None]:
+        """One reply's payloads, made to agree with each other. None leaves one out."""
+        return payloads
+
+    def mark_cache(self, request: Json) -> None:
+        """Switch on the provider's prompt cache, where that isn't automatic."""
+
+
+def field(holder: Json, key: str, kind: type[T], default: T | None = None) -> T:
+    value = holder.get(key)
+    if isinstance(value, kind):
+        return value
+    if value is None and default is not None:
+        return default
+    found = "missing" if value is None else f"of type {type(value).__name__}"
+    raise Malformed(f"its {key!r} is {found}, where a {kind.__name__} is needed")
+
+
+def optional(holder: Json, key: str) -> str | None:
+    value = holder.get(key)
+    return value if isinstance(value, str) and value else None
+
+
+def objects(value: object, key: str) -> list[Json]:
+    if not isinstance(value, list) or not all(type(each) is dict for each in value):
+        raise Malformed(f"its {key!r} is of type {type(value).__name__}, or not a list of dicts")
+    return value
+
+
+def role_of(payload: Json, roles: dict[str, Role]) -> Role:
+    role = payload.get("role")
+    if isinstance(role, str) and role in roles:
+        return roles[role]
+    is_word = isinstance(role, str) and role.isalpha() and len(role) < 20
+    found = "missing" if role is None else repr(role) if is_word else "unknown"
+    raise Malformed(f"its role is {found}, and must be one of {', '.join(roles)}")
+
+
+def type_of(part: Json, format: str) -> str:
+    kind = field(part, "type", str)
+    if kind in FOREIGN_PARTS[format]:
+        raise Malformed(f"it has a part of type {kind!r}")
+    return kind
+
+
+def refuse_keys(payload: Json, *keys: str) -> None:
+    for key in keys:
+        if payload.get(key) is not None:
+            raise Malformed(f"it has the key {key!r}")
+
+
+def without(holder: Json, *keys: str) -> Json:
+    if holder.keys().isdisjoint(keys):
+        return holder
+    return {key: value for key, value in holder.items() if key not in keys}
+
+
+def opaque(kind: str, raw: Json) -> Opaque:
+    sealed: list[int] = []
+
+    def readable(value: Any) -> Any:
+        if isinstance(value, list):
+            return [readable(each) for each in value]
+        if not isinstance(value, dict):
+            return value
+        sealed.extend(len(v) for k in _SEALED if isinstance(v := value.get(k), str | bytes))
+        return {k: readable(v) for k, v in value.items() if k not in _UNREAD and v is not None}
+
+    shown = readable(raw)
+    return Opaque(kind, as_text(shown) if shown else "", sum(sealed), raw)
+
+
+def as_words(part: Part) -> str:
+    """A part where only text can stand."""
+    match part:
+        case Media():
+            return part.note
+        case Opaque():
+            return f"[{part.type}] {part.text}".rstrip()
+        case Call():
+            return f"[call] {part.name}({part.arguments})"
+    return part.text
+
+
+def only_text(parts: Sequence[Part]) -> str | None:
+    """The text, if that is all there is and it came from no block of this format."""
+    if len(parts) == 1 and type(part := parts[0]) is Text and part.raw is None:
+        return part.text
+    return None
+
+
+def arguments_object(call: Call) -> Json:
+    if not call.arguments.strip():
+        return {}
+    found = as_object(call.arguments)
+    return {"input": call.arguments} if found is None else found
+
+
+def kind_of(mime: str | None) -> MediaKind:
+    kinds: dict[str, MediaKind] = {"image": "image", "audio": "audio", "video": "video"}
+    return kinds.get((mime or "").partition("/")[0], "file")
+
+
+def linked(kind: MediaKind, link: str | None, raw: Json, name: str | None = None) -> Media:
+    """An attachment given as a URL or a data URL. Without either, it is an uploaded file."""
+    if link and link.startswith("data:"):
+        head, _, data = link.partition(",")
+        mime = head[5:].partition(";")[0] or None
+        return Media(kind, mime, data if head.endswith(";base64") else None, None, name, raw)
+    return Media(kind, None, None, link, name, raw)
+
+
+def mime_of(media: Media) -> str | None:
+    path = (media.name or media.url or "").partition("?")[0]
+    return media.mime or mimetypes.types_map.get("." + path.rpartition(".")[2].lower())
+
+
+def base64_of(media: Media) -> str:
+    if isinstance(media.data, bytes):
+        return b64encode(media.data).decode()
+    text = (media.data or "").replace("-", "+").replace("_", "/")  # Gemini's SDK is URL-safe
+    return text + "=" * (-len(text) % 4)
+
+
+def link_of(media: Media) -> str | None:
+    """A URL that any provider can read: the data itself, or a public address."""
+    if media.data:
+        return f"data:{mime_of(media)};base64,{base64_of(media)}"
+    url = media.url or ""
+    is_private = url.startswith("https://generativelanguage.googleapis.com/")
+    return url if url.startswith(("https://", "http://")) and not is_private else None
+
+
+def is_image(media: Media) -> bool:
+    """Whether OpenAI and Anthropic take it as an image."""
+    is_known = mime_of(media) in IMAGE_TYPES or not (media.data or mime_of(media))
+    return media.kind == "image" and is_known and link_of(media) is not None

@@ -1,0 +1,153 @@
+"""Gemini's generateContent. Keys are read in camelCase and snake_case, and written in camelCase."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sessions.messages.codec import as_text
+from sessions.messages.formats import base
+from sessions.messages.formats.base import Format, Malformed, Reading, field, optional
+from sessions.messages.parts import Call, Json, Media, Part, Reasoning, Result, Role, Text
+
+_ROLES: dict[str, Role] = {"system": "system", "user": "user", "model": "assistant", "tool": "user"}
+_SNAKE_CASE = {
+    "functionCall": "function_call",
+    "functionResponse": "function_response",
+    "inlineData": "inline_data",
+    "fileData": "file_data",
+    "fileUri": "file_uri",
+    "mimeType": "mime_type",
+    "displayName": "display_name",
+    "thoughtSignature": "thought_signature",
+}
+_NOT_DATA = {"thought", "thoughtSignature", "thought_signature"}
+# "skip_thought_signature_validator" in base64: Google's stand-in for a call that it didn't sign.
+UNSIGNED = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="
+
+
+class Gemini(Format):
+    name = "gemini"
+    merges_results = True
+    lists_system = False
+
+    def read(self, payload: Json) -> Reading:
+        if payload.get("role") == "system" and "content" in payload:
+            content = payload["content"]
+            blocks = (
+                [{"text": content}] if type(content) is str else base.objects(content, "content")
+            )
+            return "system", tuple(Text(field(block, "text", str)) for block in blocks)
+        base.refuse_keys(payload, "content", "tool_calls", "type")
+        is_unnamed = payload.get("role") is None and "parts" in payload
+        role = "user" if is_unnamed else base.role_of(payload, _ROLES)
+        raws = base.objects(payload.get("parts") or [], "parts")
+        parts = tuple([part for raw in raws if (part := self._part(raw, role))])
+        return "tool" if any(type(part) is Result for part in parts) else role, parts
+
+    def _part(self, raw: Json, role: Role) -> Part | None:
+        if raw.get("text") is not None:
+            text = field(raw, "text", str)
+            if raw.get("thought") and role == "assistant":
+                return Reasoning(text, raw=raw)
+            return Text(text, raw, signed=_key(raw, "thoughtSignature") in raw)
+        if _key(raw, "functionCall") in raw:
+            if role != "assistant":
+                raise Malformed("a functionCall can only stand in a model turn")
+            return self.read_call(raw)
+        if (key := _key(raw, "functionResponse")) in raw:
+            if role != "user":
+                raise Malformed("a functionResponse can only stand in a user turn")
+            return self._result(field(raw, key, dict), raw)
+        for key in (_key(raw, "inlineData"), _key(raw, "fileData")):
+            if key in raw:
+                return _read_media(field(raw, key, dict), raw)
+        kinds = [key for key, value in raw.items() if value is not None and key not in _NOT_DATA]
+        return base.opaque(kinds[0], raw) if kinds else None
+
+    def _result(self, inner: Json, raw: Json) -> Result:
+        response = field(inner, "response", dict, {})
+        [(key, value)] = response.items() if len(response) == 1 else [("", response)]
+        shown = value if key in ("output", "error") else response
+        text = shown if isinstance(shown, str) else as_text(shown)
+        media = (self._part(p, "tool") for p in base.objects(inner.get("parts") or [], "parts"))
+        id, name = field(inner, "id", str, ""), field(inner, "name", str, "")
+        return Result(id, (Text(text), *filter(None, media)), name, key == "error", raw)
+
+    def read_call(self, raw: Json) -> Call:
+        inner = field(raw, _key(raw, "functionCall"), dict, raw)
+        arguments = as_text(field(inner, "args", dict, {}))
+        return Call(field(inner, "id", str, ""), field(inner, "name", str), arguments, raw)
+
+    def write(self, role: Role, parts: Sequence[Part], original: Json | None) -> list[Json]:
+        if role == "tool":  # a turn of results holds nothing else
+            results = [part for part in parts if type(part) is Result]
+            turns = (results, parts[len(results) :])
+            return [turn for each in turns if each for turn in self.write("user", each, original)]
+        turn: Json = {"parts": [_written(part) for part in parts]}
+        if original and "role" not in original:
+            return [turn]
+        return [{"role": "model" if role == "assistant" else role, **turn}]
+
+    def mend_reply(self, payloads: list[Json], *, erased: bool) -> Sequence[Json | None]:
+        """The first call of a step must be signed."""
+        for turn in payloads:
+            for at, part in enumerate(turn["parts"]):
+                if (key := _key(part, "functionCall")) in part:
+                    if _key(part, "thoughtSignature") not in part:
+                        name = "thought_signature" if "_" in key else "thoughtSignature"
+                        turn["parts"][at] = {**part, name: UNSIGNED}
+                    return payloads
+        return payloads
+
+    def request(self, prompt: list[Json], messages: list[Json], tools: list[Any]) -> Json:
+        texts = [part["text"] for turn in prompt for part in turn["parts"] if part.get("text")]
+        config = {"system_instruction": "\n\n".join(texts), "tools": tools}
+        config = {key: value for key, value in config.items() if value}
+        return {"contents": messages, **({"config": config} if config else {})}
+
+
+def _key(holder: Json, camel_case: str) -> str:
+    """The spelling under which the holder has a value, or "" when it has none."""
+    if holder.get(camel_case) is not None:
+        return camel_case
+    return _SNAKE_CASE[camel_case] if holder.get(_SNAKE_CASE[camel_case]) is not None else ""
+
+
+def _read_media(inner: Json, raw: Json) -> Media:
+    mime, data = optional(inner, _key(inner, "mimeType")), inner.get("data")
+    url, name = optional(inner, _key(inner, "fileUri")), optional(inner, _key(inner, "displayName"))
+    data = data if isinstance(data, str | bytes) else None
+    return Media(base.kind_of(mime), mime, data, url, name, raw)
+
+
+def _written(part: Part) -> Json:
+    if type(part) is Result:
+        return _result(part)
+    if part.raw:
+        return part.raw
+    if type(part) is Call:
+        call = {"name": part.name, "args": base.arguments_object(part)}
+        return {"functionCall": {"id": part.id, **call} if part.id else call}
+    if type(part) is Media and (mime := base.mime_of(part)):
+        if part.data:
+            return {"inlineData": {"mimeType": mime, "data": base.base64_of(part)}}
+        if link := base.link_of(part):
+            return {"fileData": {"mimeType": mime, "fileUri": link}}
+    return {"text": base.as_words(part)}
+
+
+def _result(result: Result) -> Json:
+    raw = result.raw or {}
+    key = _key(raw, "functionResponse") or "functionResponse"
+    inner = {**raw.get(key, {"id": result.id} if result.id else {}), "name": result.name}
+    if result.edited or not raw:
+        blocks = [_written(p) if type(p) is Media else {} for p in result.content]
+        media = [block for block in blocks if "inlineData" in block]
+        words = [
+            base.as_words(part)
+            for part, block in zip(result.content, blocks, strict=True)
+            if "inlineData" not in block
+        ]
+        text = "\n".join(words) or base.NO_OUTPUT
+        inner = base.without(inner, "parts") | ({"parts": media} if media else {})
+        inner["response"] = {"error" if result.failed else "output": text}
+    return {**raw, key: inner}

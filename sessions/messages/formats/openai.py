@@ -1,0 +1,182 @@
+"""OpenAI's Chat Completions, and the servers that copy it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sessions.messages.formats import base
+from sessions.messages.formats.base import Format, Malformed, Reading, field, optional
+from sessions.messages.parts import Call, Json, Media, Opaque, Part, Reasoning, Result, Role, Text
+
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+    "tool": "tool",
+    "function": "tool",
+}
+_AUDIO = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
+_BESIDE: Json = {}  # the `raw` of a part that stands beside the content, as a field of its own
+
+
+class OpenAI(Format):
+    name = "openai"
+
+    def read(self, payload: Json) -> Reading:
+        role = base.role_of(payload, _ROLES)
+        content = payload.get("content")
+        if len(payload) == 2 and type(content) is str and role != "tool":
+            return role, (Text(content),)
+        base.refuse_keys(payload, "parts", "stop_reason")
+        if payload.get("type") == "message":
+            raise Malformed("it has the key 'type'")
+        if role == "assistant":
+            return role, self._reply(payload, _content(content))
+        base.refuse_keys(payload, "tool_calls")
+        if role == "tool":
+            id = "" if payload["role"] == "function" else field(payload, "tool_call_id", str)
+            name = optional(payload, "name") or ""
+            return role, (Result(id, _content(content), name, raw=payload),)
+        if "content" not in payload:
+            raise Malformed("it has no 'content'")
+        return role, _content(content)
+
+    def _reply(self, payload: Json, content: tuple[Part, ...]) -> tuple[Part, ...]:
+        parts = list(content)
+        if thought := optional(payload, "reasoning_content") or optional(payload, "reasoning"):
+            parts.insert(0, Reasoning(thought, raw=_BESIDE))
+        if not payload.get("content") and (refusal := optional(payload, "refusal")):
+            parts.append(Text(refusal))
+        if payload.get("audio"):
+            spoken = optional(field(payload, "audio", dict), "transcript")
+            parts.append(Text(spoken or "[audio]", _BESIDE))
+        if payload.get("function_call"):
+            legacy = field(payload, "function_call", dict)
+            name, arguments = field(legacy, "name", str), field(legacy, "arguments", str, "")
+            parts.append(Call("", name, arguments, _BESIDE))
+        if calls := payload.get("tool_calls"):
+            parts += map(self.read_call, base.objects(calls, "tool_calls"))
+        return tuple(parts)
+
+    def read_call(self, raw: Json) -> Call:
+        kind, key = (
+            ("custom", "input") if raw.get("type") == "custom" else ("function", "arguments")
+        )
+        inner = field(raw, kind, dict)
+        return Call(
+            field(raw, "id", str, ""), field(inner, "name", str), field(inner, key, str), raw
+        )
+
+    def accepts_id(self, call: Call) -> bool:
+        return 0 < len(call.id) <= 40 or call.raw is _BESIDE
+
+    def write(self, role: Role, parts: Sequence[Part], original: Json | None) -> list[Json]:
+        if role == "tool":
+            return self._results(parts)
+        shown = [part for part in parts if type(part) is not Call and part.raw is not _BESIDE]
+        message: Json = dict(original) if original else {"role": role, "content": None}
+        if shown:
+            message["content"] = _written(role, shown)
+        elif isinstance(message.get("content"), list):
+            message["content"] = None
+        if role == "assistant":
+            calls = [p for p in parts if type(p) is Call and p.raw is not _BESIDE]
+            if calls:
+                message["tool_calls"] = [_call(call) for call in calls]
+            elif message.get("tool_calls") is not None:
+                del message["tool_calls"]
+            if message.get("audio"):  # the sound itself is not taken back
+                message["audio"] = {"id": message["audio"].get("id")}
+            message.pop("parsed", None)
+        return [message]
+
+    def _results(self, parts: Sequence[Part]) -> list[Json]:
+        """A tool message holds only text, so attachments follow in a user message."""
+        messages, rest = [], []
+        for part in parts:
+            if type(part) is not Result:
+                rest.append(part)
+                continue
+            media = [each for each in part.content if type(each) is Media]
+            rest += media
+            if part.id:
+                message = {**(part.raw or {}), "role": "tool", "tool_call_id": part.id}
+            else:
+                message = {"role": "function", "name": part.name, **(part.raw or {})}
+            is_whole = not (media or part.edited) and message.get("content") not in (None, [])
+            if not is_whole:
+                text = "\n".join(map(base.as_words, part.content)) or base.NO_OUTPUT
+                message["content"] = f"Error: {text}" if part.failed else text
+            messages.append(message)
+        return messages + (self.write("user", rest, None) if rest else [])
+
+    def request(self, prompt: list[Json], messages: list[Json], tools: list[Any]) -> Json:
+        return {"messages": messages, **({"tools": tools} if tools else {})}
+
+
+def _content(content: object) -> tuple[Part, ...]:
+    if type(content) is str:
+        return (Text(content),)
+    return () if content is None else tuple(map(_part, base.objects(content, "content")))
+
+
+def _part(raw: Json) -> Part:
+    match kind := base.type_of(raw, "openai"):
+        case "text" | "refusal":
+            return Text(field(raw, kind, str), raw)
+        case "image_url":
+            return base.linked("image", field(field(raw, kind, dict), "url", str), raw)
+        case "input_audio":
+            audio = field(raw, kind, dict)
+            mime = f"audio/{field(audio, 'format', str)}"
+            return Media("audio", mime, field(audio, "data", str), raw=raw)
+        case "file":
+            file = field(raw, kind, dict)
+            data, name = optional(file, "file_data"), optional(file, "filename")
+            if data and not data.startswith(("data:", "http")):
+                return Media("file", None, data, name=name, raw=raw)
+            return base.linked("file", data, raw, name)
+        case "thinking":
+            base.refuse_keys(raw, "signature")
+            return Reasoning(base.opaque(kind, raw).text, raw=raw)
+    return base.opaque(kind, raw)
+
+
+def _written(role: Role, parts: Sequence[Part]) -> str | list[Json]:
+    if (text := base.only_text(parts)) is not None:
+        return text
+    blocks = [_block(role, part) for part in parts]
+    if all(part.raw is None for part in parts) and all(b["type"] == "text" for b in blocks):
+        return "\n\n".join(block["text"] for block in blocks)
+    return blocks
+
+
+def _block(role: Role, part: Part) -> Json:
+    if type(part) is Media:
+        if role == "user" and (block := part.raw or _media(part)):
+            return block
+    elif part.raw and (type(part) is Opaque or part.raw["type"] == "text" or role == "assistant"):
+        return part.raw
+    return {"type": "text", "text": base.as_words(part)}
+
+
+def _media(media: Media) -> Json | None:
+    if base.is_image(media):
+        return {"type": "image_url", "image_url": {"url": base.link_of(media)}}
+    if media.data and media.mime in _AUDIO:
+        audio = {"data": base.base64_of(media), "format": _AUDIO[media.mime]}
+        return {"type": "input_audio", "input_audio": audio}
+    if media.data and base.mime_of(media) == base.PDF:
+        file = {"filename": media.name or "document.pdf", "file_data": base.link_of(media)}
+        return {"type": "file", "file": file}
+    return None
+
+
+def _call(call: Call) -> Json:
+    if call.raw is None:
+        function = {"name": call.name, "arguments": call.arguments}
+        return {"id": call.id, "type": "function", "function": function}
+    written = {**call.raw, "id": call.id}
+    if isinstance(written.get("function"), dict):
+        written["function"] = base.without(written["function"], "parsed_arguments")
+    return written

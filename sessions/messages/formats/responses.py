@@ -1,0 +1,224 @@
+"""OpenAI's Responses API, in which one reply is several items."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sessions.messages.codec import as_text
+from sessions.messages.formats import base
+from sessions.messages.formats.base import Format, Malformed, Reading, field, optional
+from sessions.messages.parts import Call, Json, Media, Opaque, Part, Reasoning, Result, Role, Text
+
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+}
+# The calls that the application must answer, and the field that holds what each asks for.
+_CALLS = {
+    "function_call": "arguments",
+    "custom_tool_call": "input",
+    "computer_call": "action",
+    "local_shell_call": "action",
+    "shell_call": "action",
+    "apply_patch_call": "operation",
+    "tool_search_call": "arguments",
+}
+_OUTPUT_OF = {call: f"{call}_output" for call in _CALLS} | {
+    "tool_search_call": "tool_search_output"
+}
+_OUTPUTS = set(_OUTPUT_OF.values())
+_BLANK_SCREEN = (
+    "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2"
+    "FAAAAABJRU5ErkJggg=="
+)
+
+
+class Responses(Format):
+    name = "responses"
+
+    def read(self, payload: Json) -> Reading:
+        base.refuse_keys(payload, "parts", "tool_calls", "stop_reason", "choices", "object")
+        is_reference = payload.keys() == {"id"}
+        kind = field(payload, "type", str, "item_reference" if is_reference else "message")
+        if kind == "message":
+            return base.role_of(payload, _ROLES), _content(payload.get("content"), "content")
+        if kind == "reasoning":
+            blocks = [*field(payload, "summary", list, []), *field(payload, "content", list, [])]
+            text = "\n".join(optional(b, "text") or "" for b in base.objects(blocks, "summary"))
+            sealed = len(optional(payload, "encrypted_content") or "")
+            return "assistant", (Reasoning(text, sealed, payload),)
+        if kind in _CALLS or kind in _OUTPUTS:
+            if not kind.startswith("tool_search") or payload.get("execution") == "client":
+                if kind in _CALLS:
+                    return "assistant", (self.read_call(payload),)
+                return "tool", (_result(kind, payload),)
+        elif kind == "text" or kind in base.FOREIGN_PARTS["responses"] - {"compaction"}:
+            raise Malformed(f"it is a part of type {kind!r}, not an item")
+        default: Role = "user" if kind == "mcp_approval_response" else "assistant"
+        role = _ROLES.get(optional(payload, "role") or "", default)
+        return role, (base.opaque(kind, payload),)
+
+    def read_call(self, raw: Json) -> Call:
+        kind = field(raw, "type", str)
+        if kind not in _CALLS:
+            raise Malformed("it is not a tool call")
+        id = field(raw, "call_id", str, "")
+        if kind in ("function_call", "custom_tool_call"):
+            return Call(id, field(raw, "name", str), field(raw, _CALLS[kind], str), raw)
+        asked = raw.get(_CALLS[kind]) or {"actions": raw.get("actions")}
+        return Call(id, kind.removesuffix("_call"), as_text(asked), raw)
+
+    def accepts_id(self, call: Call) -> bool:
+        return 0 < len(call.id) <= 64
+
+    def write(self, role: Role, parts: Sequence[Part], original: Json | None) -> list[Json]:
+        if original and original.get("role") and original.get("type") in (None, "message"):
+            return [{**original, "content": _written(role, parts)}]
+        items: list[Json] = []
+        said: list[Part] = []
+        for part in parts:
+            if type(part) is Call:
+                items.append(_call(part))
+            elif type(part) is Result:
+                items.append(_output(part))
+            elif type(part) is Reasoning and original:
+                items.append(base.without(original, "status"))
+            elif type(part) is Opaque and original:
+                items.append(original)
+            else:
+                said.append(part)
+        if not said:
+            return items
+        if role == "tool":
+            return [*items, {"role": "user", "content": _written("user", said)}]
+        return [{"role": role, "content": _written(role, said)}, *items]
+
+    def mend_reply(self, payloads: list[Json], *, erased: bool) -> Sequence[Json | None]:
+        """Reasoning and the ids of the items after it are kept together or removed together."""
+        mended: list[Json | None] = []
+        follower: Json | None = None
+        broken = erased
+        for item in reversed(payloads):
+            if item.get("type") != "reasoning":
+                follower = item
+            elif follower and not follower.get("id") and str(item.get("id")).startswith("rs_"):
+                broken = True
+            mended.insert(0, item if follower else None)
+        if not broken:
+            return mended
+        return [
+            base.without(item, "id") if item and _stands_without_id(item) else None
+            for item in mended
+        ]
+
+    def request(self, prompt: list[Json], messages: list[Json], tools: list[Any]) -> Json:
+        return {"input": messages, **({"tools": tools} if tools else {})}
+
+
+def _stands_without_id(item: Json) -> bool:
+    return item.get("type", "message") in ("message", "compaction", *_CALLS)
+
+
+def _content(content: object, key: str) -> tuple[Part, ...]:
+    if type(content) is str:
+        return (Text(content),)
+    return tuple(map(_part, base.objects(content, key)))
+
+
+def _part(raw: Json) -> Part:
+    match kind := base.type_of(raw, "responses"):
+        case "input_text" | "output_text" | "text":
+            return Text(field(raw, "text", str), raw)
+        case "refusal":
+            return Text(field(raw, kind, str), raw)
+        case "input_image" | "computer_screenshot":
+            return base.linked("image", optional(raw, "image_url"), raw)
+        case "input_file":
+            data, name = optional(raw, "file_data"), optional(raw, "filename")
+            if data and not data.startswith("data:"):
+                return Media("file", None, data, name=name, raw=raw)
+            return base.linked("file", data or optional(raw, "file_url"), raw, name)
+        case "input_audio":
+            audio = field(raw, kind, dict, raw)
+            return Media("audio", f"audio/{audio.get('format')}", optional(audio, "data"), raw=raw)
+        case "thinking":
+            raise Malformed("it has a part of type 'thinking'")
+    return base.opaque(kind, raw)
+
+
+def _result(kind: str, payload: Json) -> Result:
+    content: tuple[Part, ...]
+    if kind in ("function_call_output", "custom_tool_call_output"):
+        content = _content(payload.get("output"), "output")
+    elif kind == "computer_call_output":
+        content = (_part(field(payload, "output", dict)),)
+    else:
+        output = payload.get("output", payload.get("tools"))
+        content = (Text(output if isinstance(output, str) else as_text(output)),)
+    id = optional(payload, "call_id") or optional(payload, "id") or ""
+    return Result(id, content, raw=payload)
+
+
+def _written(role: Role, parts: Sequence[Part]) -> str | list[Json]:
+    if (text := base.only_text(parts)) is not None:
+        return text
+    if role == "assistant" and all(part.raw is None for part in parts):
+        return "\n\n".join(map(base.as_words, parts))
+    return [_block(role, part) for part in parts]
+
+
+def _block(role: Role, part: Part) -> Json:
+    text_types = ("output_text", "refusal") if role == "assistant" else ("input_text",)
+    if type(part) is Media:
+        if role != "assistant" and (block := part.raw or _media(part)):
+            return block
+    elif part.raw and (type(part) is Opaque or part.raw["type"] in text_types):
+        return base.without(part.raw, "parsed")
+    block = {"type": text_types[0], "text": base.as_words(part)}
+    return {**block, "annotations": []} if role == "assistant" else block
+
+
+def _media(media: Media) -> Json | None:
+    if base.is_image(media):
+        return {"type": "input_image", "image_url": base.link_of(media), "detail": "auto"}
+    if base.mime_of(media) != base.PDF or not (link := base.link_of(media)):
+        return None
+    if media.data:
+        return {"type": "input_file", "filename": media.name or "document.pdf", "file_data": link}
+    return {"type": "input_file", "file_url": link}
+
+
+def _call(call: Call) -> Json:
+    if call.raw:
+        return {**base.without(call.raw, "parsed_arguments"), "call_id": call.id}
+    asked = {"name": call.name, "arguments": call.arguments}
+    return {"type": "function_call", "call_id": call.id, **asked}
+
+
+def _output(result: Result) -> Json:
+    raw = result.raw or {}
+    if raw and not result.edited:
+        return (
+            raw if raw.get("call_id", raw.get("id")) == result.id else raw | {"call_id": result.id}
+        )
+    called = result.call.raw["type"] if result.call and result.call.raw else "function_call"
+    kind = raw.get("type") or _OUTPUT_OF[called]
+    item = {**raw, "type": kind, "call_id": result.id}
+    parts = result.content or (Text(base.NO_OUTPUT),)
+    text = "\n".join(map(base.as_words, parts))
+    match kind:
+        case "tool_search_output":
+            return item | {"execution": "client", "status": "completed", "tools": []}
+        case "computer_call_output":
+            return item | {"output": {"type": "computer_screenshot", "image_url": _BLANK_SCREEN}}
+        case "shell_call_output":
+            outcome = {"type": "exit", "exit_code": int(result.failed)}
+            return item | {"output": [{"stdout": text, "stderr": "", "outcome": outcome}]}
+        case "apply_patch_call_output":
+            return {"status": "failed" if result.failed else "completed"} | item | {"output": text}
+        case "local_shell_call_output":
+            return {"id": result.id} | item | {"output": text}
+    if any(type(part) is Media for part in parts):
+        return item | {"output": _written("user", parts)}
+    return item | {"output": f"Error: {text}" if result.failed else text}

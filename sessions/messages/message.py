@@ -1,0 +1,135 @@
+"""One stored message."""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal
+
+from sessions.errors import InvalidArgument
+from sessions.messages.codec import copy
+from sessions.messages.formats.base import as_words, optional
+from sessions.messages.parts import (
+    Call,
+    FormatName,
+    Json,
+    Part,
+    Reasoning,
+    Result,
+    Role,
+    Text,
+    text_of,
+)
+
+# Beside real messages, a window shows text of the library's own, in the user's role.
+Origin = Literal["message", "summary", "recall", "note"]
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def moment(micros: int) -> datetime:
+    return EPOCH + micros * MICROSECOND
+
+
+def micros_of(what: str, value: object) -> int:
+    if not isinstance(value, datetime) or value.utcoffset() is None:
+        raise InvalidArgument(
+            f"{what} must be a datetime with a time zone, such as datetime.now(UTC): without one, "
+            "machines disagree about the moment that it names."
+        )
+    if not 1 < value.year < 9999:
+        raise InvalidArgument(f"{what} must be in the years 2 to 9998.")
+    return (value - EPOCH) // MICROSECOND
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Message:
+    """A message as it was appended. Each read of a dict-valued attribute gives a fresh copy."""
+
+    seq: int
+    role: Role
+    format: FormatName
+    parts: tuple[Part, ...]
+    raw: Json  # shared with `parts` and with caches: never changed, never handed to users
+    micros: int  # since 1970
+    extra: Json  # what was stored beside the payload
+    size: int = 0  # characters, as stored
+    origin: Origin = "message"
+
+    @classmethod
+    def of_text(cls, seq: int, text: str, micros: int, origin: Origin) -> "Message":
+        payload = {"role": "user", "content": text}
+        return cls(seq, "user", "openai", (Text(text),), payload, micros, {}, len(text), origin)
+
+    @property
+    def text(self) -> str:
+        """What was said or returned, without reasoning, calls or attachments."""
+        return text_of(self.parts)
+
+    @property
+    def transcript(self) -> str:
+        """The text, with calls, failures and attachments written out in words."""
+        return "\n".join(filter(None, map(_transcribed, self.parts)))
+
+    @property
+    def payload(self) -> Json:
+        payload: Json = copy(self.raw)
+        return payload
+
+    @property
+    def usage(self) -> Json | None:
+        usage: Json | None = copy(self.extra.get("usage"))
+        return usage
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        metadata: Json = copy(self.extra.get("metadata", {}))
+        return metadata
+
+    @property
+    def pinned(self) -> bool:
+        return "pinned" in self.extra
+
+    @property
+    def erased(self) -> bool:
+        return "erased" in self.extra
+
+    @property
+    def is_summary(self) -> bool:
+        return self.origin == "summary"
+
+    @property
+    def created_at(self) -> datetime:
+        return moment(self.micros)
+
+    @property
+    def name(self) -> str | None:
+        """The speaker's name, in the format that has one."""
+        return (
+            optional(self.raw, "name") if self.format == "openai" and self.role != "tool" else None
+        )
+
+    @property
+    def calls(self) -> list[Call]:
+        return [part for part in self.parts if type(part) is Call]
+
+    @property
+    def results(self) -> list[Result]:
+        return [part for part in self.parts if type(part) is Result]
+
+    def __hash__(self) -> int:
+        return hash((self.seq, self.micros))
+
+    def __repr__(self) -> str:  # no text, since a repr ends up in logs
+        return f"Message(seq={self.seq}, role={self.role!r}, format={self.format!r})"
+
+
+def _transcribed(part: Part) -> str:
+    if type(part) is Result:
+        text = "\n".join(map(as_words, part.content))
+        return f"[failed] {text}" if part.failed else text
+    return "" if type(part) is Reasoning else as_words(part)

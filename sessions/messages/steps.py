@@ -1,0 +1,131 @@
+"""Steps: the runs of messages that are kept or dropped as one. Only between them is a cut legal."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sessions.messages.message import Message
+from sessions.messages.parts import COMPACTION, Call, Opaque, Reasoning, Result, Text, is_blank
+
+# For a message's seq, the shortened text of each of its results; None leaves one whole.
+Clips = Mapping[int, Sequence[str | None]]
+NO_CLIPS: Clips = {}
+
+ASIDES = ("summary", "recall", "note")
+
+
+class Step:
+    """Never changed once it is in a window, but for `memo`, which holds what was derived from it.
+
+    `kind` is the role of its first message, or one of `ASIDES`.
+    """
+
+    __slots__ = ("clips", "compacts", "kind", "memo", "messages", "pinned", "waiting")
+
+    def __init__(self, messages: Sequence[Message], clips: Clips = NO_CLIPS) -> None:
+        first = messages[0]
+        self.kind: str = first.role if first.origin == "message" else first.origin
+        self.messages: list[Message] = []
+        self.waiting: list[Call] = []  # calls with no result yet
+        self.clips = clips
+        self.pinned = self.compacts = False
+        self.memo: dict[Any, Any] = {}
+        for message in messages:
+            self._take(message)
+
+    @property
+    def seq(self) -> int:
+        return self.messages[0].seq
+
+    def _take(self, message: Message) -> None:
+        self.messages.append(message)
+        if "pinned" in message.extra:
+            self.pinned = True
+        for part in message.parts:
+            if type(part) is Call:
+                self.waiting.append(part)
+            elif type(part) is Result:
+                if (at := answered(part, self.waiting)) is not None:
+                    del self.waiting[at]
+            elif type(part) is Opaque and part.type == COMPACTION:
+                self.compacts = True
+
+    def _continues_with(self, message: Message) -> bool:
+        if message.role == "tool":
+            return bool(self.waiting)
+        last = self.messages[-1]
+        if not (message.role == last.role == "assistant") or message.format == "openai":
+            return False
+        # In the other formats, one reply may come as several messages.
+        first, ending = self.messages[0], last.parts[-1]
+        opens_with_reasoning = type(first.parts[0]) is Reasoning or first.erased
+        return (
+            bool(self.waiting)
+            or last.erased
+            or message.erased
+            or type(ending) is Reasoning
+            or (type(ending) is Opaque and ending.type != COMPACTION)
+            or not any(type(part) is Text for part in message.parts)
+            or (message.format == "responses" and opens_with_reasoning)
+        )
+
+
+def answered(result: Result, waiting: Sequence[Call]) -> int | None:
+    """Which of a step's waiting calls a result answers: by id, or without ids by name."""
+    for at, call in enumerate(waiting):
+        if call.id == result.id if call.id and result.id else result.name in (call.name, ""):
+            return at
+    return None
+
+
+def extend(steps: list[Step], prompt: list[Message], messages: Iterable[Message]) -> int:
+    """Add messages to a window's steps and system prompt, and count those that the steps took."""
+    last, is_new, taken = last_index(steps), False, 0
+    for message in messages:
+        if all(map(is_blank, message.parts)):
+            continue
+        if last < 0 and message.role == "system":
+            prompt.append(message)
+            continue
+        taken += 1
+        if message.origin != "message":
+            steps.append(Step((message,)))
+        elif last >= 0 and steps[last]._continues_with(message):
+            if not is_new:  # other windows share it
+                steps[last], is_new = Step(steps[last].messages, steps[last].clips), True
+            steps[last]._take(message)
+        else:
+            last, is_new = len(steps), True
+            steps.append(Step((message,)))
+    return taken
+
+
+def last_index(steps: Sequence[Step]) -> int:
+    """Where the conversation's last step is, or -1."""
+    at = len(steps) - 1
+    while at >= 0 and steps[at].kind in ASIDES:
+        at -= 1
+    return at
+
+
+def always_kept(steps: Sequence[Step]) -> set[int]:
+    """Where the steps are that no budget and no compression removes."""
+    kept = {last_index(steps)}
+    user = system = compaction = -1
+    for at, step in enumerate(steps):
+        if step.kind == "user":
+            user = at
+        elif step.kind == "system":
+            system = at
+        elif step.compacts:
+            compaction = at
+        if step.pinned:
+            kept.add(at)
+    return (kept | {user, system, compaction}) - {-1}
+
+
+def recent_turns(steps: Sequence[Step], turns: int) -> int:
+    """Where the last `turns` turns begin."""
+    if not turns:
+        return len(steps)
+    starts = [at for at, step in enumerate(steps) if step.kind == "user"]
+    return starts[-turns] if turns <= len(starts) else 0
