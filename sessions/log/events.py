@@ -1,0 +1,132 @@
+"""Events as users see them."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, ClassVar
+
+from sessions.context.result import key_points
+from sessions.log import rows
+from sessions.log.rows import Row
+from sessions.messages.message import Message, moment
+
+Abandoned = Callable[[int, int], Awaitable[list[Message]]]  # by one tip, for another
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """One immutable row of a session's log. `parent` is the event that it follows on its branch."""
+
+    kind: ClassVar[str]
+    seq: int
+    parent: int
+    created_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class MessageEvent(Event):
+    kind: ClassVar[str] = "message"
+    message: Message
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkpoint(Event):
+    """A compression. One from a dry run was never written, and its `seq` is -1.
+
+    An `erased` one was made from a message that has since been redacted, and has no effect.
+    """
+
+    kind: ClassVar[str] = "checkpoint"
+    summary: str | None = field(default=None, repr=False)
+    strategy: str
+    tokens_before: int
+    tokens_after: int
+    messages_removed: int
+    summarized: bool = False  # it wrote its summary, rather than keeping the one before
+    fallback: str | None = field(default=None, repr=False)
+    erased: bool = False
+    _owner: int = field(default=0, repr=False, compare=False)
+
+    @property
+    def before(self) -> int:
+        """Rewinding to this undoes the checkpoint."""
+        return self.parent
+
+    @property
+    def key_points(self) -> list[str]:
+        return key_points(self.summary)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rewind(Event):
+    kind: ClassVar[str] = "rewind"
+    summary: str | None = field(default=None, repr=False)
+    _read_abandoned: Abandoned = field(repr=False, compare=False)
+
+    @property
+    def to(self) -> int:
+        return self.parent
+
+    @property
+    def previous(self) -> int:
+        """Where the session was. Rewinding to this is redo."""
+        return self.seq - 1
+
+    async def abandoned(self) -> list[Message]:
+        """The messages left behind, oldest first."""
+        return await self._read_abandoned(self.previous, self.to)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Label(Event):
+    kind: ClassVar[str] = "label"
+    name: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class StateChange(Event):
+    kind: ClassVar[str] = "state"
+    values: dict[str, Any] = field(repr=False)
+    removed: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recall(Event):
+    kind: ClassVar[str] = "recall"
+    seqs: list[int]
+    text: str = field(default="", repr=False)
+
+
+def checkpoint_of(row: Row, owner: int) -> Checkpoint:
+    stored = {key: value for key, value in rows.fields(row).items() if key != "clips"}
+    return Checkpoint(**_common(row), **stored, _owner=owner)
+
+
+def rewind_of(row: Row, abandoned: Abandoned) -> Rewind:
+    return Rewind(**_common(row), **rows.fields(row), _read_abandoned=abandoned)
+
+
+def event_of(
+    row: Row,
+    owner: int,
+    message: Message | None,
+    abandoned: Abandoned,
+) -> Event:
+    if message:
+        return MessageEvent(**_common(row), message=message)
+    if row.kind == rows.CHECKPOINT:
+        return checkpoint_of(row, owner)
+    if row.kind == rows.REWIND:
+        return rewind_of(row, abandoned)
+    stored = rows.fields(row)
+    if row.kind == rows.STATE:
+        return StateChange(**_common(row), values=stored["values"], removed=stored["removed"])
+    return (
+        Label(**_common(row), **stored)
+        if row.kind == rows.LABEL
+        else Recall(**_common(row), **stored)
+    )
+
+
+def _common(row: Row) -> dict[str, Any]:
+    return {"seq": row.seq, "parent": row.parent, "created_at": moment(row.created_at)}

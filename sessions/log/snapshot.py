@@ -1,0 +1,112 @@
+"""The fold: a session as of one event, from the events of that branch.
+
+Every so often an event's row also holds an *outline*: the fold's result so far, as seqs. A reader
+starts from an outline, so its work doesn't depend on the length of the log.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from sessions.context.window import Steps
+from sessions.log import rows
+from sessions.log.rows import Row
+from sessions.messages.codec import decode, dump
+from sessions.messages.message import Message
+from sessions.messages.parts import Json
+from sessions.messages.steps import Step
+
+OUTLINE_EVERY = 32  # events
+_OUTLINED = ("moved", "rewound", "checkpoint", "state", "surplus")
+
+
+class Snapshot(NamedTuple):
+    window: Steps = Steps()
+    tip: int = 0  # the event that this is as of
+    moved: int = 0  # the newest message or rewind
+    rewound: int = 0  # the newest rewind
+    checkpoint: int = 0  # the newest checkpoint
+    state: tuple[int, ...] = ()  # the events that make up the state
+    surplus: int = 0  # tokens billed beyond those counted
+    unoutlined: int = 0  # events since the newest outline
+    outlined: int = 0  # messages listed in the newest outline written here
+    erasures: int = 0  # the session's count of redactions when this was read
+    erased_through: int = 0  # its newest event at the last of them
+
+    @property
+    def strip_through(self) -> int:
+        """Reasoning up to here was signed for a history that has since changed."""
+        return max(self.checkpoint, self.erased_through)
+
+    def then(self, events: Iterable[Row | Message]) -> "Snapshot":
+        """After the next events of the branch. A live checkpoint is never among them."""
+        _, tip, moved, rewound, checkpoint, state, surplus, unoutlined, *others = self
+        messages = []
+        for event in events:
+            tip, unoutlined = event.seq, unoutlined + 1
+            message = event if isinstance(event, Message) else rows.shown_of(event)
+            if message:
+                messages.append(message)
+            if message and message.origin == "message":
+                moved, surplus = tip, message.extra.get("surplus", surplus)
+            elif isinstance(event, Row):
+                if event.kind == rows.REWIND:
+                    moved = rewound = tip
+                elif event.kind == rows.STATE:
+                    state = (tip,) if "whole" in rows.fields(event) else (*state, tip)
+            if isinstance(event, Row) and event.outline:
+                unoutlined = 0
+        window = self.window.then(messages)
+        return Snapshot(
+            window, tip, moved, rewound, checkpoint, state, surplus, unoutlined, *others
+        )
+
+    def within(self, keep: int) -> "Snapshot":
+        """With only the newest `keep` steps held in memory, once there are twice as many."""
+        if len(self.window.steps) - self.window.tail <= 2 * keep:
+            return self
+        return self._replace(window=self.window.trimmed(keep))
+
+    def outline(self) -> str:
+        window = self.window
+        described = {
+            "prompt": [step.seq for step in window.prompt],
+            "steps": [[message.seq for message in step.messages] for step in window.steps],
+            "tail": window.tail,
+            "unread": window.unread,
+            **{name: getattr(self, name) for name in _OUTLINED},
+        }
+        return dump({name: value for name, value in described.items() if value})
+
+
+class Outline:
+    def __init__(self, row: Row) -> None:
+        self._tip = row.seq
+        self._stored: Json = decode(row.outline or "{}")
+
+    @property
+    def is_whole(self) -> bool:
+        return not self._stored.get("unread")
+
+    @property
+    def seqs(self) -> set[int]:
+        """The events from which it is restored."""
+        stored = self._stored
+        steps = (seq for step in stored.get("steps", ()) for seq in step)
+        return {*stored.get("prompt", ()), *steps, stored.get("checkpoint", 0)} - {0}
+
+    def restore(self, found: Mapping[int, Row]) -> Snapshot:
+        stored = self._stored
+        checkpoint = stored.get("checkpoint")
+        clips = dict(rows.fields(found[checkpoint]).get("clips", ())) if checkpoint else {}
+        steps, tail = [], 0
+        for at, seqs in enumerate(stored.get("steps", ())):
+            # An aside that was erased shows nothing.
+            if messages := [shown for seq in seqs if (shown := rows.shown_of(found[seq]))]:
+                steps.append(Step(messages, {seq: clips[seq] for seq in seqs if seq in clips}))
+                tail += at < stored.get("tail", 0)
+        prompt = tuple(Step([rows.message_of(found[seq])]) for seq in stored.get("prompt", ()))
+        unread = stored.get("unread", 0)
+        size = unread + sum([len(step.messages) for step in steps])
+        scalars = {name: stored[name] for name in _OUTLINED if name in stored}
+        scalars["state"] = tuple(scalars.get("state", ()))
+        return Snapshot(Steps(prompt, tuple(steps), tail, unread, size), self._tip, **scalars)

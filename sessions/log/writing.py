@@ -1,0 +1,105 @@
+"""The rows that each change adds to a log, and the snapshot that follows them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sessions.context.window import Steps
+from sessions.log import rows
+from sessions.log.rows import VERSION, Row
+from sessions.log.snapshot import OUTLINE_EVERY, Snapshot
+from sessions.messages.codec import dump
+from sessions.messages.formats import Accepted
+from sessions.messages.message import Message, now
+from sessions.messages.parts import FormatName, Json
+from sessions.messages.steps import Step
+
+STATE_CHAIN = 32  # changes between two copies of the whole state
+
+
+class Written(NamedTuple):
+    rows: list[Row]
+    snapshot: Snapshot
+
+    def then(self, later: "Written") -> "Written":
+        return Written(self.rows + later.rows, later.snapshot)
+
+
+class Draft(NamedTuple):
+    """A checked message that has no seq yet."""
+
+    accepted: Accepted
+    format: FormatName
+    micros: int
+    extra: Json
+    key: str | None = None
+
+    def message(self, seq: int) -> Message:
+        body, payload, role, parts = self.accepted
+        return Message(seq, role, self.format, parts, payload, self.micros, self.extra, len(body))
+
+
+def messages(snapshot: Snapshot, drafts: Sequence[Draft], keep: int) -> Written:
+    """`keep` is how many steps are worth holding in memory."""
+    written: list[Row] = []
+    while (done := len(written)) < len(drafts):
+        made, due = [], max(1, _interval(snapshot) - snapshot.unoutlined)
+        for seq, draft in enumerate(drafts[done : done + due], snapshot.tip + 1):
+            (body, _, _, _), format, micros, extra, key = draft
+            made.append(draft.message(seq))
+            code, beside = rows.FORMAT_NAMES.index(format), dump(extra) if extra else None
+            written.append(
+                Row(seq, seq - 1, rows.MESSAGE, VERSION, code, micros, key, None, beside, body)
+            )
+        snapshot = snapshot.then(made)
+        if len(made) == due:
+            written[-1], snapshot = _outlined(written[-1], snapshot)
+            snapshot = snapshot.within(keep)
+    return Written(written, snapshot)
+
+
+def event(snapshot: Snapshot, kind: int, body: Json, name: str | None = None) -> Written:
+    """A label, a state change or a recall."""
+    row = _row(snapshot.tip + 1, snapshot.tip, kind, body)._replace(name=name)
+    snapshot = snapshot.then([row])
+    if snapshot.unoutlined >= _interval(snapshot):
+        row, snapshot = _outlined(row, snapshot)
+    return Written([row], snapshot)
+
+
+def rewind(head: Snapshot, target: Snapshot, summary: str | None = None) -> Written:
+    row = _row(head.tip + 1, target.tip, rows.REWIND, {"summary": summary} if summary else {})
+    row, snapshot = _outlined(row, target.then([row]))
+    return Written([row], snapshot)
+
+
+def checkpoint(snapshot: Snapshot, steps: Sequence[Step], figures: Json) -> Written:
+    """`steps` is the whole window from now on, and its summary becomes this checkpoint's."""
+    seq, kept = snapshot.tip + 1, list(steps)
+    body = dict(figures)
+    if clips := [[at, texts] for step in steps for at, texts in step.clips.items()]:
+        body["clips"] = clips
+    places = [at for at, step in enumerate(steps) if step.kind == "summary"]
+    for at in places:
+        body["summary"] = steps[at].messages[0].text
+    row = _row(seq, snapshot.tip, rows.CHECKPOINT, body)
+    for at in places:
+        kept[at] = Step([Message.of_text(seq, body["summary"], row.created_at, "summary")])
+    size = sum([len(step.messages) for step in kept])
+    window = Steps(snapshot.window.prompt, tuple(kept), size=size)
+    after = snapshot._replace(window=window, tip=seq, checkpoint=seq, surplus=0, unoutlined=0)
+    return Written([row._replace(outline=after.outline())], after)
+
+
+def _row(seq: int, parent: int, kind: int, body: Json) -> Row:
+    return Row(seq, parent, kind, VERSION, None, now(), None, None, None, dump(body))
+
+
+def _interval(snapshot: Snapshot) -> int:
+    """An outline lists every pin, so with many pins outlines come more rarely."""
+    return max(OUTLINE_EVERY, snapshot.outlined)
+
+
+def _outlined(row: Row, snapshot: Snapshot) -> tuple[Row, Snapshot]:
+    least = snapshot._replace(window=snapshot.window.trimmed(0))
+    listed = sum([len(step.messages) for step in (*least.window.prompt, *least.window.steps)])
+    return row._replace(outline=least.outline()), snapshot._replace(unoutlined=0, outlined=listed)

@@ -1,0 +1,1 @@
+"""Tables, statements, connections and the writer: the only SQL in the library."""

@@ -1,0 +1,63 @@
+"""What is remembered of recently used sessions, within a bound on memory."""
+
+from collections import OrderedDict
+
+from sessions.log.branches import Branches
+from sessions.log.snapshot import Snapshot
+
+MAX_BYTES = 128 * 2**20
+_PER_SESSION, _PER_MESSAGE, _PER_CHARACTER = 2_000, 1_800, 3  # bytes, with the renderings
+
+
+class Memory:
+    """One session's. It is used only once the database has been asked for anything newer."""
+
+    __slots__ = ("branches", "handed_out", "keep", "snapshot", "weight")
+
+    def __init__(self) -> None:
+        self.snapshot: Snapshot | None = None
+        self.keep = 64  # steps: the most that a context has needed
+        self.branches = Branches()
+        self.handed_out: list[tuple[int, int]] = []  # recent contexts' `moved` and tokens
+        self.weight = 0
+
+
+class Cache:
+    def __init__(self, max_bytes: int = MAX_BYTES) -> None:
+        self._max_bytes = max_bytes
+        self._memories: OrderedDict[int, Memory] = OrderedDict()
+        self._weight = 0
+
+    def of(self, key: int) -> Memory:
+        if memory := self._memories.get(key):
+            self._memories.move_to_end(key)
+            return memory
+        memory = self._memories[key] = Memory()
+        self._weigh(memory, _PER_SESSION)
+        return memory
+
+    def remember(self, key: int, snapshot: Snapshot, added: int | None = None) -> None:
+        """`added` is the size of the events since the snapshot before, to spare weighing it all."""
+        memory = self.of(key)
+        known = memory.snapshot
+        if known and (known.erasures, known.tip) > (snapshot.erasures, snapshot.tip):
+            return
+        memory.snapshot = snapshot
+        if known and added is not None and snapshot.unoutlined:
+            events = snapshot.tip - known.tip
+            weight = memory.weight + events * _PER_MESSAGE + added * _PER_CHARACTER
+        else:
+            steps = (*snapshot.window.prompt, *snapshot.window.steps)
+            sizes = [message.size for step in steps for message in step.messages]
+            weight = _PER_SESSION + len(sizes) * _PER_MESSAGE + sum(sizes) * _PER_CHARACTER
+        self._weigh(memory, weight)
+
+    def forget(self, key: int) -> None:
+        if memory := self._memories.pop(key, None):
+            self._weight -= memory.weight
+
+    def _weigh(self, memory: Memory, weight: int) -> None:
+        self._weight += weight - memory.weight
+        memory.weight = weight
+        while self._weight > self._max_bytes and len(self._memories) > 1:
+            self.forget(next(iter(self._memories)))

@@ -1,0 +1,189 @@
+"""The table of sessions: making, finding and listing them."""
+
+import secrets
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum
+from typing import Any, NamedTuple
+
+from sessions.errors import SessionExists, SessionNotFound
+from sessions.log.branches import Span
+from sessions.messages.codec import decode
+from sessions.messages.message import micros_of, moment, now
+from sessions.messages.parts import FormatName
+from sessions.storage import statements
+from sessions.storage.database import Reader
+from sessions.storage.driver import Duplicate
+from sessions.storage.statements import Values
+from sessions.storage.tables import escape, unescape
+
+LARGEST = 2**63 - 1
+
+
+class Unset(Enum):
+    """No `user_id` was passed, which is not the same as passing None."""
+
+    UNSET = 0
+
+    def __repr__(self) -> str:
+        return "..."
+
+
+UNSET = Unset.UNSET
+
+
+@dataclass(frozen=True, slots=True)
+class SessionInfo:
+    """A session's own record. `source_seq` is where a fork or rollover began in its source."""
+
+    id: str
+    user_id: str | None
+    agent_id: str | None
+    format: FormatName
+    metadata: dict[str, Any] = field(repr=False)
+    created_at: datetime
+    updated_at: datetime
+    seq: int
+    forked_from: str | None
+    rolled_over_from: str | None
+    source_seq: int | None
+    _key: int = field(repr=False)
+
+
+class Record(NamedTuple):
+    """What never changes about a session: who it is, and whose rows make up its log."""
+
+    key: int  # the internal id
+    name: str
+    owners: tuple[int, ...]  # the sessions that hold its events, oldest first
+    ends: tuple[int, ...]  # the last seq that each of them holds for it
+
+    def owner_of(self, seq: int) -> int:
+        return self.owners[bisect_left(self.ends, seq)]
+
+    def pieces(self, spans: Iterable[Span]) -> list[Values]:
+        """Ranges of seqs, cut where they pass from one session's rows to another's."""
+        pieces: list[Values] = []
+        for first, last in spans:
+            at = bisect_left(self.ends, first)
+            while first <= last:
+                end = min(last, self.ends[at])
+                pieces.append({"session": self.owners[at], "first": first, "last": end})
+                first, at = end + 1, at + 1
+        return pieces
+
+    def forked(self, key: int, name: str, seq: int) -> "Record":
+        at = bisect_left(self.ends, seq)
+        return Record(key, name, (*self.owners[: at + 1], key), (*self.ends[:at], seq, LARGEST))
+
+
+def root(key: int, name: str) -> Record:
+    return Record(key, name, (key,), (LARGEST,))
+
+
+async def add(
+    db: Reader,
+    namespace: str,
+    name: str,
+    *,
+    user_id: str | None,
+    agent_id: str | None,
+    format: str,
+    metadata: str = "{}",
+    state: str = "{}",
+    beginning: Mapping[str, int] | None = None,
+) -> SessionInfo:
+    """`beginning` holds the columns in which a fork or a rollover differs from a new session."""
+    key, time = secrets.randbelow(LARGEST - 1) + 1, now()
+    values = {
+        **dict.fromkeys(("head", "erasures", "erased_through", "erasing", "source_seq"), 0),
+        **dict.fromkeys(("forked_from", "rolled_from")),
+        "id": key,
+        "active_at": time,
+        "created_at": time,
+        "namespace": namespace,
+        "name": escape(name),
+        "user_id": _stored(user_id),
+        "agent_id": _stored(agent_id),
+        "format": format,
+        "metadata": metadata,
+        "state": state,
+        **(beginning or {}),
+    }
+    try:
+        await db.run(statements.add_session, [values])
+    except Duplicate:
+        raise SessionExists(name) from None
+    return await describe(db, key, name)
+
+
+async def find(db: Reader, namespace: str, name: str) -> SessionInfo | None:
+    found = await db.run(statements.session_named, [{"namespace": namespace, "name": escape(name)}])
+    return _info(found[0]) if found else None
+
+
+async def describe(db: Reader, key: int, name: str) -> SessionInfo:
+    found = await db.run(statements.session_by_id, [{"session": key}])
+    if not found:
+        raise SessionNotFound(name)
+    return _info(found[0])
+
+
+async def rolled_from(db: Reader, key: int) -> int | None:
+    """The session that this one was rolled over from, if that still exists."""
+    found = await db.run(statements.session_by_id, [{"session": key}])
+    return int(found[0][10]) if found and _info(found[0]).rolled_over_from else None
+
+
+async def record_of(db: Reader, info: SessionInfo) -> Record:
+    if info.forked_from is None:
+        return root(info._key, info.id)
+    found = {row[0]: row for row in await db.run(statements.lineage, [{"session": info._key}])}
+    if not found:
+        raise SessionNotFound(info.id)
+    owners, ends, key, end = [], [], info._key, LARGEST
+    while key:
+        _, parent, seq = found[key]
+        if not parent or seq < end:  # else none of its own events is inherited
+            owners.append(key)
+            ends.append(end)
+            end = seq
+        key = parent
+    return Record(info._key, info.id, tuple(owners[::-1]), tuple(ends[::-1]))
+
+
+async def listing(
+    db: Reader,
+    namespace: str,
+    user_id: str | Unset | None,
+    agent_id: str | None,
+    limit: int,
+    after: SessionInfo | None,
+) -> list[SessionInfo]:
+    values = {
+        "namespace": namespace,
+        "agent_id": _stored(agent_id),
+        "limit": min(limit, LARGEST),
+        "active_at": micros_of("after", after.updated_at) if after else LARGEST,
+        "id": after._key if after else LARGEST,
+    }
+    statement = statements.all_sessions if user_id is UNSET else statements.sessions_of_nobody
+    if isinstance(user_id, str):
+        statement, values["user_id"] = statements.sessions_of_user, escape(user_id)
+    return [_info(row) for row in await db.run(statement, [values])]
+
+
+def _info(row: Any) -> SessionInfo:
+    key, name, user, agent, format, metadata, created, active, head, fork, roll, seq, source = row
+    source = source and unescape(source)
+    return SessionInfo(
+        *(unescape(name), user and unescape(user), agent and unescape(agent), format),
+        *(decode(metadata), moment(created), moment(active), head),
+        *(source if fork else None, source if roll else None, seq if fork or roll else None, key),
+    )
+
+
+def _stored(name: str | None) -> str | None:
+    return None if name is None else escape(name)

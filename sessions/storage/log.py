@@ -1,0 +1,209 @@
+"""Reading one session's events, and its window as of any of them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import replace
+from typing import Any
+
+from sessions.errors import EventNotFound, InvalidArgument, SessionNotFound
+from sessions.log import rows
+from sessions.log.branches import Branches, Span, as_spans, pages
+from sessions.log.rows import Row
+from sessions.log.snapshot import OUTLINE_EVERY, Outline, Snapshot
+from sessions.messages.codec import decode
+from sessions.messages.message import Message
+from sessions.messages.parts import Json
+from sessions.storage import statements
+from sessions.storage.cache import Cache
+from sessions.storage.catalog import LARGEST, Record
+from sessions.storage.database import Reader
+from sessions.storage.statements import Statement
+
+EVERYTHING = LARGEST
+_CATCH_UP = 512  # events; further behind than this, it is quicker to start from an outline
+_PAGE = 1024  # events read at a time: decoding them is the event loop's share of the work
+
+
+class Log:
+    def __init__(self, db: Reader, record: Record, cache: Cache) -> None:
+        self.db, self.record, self.cache = db, record, cache
+
+    @property
+    def keep(self) -> int:
+        """How many steps are worth holding in memory."""
+        return self.cache.of(self.record.key).keep
+
+    def on(self, db: Reader) -> "Log":
+        return Log(db, self.record, self.cache)
+
+    async def current(self, reach: int = 0, *, lock: bool = False) -> Snapshot:
+        """The session now, with every write that has been acknowledged anywhere.
+
+        If it has to be read afresh, that takes in the last `reach` events.
+        """
+        key = self.record.key
+        known = self.cache.of(key).snapshot
+        found = await self.db.run(
+            statements.lock if lock else statements.standing, [{"session": key}]
+        )
+        if not found:
+            self.cache.forget(key)
+            raise SessionNotFound(self.record.name)
+        head, erasures, erased_through = found[0]
+        if known and (head < known.tip or erasures < known.erasures):  # restored from a backup
+            self.cache.forget(key)
+        known = self.cache.of(key).snapshot
+        if known and known.erasures == erasures and known.tip >= head:
+            return known
+        snapshot = None
+        if known and known.erasures == erasures and head - known.tip <= _CATCH_UP:
+            newer = await self.rows([(known.tip + 1, head)])
+            if not any(row.kind in (rows.CHECKPOINT, rows.REWIND) for row in newer):
+                snapshot = known.then(newer).within(self.keep)
+        if snapshot is None:
+            snapshot = await self._load(head, reach)
+        snapshot = snapshot._replace(erasures=erasures, erased_through=erased_through)
+        self.cache.remember(key, snapshot)
+        return snapshot
+
+    async def at(self, seq: int, head: Snapshot, reach: int = 0) -> Snapshot:
+        """The session just after event `seq`."""
+        return head if self.check(seq, head) == head.tip else await self._reloaded(seq, head, reach)
+
+    async def widened(self, snapshot: Snapshot, reach: int = 0) -> Snapshot:
+        """The same snapshot, with several times as much of its window read, or `reach` events."""
+        window = snapshot.window
+        if not window.unread:
+            return snapshot
+        read = snapshot.tip - window.steps[window.tail].seq
+        reach = max(reach, 2 * OUTLINE_EVERY, 3 * min(read, window.size - window.unread))
+        wider = snapshot
+        while wider.window.unread >= window.unread:  # those events may all be of other kinds
+            wider = await self._reloaded(snapshot.tip, snapshot, min(reach, EVERYTHING))
+            reach *= 4
+        memory = self.cache.of(self.record.key)
+        if memory.snapshot and memory.snapshot.tip == wider.tip:
+            memory.keep = max(memory.keep, len(wider.window.steps))
+            self.cache.remember(self.record.key, wider)
+        return wider
+
+    def check(self, seq: object, head: Snapshot) -> int:
+        if not isinstance(seq, int) or isinstance(seq, bool):
+            raise InvalidArgument(f"A seq must be a whole number, not {type(seq).__name__}.")
+        if not 0 <= seq <= head.tip:
+            raise EventNotFound(
+                f"Session {self.record.name!r} has no event {seq}: its newest is {head.tip}. "
+                "Take a seq from append(), history() or events()."
+            )
+        return seq
+
+    async def select(self, statement: Statement, spans: Iterable[Span], **values: Any) -> list[Any]:
+        pieces = self.record.pieces(spans)
+        if values:
+            pieces = [{**piece, **values} for piece in pieces]
+        return await self.db.run(statement, pieces) if pieces else []
+
+    async def rows(self, spans: Iterable[Span]) -> list[Row]:
+        """Every event in these ranges, oldest first."""
+        spans = list(spans)
+        found = sorted(map(Row._make, await self.select(statements.events_between, spans)))
+        if len(found) != sum([max(0, last - first + 1) for first, last in spans]):
+            raise SessionNotFound(self.record.name)  # deleted since its head was read
+        return found
+
+    async def walk(
+        self, spans: Iterable[Span], *, backwards: bool, first_page: int = _PAGE
+    ) -> AsyncIterator[list[Row]]:
+        """The events of spans that come in that direction, a page at a time."""
+        for page in pages(spans, min(max(first_page, 1), _PAGE), _PAGE, backwards=backwards):
+            found = await self.rows(page)
+            yield found[::-1] if backwards else found
+
+    async def branches(self, head: Snapshot) -> Branches:
+        memory = self.cache.of(self.record.key)
+        known = memory.branches
+        if known.newest < head.rewound:
+            newer = await self.select(
+                statements.rewinds_between, [(known.newest + 1, head.rewound)]
+            )
+            known = memory.branches = Branches([*known.parents.items(), *map(tuple, newer)])
+        return known
+
+    async def messages(self, found: list[Row]) -> list[Message]:
+        """The messages among these events, with their metadata as last updated."""
+        messages = [rows.message_of(row) for row in found if row.kind == rows.MESSAGE]
+        if not messages:
+            return []
+        seqs = [message.seq for message in messages]
+        first, last = min(seqs), max(seqs)
+        # A fork may annotate what it inherited, and its word comes before its ancestors'.
+        owners = zip(self.record.owners, self.record.ends, strict=True)
+        pieces: list[Any] = [
+            {"session": owner, "first": first, "last": last}
+            for owner, end in owners
+            if end >= first
+        ]
+        newer = {
+            seq: text for _, seq, text in await self.db.run(statements.annotations_between, pieces)
+        }
+        return [
+            replace(each, extra={**each.extra, "metadata": decode(newer[each.seq])})
+            if each.seq in newer
+            else each
+            for each in messages
+        ]
+
+    async def state(self, snapshot: Snapshot) -> Json:
+        changes = [rows.fields(row) for row in await self.rows(as_spans(snapshot.state))]
+        state: Json = {}
+        if changes and "whole" in changes[0]:
+            state.update(changes.pop(0)["whole"])
+        else:
+            found = await self.db.run(statements.first_state, [{"session": self.record.owners[0]}])
+            if not found:
+                raise SessionNotFound(self.record.name)
+            state.update(decode(found[0][0]))
+        for change in changes:
+            apply_change(state, change)
+        return state
+
+    async def _reloaded(self, seq: int, like: Snapshot, reach: int) -> Snapshot:
+        snapshot = await self._load(seq, reach)
+        return snapshot._replace(erasures=like.erasures, erased_through=like.erased_through)
+
+    async def _load(self, tip: int, reach: int) -> Snapshot:
+        """Walk back along the branch to an outline, then fold forward from it."""
+        found: dict[int, Row] = {}
+        later: list[Row] = []
+        snapshot, seq = Snapshot(), tip
+        while seq:
+            if seq not in found:
+                found.update(await self._page(seq, min(max(reach - len(later), 0), _PAGE)))
+            row = found[seq]
+            if row.outline and ((outline := Outline(row)).is_whole or len(later) >= reach):
+                missing = await self.rows(as_spans(outline.seqs - found.keys()))
+                snapshot = outline.restore(found | {each.seq: each for each in missing})
+                break
+            later.append(row)
+            seq = row.parent
+        later.reverse()
+        if len(later) > _PAGE:
+            return await asyncio.to_thread(snapshot.then, later)
+        return snapshot.then(later)
+
+    async def _page(self, last: int, reach: int) -> dict[int, Row]:
+        far = last - reach
+        pieces = self.record.pieces([(max(1, far - OUTLINE_EVERY), last)])
+        asked: list[Any] = [{**piece, "far": min(far, piece["last"])} for piece in pieces]
+        page = {
+            row[0]: Row._make(row) for row in await self.db.run(statements.page_to_outline, asked)
+        }
+        if last not in page:
+            raise SessionNotFound(self.record.name)
+        return page
+
+
+def apply_change(state: Json, change: Json) -> None:
+    for name in change["removed"]:
+        state.pop(name, None)
+    state.update(change["values"])

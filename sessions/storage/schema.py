@@ -1,0 +1,74 @@
+"""Checking the schema's version, and upgrading it under a lock."""
+
+import asyncio
+import threading
+from importlib import import_module
+from io import StringIO
+from pathlib import Path
+
+from sqlalchemy import Dialect
+
+from sessions.errors import SchemaError
+from sessions.storage.database import Database
+from sessions.storage.driver import Driver
+from sessions.storage.tables import REVISION, VERSION_TABLE
+
+LOCK = "SELECT pg_advisory_xact_lock(8315179235205656179)"  # "sessions", read as a number
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel has them inside the package, and a checkout beside it.
+MIGRATIONS = next(filter(Path.is_dir, [_PACKAGE / "migrations"]), _PACKAGE.parent / "migrations")
+
+_migrating = threading.Lock()  # Alembic's `op` is one global for the whole process
+
+
+async def ensure(database: Database, *, migrate: bool) -> None:
+    found = await database.read(_revision)
+    if found == REVISION:
+        return
+    _check_known(found)
+    if not migrate:
+        raise SchemaError(
+            f"The database's schema is {f'at version {found}' if found else 'missing'}, and this "
+            f"library needs version {REVISION}. Run `sessions db upgrade`, or pass migrate=True."
+        )
+    await asyncio.to_thread(import_module, "alembic.command")
+    await database.transaction(_upgrade)
+
+
+async def _revision(driver: Driver) -> str | None:
+    if not await driver.sql(driver.table_exists.format(VERSION_TABLE)):
+        return None
+    found = await driver.sql(f"SELECT version_num FROM {VERSION_TABLE}")
+    return max((str(row[0]) for row in found), default=None)
+
+
+def _check_known(found: str | None) -> None:
+    if found and not (len(found) == len(REVISION) and found <= REVISION):
+        raise SchemaError(
+            f"The database's schema is at version {found}, newer than this library's {REVISION}. "
+            "Nothing was changed. Upgrade llm-sessions."
+        )
+
+
+async def _upgrade(driver: Driver) -> None:
+    if driver.dialect.name == "postgresql":  # SQLite's transaction is its lock
+        await driver.sql(LOCK)
+    found = await _revision(driver)
+    _check_known(found)
+    if found != REVISION:
+        for statement in await asyncio.to_thread(_script, driver.dialect, found):
+            await driver.sql(statement)
+
+
+def _script(dialect: Dialect, found: str | None) -> list[str]:
+    """The statements that lead from a revision to the newest, by Alembic's offline mode."""
+    from alembic import command
+    from alembic.config import Config
+
+    output = StringIO()
+    config = Config(output_buffer=output, attributes={"dialect": dialect.name})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    with _migrating:
+        command.upgrade(config, f"{found}:head" if found else "head", sql=True)
+    return [statement for statement in output.getvalue().split(";\n\n") if statement.strip()]

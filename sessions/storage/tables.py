@@ -1,0 +1,101 @@
+"""The tables as the statements see them. `migrations/` creates them, and a test compares."""
+
+import re
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Index,
+    Integer,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+    text,
+)
+
+REVISION = "0001"
+VERSION_TABLE = "sessions_alembic_version"
+
+metadata = MetaData()
+
+sessions = Table(
+    "sessions_sessions",
+    metadata,
+    # Random, so that an id is never reused and shards fill evenly.
+    Column(
+        "id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False
+    ),
+    Column("head", BigInteger, nullable=False),  # the newest event's seq
+    Column("active_at", BigInteger, nullable=False),  # not indexed, as every append changes it
+    Column("erasures", BigInteger, nullable=False),
+    Column("erased_through", BigInteger, nullable=False),
+    Column("erasing", SmallInteger, nullable=False),  # 1 inside an erasure: the triggers allow it
+    Column("created_at", BigInteger, nullable=False),
+    Column("forked_from", BigInteger),
+    Column("rolled_from", BigInteger),
+    Column("source_seq", BigInteger, nullable=False),  # where in that other session it began
+    Column("namespace", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("user_id", Text),
+    Column("agent_id", Text),
+    Column("format", Text, nullable=False),
+    Column("metadata", Text, nullable=False),
+    Column("state", Text, nullable=False),  # before any state event
+    Index("sessions_sessions_name", "namespace", "name", unique=True),
+    Index("sessions_sessions_user", "namespace", "user_id"),
+    Index("sessions_sessions_forks", "forked_from"),
+    Index("sessions_sessions_rollovers", "rolled_from"),
+)
+
+_KEYED, _MARKS = text("kind = 0 AND name IS NOT NULL"), text("kind <> 0")
+
+events = Table(
+    "sessions_events",
+    metadata,
+    Column("session", BigInteger, primary_key=True, autoincrement=False),
+    Column("seq", BigInteger, primary_key=True, autoincrement=False),
+    Column("parent", BigInteger, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("kind", SmallInteger, nullable=False),
+    Column("version", SmallInteger, nullable=False),
+    Column("format", SmallInteger),
+    Column("name", Text),
+    Column("outline", Text),
+    Column("extra", Text),
+    Column("body", Text, nullable=False),  # last, so that the rest is read without it
+    Index(
+        "sessions_events_keys",
+        *("session", "name"),
+        unique=True,
+        sqlite_where=_KEYED,
+        postgresql_where=_KEYED,
+    ),
+    Index(
+        "sessions_events_marks",
+        *("session", "kind", "seq"),
+        sqlite_where=_MARKS,
+        postgresql_where=_MARKS,
+    ),
+)
+
+# A message's metadata once it has been updated, since its event can't change.
+annotations = Table(
+    "sessions_annotations",
+    metadata,
+    Column("session", BigInteger, primary_key=True, autoincrement=False),
+    Column("seq", BigInteger, primary_key=True, autoincrement=False),
+    Column("metadata", Text, nullable=False),
+)
+
+_UNSTORABLE = re.compile(r"[\\\x00\ud800-\udfff]")
+_ESCAPED = re.compile(r"\\([0-9a-f]{4})")
+
+
+def escape(name: str) -> str:
+    """A name as a text column can hold it: PostgreSQL takes no NUL and no lone surrogate."""
+    return _UNSTORABLE.sub(lambda found: f"\\{ord(found[0]):04x}", name)
+
+
+def unescape(stored: str) -> str:
+    return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), stored)

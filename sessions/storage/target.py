@@ -1,0 +1,87 @@
+"""Which database a Store uses, from any usual way of naming it."""
+
+import os
+from pathlib import Path
+
+from sqlalchemy import URL, Dialect, make_url
+from sqlalchemy.exc import ArgumentError
+from sqlalchemy.ext.asyncio import AsyncEngine
+
+from sessions.errors import InvalidArgument
+from sessions.storage import postgres, sqlite
+
+_HELP = "Give a file's path, a sqlite:/// or postgresql:// URL, or an AsyncEngine."
+
+
+class Target:
+    def __init__(self, given: object, *, create: bool, pool_size: int, timeout: float) -> None:
+        self.create, self.pool_size, self.timeout = create, pool_size, timeout
+        self._place = _parsed(given)
+        self.is_own = not isinstance(self._place, AsyncEngine)
+
+    def engine(self) -> AsyncEngine:
+        """The application's engine, or a new one of our own."""
+        place = self._place
+        if isinstance(place, AsyncEngine):
+            return place
+        pool = {
+            "pool_size": self.pool_size,
+            "max_overflow": 0,
+            "pool_timeout": self.timeout,
+            "hide_parameters": True,
+        }
+        if isinstance(place, URL):
+            return postgres.make_engine(place, timeout=self.timeout, **pool)
+        return sqlite.make_engine(place, create=self.create, timeout=self.timeout, **pool)
+
+    def __str__(self) -> str:
+        """Without the password, which may also stand among the options."""
+        place = self._place.url if isinstance(self._place, AsyncEngine) else self._place
+        return str(place.set(query={})) if isinstance(place, URL) else str(place)
+
+
+def check_driver(dialect: Dialect) -> None:
+    if dialect.driver not in ("aiosqlite", "asyncpg"):
+        raise InvalidArgument(
+            f"The driver must be aiosqlite or asyncpg, not {dialect.driver}. Give the Store the "
+            "database's URL instead, and it makes an engine of its own."
+        )
+
+
+def _parsed(given: object) -> AsyncEngine | URL | Path | sqlite.Memory:
+    if isinstance(given, AsyncEngine):
+        check_driver(given.dialect)
+        return given
+    if isinstance(given, URL):
+        return _from_url(given)
+    if not isinstance(given, str | os.PathLike) or not os.fspath(given):
+        found = "an empty string" if given == "" else type(given).__name__
+        raise InvalidArgument(f"The Store's target can't be {found}. {_HELP}")
+    text = os.fsdecode(given)
+    # A mistyped URL or libpq's "key=value" form must not become a file named after a password.
+    is_address = ":/" in text[2:] or text.startswith(("postgres:", "postgresql:", "sqlite:"))
+    if not (is_address or any(key in text for key in ("dbname=", "password=", "host="))):
+        return _file(text)
+    try:
+        return _from_url(make_url(text.strip()))
+    except InvalidArgument:
+        raise
+    except (ArgumentError, ValueError):
+        raise InvalidArgument(f"The database URL can't be read. {_HELP}") from None
+
+
+def _from_url(url: URL) -> URL | Path | sqlite.Memory:
+    backend = url.get_backend_name()
+    if backend in ("postgres", "postgresql"):
+        if "@" in (url.host or "") + (url.database or ""):
+            raise InvalidArgument("The database URL can't be read. Write @ in a password as %40.")
+        return url
+    if backend != "sqlite":
+        raise InvalidArgument(f"Databases of the kind {backend!r} are not supported. {_HELP}")
+    if url.host or "uri" in url.query:
+        raise InvalidArgument("Write a SQLite URL as sqlite:///relative or sqlite:////absolute.")
+    return _file(url.database or ":memory:")
+
+
+def _file(name: str) -> Path | sqlite.Memory:
+    return sqlite.Memory() if name == ":memory:" else Path(name).expanduser().absolute()
