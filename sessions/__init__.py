@@ -1,0 +1,157 @@
+"""Conversation memory for LLM applications: an append-only SQL log, compressed beside itself."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sessions.actions.compressing import Metrics
+    from sessions.actions.reading import Alternative
+    from sessions.compression.compile_budget import Compiled, compile_budget
+    from sessions.compression.keyfacts import KeyFacts
+    from sessions.compression.settings import Compression
+    from sessions.compression.strategies import ClipToolResults, Hybrid, Summary, Truncate
+    from sessions.compression.window import Plan, Step, Strategy, Target, Window
+    from sessions.context.render import Item
+    from sessions.context.result import Context, PendingCall, Tokens
+    from sessions.errors import (
+        Busy,
+        CompressionError,
+        Conflict,
+        ContextTooLarge,
+        EventNotFound,
+        InvalidArgument,
+        InvalidMessage,
+        LimitExceeded,
+        SchemaError,
+        SessionExists,
+        SessionHasForks,
+        SessionNotFound,
+        SessionsError,
+        StorageError,
+        TokenizerUnavailable,
+    )
+    from sessions.log.events import (
+        Checkpoint,
+        Event,
+        Label,
+        MessageEvent,
+        Recall,
+        Rewind,
+        StateChange,
+    )
+    from sessions.messages.message import Message
+    from sessions.recall import Hit, recall_tools
+    from sessions.session import Session
+    from sessions.storage.catalog import SessionInfo
+    from sessions.store import Store
+    from sessions.tokens import Counter, Estimate, Tiktoken
+
+__all__ = [
+    "Alternative",
+    "Busy",
+    "Checkpoint",
+    "ClipToolResults",
+    "Compiled",
+    "Compression",
+    "CompressionError",
+    "Conflict",
+    "Context",
+    "ContextTooLarge",
+    "Counter",
+    "Estimate",
+    "Event",
+    "EventNotFound",
+    "Hit",
+    "Hybrid",
+    "InvalidArgument",
+    "InvalidMessage",
+    "Item",
+    "KeyFacts",
+    "Label",
+    "LimitExceeded",
+    "Message",
+    "MessageEvent",
+    "Metrics",
+    "PendingCall",
+    "Plan",
+    "Recall",
+    "Rewind",
+    "SchemaError",
+    "Session",
+    "SessionExists",
+    "SessionHasForks",
+    "SessionInfo",
+    "SessionNotFound",
+    "SessionsError",
+    "StateChange",
+    "Step",
+    "StorageError",
+    "Store",
+    "Strategy",
+    "Summary",
+    "Target",
+    "Tiktoken",
+    "TokenizerUnavailable",
+    "Tokens",
+    "Truncate",
+    "Window",
+    "compile_budget",
+    "recall_tools",
+]
+
+# Names load on first use, so that the command's help needs none of the library.
+_HOMES = {
+    "actions.compressing": ("Metrics",),
+    "actions.reading": ("Alternative",),
+    "compression.compile_budget": ("Compiled", "compile_budget"),
+    "compression.keyfacts": ("KeyFacts",),
+    "compression.settings": ("Compression",),
+    "compression.strategies": ("ClipToolResults", "Hybrid", "Summary", "Truncate"),
+    "compression.window": ("Plan", "Step", "Strategy", "Target", "Window"),
+    "context.render": ("Item",),
+    "context.result": ("Context", "PendingCall", "Tokens"),
+    "errors": (
+        "Busy",
+        "CompressionError",
+        "Conflict",
+        "ContextTooLarge",
+        "EventNotFound",
+        "InvalidArgument",
+        "InvalidMessage",
+        "LimitExceeded",
+        "SchemaError",
+        "SessionExists",
+        "SessionHasForks",
+        "SessionNotFound",
+        "SessionsError",
+        "StorageError",
+        "TokenizerUnavailable",
+    ),
+    "log.events": (
+        "Checkpoint",
+        "Event",
+        "Label",
+        "MessageEvent",
+        "Recall",
+        "Rewind",
+        "StateChange",
+    ),
+    "messages.message": ("Message",),
+    "recall": ("Hit", "recall_tools"),
+    "session": ("Session",),
+    "storage.catalog": ("SessionInfo",),
+    "store": ("Store",),
+    "tokens": ("Counter", "Estimate", "Tiktoken"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                value = globals()[name] = getattr(import_module(f"sessions.{module}"), name)
+                return value
+        raise AttributeError(f"module 'sessions' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

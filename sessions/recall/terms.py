@@ -52,6 +52,8 @@ def words_in(text: str) -> Iterator[list[str]]:
 
 def terms_of(word: str) -> list[str]:
     """The terms under which one of WORD's matches is indexed and looked up."""
+    if word.isascii() and word.isalpha() and (word.islower() or word.istitle()):
+        return _with_prefixes([stem(word)])  # most words: there is nothing to split
     word = unicodedata.normalize("NFKC", word)
     if _IS_UNSPACED(word):
         return [LOOSE + letter for letter in word] + [a + b for a, b in pairwise(word)]
@@ -61,9 +63,11 @@ def terms_of(word: str) -> list[str]:
     joined = [a + b for a, b in pairwise(parts)]
     if len(parts) > 2:
         joined.append("".join(parts))
-    stems = [stem(part) for part in parts]
-    prefixes = [LOOSE + one[:PREFIX] for one in stems if len(one) >= PREFIX and one.isalpha()]
-    return stems + [stem(pair) for pair in joined] + prefixes
+    return _with_prefixes([stem(part) for part in parts]) + [stem(pair) for pair in joined]
+
+
+def _with_prefixes(stems: list[str]) -> list[str]:
+    return stems + [LOOSE + one[:PREFIX] for one in stems if len(one) >= PREFIX and one.isalpha()]
 
 
 def stem(word: str) -> str:

@@ -29,7 +29,8 @@ def thinning(crowd: int) -> float:
 
 class Interest:
     def __init__(self, notes: list[Note], upcoming: list[Note], instructions: str) -> None:
-        self.terms = Vocabulary().terms
+        speakers = [note.name for note in notes if isinstance(note, Speech)]
+        self.terms = Vocabulary(ignored=speakers).terms  # every line of theirs names them
         self._held = {note: self._terms_in(facts_in(fields_of(note))) for note in notes}
         self._spread = Counter(term for terms in self._held.values() for term in terms)
         self._favoured = self._stems(instructions)

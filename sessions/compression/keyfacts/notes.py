@@ -94,6 +94,10 @@ class Speech:
     def role(self) -> str:
         return self.head.text.partition(" ")[0]
 
+    @property
+    def name(self) -> str:
+        return self.head.text.partition(" ")[2].strip("()")
+
     def write(self, chosen: Container[Fact]) -> list[str]:
         words = self.said.words(chosen, ".")
         if not words:

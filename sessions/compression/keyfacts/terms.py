@@ -35,7 +35,7 @@ _HAN_NAME = re.compile(
 )
 _PAIR = re.compile(f"(?=([^{_GRAMMAR}]{{2}}))")
 _HAN_NUMBER = re.compile("[〇零一二两三四五六七八九十百千万亿]{2,}")
-_EXTENSION = r"[a-z]{1,3}|[a-z]{3}x|json|ya?ml|toml|html|java|jpeg|lock|conf|scss|swift|ipynb"
+_EXTENSION = r"[a-z]{1,3}|[a-z]{3}x|json|ya?ml|toml|html|java|jpeg|lock|conf|swift|ipynb"
 _PATH = re.compile(r"\w@\w|[/\\].*[/\\.]|^~?\.*/\w" rf"|\w\w\.(?:{_EXTENSION})$")
 _DIGIT = re.compile(r"\d")
 _LONGEST = 300  # beyond this it is a blob, which nobody will type again
@@ -56,8 +56,8 @@ Terms = dict[str, float]
 class Vocabulary:
     """Finds terms. It remembers the tokens it has seen, so make one for each piece of work."""
 
-    def __init__(self) -> None:
-        self._tokens: dict[str, Terms] = {}
+    def __init__(self, ignored: Iterable[str] = ()) -> None:
+        self._tokens: dict[str, Terms] = {token: {} for token in ignored}
         self._texts: dict[str, Terms] = {}
 
     def terms(self, text: str) -> Terms:
@@ -66,13 +66,9 @@ class Vocabulary:
         if found is None:
             found = self._texts[text] = {}
             tokens = _TOKEN.findall(text)
-            if (
-                len(tokens) > 1
-                and tokens[0].istitle()
-                and tokens[0].isalpha()
-                and tokens[1].islower()
-            ):
-                tokens[0] = tokens[0].lower()  # its capital only opens the sentence
+            if len(tokens) > 1 and tokens[0].istitle() and tokens[0].isalpha():
+                opener = tokens[1].islower() or text.startswith(",", len(tokens[0]))
+                tokens[0] = tokens[0].lower() if opener else tokens[0]  # its capital makes no name
             for token in tokens:
                 known = self._tokens.get(token)
                 if known is None:

@@ -1,0 +1,143 @@
+"""Appending messages."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sessions.actions.backend import Access
+from sessions.actions.billing import surplus_of
+from sessions.errors import Conflict, InvalidMessage, LimitExceeded
+from sessions.limits import MAX_BATCH_BYTES, MAX_BATCH_MESSAGES, check_count, check_name
+from sessions.log import rows, writing
+from sessions.log.snapshot import Snapshot
+from sessions.log.writing import Draft, Written
+from sessions.messages.codec import dump, encode_object
+from sessions.messages.formats import Format, accept
+from sessions.messages.message import micros_of, now
+from sessions.messages.parts import Json
+from sessions.storage import statements
+from sessions.storage.database import acquire
+from sessions.storage.log import Log
+from sessions.storage.tables import escape
+from sessions.storage.writer import Outcome
+
+_MANY = 256  # messages; more are worked on in a thread, and not sent along with others' appends
+_LARGE = 2**20  # characters, likewise
+
+
+async def append(
+    access: Access,
+    given: Sequence[Any],
+    format: Format,
+    *,
+    pin: bool,
+    key: str | None,
+    expect: int | None,
+    after: int | None,
+    usage: Any,
+    metadata: Json | None,
+    created_at: datetime | None,
+) -> Outcome:
+    if not given:
+        raise InvalidMessage("append() was given no message. Pass at least one.")
+    if len(given) > MAX_BATCH_MESSAGES:
+        raise LimitExceeded(
+            f"One append takes at most {MAX_BATCH_MESSAGES:,} messages. Split this one."
+        )
+    stored_key = None if key is None else escape(check_name("key", key))
+    if expect is not None:
+        check_count("expect", expect)
+    micros = now() if created_at is None else micros_of("created_at", created_at)
+    extra: Json = {"pinned": True} if pin else {}
+    if metadata is not None:
+        extra["metadata"] = encode_object(metadata, "metadata")[1]
+    billed = None if usage is None else encode_object(usage, "usage")[1]
+    writer = access.backend.writer
+    await acquire(writer.room, access.backend.database.timeout, "room in the write queue")
+    try:
+        if len(given) > _MANY:
+            drafts, size = await asyncio.to_thread(_drafts, given, format, micros, extra)
+        else:
+            drafts, size = _drafts(given, format, micros, extra)
+        if billed is not None:
+            await _add_usage(access, drafts, billed, after)
+        if stored_key:
+            drafts[-1] = drafts[-1]._replace(key=stored_key)
+        change = _Append(access.log, drafts, expect, after)
+        is_plain = after is None and len(drafts) <= _MANY and size <= _LARGE
+        return await writer.write(access.log, change.locked, change.plain if is_plain else None)
+    finally:
+        writer.room.release()
+
+
+def _drafts(
+    given: Sequence[Any], format: Format, micros: int, extra: Json
+) -> tuple[list[Draft], int]:
+    drafts: list[Draft] = []
+    size, beside = 0, len(dump(extra)) if extra else 0
+    for each in given:
+        try:
+            accepted = accept(each, format)
+        except InvalidMessage as error:
+            if len(given) == 1:
+                raise
+            raise type(error)(f"Message {len(drafts) + 1} of {len(given)}: {error}") from None
+        size += len(accepted[0]) + beside
+        if size > MAX_BATCH_BYTES:
+            raise LimitExceeded(f"One append takes at most {MAX_BATCH_BYTES:,} bytes. Split it.")
+        drafts.append(Draft(accepted, format.name, micros, extra))
+    return drafts, size
+
+
+async def _add_usage(access: Access, drafts: list[Draft], usage: Json, after: int | None) -> None:
+    """It belongs to the last of the model's messages."""
+    replies = [at for at, draft in enumerate(drafts) if draft.accepted[2] == "assistant"]
+    at = replies[-1] if replies else len(drafts) - 1
+    extra = {**drafts[at].extra, "usage": usage}
+    if (
+        replies
+        and (surplus := await surplus_of(access, drafts[: at + 1], usage, after)) is not None
+    ):
+        extra["surplus"] = surplus
+    drafts[at] = drafts[at]._replace(extra=extra)
+
+
+def check_expected(log: Log, head: Snapshot, expect: int | None) -> None:
+    if expect is not None and head.moved > log.check(expect, head):
+        raise Conflict(log.record.name, expect, head.moved)
+
+
+@dataclass(slots=True)
+class _Append:
+    log: Log
+    drafts: list[Draft]
+    expect: int | None
+    after: int | None
+
+    def plain(self, head: Snapshot) -> Written:
+        check_expected(self.log, head, self.expect)
+        return writing.messages(head, self.drafts, self.log.keep)
+
+    async def locked(self, log: Log, head: Snapshot) -> Written | int:
+        if key := self.drafts[-1].key:
+            found = await log.db.run(statements.keyed, [{"session": log.record.key, "name": key}])
+            if found:
+                return int(found[0][0])
+        check_expected(log, head, self.expect)
+        written = Written([], head)
+        if self.after is not None and await _has_moved_on(log, head, log.check(self.after, head)):
+            written = writing.rewind(head, await log.at(self.after, head, log.keep))
+        arguments = written.snapshot, self.drafts, log.keep
+        if len(self.drafts) > _MANY:
+            return written.then(await asyncio.to_thread(writing.messages, *arguments))
+        return written.then(writing.messages(*arguments))
+
+
+async def _has_moved_on(log: Log, head: Snapshot, seq: int) -> bool:
+    """Checkpoints and labels don't change what was said or known."""
+    if head.moved > seq:
+        return True
+    since = await log.select(statements.kinds_between, [(seq + 1, head.tip)])
+    return any(kind not in (rows.CHECKPOINT, rows.LABEL) for _, kind in since)

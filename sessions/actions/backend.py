@@ -1,0 +1,140 @@
+"""What a Store holds open: one set for each event loop, since connections belong to their loop."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, Awaitable
+from typing import NamedTuple
+from weakref import WeakSet, WeakValueDictionary
+
+from sessions import tokens
+from sessions.compression.settings import Compression
+from sessions.context.render import Renderer
+from sessions.messages.formats import FORMATS, Format
+from sessions.recall import Searcher
+from sessions.storage import schema
+from sessions.storage.cache import Cache
+from sessions.storage.database import Borrowed, Database, Pooled
+from sessions.storage.log import Log
+from sessions.storage.target import Target
+from sessions.storage.writer import Writer
+
+CLOSING_GRACE = 5  # seconds for background compressions to finish
+
+
+class Backend:
+    def __init__(self, database: Database) -> None:
+        self.database, self.writer = database, Writer(database)
+        self.cache, self.searcher = Cache(), Searcher()
+        self.compressing: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+        self.background: dict[int, asyncio.Task[None]] = {}
+        self.is_ready = False
+        self.opening = asyncio.Lock()
+
+    def forget(self, key: int) -> None:
+        self.cache.forget(key)
+        self.searcher.forget(key)
+
+    async def finish_background(self) -> None:
+        """Nothing is lost by cancelling a compression: the next append starts another."""
+        if others := {*self.background.values()} - {asyncio.current_task()}:
+            _, unfinished = await asyncio.wait(others, timeout=CLOSING_GRACE)
+            for task in unfinished:
+                task.cancel()
+            await asyncio.gather(*unfinished, return_exceptions=True)
+
+
+class Access(NamedTuple):
+    """All that one call on a session works with."""
+
+    backend: Backend
+    log: Log
+    namespace: str
+    format: Format
+    renderers: dict[str, Renderer]
+    compression: Compression | None
+
+    @property
+    def renderer(self) -> Renderer:
+        return self.renderers[self.format.name]
+
+
+class Backends:
+    """Opens a Store's backends as they are needed, and closes each when its loop ends."""
+
+    def __init__(self, target: Target, counter: tokens.Counter, *, migrate: bool) -> None:
+        self.target, self._counter, self._migrate = target, counter, migrate
+        self.renderers = {name: Renderer(format, counter) for name, format in FORMATS.items()}
+        self._open: dict[asyncio.AbstractEventLoop, tuple[Backend, AsyncGenerator[None, None]]] = {}
+        _everywhere.add(self)
+
+    async def get(self) -> Backend:
+        loop = asyncio.get_running_loop()
+        found = self._open.get(loop)
+        if found is None:
+            for ended in [each for each in list(self._open) if each.is_closed()]:
+                self._open.pop(ended, None)
+            database = Pooled(self.target)
+            backend = Backend(database)
+            found = self._open[loop] = backend, _closing(database)
+            await anext(found[1])
+        backend = found[0]
+        if not backend.is_ready:
+            async with backend.opening:
+                await self._make_ready(backend)
+        return backend
+
+    async def borrowed(self, database: Borrowed) -> Backend:
+        """Nothing is kept from one call to the next, as the application may roll back."""
+        backend = Backend(database)
+        backend.is_ready = database.has_schema
+        await self._make_ready(backend)
+        database.has_schema = True
+        return backend
+
+    async def close(self) -> None:
+        """This loop's. Another thread may be in the middle of using its own."""
+        loop = asyncio.get_running_loop()
+        if loop in self._open:
+            await self._open[loop][0].finish_background()
+        if found := self._open.pop(loop, None):
+            await found[1].aclose()
+
+    async def _make_ready(self, backend: Backend) -> None:
+        if not backend.is_ready:
+            await tokens.load(self._counter)
+            await schema.ensure(backend.database, migrate=self._migrate)
+            backend.is_ready = True
+
+
+class Scope(NamedTuple):
+    """Where a Store, or a view of one, works."""
+
+    backends: Backends
+    namespace: str = ""  # as stored
+    borrowed: Borrowed | None = None
+
+    def backend(self) -> Awaitable[Backend]:
+        return self.backends.borrowed(self.borrowed) if self.borrowed else self.backends.get()
+
+
+async def _closing(database: Pooled) -> AsyncGenerator[None, None]:
+    """An event loop closes its async generators as it ends, and when they are collected."""
+    try:
+        yield
+    finally:
+        await database.close()
+
+
+_everywhere: WeakSet[Backends] = WeakSet()
+_inherited: list[object] = []
+
+
+def _disown_connections() -> None:
+    """A forked process must neither use its parent's connections nor close them."""
+    for backends in _everywhere:
+        _inherited.append(backends._open)
+        backends._open = {}
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_connections)

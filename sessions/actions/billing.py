@@ -1,0 +1,50 @@
+"""Learning from a reply's usage how much more was billed than counted."""
+
+from collections.abc import Sequence
+
+from sessions.actions.backend import Access
+from sessions.context.window import Steps
+from sessions.log.snapshot import Snapshot
+from sessions.log.writing import Draft
+from sessions.messages.parts import Json, Opaque
+from sessions.tokens.cost import PER_REQUEST
+from sessions.tokens.usage import prompt_tokens
+
+
+async def surplus_of(
+    access: Access, drafts: Sequence[Draft], usage: Json, after: int | None
+) -> int | None:
+    """For drafts that end with the reply. None where the usage says nothing about the prompt."""
+    billed, start = prompt_tokens(usage), len(drafts)
+    while start and drafts[start - 1].accepted[2] == "assistant":
+        start -= 1
+    reply = (part for draft in drafts[start:] for part in draft.accepted[3])
+    if not billed or any(type(part) is Opaque for part in reply):  # hosted tools inflate it
+        return None
+    if start:
+        asked = Steps().then(draft.message(seq) for seq, draft in enumerate(drafts[:start], 1))
+        billed -= access.renderer.tokens(asked.steps) + _prompt_tokens(access, asked)
+    log = access.log
+    memory = log.cache.of(log.record.key)
+    since = after if after is not None else memory.snapshot.moved if memory.snapshot else None
+    # Only a context knows the tools, system prompt and budget that went into the request.
+    counts = [n for moved, n in memory.handed_out if moved == since]
+    if not counts:
+        head = await log.current()
+        snapshot = head if after is None else await log.at(after, head)
+        counts = [await _window_tokens(access, snapshot, billed)]
+    return max(0, billed - min(counts, key=lambda count: abs(billed - count)))
+
+
+async def _window_tokens(access: Access, snapshot: Snapshot, enough: int) -> int:
+    while True:
+        window = snapshot.window
+        tokens = PER_REQUEST + _prompt_tokens(access, window)
+        tokens += access.renderer.tokens(window.steps, snapshot.strip_through)
+        if tokens >= enough or not window.unread:
+            return tokens
+        snapshot = await access.log.widened(snapshot)
+
+
+def _prompt_tokens(access: Access, window: Steps) -> int:
+    return sum([each.tokens for each in access.renderer.prompt(window.prompt)])

@@ -1,0 +1,209 @@
+"""Running compression on a session, and writing its checkpoints."""
+
+import asyncio
+import inspect
+from dataclasses import dataclass, replace
+from functools import partial
+from math import inf
+
+from sessions.actions.backend import Access
+from sessions.compression.run import Outcome, Run, limit_of, may_be_past
+from sessions.compression.settings import Compression
+from sessions.compression.summarizer import Summarizer
+from sessions.compression.window import Strategy
+from sessions.context.window import Steps
+from sessions.errors import SessionNotFound
+from sessions.log import rows, writing
+from sessions.log.events import Checkpoint, checkpoint_of
+from sessions.log.snapshot import Snapshot
+from sessions.log.writing import Written
+from sessions.storage import statements
+from sessions.storage.database import Pooled
+from sessions.storage.log import EVERYTHING, Log
+from sessions.telemetry import logger, span
+
+DEFAULT = Compression()
+_MANY = 256  # steps; more are counted in a thread
+
+
+@dataclass(frozen=True, slots=True)
+class Metrics:
+    """What compression has done on the branch. Tokens leave out the system prompt."""
+
+    original_tokens: int
+    compressed_tokens: int
+    messages_removed: int
+    summaries_created: int
+
+    @property
+    def compression_ratio(self) -> float:
+        return self.compressed_tokens / self.original_tokens if self.original_tokens else 1.0
+
+
+async def after_append(access: Access, snapshot: Snapshot) -> None:
+    """A failure is only logged: the append is committed, and the next one tries again."""
+    settings = access.compression
+    if not (settings and settings.enabled):
+        return
+    if may_be_past(limit_of(settings, snapshot), snapshot, access.renderer):
+        if settings.background and isinstance(access.backend.database, Pooled):
+            _in_background(access)
+        elif not _turn(access).locked():
+            await _quietly(access)
+
+
+async def before_request(access: Access, snapshot: Snapshot, room: float) -> bool:
+    """Compress if the window is past a limit or the `room` of a budget. True if it ran."""
+    settings = access.compression
+    if settings and not settings.enabled:
+        return False
+    if room == inf:
+        if not (settings and may_be_past(limit_of(settings, snapshot), snapshot, access.renderer)):
+            return False
+        if settings.background and isinstance(access.backend.database, Pooled):
+            _in_background(access)
+            return False
+    await _automatic(access, room, spares_recalls=True)
+    return True
+
+
+async def manual(
+    access: Access, strategy: Strategy | None, instructions: str | None, *, dry_run: bool
+) -> Checkpoint | None:
+    settings = access.compression or DEFAULT
+    summarizer = summarizer_for(access, falls_back=False, instructions=instructions)
+    async with _turn(access):
+        with span("compress", access.log.record.name):
+            snapshot = await whole(access.log)
+            run = await run_for(access, snapshot, settings)
+            outcome = await run.outcome(strategy or settings.strategy, summarizer)
+            if outcome and dry_run:
+                [row] = writing.checkpoint(snapshot, *outcome).rows
+                return replace(checkpoint_of(row, 0), seq=-1)
+            checkpoint = outcome and await _commit(access, snapshot, outcome)
+    await _announce(access, checkpoint)
+    return checkpoint
+
+
+async def checkpoints(log: Log, head: Snapshot) -> list[Checkpoint]:
+    spans = (await log.branches(head)).spans(head.tip)
+    found = sorted(map(rows.Row._make, await log.select(statements.checkpoints_between, spans)))
+    made = (checkpoint_of(row, log.record.owner_of(row.seq)) for row in found)
+    return [checkpoint for checkpoint in made if not checkpoint.erased]
+
+
+async def metrics(access: Access) -> Metrics:
+    snapshot = await whole(access.log)
+    made = await checkpoints(access.log, snapshot)
+    steps, strip = snapshot.window.steps, snapshot.strip_through
+    tokens = await asyncio.to_thread(access.renderer.tokens, steps, strip)
+    return Metrics(
+        tokens + sum(each.tokens_before - each.tokens_after for each in made),
+        tokens,
+        sum(each.messages_removed for each in made),
+        sum(each.summarized for each in made),
+    )
+
+
+async def whole(log: Log) -> Snapshot:
+    return await log.widened(await log.current(EVERYTHING), EVERYTHING)
+
+
+def summarizer_for(
+    access: Access, *, falls_back: bool, instructions: str | None = None
+) -> Summarizer:
+    settings = access.compression or DEFAULT
+    return Summarizer(
+        settings.compressor,
+        access.renderer.count,
+        timeout=settings.timeout,
+        falls_back=falls_back,
+        instructions=instructions,
+    )
+
+
+async def run_for(
+    access: Access,
+    snapshot: Snapshot,
+    limits: Compression | None,
+    room: float = inf,
+    *,
+    spares_recalls: bool = False,
+) -> Run:
+    settings, limit = access.compression or DEFAULT, limit_of(limits, snapshot, room)
+    make = partial(Run, snapshot, settings, limit, access.renderer, spares_recalls=spares_recalls)
+    return await asyncio.to_thread(make) if len(snapshot.window.steps) > _MANY else make()
+
+
+def _turn(access: Access) -> asyncio.Lock:
+    """Held during a run, so that a session has one at a time in this Store."""
+    return access.backend.compressing.setdefault(access.log.record.key, asyncio.Lock())
+
+
+def _in_background(access: Access) -> None:
+    async def until_done() -> None:
+        while await _quietly(access):  # more may have gathered meanwhile
+            pass
+
+    running, key = access.backend.background, access.log.record.key
+    if key not in running:
+        running[key] = asyncio.create_task(until_done())
+        running[key].add_done_callback(lambda _: running.pop(key))
+
+
+async def _quietly(access: Access) -> Checkpoint | None:
+    try:
+        return await _automatic(access, inf, spares_recalls=False)
+    except SessionNotFound:
+        return None
+    except Exception as error:
+        name = access.log.record.name
+        logger.warning("Session %r could not be compressed: %s.", name, type(error).__name__)
+        return None
+
+
+async def _automatic(access: Access, room: float, *, spares_recalls: bool) -> Checkpoint | None:
+    async with _turn(access):
+        snapshot = await whole(access.log)
+        run = await run_for(
+            access, snapshot, access.compression, room, spares_recalls=spares_recalls
+        )
+        if not run.is_due():
+            return None
+        with span("compress", access.log.record.name):
+            strategy = (access.compression or DEFAULT).strategy
+            outcome = await run.outcome(strategy, summarizer_for(access, falls_back=True))
+            checkpoint = outcome and await _commit(access, snapshot, outcome)
+    await _announce(access, checkpoint)
+    return checkpoint
+
+
+async def _commit(access: Access, planned: Snapshot, outcome: Outcome) -> Checkpoint | None:
+    def footing(snapshot: Snapshot) -> tuple[int, int, int]:
+        return snapshot.rewound, snapshot.checkpoint, snapshot.erasures
+
+    async def change(log: Log, head: Snapshot) -> Written | int:
+        if footing(head) != footing(planned):
+            return 0
+        meanwhile = filter(None, map(rows.shown_of, await log.rows([(planned.tip + 1, head.tip)])))
+        steps = Steps(steps=tuple(outcome.steps)).then(meanwhile).steps
+        added = access.renderer.tokens(steps, inf) - access.renderer.tokens(outcome.steps, inf)
+        sizes = {name: outcome.figures[name] + added for name in ("tokens_before", "tokens_after")}
+        return writing.checkpoint(head, steps, outcome.figures | sizes)
+
+    _, written = await access.backend.writer.write(access.log, change)
+    return checkpoint_of(written.rows[0], access.log.record.key) if written.rows else None
+
+
+async def _announce(access: Access, checkpoint: Checkpoint | None) -> None:
+    if checkpoint is None:
+        return
+    name, sizes = access.log.record.name, (checkpoint.tokens_before, checkpoint.tokens_after)
+    logger.info("Session %r was compressed from %d to %d tokens.", name, *sizes)
+    if access.compression and access.compression.on_compress:
+        try:
+            result = access.compression.on_compress(checkpoint)
+            if inspect.isawaitable(result):
+                await result
+        except Exception as error:  # the checkpoint is committed, so the call has succeeded
+            logger.warning("on_compress raised %s for session %r.", type(error).__name__, name)

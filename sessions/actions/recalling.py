@@ -1,0 +1,84 @@
+"""Searching a session, and putting what was found back into its window."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from sessions.actions.backend import Access
+from sessions.actions.compressing import whole
+from sessions.limits import check_count
+from sessions.log import rows, writing
+from sessions.log.branches import Span, as_spans
+from sessions.log.snapshot import Snapshot
+from sessions.log.writing import Written
+from sessions.messages.message import Message
+from sessions.recall import Hit, quote_hits
+from sessions.storage.log import Log
+from sessions.tokens.cost import PER_MESSAGE
+
+_TOKENS_A_HIT = 20  # the least that one takes
+
+
+@dataclass(frozen=True)
+class _Branch:
+    log: Log
+    key: int
+    erasures: int
+    spans: tuple[Span, ...]
+
+    async def between(self, first: int, last: int) -> list[Message]:
+        found = await self.log.rows([(first, last)])
+        return [rows.message_of(row) for row in found if row.kind == rows.MESSAGE]
+
+    async def messages(self, seqs: Sequence[int]) -> list[Message]:
+        return await self.log.messages(await self.log.rows(as_spans(seqs)))
+
+
+async def search(
+    access: Access,
+    head: Snapshot,
+    query: str,
+    limit: int,
+    wanted: Callable[[int], bool] | None = None,
+) -> list[Hit]:
+    log = access.log
+    spans = tuple((await log.branches(head)).spans(head.tip))
+    branch = _Branch(log, log.record.key, head.erasures, spans)
+    return await access.backend.searcher.search(branch, query, limit=limit, wanted=wanted)
+
+
+async def recall(access: Access, query: str, max_tokens: int) -> list[Hit]:
+    check_count("max_tokens", max_tokens, least=1)
+    while (hits := await _attempt(access, query, max_tokens)) is None:
+        pass
+    return hits
+
+
+async def _attempt(access: Access, query: str, max_tokens: int) -> list[Hit] | None:
+    """None when a rewind or an erasure overtook it."""
+    seen = await access.log.current()
+    if not seen.checkpoint:  # nothing is outside the window
+        return await search(access, seen, query, 0)
+    seen = await whole(access.log)
+    steps = (*seen.window.prompt, *seen.window.steps)
+    shown = {m.seq for step in steps for m in step.messages if m.seq not in step.clips}
+    for row in await access.log.rows(as_spans(s.seq for s in steps if s.kind == "recall")):
+        shown.update(rows.fields(row)["seqs"])
+    limit = max_tokens // _TOKENS_A_HIT + 1
+    found = await search(access, seen, query, limit, lambda seq: seq not in shown)
+    room, count = max_tokens - PER_MESSAGE, access.renderer.count
+    text, hits = await asyncio.to_thread(
+        quote_hits, found, max_tokens=room, count=count, query=query
+    )
+    if not hits:
+        return []
+
+    async def change(log: Log, head: Snapshot) -> Written | int:
+        if (head.rewound, head.erasures) != (seen.rewound, seen.erasures):
+            return 0
+        return writing.event(
+            head, rows.RECALL, {"seqs": [h.message.seq for h in hits], "text": text}
+        )
+
+    _, written = await access.backend.writer.write(access.log, change)
+    return hits if written.rows else None

@@ -1,0 +1,102 @@
+"""Naming points of a session, and going back to them."""
+
+from sessions.actions import reading
+from sessions.actions.appending import check_expected
+from sessions.actions.backend import Access
+from sessions.actions.compressing import summarizer_for
+from sessions.errors import EventNotFound, InvalidArgument
+from sessions.limits import check_count, check_name
+from sessions.log import rows, writing
+from sessions.log.events import Checkpoint
+from sessions.log.rows import Row
+from sessions.log.snapshot import Snapshot
+from sessions.log.writing import Written
+from sessions.messages.parts import is_blank
+from sessions.storage import statements
+from sessions.storage.log import Log
+from sessions.storage.tables import escape
+
+Point = int | str | Checkpoint
+
+NOTE_TOKENS = 300
+_NOTE = "This attempt was abandoned. Say what was tried and what came of it."
+
+
+async def resolve(log: Log, head: Snapshot, point: Point) -> int:
+    name = log.record.name
+    if isinstance(point, str):
+        label = escape(check_name("A label", point))
+        found = await log.select(statements.label_between, [(1, head.tip)], name=label)
+        if seqs := [int(seq) for (seq,) in found if seq]:
+            return max(seqs)
+        raise EventNotFound(f"Session {name!r} has no label {point!r}. Set one with label().")
+    if isinstance(point, Checkpoint):
+        if not (0 < point.seq <= head.tip and log.record.owner_of(point.seq) == point._owner):
+            whose = "from a dry run" if point.seq < 0 else "another session's"
+            raise EventNotFound(
+                f"That checkpoint is {whose}. Take one from checkpoints() of session {name!r}."
+            )
+        return point.seq
+    return log.check(point, head)
+
+
+async def label(access: Access, name: str) -> int:
+    stored = escape(check_name("A label", name))
+
+    async def change(log: Log, head: Snapshot) -> Written:
+        return writing.event(head, rows.LABEL, {"name": name}, stored)
+
+    return (await access.backend.writer.write(access.log, change))[0]
+
+
+async def rewind(
+    access: Access, to: Point | None, undo: int | None, expect: int | None, *, summarize: bool
+) -> Row:
+    if (to is None) == (undo is None):
+        raise InvalidArgument(
+            "rewind() takes one of a point to go to and undo=n, a number of turns."
+        )
+    turns = 0 if undo is None else check_count("undo", undo, least=1)
+
+    async def target(log: Log, head: Snapshot) -> int:
+        check_expected(log, head, expect)
+        return await (_before_turns(log, head, turns) if to is None else resolve(log, head, to))
+
+    async def attempt() -> Written:
+        seen = await access.log.current() if summarize else None
+        noted = await target(access.log, seen) if seen else None
+        note = await _note(access, seen.tip, noted or 0) if seen else None
+
+        async def change(log: Log, head: Snapshot) -> Written | int:
+            if seen and head.erasures != seen.erasures:
+                return 0  # the note may hold erased text
+            seq = await target(log, head)
+            reached = await log.at(seq if noted is None else noted, head, log.keep)
+            return writing.rewind(head, reached, note)
+
+        return (await access.backend.writer.write(access.log, change))[1]
+
+    while not (written := await attempt()).rows:
+        pass
+    return written.rows[0]
+
+
+async def _note(access: Access, previous: int, to: int) -> str | None:
+    if messages := await reading.abandoned(access.log, previous, to):
+        summarizer = summarizer_for(access, falls_back=True, instructions=_NOTE)
+        return await summarizer.summarize(messages, max_tokens=NOTE_TOKENS)
+    return None
+
+
+async def _before_turns(log: Log, head: Snapshot, turns: int) -> int:
+    spans, found = (await log.branches(head)).backwards(head.tip), 0
+    async for page in log.walk(spans, backwards=True, first_page=8):
+        for row in page:
+            if row.kind == rows.MESSAGE and (message := rows.message_of(row)).role == "user":
+                found += not all(map(is_blank, message.parts))
+                if found == turns:
+                    return row.parent
+    raise EventNotFound(
+        f"undo={turns} goes past the start: session {log.record.name!r} has {found} turns. "
+        "Use rewind(0) to go back to the start."
+    )

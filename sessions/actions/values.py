@@ -1,0 +1,61 @@
+"""Changing a session's state, which is rewound, and its metadata, which is not."""
+
+from collections.abc import Iterable
+
+from sessions.actions.appending import check_expected
+from sessions.actions.backend import Access
+from sessions.actions.reading import message_row
+from sessions.errors import Conflict, InvalidArgument
+from sessions.log import rows, writing
+from sessions.log.snapshot import Snapshot
+from sessions.log.writing import Written
+from sessions.messages.codec import encode, encode_object
+from sessions.messages.parts import Json
+from sessions.storage import catalog, statements
+from sessions.storage.driver import Driver
+from sessions.storage.log import Log, apply_change
+
+
+async def update_state(
+    access: Access, values: Json, remove: Iterable[str], expect: int | None
+) -> int:
+    is_list = isinstance(remove, Iterable) and not isinstance(remove, str)
+    removed = list(remove) if is_list else [remove]
+    if not all(isinstance(name, str) for name in removed):
+        raise InvalidArgument("remove must be a list of the state's keys, which are strings.")
+    body: Json = {"values": encode_object(values, "The state")[1], "removed": removed}
+
+    async def change(log: Log, head: Snapshot) -> Written:
+        check_expected(log, head, expect)
+        # A change made from a state that was read at `expect` must not undo a later one.
+        if expect is not None and head.state and head.state[-1] > expect:
+            raise Conflict(log.record.name, expect, head.state[-1])
+        if len(head.state) < writing.STATE_CHAIN:
+            return writing.event(head, rows.STATE, body)
+        whole = await log.state(head)
+        apply_change(whole, body)
+        return writing.event(head, rows.STATE, {**body, "whole": whole})
+
+    return (await access.backend.writer.write(access.log, change))[0]
+
+
+async def update_metadata(access: Access, values: Json, seq: int | None) -> Json:
+    """The metadata afterwards."""
+    given, record = encode_object(values, "metadata")[1], access.log.record
+
+    async def work(db: Driver) -> Json:
+        log = access.log.on(db)
+        head = await log.current(lock=True)
+        if seq is None:
+            merged = (await catalog.describe(db, record.key, record.name)).metadata | given
+            text = encode(merged, "metadata")[0]
+            await db.run(statements.set_metadata, [{"session": record.key, "text": text}])
+            return merged
+        [message] = await log.messages([await message_row(log, head, seq)])
+        merged = message.metadata | given
+        note = {"session": record.key, "seq": seq, "metadata": encode(merged, "metadata")[0]}
+        await db.run(statements.drop_annotations, [{**note, "first": seq, "last": seq}])
+        await db.run(statements.add_annotation, [note])
+        return merged
+
+    return await access.backend.database.transaction(work)

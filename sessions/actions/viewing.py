@@ -1,0 +1,69 @@
+"""Making contexts."""
+
+import asyncio
+from math import inf
+
+from sessions.actions import compressing
+from sessions.actions.backend import Access
+from sessions.context.fit import Fitter
+from sessions.context.result import Context
+from sessions.log.snapshot import Snapshot
+from sessions.storage.log import EVERYTHING
+
+_TOKENS_A_MESSAGE = 150  # a first guess at how much of the log to read
+_MANY = 2_000  # steps; more are fitted in a thread
+
+
+async def context(access: Access, fitter: Fitter, at: int | None) -> Context:
+    log, reach = access.log, _reach(fitter)
+    snapshot = await log.current(reach if at is None else 0)
+    if at is not None:
+        snapshot = await log.at(at, snapshot, reach)
+    return _handed_out(access, *await _fitted(access, snapshot, fitter))
+
+
+async def prepare(access: Access, fitter: Fitter) -> Context:
+    snapshot, fitted = await _fitted(access, await access.log.current(_reach(fitter)), fitter)
+    is_over = fitted.omitted > 0 or not fitted.fits
+    room = fitter.room(snapshot.window) if is_over else inf
+    access = access._replace(format=fitter.renderer.format)
+    if await compressing.before_request(access, snapshot, room):
+        snapshot, fitted = await _fitted(access, await access.log.current(), fitter)
+    if not fitted.fits:
+        squeezed = snapshot._replace(window=fitter.squeezed(snapshot.window, snapshot.surplus))
+        if (shorter := _fit(squeezed, fitter, least=True)) and shorter.fits:
+            fitted = shorter
+    return _handed_out(access, snapshot, fitted)
+
+
+def _reach(fitter: Fitter) -> int:
+    return EVERYTHING if fitter.budget is None else fitter.budget // _TOKENS_A_MESSAGE
+
+
+async def _fitted(access: Access, snapshot: Snapshot, fitter: Fitter) -> tuple[Snapshot, Context]:
+    while True:
+        if len(snapshot.window.steps) > _MANY:
+            fitted = await asyncio.to_thread(_fit, snapshot, fitter)
+        else:
+            fitted = _fit(snapshot, fitter)
+        if fitted:
+            return snapshot, fitted
+        snapshot = await access.log.widened(snapshot, _reach(fitter))
+
+
+def _fit(snapshot: Snapshot, fitter: Fitter, *, least: bool = False) -> Context | None:
+    """With `least`, it makes do with what has been read."""
+    window = snapshot.window
+    return fitter.fit(
+        window.only(len(window.steps)) if least else window,
+        seq=snapshot.tip,
+        strip_through=snapshot.strip_through,
+        surplus=snapshot.surplus,
+    )
+
+
+def _handed_out(access: Access, snapshot: Snapshot, fitted: Context) -> Context:
+    memory = access.log.cache.of(access.log.record.key)
+    counted = snapshot.moved, fitted.tokens.total - snapshot.surplus
+    memory.handed_out = [*memory.handed_out[-3:], counted]
+    return fitted

@@ -1,0 +1,1 @@
+"""Triggers, strategies and compressors. They return plans, and write nothing."""

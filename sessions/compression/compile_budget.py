@@ -1,0 +1,112 @@
+"""A plain list of messages fitted to a budget, with no database."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import inf
+from typing import Any, Literal
+
+from sessions import tokens
+from sessions.compression.keyfacts import KeyFacts
+from sessions.compression.run import Run, planned
+from sessions.compression.settings import Compression
+from sessions.compression.strategies import Summary
+from sessions.compression.summarizer import Compressor, Summarizer
+from sessions.compression.window import Target
+from sessions.context.fit import Fitter
+from sessions.context.listed import Listed
+from sessions.context.render import Renderer
+from sessions.context.result import Context
+from sessions.context.window import Steps
+from sessions.errors import InvalidArgument
+from sessions.limits import check_count
+from sessions.log.snapshot import Snapshot
+from sessions.messages import get_format
+from sessions.messages.parts import FormatName
+from sessions.messages.steps import recent_turns
+
+BudgetStrategy = Literal["drop-oldest", "sliding-window", "summarize"]
+STRATEGIES = ("drop-oldest", "sliding-window", "summarize")
+SLIDING_TURNS = 10
+_TOKENS_A_MESSAGE = 120  # a first guess at how much of the list to read
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Compiled(Context):
+    """A `Context` whose seqs are places in the list, from 1."""
+
+    strategy: BudgetStrategy
+    _given: Sequence[Any] = field(compare=False)
+
+    @cached_property
+    def dropped(self) -> list[Any]:
+        """The messages that were left out or summarised, as they were given."""
+        shown = {message.seq for step in self._steps for message in step.messages}
+        return [each for seq, each in enumerate(self._given, 1) if seq not in shown]
+
+
+async def compile_budget(
+    messages: Iterable[Any],
+    *,
+    budget: int,
+    reserve_for_output: int = 0,
+    system_prompt: str | None = None,
+    tools: Iterable[Any] | None = None,
+    format: FormatName = "openai",
+    strategy: BudgetStrategy = "drop-oldest",
+    summarizer: Compressor | None = None,
+    keep_recent: int | None = None,
+    counter: tokens.Counter | None = None,
+    keep_reasoning: bool = False,
+) -> Compiled:
+    """The valid request that `context()` would make of these messages.
+
+    The last `keep_recent` turns stay even if they don't fit; `sliding-window` keeps only those.
+    """
+    if strategy not in STRATEGIES:
+        raise InvalidArgument(f"strategy must be one of {', '.join(STRATEGIES)}, not {strategy!r}.")
+    if isinstance(messages, str | dict) or not isinstance(messages, Iterable):
+        raise InvalidArgument(f"messages must be a list, not {type(messages).__name__}.")
+    is_sliding = strategy == "sliding-window"
+    default = SLIDING_TURNS if is_sliding else 0
+    turns = check_count("keep_recent", default if keep_recent is None else keep_recent)
+    counter = tokens.counter_or_default(counter)
+    await tokens.load(counter)
+    fitter = Fitter(
+        Renderer(get_format(format), counter),
+        budget=check_count("budget", budget, least=1),
+        reserve_for_output=reserve_for_output,
+        tools=tools,
+        system_prompt=system_prompt,
+        keep_reasoning=keep_reasoning,
+    )
+    listed = Listed(list(messages), fitter.renderer.format, turns)
+    seq = len(listed.given)
+
+    def fitted(window: Steps) -> Context | None:
+        keep = len(window.steps) - recent_turns(window.steps, turns)
+        return fitter.fit(window.only(keep) if is_sliding else window, seq=seq, keep=keep)
+
+    reach = budget // _TOKENS_A_MESSAGE
+    while (context := fitted(listed.window(reach))) is None:
+        reach = max(2 * reach, 16)
+    if strategy == "summarize" and context.omitted:
+        window = listed.window(seq)
+        shorter = await _summarized(window, fitter, summarizer or KeyFacts(), turns)
+        context = fitted(shorter) or context
+    shown = {name: getattr(context, name) for name in context.__dataclass_fields__}
+    return Compiled(**shown, strategy=strategy, _given=listed.given)
+
+
+async def _summarized(window: Steps, fitter: Fitter, compressor: Compressor, turns: int) -> Steps:
+    """Nothing carries over to the next call, so the whole budget is used."""
+    room, renderer = int(fitter.room(window)), fitter.renderer
+    settings = Compression(compressor=compressor, keep_recent=turns)
+    summarizer = Summarizer(compressor, renderer.count, timeout=settings.timeout, falls_back=True)
+    whole = Run(Snapshot(window), settings, Target(room), renderer).window(summarizer, inf)
+    kept = sum(step.tokens for step in whole.steps if step.protected)
+    share = min(room // 4, room - kept)
+    shorter = await planned(whole, Summary(max(share, 1)), Target(room))
+    return window._replace(
+        steps=tuple(shorter._as_stored()), size=window.size + bool(shorter.summary)
+    )

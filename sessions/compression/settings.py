@@ -1,0 +1,76 @@
+"""When and how a session is compressed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from sessions.compression.keyfacts import KeyFacts
+from sessions.compression.strategies.hybrid import Hybrid, check_strategy
+from sessions.compression.summarizer import Compressor, function_of
+from sessions.compression.window import Strategy
+from sessions.errors import InvalidArgument
+from sessions.limits import check_count, check_seconds
+from sessions.log.events import Checkpoint
+from sessions.messages.message import Message
+
+DEFAULT_THRESHOLD = 50
+RULES = ("first_user_message", "user_messages", "tool_results")
+
+Rule = Literal["first_user_message", "user_messages", "tool_results"] | Callable[[Message], object]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compression:
+    """`threshold` limits the window's messages and `max_tokens` its tokens.
+
+    With neither, the threshold is 50. Past a limit, the window is brought down to
+    `ratio` times that limit.
+    """
+
+    enabled: bool = True
+    threshold: int | None = None
+    max_tokens: int | None = None
+    ratio: float = 0.5
+    strategy: Strategy = field(default_factory=Hybrid)
+    compressor: Compressor = field(default_factory=KeyFacts)
+    keep_recent: int = 0
+    preserve: Sequence[Rule] = ()
+    timeout: float = 120
+    background: bool = False
+    on_compress: Callable[[Checkpoint], object] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("threshold", "max_tokens"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name), least=1)
+        if not isinstance(self.ratio, int | float) or not 0 < self.ratio < 1:
+            raise InvalidArgument(
+                f"ratio must be between 0 and 1, not {self.ratio!r}: it is the share of the limit "
+                "that is left after compressing."
+            )
+        check_strategy(self.strategy)
+        function_of(self.compressor)
+        check_count("keep_recent", self.keep_recent)
+        check_seconds("timeout", self.timeout)
+        if not (self.on_compress is None or callable(self.on_compress)):
+            raise InvalidArgument("on_compress must be a function that takes a Checkpoint.")
+        given: Any = self.preserve
+        rules = tuple(given) if isinstance(given, list | tuple | set | frozenset) else (given,)
+        for rule in rules:
+            if not (callable(rule) or rule in RULES):
+                raise InvalidArgument(
+                    f"preserve takes {', '.join(RULES)} or a function of a Message, not {rule!r}."
+                )
+        object.__setattr__(self, "preserve", rules)
+
+    @property
+    def message_limit(self) -> int | None:
+        if self.threshold is None and self.max_tokens is None:
+            return DEFAULT_THRESHOLD
+        return self.threshold
+
+
+def check_compression(given: object) -> Compression | None:
+    if given is None or isinstance(given, Compression):
+        return given
+    raise InvalidArgument(f"compression must be a Compression, not {type(given).__name__}.")

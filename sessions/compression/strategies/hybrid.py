@@ -1,0 +1,53 @@
+from sessions.compression.strategies.clip import ClipToolResults
+from sessions.compression.strategies.summary import Summary
+from sessions.compression.strategies.truncate import Truncate
+from sessions.compression.window import NothingToSave, Plan, Strategy, Target, Window
+from sessions.errors import InvalidArgument
+
+
+def check_strategy(strategy: object) -> None:
+    if isinstance(strategy, type) or not callable(getattr(strategy, "plan", None)):
+        found = f"the class {strategy.__name__}" if isinstance(strategy, type) else repr(strategy)
+        raise InvalidArgument(
+            "A strategy must be an object with a plan(window, target) method, such as Summary(), "
+            f"not {found[:60]}."
+        )
+
+
+class Hybrid:
+    """Runs strategies in order until the target is met.
+
+    By default it clips old tool results, summarises, and truncates only if the window is still
+    past its limit.
+    """
+
+    def __init__(self, *strategies: Strategy) -> None:
+        for strategy in strategies:
+            check_strategy(strategy)
+        self.strategies = strategies or (ClipToolResults(), Summary(), _LastResort())
+
+    async def plan(self, window: Window, target: Target) -> Plan:
+        whole = Plan()
+        for strategy in self.strategies:
+            try:
+                plan = await window.plan(strategy, target)
+            except NothingToSave as verdict:
+                if verdict.is_trivial:
+                    continue
+                break  # wait for more, rather than drop without a summary
+            whole, window = whole.then(plan), window.apply(plan)
+            if target.met_by(window):
+                break
+        return whole
+
+    def __repr__(self) -> str:
+        return f"Hybrid({', '.join(map(repr, self.strategies))})"
+
+
+class _LastResort:
+    def plan(self, window: Window, target: Target) -> Plan:
+        is_past_limit = target.limit is not None and not target.limit.met_by(window)
+        return Truncate().plan(window, target) if is_past_limit else Plan()
+
+    def __repr__(self) -> str:
+        return "Truncate() if past the limit"

@@ -1,0 +1,149 @@
+"""Calling a compressor, and judging what it returns."""
+
+import asyncio
+import inspect
+from bisect import bisect_right
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import Future
+from contextvars import copy_context
+from functools import partial
+from threading import Thread
+from typing import Any, Protocol
+
+from sessions.compression.keyfacts import KeyFacts
+from sessions.errors import CompressionError, InvalidArgument
+from sessions.messages.message import Message
+from sessions.telemetry import logger
+from sessions.tokens.cost import Count
+
+FAR_TOO_MUCH = 3  # times the tokens asked for
+_NEVER_TOO_MUCH = 100  # tokens
+
+
+class _Compresses(Protocol):
+    @property
+    def compress(self) -> Callable[..., str | Awaitable[str]]: ...
+
+
+Compressor = Callable[..., str | Awaitable[str]] | _Compresses
+
+
+def function_of(compressor: object, what: str = "compressor") -> Callable[..., Any]:
+    function: Callable[..., Any] = getattr(compressor, "compress", compressor)  # type: ignore[arg-type]
+    if isinstance(compressor, type) or not callable(function):
+        raise InvalidArgument(
+            f"{what} must be a function, or an instance with a compress(messages) method, "
+            f"not {type(compressor).__name__}."
+        )
+    return function
+
+
+class Summarizer:
+    """One run's use of a compressor. With `falls_back`, KeyFacts takes over once it has failed."""
+
+    def __init__(
+        self,
+        compressor: Compressor,
+        count: Count,
+        *,
+        timeout: float,
+        falls_back: bool,
+        instructions: str | None = None,
+    ) -> None:
+        self._function, self._count, self.timeout = function_of(compressor), count, timeout
+        self.falls_back, self.instructions = falls_back, instructions
+        self.fallback: str | None = None
+
+    async def summarize(
+        self,
+        messages: Sequence[Message],
+        *,
+        max_tokens: int,
+        replaces: float = float("inf"),
+        upcoming: Sequence[Message] = (),
+        instructions: str | None = None,
+        compressor: Compressor | None = None,
+    ) -> str:
+        """Text within `max_tokens`. `replaces` is the size of what it will stand for."""
+        options: dict[str, Any] = {
+            "max_tokens": max_tokens,
+            "instructions": "\n".join(filter(None, (instructions, self.instructions))) or None,
+            "count": self._count,
+            "upcoming": upcoming,
+        }
+        if self.fallback is None:
+            function = function_of(compressor) if compressor else self._function
+            try:
+                async with asyncio.timeout(self.timeout):
+                    text = await call(
+                        partial(function, list(messages), **_taken(function, options))
+                    )
+                return self._checked(text, max_tokens, replaces)
+            except Exception as error:
+                self.failed("compressor", error)
+        text = await call(partial(KeyFacts().compress, messages, **options))
+        return _cut(text, max_tokens, self._count)
+
+    def failed(self, who: str, error: Exception) -> None:
+        """Raise, or note that the run goes on with the defaults."""
+        reason, detail = f"The {who} raised {type(error).__name__}.", f" {error}"[:300].rstrip()
+        if isinstance(error, CompressionError):
+            reason, detail = str(error), ""
+        elif isinstance(error, TimeoutError):
+            reason = f"The {who} timed out (TimeoutError); the timeout is {self.timeout:g} s."
+        # Another library's error may quote the conversation, so its text is not logged.
+        if not self.falls_back:
+            if isinstance(error, CompressionError):
+                raise error
+            raise CompressionError(f"{reason} Nothing was written. See the cause.") from error
+        logger.warning("%s KeyFacts stands in.", reason)
+        self.fallback = reason + detail
+
+    def _checked(self, text: object, max_tokens: int, replaces: float) -> str:
+        if not isinstance(text, str) or not text.strip():
+            found = "empty text" if isinstance(text, str) else type(text).__name__
+            raise CompressionError(f"The compressor returned {found}, where a summary is needed.")
+        tokens = self._count(text)
+        if tokens > max(_NEVER_TOO_MUCH, min(FAR_TOO_MUCH * max_tokens, replaces)):
+            raise CompressionError(
+                f"The compressor returned {tokens:,} tokens, far too many: there is room for "
+                f"{max_tokens:,}. Have it take a max_tokens keyword."
+            )
+        return _cut(text, max_tokens, self._count)
+
+
+async def call(work: Callable[[], Any]) -> Any:
+    """The result of a user's function, sync or async, without blocking the event loop."""
+    if inspect.iscoroutinefunction(work):
+        return await work()
+    done: Future[Any] = Future()
+
+    def run() -> None:
+        if done.set_running_or_notify_cancel():
+            try:
+                done.set_result(work())
+            except StopIteration:  # a future can't carry it
+                done.set_exception(RuntimeError("StopIteration"))
+            except BaseException as error:
+                done.set_exception(error)
+
+    # A thread can't be stopped at the timeout, and one of an executor's would hold up the exit.
+    Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    result = await asyncio.wrap_future(done)
+    return await result if inspect.isawaitable(result) else result
+
+
+def _taken(function: Callable[..., Any], options: dict[str, Any]) -> dict[str, Any]:
+    declared = inspect.signature(function).parameters
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in declared.values())
+    names = {*declared, *(("max_tokens", "instructions") if takes_any else ())}
+    return {name: value for name, value in options.items() if name in names}
+
+
+def _cut(text: str, max_tokens: int, count: Count) -> str:
+    """At the end of a line, where that loses little more."""
+    if count(text) <= max_tokens:
+        return text
+    end = max(1, bisect_right(range(1, len(text)), max_tokens, key=lambda n: count(text[:n])))
+    line_end = text.rfind("\n", end // 2, end + 1)
+    return text[: line_end if line_end > 0 else end].rstrip() or text.strip()[:1]

@@ -1,0 +1,322 @@
+"""The Session: one conversation."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+from uuid import uuid4
+
+from sessions.actions import (
+    appending,
+    branching,
+    compressing,
+    reading,
+    recalling,
+    redacting,
+    rewinding,
+    viewing,
+)
+from sessions.actions import values as changing
+from sessions.actions.backend import Access, Scope
+from sessions.actions.compressing import Metrics
+from sessions.actions.reading import Alternative
+from sessions.actions.rewinding import Point
+from sessions.compression.settings import Compression
+from sessions.compression.strategies.hybrid import check_strategy
+from sessions.compression.window import Strategy
+from sessions.context.fit import Fitter
+from sessions.context.result import Context
+from sessions.errors import InvalidArgument
+from sessions.limits import check_count, check_name
+from sessions.log.events import Checkpoint, Event, Rewind, rewind_of
+from sessions.messages import get_format
+from sessions.messages.codec import copy
+from sessions.messages.message import Message
+from sessions.messages.parts import FormatName
+from sessions.recall import Hit, answer_call
+from sessions.storage import catalog
+from sessions.storage.catalog import Record, SessionInfo
+from sessions.storage.log import Log
+from sessions.telemetry import span
+
+
+class Session:
+    """A handle on one conversation, from a Store. Any number of handles may share a session."""
+
+    def __init__(
+        self,
+        scope: Scope,
+        info: SessionInfo,
+        record: Record,
+        format: FormatName,
+        compression: Compression | None,
+    ) -> None:
+        self._scope, self._record, self._format = scope, record, get_format(format)
+        self._info, self._metadata, self._compression = info, info.metadata, compression
+
+    @property
+    def id(self) -> str:
+        return self._record.name
+
+    @property
+    def user_id(self) -> str | None:
+        return self._info.user_id
+
+    @property
+    def agent_id(self) -> str | None:
+        return self._info.agent_id
+
+    @property
+    def format(self) -> FormatName:
+        return self._format.name
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """As this handle last saw it. `info()` reads it afresh."""
+        metadata: dict[str, Any] = copy(self._metadata)
+        return metadata
+
+    def __repr__(self) -> str:
+        return f"Session({self.id!r})"
+
+    async def info(self) -> SessionInfo:
+        """The session's record as it is now."""
+        info = await catalog.describe((await self._access()).log.db, self._record.key, self.id)
+        self._metadata = copy(info.metadata)
+        return info
+
+    async def append(
+        self,
+        *messages: Any,
+        format: FormatName | None = None,
+        pin: bool = False,
+        key: str | None = None,
+        expect: int | None = None,
+        after: int | None = None,
+        usage: Any = None,
+        metadata: dict[str, Any] | None = None,
+        created_at: datetime | None = None,
+    ) -> int:
+        """Store all of the messages or none, durably, and return the last one's seq.
+
+        The same `key` again stores nothing. `expect` raises `Conflict` if a message or rewind came
+        after that seq. `after` continues from that seq, rewinding first if need be.
+        """
+        with span("append", self._record.name):
+            access = await self._access()
+            seq, written = await appending.append(
+                access,
+                messages,
+                self._format if format is None else get_format(format),
+                pin=pin,
+                key=key,
+                expect=expect,
+                after=after,
+                usage=usage,
+                metadata=metadata,
+                created_at=created_at,
+            )
+            if written.rows and self._compression:
+                await compressing.after_append(access, written.snapshot)
+            return seq
+
+    async def context(
+        self,
+        *,
+        budget: int | None = None,
+        reserve_for_output: int = 0,
+        tools: Iterable[Any] | None = None,
+        system_prompt: str | None = None,
+        format: FormatName | None = None,
+        at: Point | None = None,
+        keep_reasoning: bool = False,
+    ) -> Context:
+        """What the model would be sent, now or just after `at`. It writes nothing."""
+        with span("context", self._record.name):
+            fitter = self._fitter(
+                budget, reserve_for_output, tools, system_prompt, format, keep_reasoning
+            )
+            access = await self._access()
+            return await viewing.context(access, fitter, await self._seq_of(access, at))
+
+    async def prepare(
+        self,
+        *,
+        budget: int | None = None,
+        reserve_for_output: int = 0,
+        tools: Iterable[Any] | None = None,
+        system_prompt: str | None = None,
+        format: FormatName | None = None,
+        keep_reasoning: bool = False,
+    ) -> Context:
+        """The context for the next request. Past a limit or the budget, it compresses first."""
+        with span("context", self._record.name):
+            fitter = self._fitter(
+                budget, reserve_for_output, tools, system_prompt, format, keep_reasoning
+            )
+            return await viewing.prepare(await self._access(), fitter)
+
+    async def history(
+        self, *, limit: int | None = None, before: int | None = None, at: Point | None = None
+    ) -> list[Message]:
+        """The branch's original messages, oldest first. `limit` takes the newest."""
+        access = await self._access()
+        limit, before = _optional_count("limit", limit), _optional_count("before", before)
+        return await reading.history(access.log, limit, before, await self._seq_of(access, at))
+
+    async def message(self, seq: int) -> Message:
+        """One message, from any branch."""
+        return await reading.message((await self._access()).log, seq)
+
+    async def events(self, *, after: int | None = None, limit: int | None = None) -> list[Event]:
+        """Every event, rewound ones too, oldest first."""
+        start, limit = _optional_count("after", after) or 0, _optional_count("limit", limit)
+        return await reading.events((await self._access()).log, start, limit, self._abandoned)
+
+    async def compress(
+        self,
+        strategy: Strategy | None = None,
+        *,
+        instructions: str | None = None,
+        dry_run: bool = False,
+    ) -> Checkpoint | None:
+        """Compress now. None when nothing would be saved, or when another change overtook it."""
+        if strategy is not None:
+            check_strategy(strategy)
+        if not (instructions is None or isinstance(instructions, str)):
+            raise InvalidArgument(
+                f"instructions must be a string, not {type(instructions).__name__}."
+            )
+        return await compressing.manual(
+            await self._access(), strategy, instructions, dry_run=dry_run
+        )
+
+    async def checkpoints(self) -> list[Checkpoint]:
+        """The branch's checkpoints, oldest first."""
+        log = (await self._access()).log
+        return await compressing.checkpoints(log, await log.current())
+
+    async def metrics(self) -> Metrics:
+        """What compression has saved on this branch."""
+        return await compressing.metrics(await self._access())
+
+    async def rewind(
+        self,
+        to: Point | None = None,
+        *,
+        undo: int | None = None,
+        summarize: bool = False,
+        expect: int | None = None,
+    ) -> Rewind:
+        """Go on as if the session had stopped just after a seq, checkpoint or label.
+
+        `undo=n` takes back the last n turns. `summarize` carries a note of what was tried.
+        """
+        row = await rewinding.rewind(await self._access(), to, undo, expect, summarize=summarize)
+        return rewind_of(row, self._abandoned)
+
+    async def alternatives(self, seq: int) -> list[Alternative]:
+        """The messages that were tried in this one's place, itself included, oldest first."""
+        return await reading.alternatives((await self._access()).log, seq)
+
+    async def label(self, name: str) -> int:
+        """Name this point, and return the label's seq. The newest use of a name wins."""
+        return await rewinding.label(await self._access(), name)
+
+    async def fork(self, at: Point | None = None, *, id: str | None = None) -> "Session":
+        """A new session that shares the past up to `at`, with the same seqs, and copies nothing."""
+        made = await branching.fork(await self._access(), at, _new_id(id))
+        return Session(self._scope, *made, self.format, self._compression)
+
+    async def rollover(self, *, id: str | None = None) -> "Session":
+        """A new session with this one's system prompt, summary, recent turns and state."""
+        made = await branching.rollover(await self._access(), _new_id(id))
+        return Session(self._scope, *made, self.format, self._compression)
+
+    async def state(self, *, at: Point | None = None) -> dict[str, Any]:
+        """A JSON dict that follows rewind and fork."""
+        log = (await self._access()).log
+        head = await log.current()
+        seq = head.tip if at is None else await rewinding.resolve(log, head, at)
+        return await log.state(await log.at(seq, head))
+
+    async def update_state(
+        self,
+        values: dict[str, Any] | None = None,
+        *,
+        remove: Iterable[str] = (),
+        expect: int | None = None,
+    ) -> int:
+        """Remove and set top-level keys of the state, and return the change's seq."""
+        given = {} if values is None else values
+        return await changing.update_state(await self._access(), given, remove, expect)
+
+    async def update_metadata(self, values: dict[str, Any], *, seq: int | None = None) -> None:
+        """Set top-level keys of the session's metadata, or of a message's. It is never rewound."""
+        merged = await changing.update_metadata(await self._access(), values, seq)
+        if seq is None:
+            self._metadata = merged
+
+    async def search(self, query: str, *, limit: int = 10) -> list[Hit]:
+        """The branch's messages that best match plain text, compressed or not, best first."""
+        access = await self._access()
+        return await recalling.search(access, await access.log.current(), query, limit)
+
+    async def recall(self, query: str, *, max_tokens: int = 1_000) -> list[Hit]:
+        """Show the best messages from outside the window, until the next checkpoint."""
+        return await recalling.recall(await self._access(), query, max_tokens)
+
+    async def run_tool(self, call: Any, *, format: FormatName | None = None) -> dict[str, Any]:
+        """The result message for the model's call to one of `recall_tools()`, ready to append."""
+        return await answer_call(
+            call,
+            format=format or self.format,
+            search=lambda query, limit: self.search(query, limit=limit),
+            read=self.message,
+        )
+
+    async def redact(self, seq: int) -> None:
+        """Erase a message's content and all derived from it, in every session that shares it."""
+        await redacting.redact(await self._access(), seq)
+
+    async def _access(self) -> Access:
+        scope = self._scope
+        backend = await scope.backend()
+        log = Log(backend.database, self._record, backend.cache)
+        return Access(
+            backend, log, scope.namespace, self._format, scope.backends.renderers, self._compression
+        )
+
+    def _fitter(
+        self,
+        budget: int | None,
+        reserve: int,
+        tools: Iterable[Any] | None,
+        system_prompt: str | None,
+        format: FormatName | None,
+        keep_reasoning: bool,
+    ) -> Fitter:
+        name = self._format.name if format is None else get_format(format).name
+        return Fitter(
+            self._scope.backends.renderers[name],
+            budget=budget,
+            reserve_for_output=reserve,
+            tools=tools,
+            system_prompt=system_prompt,
+            keep_reasoning=keep_reasoning,
+        )
+
+    async def _seq_of(self, access: Access, point: Point | None) -> int | None:
+        if point is None or type(point) is int:
+            return point
+        return await rewinding.resolve(access.log, await access.log.current(), point)
+
+    async def _abandoned(self, previous: int, to: int) -> list[Message]:
+        return await reading.abandoned((await self._access()).log, previous, to)
+
+
+def _new_id(id: str | None) -> str:
+    return uuid4().hex if id is None else check_name("id", id)
+
+
+def _optional_count(what: str, value: int | None) -> int | None:
+    return None if value is None else check_count(what, value)

@@ -1,0 +1,209 @@
+"""The Store: a database of sessions."""
+
+import copy
+import os
+from datetime import datetime, timedelta
+from typing import Any, Self
+from uuid import uuid4
+
+from sqlalchemy import URL
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
+
+from sessions import tokens
+from sessions.actions import deleting
+from sessions.actions.backend import Backends, Scope
+from sessions.compression.settings import Compression, check_compression
+from sessions.errors import InvalidArgument, LimitExceeded, SessionExists, SessionNotFound
+from sessions.limits import MAX_NAME_CHARS, check_count, check_name, check_seconds
+from sessions.log.snapshot import Snapshot
+from sessions.messages import get_format
+from sessions.messages.codec import encode_object
+from sessions.messages.message import MICROSECOND, micros_of, now
+from sessions.messages.parts import FormatName
+from sessions.session import Session
+from sessions.storage import catalog
+from sessions.storage.catalog import LARGEST, UNSET, SessionInfo, Unset
+from sessions.storage.database import Borrowed
+from sessions.storage.tables import escape
+from sessions.storage.target import Target, check_driver
+
+
+class Store:
+    """Sessions in a SQLite file or a PostgreSQL database. It connects on first use.
+
+    `pool_size` bounds the connections of each event loop, and `timeout` the seconds that a call
+    waits for a lock, a connection or room in the write queue.
+    """
+
+    def __init__(
+        self,
+        target: str | os.PathLike[str] | URL | AsyncEngine,
+        *,
+        compression: Compression | None = None,
+        counter: tokens.Counter | None = None,
+        migrate: bool = True,
+        pool_size: int = 10,
+        timeout: float = 30,
+    ) -> None:
+        place = Target(
+            target,
+            create=migrate,
+            pool_size=check_count("pool_size", pool_size, least=1),
+            timeout=check_seconds("timeout", timeout),
+        )
+        self._scope = Scope(Backends(place, tokens.counter_or_default(counter), migrate=migrate))
+        self._compression = check_compression(compression)
+        self._is_view = False
+
+    async def __aenter__(self) -> Self:
+        await self._scope.backend()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def __repr__(self) -> str:
+        return f"Store({str(self._scope.backends.target)!r})"
+
+    async def close(self) -> None:
+        """Finish what is under way and release the connections. A later call opens new ones.
+
+        A view owns no connections, so closing one does nothing.
+        """
+        if not self._is_view:
+            await self._scope.backends.close()
+
+    async def new_session(
+        self,
+        id: str | None = None,
+        *,
+        user_id: str | None = None,
+        agent_id: str | None = None,
+        metadata: dict[str, Any] | None = None,
+        state: dict[str, Any] | None = None,
+        format: FormatName = "openai",
+        compression: Compression | None = None,
+    ) -> Session:
+        """Start a session, under a random id if none is given."""
+        name = uuid4().hex if id is None else check_name("id", id)
+        compression = check_compression(compression) or self._compression
+        columns: dict[str, Any] = {
+            "user_id": _optional_name("user_id", user_id),
+            "agent_id": _optional_name("agent_id", agent_id),
+            "format": get_format(format).name,
+            "metadata": "{}" if metadata is None else encode_object(metadata, "metadata")[0],
+            "state": "{}" if state is None else encode_object(state, "The state")[0],
+        }
+        backend, namespace = await self._scope.backend(), self._scope.namespace
+        info = await backend.database.transaction(
+            lambda db: catalog.add(db, namespace, name, **columns)
+        )
+        backend.cache.remember(info._key, Snapshot())
+        return Session(self._scope, info, catalog.root(info._key, name), format, compression)
+
+    async def session(
+        self,
+        id: str,
+        *,
+        create: bool = False,
+        user_id: str | Unset | None = UNSET,
+        agent_id: str | None = None,
+        metadata: dict[str, Any] | None = None,
+        state: dict[str, Any] | None = None,
+        format: FormatName | None = None,
+        compression: Compression | None = None,
+    ) -> Session:
+        """Open a session. A `user_id` that is passed, even None, must be its owner's.
+
+        `agent_id`, `metadata` and `state` apply only if it is created. `format` and `compression`
+        apply to this handle.
+        """
+        check_name("id", id)
+        owner = None if user_id is UNSET else _optional_name("user_id", user_id)
+        compression = check_compression(compression) or self._compression
+        database = (await self._scope.backend()).database
+        while (info := await catalog.find(database, self._scope.namespace, id)) is None and create:
+            try:
+                return await self.new_session(
+                    id,
+                    user_id=owner,
+                    agent_id=agent_id,
+                    metadata=metadata,
+                    state=state,
+                    format=format or "openai",
+                    compression=compression,
+                )
+            except SessionExists:
+                continue
+        if info is None or (user_id is not UNSET and info.user_id != owner):
+            raise SessionNotFound(id)
+        record = await catalog.record_of(database, info)
+        return Session(self._scope, info, record, format or info.format, compression)
+
+    async def list_sessions(
+        self,
+        *,
+        user_id: str | Unset | None = UNSET,
+        agent_id: str | None = None,
+        limit: int | None = None,
+        after: SessionInfo | None = None,
+    ) -> list[SessionInfo]:
+        """Last active first. `after` takes the last of a page. `user_id=None` means no owner."""
+        if not (after is None or isinstance(after, SessionInfo)):
+            raise InvalidArgument("after must be the last SessionInfo of the page before.")
+        return await catalog.listing(
+            (await self._scope.backend()).database,
+            self._scope.namespace,
+            user_id if user_id is UNSET else _optional_name("user_id", user_id),
+            _optional_name("agent_id", agent_id),
+            LARGEST if limit is None else check_count("limit", limit),
+            after,
+        )
+
+    async def delete_session(self, id: str, *, forks: bool = False) -> None:
+        """Erase a session for good, and what its rollovers carried over from it."""
+        name, backend = check_name("id", id), await self._scope.backend()
+        await deleting.delete_session(backend, self._scope.namespace, name, forks=forks)
+
+    async def delete_user(self, user_id: str) -> int:
+        """Erase all of a user's sessions for good, and return how many there were."""
+        owner, backend = check_name("user_id", user_id), await self._scope.backend()
+        return await deleting.delete_user(backend, self._scope.namespace, owner)
+
+    async def prune(self, *, older_than: timedelta | datetime) -> int:
+        """Erase idle sessions, but none that a fork or rollover still needs. Returns how many."""
+        if isinstance(older_than, datetime):
+            before = micros_of("older_than", older_than)
+        elif isinstance(older_than, timedelta) and older_than >= timedelta(0):
+            before = max(0, now() - older_than // MICROSECOND)
+        else:
+            raise InvalidArgument("older_than must be a timedelta of zero or more, or a datetime.")
+        return await deleting.prune(await self._scope.backend(), self._scope.namespace, before)
+
+    def scoped(self, namespace: str) -> Self:
+        """A view for one tenant: ids are unique within it, and no call reaches outside it."""
+        inner = escape(check_name("namespace", namespace)).replace("/", "\\002f")
+        path = f"{self._scope.namespace}/{inner}"
+        if len(path.encode()) > 5 * MAX_NAME_CHARS + 1:
+            raise LimitExceeded("These nested namespaces are too long together. Use shorter ones.")
+        return self._view(self._scope._replace(namespace=path))
+
+    def using(self, connection: AsyncConnection) -> Self:
+        """A view that works inside the connection's transaction, and leaves the commit to you."""
+        if not isinstance(connection, AsyncConnection):
+            raise InvalidArgument(
+                f"using() takes an AsyncConnection, not {type(connection).__name__}. For an ORM "
+                "session, pass `await session.connection()`."
+            )
+        check_driver(connection.dialect)
+        borrowed = Borrowed(connection, self._scope.backends.target.timeout)
+        return self._view(self._scope._replace(borrowed=borrowed))
+
+    def _view(self, scope: Scope) -> Self:
+        view = copy.copy(self)
+        view._scope, view._is_view = scope, True
+        return view
+
+
+def _optional_name(what: str, value: object) -> str | None:
+    return None if value is None else check_name(what, value)

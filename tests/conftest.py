@@ -1,0 +1,62 @@
+"""`target`, `store` and `session` run a test once on each database."""
+
+import os
+
+import pytest
+from hypothesis import settings
+
+from sessions import Store
+from tests.support.postgres import HOW_TO_GET, Cluster, find_program
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+os.environ.update(
+    OPENAI_AGENTS_DISABLE_TRACING="1",
+    LANGSMITH_TRACING="false",
+    NO_GCE_CHECK="true",
+    DO_NOT_TRACK="1",
+    PYDANTIC_AI_NO_VERSION_CHECK="1",
+)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"Nothing may skip in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    if not find_program("initdb"):
+        pytest.skip(HOW_TO_GET)
+    with Cluster(fsync="off", timezone="Asia/Kolkata") as running:
+        yield running
+
+
+@pytest.fixture
+def postgres_url(cluster):
+    url = cluster.new_database()
+    yield url
+    cluster.sql(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def target(request, tmp_path):
+    """The URL of an empty database."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'chat.db'}"
+    return request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture
+async def store(target):
+    async with Store(target) as opened:
+        yield opened
+
+
+@pytest.fixture
+async def session(store):
+    return await store.new_session("chat")
