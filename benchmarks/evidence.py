@@ -1,0 +1,110 @@
+"""Evidence recall on LoCoMo: how much of what answers a question is in 2,000 tokens of hits.
+
+    python -m benchmarks.evidence [DATABASE]
+
+The ranking's weights were chosen on the 1st, 3rd, 5th... conversations. The others are held out.
+"""
+
+import asyncio
+import json
+import re
+import sqlite3
+import sys
+from collections import defaultdict
+from contextlib import closing
+from datetime import UTC, datetime
+from itertools import count
+from statistics import mean
+
+import tiktoken
+
+from sessions import Store
+from tests.support.data import DATA, use_bundled_vocabularies
+
+BUDGET = 2_000
+LIMIT = 200
+HALVES = ("tuning half", "held-out half")
+
+
+def sittings(conversation):
+    for number in count(1):
+        if f"session_{number}" not in conversation:
+            return
+        date = conversation[f"session_{number}_date_time"]
+        when = datetime.strptime(date, "%I:%M %p on %d %B, %Y").replace(tzinfo=UTC)
+        yield when, conversation[f"session_{number}"]
+
+
+async def replay(session, conversation):
+    """Append the conversation, and return its turns by seq."""
+    turns = {}
+    for when, sitting in sittings(conversation):
+        for turn in sitting:
+            role = "user" if turn["speaker"] == conversation["speaker_a"] else "assistant"
+            message = {"role": role, "name": turn["speaker"], "content": turn["text"]}
+            turns[await session.append(message, created_at=when)] = turn
+    return turns
+
+
+def plain_bm25(database, question):
+    words = " OR ".join(f'"{word}"' for word in re.findall(r"\w+", question))
+    best = "SELECT rowid FROM turns WHERE turns MATCH ? ORDER BY rank LIMIT ?"
+    return [seq for (seq,) in database.execute(best, (words, LIMIT))]
+
+
+def within_budget(seqs, tokens):
+    spent = 0
+    for seq in seqs:
+        spent += tokens[seq]
+        if spent > BUDGET:
+            return
+        yield seq
+
+
+async def recalls(store, sample):
+    """Each method's recall for each question about one conversation."""
+    session = await store.new_session()
+    turns = await replay(session, sample["conversation"])
+    seq_of = {turn["dia_id"]: seq for seq, turn in turns.items()}
+    encode = tiktoken.get_encoding("o200k_base").encode_ordinary
+    tokens = {seq: len(encode(turn["text"])) for seq, turn in turns.items()}
+    shares = defaultdict(list)
+    with closing(sqlite3.connect(":memory:")) as baseline:
+        baseline.execute("CREATE VIRTUAL TABLE turns USING fts5(text)")
+        baseline.executemany(
+            "INSERT INTO turns(rowid, text) VALUES (?, ?)",
+            [(seq, f"{turn['speaker']}: {turn['text']}") for seq, turn in turns.items()],
+        )
+        for qa in sample["qa"]:
+            evidence = {seq_of[name] for name in qa["evidence"] if name in seq_of}
+            if qa["category"] > 4 or not evidence:
+                continue
+            hits = await session.search(qa["question"], limit=LIMIT)
+            for method, seqs in {
+                "search": [hit.message.seq for hit in hits],
+                "plain BM25": plain_bm25(baseline, qa["question"]),
+                "newest messages": reversed(turns),
+            }.items():
+                found = evidence.intersection(within_budget(seqs, tokens))
+                shares[method].append(len(found) / len(evidence))
+    await store.delete_session(session.id)
+    return shares
+
+
+async def main(target=":memory:"):
+    use_bundled_vocabularies()
+    table = defaultdict(lambda: defaultdict(list))
+    async with Store(target) as store:
+        for number, sample in enumerate(json.loads((DATA / "locomo10.json").read_bytes())):
+            for method, shares in (await recalls(store, sample)).items():
+                table[method][HALVES[number % 2]] += shares
+                table[method]["all"] += shares
+    columns = (*HALVES, "all")
+    print(f"{'':16}", *(f"{column:>14}" for column in columns))
+    print(f"{'questions':16}", *(f"{len(table['search'][column]):>14,}" for column in columns))
+    for method, row in table.items():
+        print(f"{method:16}", *(f"{mean(row[column]):>14.1%}" for column in columns))
+
+
+if __name__ == "__main__":
+    asyncio.run(main(*sys.argv[1:]))
