@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from sessions.actions.reading import Alternative
     from sessions.compression.compile_budget import Compiled, compile_budget
     from sessions.compression.keyfacts import KeyFacts
+    from sessions.compression.models import AnthropicCompressor, OpenAICompressor
     from sessions.compression.settings import Compression
     from sessions.compression.strategies import ClipToolResults, Hybrid, Summary, Truncate
     from sessions.compression.window import Plan, Step, Strategy, Target, Window
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Alternative",
+    "AnthropicCompressor",
     "Busy",
     "Checkpoint",
     "ClipToolResults",
@@ -72,6 +74,7 @@ __all__ = [
     "Message",
     "MessageEvent",
     "Metrics",
+    "OpenAICompressor",
     "PendingCall",
     "Plan",
     "Recall",
@@ -105,6 +108,7 @@ _HOMES = {
     "actions.reading": ("Alternative",),
     "compression.compile_budget": ("Compiled", "compile_budget"),
     "compression.keyfacts": ("KeyFacts",),
+    "compression.models": ("AnthropicCompressor", "OpenAICompressor"),
     "compression.settings": ("Compression",),
     "compression.strategies": ("ClipToolResults", "Hybrid", "Summary", "Truncate"),
     "compression.window": ("Plan", "Step", "Strategy", "Target", "Window"),
