@@ -85,19 +85,20 @@ async def test_a_small_window_that_counts_the_replys_limit_is_met(store, compres
     assert await compressor.compress(await stored(store, *numbered(10))) == SUMMARY
 
 
-async def test_a_server_that_silently_drops_input_is_sent_less(store, provider):
+@pytest.mark.parametrize(("window", "count"), [(2_048, 40), (4_096, 18), (3_000, 40)])
+async def test_a_server_that_silently_drops_input_is_sent_less(store, provider, window, count):
     read = []
 
-    def reads_2048_tokens(request):
-        if request.tokens <= 2_048:
+    def reads_one_window(request):
+        if request.tokens <= window:
             read.append(prompt_of(request))
-        return Reply(SUMMARY, prompt_tokens=min(request.tokens, 2_048))
+        return Reply(SUMMARY, prompt_tokens=min(request.tokens, window))
 
-    provider.then = reads_2048_tokens
+    provider.then = reads_one_window
     async with provider.openai() as client:
-        await OpenAICompressor(client, "a-model").compress(await stored(store, *numbered(40)))
+        await OpenAICompressor(client, "a-model").compress(await stored(store, *numbered(count)))
 
-    assert notes_in(read) == list(range(40))
+    assert notes_in(read) == list(range(count))
 
 
 async def test_s3_a_model_that_takes_nothing_is_a_failure_and_not_a_loop(

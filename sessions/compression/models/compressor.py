@@ -108,8 +108,8 @@ class ModelCompressor(ABC):
             limit = (tokens + room) * (MORE_ROOM if was_cut_off else 1)
             try:
                 summary, place = await self._answer(prompt, limit), piece.rest
-            except Overflow:
-                size = min(size, piece.tokens) // 2
+            except Overflow as overflow:
+                size = min(size, piece.tokens, overflow.window or size) // 2
                 if size < SMALLEST_PIECE:
                     raise
                 room = min(room, size)  # some servers count the reply's limit against the window

@@ -15,6 +15,10 @@ _INLINE_CALLS = ("<tool_call>", "<function_calls>", "<|python_tag|>", "[TOOL_CAL
 
 
 class Overflow(CompressionError):
+    def __init__(self, window: int | None = None) -> None:
+        super().__init__(window)
+        self.window = window  # tokens, where the server let it show
+
     def __str__(self) -> str:
         return "The request is too long for the model. Use one with a larger context window."
 

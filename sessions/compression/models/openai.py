@@ -5,8 +5,8 @@ from typing import Any
 from sessions.compression.models import failures
 from sessions.compression.models.compressor import ModelCompressor
 
-_SMALLEST_WINDOW = 1_024  # tokens; a lower count is no sign of a full window
-_MOST_CHARS_A_TOKEN = 8
+_SMALLEST_WINDOW = 2_000  # tokens; a lower count is no sign of a full window
+_USUAL_WINDOWS = [2**n for n in range(11, 18)]
 
 
 class OpenAICompressor(ModelCompressor):
@@ -23,10 +23,9 @@ class OpenAICompressor(ModelCompressor):
         completion = await self._complete(prompt, limit)
         if not getattr(completion, "choices", None):
             raise failures.stopped(None)
-        # Some servers drop what doesn't fit without an error, and only their count shows it.
         read = getattr(getattr(completion, "usage", None), "prompt_tokens", None) or 0
-        if _SMALLEST_WINDOW <= read < len(prompt) / _MOST_CHARS_A_TOKEN:
-            raise failures.Overflow
+        if _dropped_input(prompt, read):
+            raise failures.Overflow(read)
         message, reason = completion.choices[0].message, completion.choices[0].finish_reason
         if getattr(message, "refusal", None) or reason == "content_filter":
             raise failures.refused()
@@ -51,3 +50,14 @@ class OpenAICompressor(ModelCompressor):
         completion = await self._send(prompt, max_tokens=limit)
         self._takes_only_max_tokens = True
         return completion
+
+
+def _dropped_input(prompt: str, tokens_read: int) -> bool:
+    """Some servers drop what doesn't fit without an error, and only their count shows it.
+
+    It is then too low for any tokenizer, or low and at the very size of a window.
+    """
+    if tokens_read < _SMALLEST_WINDOW:
+        return False
+    at_a_window = any(abs(tokens_read - window) <= 4 for window in _USUAL_WINDOWS)
+    return len(prompt) / tokens_read > (3 if at_a_window else 8)
