@@ -1,0 +1,29 @@
+"""The `sessions` command. Until a command runs, it loads none of the library, so help is quick."""
+
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import typer
+
+from sessions.cli.app import app
+from sessions.cli.text import explained
+from sessions.errors import SessionsError
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    given = sys.argv[1:] if arguments is None else arguments
+    try:
+        status = app(list(given) or ["--help"], prog_name="sessions", standalone_mode=False)
+    except typer.TyperException as error:
+        status = _failed(f"{explained(error)}\nAdd --help to see the options.", error.exit_code)
+    except typer.Abort:
+        status = _failed("Stopped. Nothing was changed.")
+    except (SessionsError, OSError) as error:
+        status = _failed(explained(error))
+    sys.exit(status or 0)
+
+
+def _failed(reason: str, status: int = 1) -> int:
+    typer.echo(f"sessions: {reason}", err=True)
+    return status

@@ -1,0 +1,166 @@
+"""A conversation grows, is compressed, is reopened and is rewound."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from rich.panel import Panel
+from rich.table import Column, Table
+from rich.text import Text
+
+from sessions import Compression, Context, Session, SessionsError, Store, compile_budget
+from sessions.cli import output, sample
+from sessions.cli.files import Source, conversations_in
+from sessions.cli.output import bar, number_column, say, show
+from sessions.cli.text import counted, inert, one_line
+from sessions.messages.parts import FormatName, Json
+
+ID = "demo"
+_SAMPLE_LIMIT = 800  # tokens
+_LIMITS = 200, 32_000  # for a file, the limit is a third of its size, within these
+_ROWS, _SUMMARY_LINES = 6, 14
+
+
+@dataclass(frozen=True)
+class _Script:
+    title: str
+    format: FormatName
+    messages: list[Json]
+    limit: int
+    is_sample: bool = False
+
+
+async def demo(file: Path | None, db: str | None, limit: int | None, report: Path | None) -> None:
+    script = await _script(file, limit)
+    with TemporaryDirectory() as folder:
+        target = db or Path(folder) / "demo.db"
+        async with Store(target) as store:
+            compression = Compression(max_tokens=script.limit)
+            session = await store.new_session(ID, format=script.format, compression=compression)
+            say(("sessions demo", "bold"), (f"  {script.title}", "dim"))
+            seen = await _grow(session, script)
+            last = await session.context()
+            _show_summary(last)
+        async with Store(target) as store:
+            session = await store.session(ID)
+            await _reopen(session, script, last)
+            await _rewind(session, script, seen)
+            if report:
+                from sessions.report import render
+
+                report.write_text(await render(session), encoding="utf-8")
+    say()
+    if report:
+        say(("Open ", "dim"), one_line(str(report)), (" in a browser to explore it.", "dim"))
+    else:
+        say(("See it as a page:  ", "dim"), "sessions demo --report demo.html")
+    if script.is_sample:
+        say(("Try your own:      ", "dim"), "sessions demo chat.jsonl")
+
+
+async def _script(file: Path | None, limit: int | None) -> _Script:
+    if file is None:
+        messages, title = sample.MESSAGES + sample.WRONG_TURN, "planning a team trip, offline"
+        return _Script(title, "openai", messages, limit or _SAMPLE_LIMIT, is_sample=True)
+    found = conversations_in(Source(file), None)
+    format, drafts = max(found, key=lambda each: len(each.drafts))
+    messages = [draft.accepted[1] for draft in drafts]
+    if limit is None:
+        whole = await compile_budget(messages, budget=10**12, format=format)
+        limit = min(max(round(whole.tokens.messages // 3, -2), _LIMITS[0]), _LIMITS[1])
+    which = f", the longest of its {len(found):,} conversations" if len(found) > 1 else ""
+    return _Script(one_line(file.name) + which, format, messages, limit)
+
+
+async def _grow(session: Session, script: _Script) -> Context | None:
+    """The context that the last checkpoint left, if there was one."""
+    _heading(1, "The conversation grows", f"past {script.limit:,} tokens, it is compressed")
+    seen, appended = None, {}
+    for number, message in enumerate(output.progress(script.messages, "   Appending"), 1):
+        seq = await session.append(message)
+        appended[seq] = number
+        if await session.events(after=seq, limit=1):
+            seen = await session.context()
+    checkpoints = await session.checkpoints()
+    if not checkpoints:
+        say(f"   With {counted(len(appended), 'message')}, there was nothing to compress.")
+        return None
+    rows = output.table(*map(number_column, ("at message", "tokens before", "after")), "")
+    for each in checkpoints[-_ROWS:]:
+        sizes = f"{each.tokens_before:,}", f"{each.tokens_after:,}"
+        rows.add_row(str(appended[each.before]), *sizes, bar(each.tokens_after, each.tokens_before))
+    show(rows, 3)
+    if len(checkpoints) > _ROWS:
+        say((f"   These are the last {_ROWS} of {len(checkpoints):,} checkpoints.", "dim"))
+    metrics = await session.metrics()
+    say(
+        f"   {counted(len(appended), 'message')} of {metrics.original_tokens:,} tokens now take ",
+        (f"{metrics.compressed_tokens:,} ({1 - metrics.compression_ratio:.0%} less)", "bold green"),
+        ".",
+    )
+    return seen
+
+
+def _show_summary(context: Context) -> None:
+    if context.summary:
+        lines = [one_line(line, 220) for line in context.summary.splitlines() if line.strip()]
+        text = Text("\n".join(lines[:_SUMMARY_LINES]))
+        if len(lines) > _SUMMARY_LINES:
+            text.append(f"\n… and {counted(len(lines) - _SUMMARY_LINES, 'more line')}", "dim")
+        title = Text("What the model sees in place of the older messages", "none")
+        width = min(output.console().width - 3, 97)
+        say()
+        show(Panel(text, title=title, title_align="left", border_style="dim", width=width), 3)
+
+
+async def _reopen(session: Session, script: _Script, last: Context) -> None:
+    _heading(2, "The database is closed and reopened", "nothing was lost")
+    history, context = await session.history(), await session.context()
+    is_whole = [message.payload for message in history] == script.messages
+    _check(is_whole, f"The history has all {len(history):,} messages, exactly as they were given.")
+    _check(context.messages == last.messages, "The context is the same as before.")
+    if script.is_sample:
+        for hit in await session.search(sample.QUESTION, limit=1):
+            _check(True, f"Search finds what was compressed. {sample.QUESTION}")
+            say((f"     #{hit.message.seq} ", "dim"), (inert(hit.message.text), "italic"))
+
+
+async def _rewind(session: Session, script: _Script, seen: Context | None) -> None:
+    _heading(3, "It is rewound", "every step can be taken back")
+    now = await session.context()
+    stops = [("where it stood", now)]
+    if seen:
+        checkpoint = (await session.checkpoints())[-1]
+        await session.rewind(checkpoint.before)
+        stops.append(("the last compression undone", await session.context()))
+    await session.rewind(checkpoint if seen else 0)
+    stops.append(("back at that checkpoint" if seen else "the start", await session.context()))
+    is_exact = stops[-1][1].messages == (seen.messages if seen else [])
+    await session.rewind(now.seq)
+    stops.append(("forward again", await session.context()))
+    is_exact &= stops[-1][1].messages == now.messages
+    if script.is_sample:
+        await session.rewind(undo=1)
+        await session.append(*sample.BETTER_TURN)
+        stops.append(("a wrong last turn, retried", await session.context()))
+    show(_sizes(stops), 3)
+    _check(is_exact, "Going back and forward gave exactly the contexts seen at the time.")
+
+
+def _sizes(stops: list[tuple[str, Context]]) -> Table:
+    rows = output.table(Column(""), number_column("messages"), number_column("tokens"), "")
+    most = max(context.tokens.total for _, context in stops)
+    for name, context in stops:
+        total = context.tokens.total
+        rows.add_row(name, f"{len(context.messages):,}", f"{total:,}", bar(total, most))
+    return rows
+
+
+def _heading(number: int, title: str, note: str) -> None:
+    say("\n", (f"{number}  ", "bold cyan"), (title, "bold"), (f": {note}", "dim"))
+
+
+def _check(holds: bool, claim: str) -> None:
+    if not holds:
+        raise SessionsError(f"The demo found this to be false, which is a bug: {claim}")
+    say(("   ✓ ", "green"), claim)

@@ -1,0 +1,6 @@
+"""Reading the files in which people save conversations."""
+
+from sessions.cli.files.shapes import Conversation, conversations_in
+from sessions.cli.files.source import Source
+
+__all__ = ["Conversation", "Source", "conversations_in"]

@@ -1,0 +1,55 @@
+"""Users' text and the library's errors, made fit for a terminal."""
+
+import re
+
+import typer
+
+from sessions.errors import SessionExists, SessionNotFound
+
+# Control codes drive the terminal, direction overrides disguise text, and surrogates can't be sent.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+# The library's advice is for Python.
+_IN_A_SHELL = {
+    "pass forks=True": "add --forks",
+    ", or pass migrate=True": "",
+    "Take a seq from append(), history() or events()": "`sessions log` shows the seqs",
+    "Set one with label()": "`sessions log` shows the labels",
+    "Use rewind(0)": "Rewind to 0",
+    "undo=": "--undo ",
+    "reserve_for_output": "--reserve",
+}
+
+
+def inert(text: str) -> str:
+    """With whatever a terminal would act on spelled out, as JSON spells it."""
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, width: int = 400) -> str:
+    line = " ".join(text[: 4 * width].split())
+    return inert(line if len(line) <= width else line[: width - 1] + "…")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def explained(error: Exception) -> str:
+    match error:
+        case SessionNotFound():
+            reason = f"There is no session {error.session_id!r}. `sessions list` shows the ids."
+        case SessionExists():
+            reason = (
+                f"A session {error.session_id!r} already exists, and nothing was stored. "
+                "Choose another id with --id."
+            )
+        case OSError() if error.filename:
+            reason = f"{error.filename}: {error.strerror}."
+        case typer.TyperException():
+            reason = error.format_message()
+        case _:
+            reason = str(error)
+            for python, shell in _IN_A_SHELL.items():
+                reason = reason.replace(python, shell)
+    return one_line(reason, 1_000)
