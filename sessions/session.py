@@ -250,11 +250,21 @@ class Session:
         given = {} if values is None else values
         return await changing.update_state(await self._access(), given, remove, expect)
 
-    async def update_metadata(self, values: dict[str, Any], *, seq: int | None = None) -> None:
-        """Set top-level keys of the session's metadata, or of a message's. It is never rewound."""
-        merged = await changing.update_metadata(await self._access(), values, seq)
-        if seq is None:
+    async def update_metadata(
+        self,
+        values: dict[str, Any],
+        *,
+        seq: int | None = None,
+        only_if: dict[str, Any] | None = None,
+    ) -> bool:
+        """Set top-level keys of the session's metadata, or of a message's. It is never rewound.
+
+        Returns False, and changes nothing, unless the keys of `only_if` have those values.
+        """
+        merged = await changing.update_metadata(await self._access(), values, seq, only_if)
+        if seq is None and merged is not None:
             self._metadata = merged
+        return merged is not None
 
     async def search(self, query: str, *, limit: int = 10) -> list[Hit]:
         """The branch's messages that best match plain text, compressed or not, best first."""
@@ -267,11 +277,12 @@ class Session:
 
     async def run_tool(self, call: Any, *, format: FormatName | None = None) -> dict[str, Any]:
         """The result message for the model's call to one of `recall_tools()`, ready to append."""
+        access = await self._access()
         return await answer_call(
             call,
             format=format or self.format,
             search=lambda query, limit: self.search(query, limit=limit),
-            read=self.message,
+            read=lambda seq: recalling.message_on_branch(access, seq),
         )
 
     async def redact(self, seq: int) -> None:

@@ -97,6 +97,6 @@ async def _before_turns(log: Log, head: Snapshot, turns: int) -> int:
                 if found == turns:
                     return row.parent
     raise EventNotFound(
-        f"undo={turns} goes past the start: session {log.record.name!r} has {found} turns. "
+        f"undo={turns} goes past the start: session {log.record.name!r} has {found} turn(s). "
         "Use rewind(0) to go back to the start."
     )

@@ -9,7 +9,7 @@ from sessions.errors import Conflict, InvalidArgument
 from sessions.log import rows, writing
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
-from sessions.messages.codec import encode, encode_object
+from sessions.messages.codec import encode_object
 from sessions.messages.parts import Json
 from sessions.storage import catalog, statements
 from sessions.storage.driver import Driver
@@ -39,23 +39,29 @@ async def update_state(
     return (await access.backend.writer.write(access.log, change))[0]
 
 
-async def update_metadata(access: Access, values: Json, seq: int | None) -> Json:
-    """The metadata afterwards."""
+async def update_metadata(
+    access: Access, values: Json, seq: int | None, only_if: Json | None
+) -> Json | None:
+    """The metadata afterwards, or None if `only_if` didn't hold."""
     given, record = encode_object(values, "metadata")[1], access.log.record
+    needed = {} if only_if is None else encode_object(only_if, "only_if")[1]
 
-    async def work(db: Driver) -> Json:
+    async def work(db: Driver) -> Json | None:
         log = access.log.on(db)
         head = await log.current(lock=True)
         if seq is None:
-            merged = (await catalog.describe(db, record.key, record.name)).metadata | given
-            text = encode(merged, "metadata")[0]
+            present = (await catalog.describe(db, record.key, record.name)).metadata
+        else:
+            present = (await log.messages([await message_row(log, head, seq)]))[0].metadata
+        if any(present.get(name) != value for name, value in needed.items()):
+            return None
+        text, merged = encode_object(present | given, "metadata")
+        if seq is None:
             await db.run(statements.set_metadata, [{"session": record.key, "text": text}])
-            return merged
-        [message] = await log.messages([await message_row(log, head, seq)])
-        merged = message.metadata | given
-        note = {"session": record.key, "seq": seq, "metadata": encode(merged, "metadata")[0]}
-        await db.run(statements.drop_annotations, [{**note, "first": seq, "last": seq}])
-        await db.run(statements.add_annotation, [note])
+        else:
+            note = {"session": record.key, "seq": seq, "first": seq, "last": seq, "metadata": text}
+            await db.run(statements.drop_annotations, [note])
+            await db.run(statements.add_annotation, [note])
         return merged
 
     return await access.backend.database.transaction(work)

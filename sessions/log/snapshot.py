@@ -16,7 +16,7 @@ from sessions.messages.parts import Json
 from sessions.messages.steps import Step
 
 OUTLINE_EVERY = 32  # events
-_OUTLINED = ("moved", "rewound", "checkpoint", "state", "surplus")
+_OUTLINED = ("moved", "rewound", "checkpoint", "surplus")
 
 
 class Snapshot(NamedTuple):
@@ -73,6 +73,7 @@ class Snapshot(NamedTuple):
             "steps": [[message.seq for message in step.messages] for step in window.steps],
             "tail": window.tail,
             "unread": window.unread,
+            "state": list(self.state),
             **{name: getattr(self, name) for name in _OUTLINED},
         }
         return dump({name: value for name, value in described.items() if value})
@@ -108,5 +109,5 @@ class Outline:
         unread = stored.get("unread", 0)
         size = unread + sum([len(step.messages) for step in steps])
         scalars = {name: stored[name] for name in _OUTLINED if name in stored}
-        scalars["state"] = tuple(scalars.get("state", ()))
+        scalars["state"] = tuple(stored.get("state", ()))
         return Snapshot(Steps(prompt, tuple(steps), tail, unread, size), self._tip, **scalars)

@@ -1,0 +1,135 @@
+"""Rows from an archive's records, written as a live session would write them.
+
+A file may come from anywhere. So each record is checked against those before it, and the outlines
+from which a session is opened are never read from it.
+"""
+
+from collections.abc import Callable
+
+from sessions.context.window import Steps
+from sessions.errors import InvalidMessage
+from sessions.limits import check_name
+from sessions.log import rows, writing
+from sessions.log.archive import records
+from sessions.log.archive.records import CheckpointRecord, MessageRecord, read_event
+from sessions.log.rows import Row
+from sessions.log.snapshot import Snapshot
+from sessions.log.writing import Draft, Written
+from sessions.messages.codec import encode_object
+from sessions.messages.formats import accept, get_format
+from sessions.messages.message import Message, micros_of
+from sessions.messages.parts import Json, is_blank
+from sessions.messages.steps import Step
+
+_FIGURES = ("strategy", "tokens_before", "tokens_after", "messages_removed")
+
+
+class Rebuilder:
+    """`escape` gives a key or a label as it is stored."""
+
+    def __init__(self, escape: Callable[[str], str]) -> None:
+        self._escape = escape
+        self._rows: list[Row] = []
+        self._snapshots = [Snapshot()]  # by seq
+        self._branch: dict[int, None] = {}  # the seqs that lead to the newest, in order
+        self._keys: set[str] = set()
+
+    @property
+    def written(self) -> Written:
+        return Written(self._rows, self._snapshots[-1])
+
+    def add(self, given: object) -> None:
+        record, head = read_event(given), self._snapshots[-1]
+        if record.seq != head.tip + 1:
+            raise InvalidMessage(f"Event {head.tip + 1} must come next, not {record.seq}.")
+        time = micros_of("created_at", record.created_at)
+        [row], snapshot = self._write(record, head, time)
+        self._rows.append(row._replace(created_at=time))
+        self._snapshots.append(snapshot.within(0))
+        self._branch[row.seq] = None
+
+    def _write(self, record: records.Event, head: Snapshot, time: int) -> Written:
+        match record:
+            case MessageRecord():
+                return writing.messages(head, [self._draft(record, time)], keep=0)
+            case CheckpointRecord():
+                return self._checkpoint(record, head)
+            case records.RewindRecord():
+                self._return_to(self._earlier(record.to, least=0))
+                return writing.rewind(head, self._snapshots[record.to], record.summary)
+            case records.LabelRecord():
+                stored = self._escape(check_name("A label", record.name))
+                return writing.event(head, rows.LABEL, {"name": record.name}, stored)
+            case records.StateRecord():
+                return writing.event(head, rows.STATE, _body(record, "values", "removed", "whole"))
+            case records.RecallRecord():
+                for seq in record.seqs:
+                    self._earlier(seq)
+                return writing.event(head, rows.RECALL, _body(record, "seqs", "text"))
+
+    def _draft(self, record: MessageRecord, time: int) -> Draft:
+        key = None if record.key is None else self._escape(check_name("key", record.key))
+        if key in self._keys:
+            raise InvalidMessage("An earlier message has the same key.")
+        self._keys.update([key] if key else [])
+        beside = _body(record, "pinned", "erased", "usage", "surplus", "metadata")
+        extra = {name: value for name, value in beside.items() if value is not False}
+        accepted = accept(record.payload, get_format(record.format))
+        return Draft(accepted, record.format, time, extra, key)
+
+    def _checkpoint(self, record: CheckpointRecord, head: Snapshot) -> Written:
+        if record.erased:  # it has no effect, so it has no outline
+            [row], _ = writing.event(head, rows.CHECKPOINT, _body(record, *_FIGURES, "erased"))
+            row = row._replace(outline=None)
+            return Written([row], head.then([row]))
+        listed = [seq for seqs in record.window for seq in seqs]
+        prompt = {step.seq for step in head.window.prompt}
+        if len(set(listed) - prompt) < len(listed):
+            raise InvalidMessage("This checkpoint's window shows a message twice.")
+        if bool(record.summary) != ([record.seq] in record.window):
+            raise InvalidMessage("This checkpoint's summary and its window don't agree.")
+        clips = dict(record.clips)
+        steps = [step for seqs in record.window for step in self._steps(record, seqs, clips)]
+        return writing.checkpoint(head, steps, _body(record, *_FIGURES, "summarized", "fallback"))
+
+    def _steps(
+        self, record: CheckpointRecord, seqs: list[int], clips: dict[int, list[str | None]]
+    ) -> list[Step]:
+        if seqs == [record.seq]:
+            return [Step([Message.of_text(record.seq, record.summary or "", 0, "summary")])]
+        if not all(seq in self._branch for seq in seqs):
+            raise InvalidMessage("This checkpoint's window shows what is not on its branch.")
+        shown = filter(None, (rows.shown_of(self._rows[seq - 1]) for seq in seqs))
+        messages = [each for each in shown if not all(map(is_blank, each.parts))]
+        if any(each.is_summary for each in messages):
+            raise InvalidMessage("This checkpoint's window shows another checkpoint.")
+        # Grouped afresh, since only a real step can be made into a valid request.
+        steps = Steps(steps=(Step(messages[:1]),)).then(messages[1:]).steps if messages else ()
+        return [
+            Step(step.messages, {m.seq: clips[m.seq] for m in step.messages if m.seq in clips})
+            for step in steps
+        ]
+
+    def _earlier(self, seq: int, least: int = 1) -> int:
+        if not least <= seq <= len(self._rows):
+            raise InvalidMessage(f"This names event {seq}, which doesn't come before it.")
+        return seq
+
+    def _return_to(self, seq: int) -> None:
+        regained = []
+        while seq and seq not in self._branch:
+            regained.append(seq)
+            seq = self._rows[seq - 1].parent
+        while self._branch and next(reversed(self._branch)) != seq:
+            self._branch.popitem()
+        self._branch.update(dict.fromkeys(reversed(regained)))
+
+
+def _body(record: records.Event, *names: str) -> Json:
+    """Those of the fields that were given, checked as any stored value is."""
+    given = {name: getattr(record, name) for name in names if name in record.model_fields_set}
+    return {
+        name: encode_object(value, name)[1] if isinstance(value, dict) else value
+        for name, value in given.items()
+        if value is not None
+    }

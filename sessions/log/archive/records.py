@@ -1,0 +1,134 @@
+"""The shapes of an archive's records: a header, then one for each event."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from sessions.errors import InvalidMessage
+from sessions.limits import MAX_NAME_CHARS
+from sessions.log import rows
+from sessions.log.rows import Row
+from sessions.messages.codec import decode
+from sessions.messages.message import Message, moment
+from sessions.messages.parts import FormatName, Json
+
+T = TypeVar("T")
+
+MARK, VERSION = "sessions_archive", 1  # the header's first key, and its value
+
+Count = Annotated[int, Field(ge=0, le=2**53)]
+Time = Annotated[AwareDatetime, Field(strict=False)]
+Object = dict[Any, Any]  # pydantic's own strings can't hold the lone surrogates that ours can
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", defer_build=True)
+    created_at: Time
+
+
+class Header(_Record):
+    sessions_archive: Literal[1]
+    id: str
+    user_id: str | None = None
+    agent_id: str | None = None
+    format: FormatName
+    metadata: Object = {}
+    state: Object = {}  # before the first change
+    events: Count  # so that a file cut short is noticed
+    erased_through: Count = 0
+
+
+class _Event(_Record):
+    seq: Count
+
+
+class MessageRecord(_Event):
+    kind: Literal["message"]
+    format: FormatName
+    payload: Object
+    key: str | None = None
+    pinned: bool = False
+    erased: bool = False
+    usage: Object | None = None
+    surplus: Count | None = None
+    metadata: Object | None = None
+
+
+class CheckpointRecord(_Event):
+    kind: Literal["checkpoint"]
+    strategy: str
+    tokens_before: Count
+    tokens_after: Count
+    messages_removed: int
+    summarized: bool = False
+    fallback: str | None = None
+    erased: bool = False
+    summary: str | None = None
+    window: list[Annotated[list[Count], Field(min_length=1)]] = []  # its steps; itself the summary
+    clips: list[Annotated[tuple[Count, list[str | None]], Field(strict=False)]] = []
+
+
+class RewindRecord(_Event):
+    kind: Literal["rewind"]
+    to: Count
+    summary: str | None = None
+
+
+class LabelRecord(_Event):
+    kind: Literal["label"]
+    name: str
+
+
+class StateRecord(_Event):
+    kind: Literal["state"]
+    values: Object
+    removed: list[str]
+    whole: Object | None = None
+
+
+class RecallRecord(_Event):
+    kind: Literal["recall"]
+    seqs: list[Count]
+    text: str = ""
+
+
+Event = MessageRecord | CheckpointRecord | RewindRecord | LabelRecord | StateRecord | RecallRecord
+
+_HEADER = TypeAdapter(Header)
+_EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
+_BESIDE = ("pinned", "erased", "usage", "surplus", "metadata")
+
+
+def read_header(record: Json) -> Header:
+    if type(record.get(MARK)) is int and record[MARK] > VERSION:
+        raise InvalidMessage("This was exported by a newer version. Upgrade llm-sessions.")
+    return _validated(_HEADER, record)
+
+
+def read_event(record: object) -> Event:
+    return _validated(_EVENT, record)
+
+
+def record_of(row: Row, message: Message | None, key: str | None) -> Json:
+    """`message` is the row's own, with its metadata as last updated."""
+    time = moment(row.created_at).isoformat()
+    record: Json = {"seq": row.seq, "kind": rows.KINDS[row.kind], "created_at": time}
+    if message:
+        record |= {"format": message.format, "payload": message.raw}
+        record |= {name: message.extra[name] for name in _BESIDE if name in message.extra}
+        return record | ({"key": key} if key else {})
+    if row.kind == rows.REWIND:
+        record["to"] = row.parent
+    elif row.kind == rows.CHECKPOINT and row.outline:
+        record["window"] = decode(row.outline).get("steps", [])
+    return record | rows.fields(row)
+
+
+def _validated(shape: TypeAdapter[T], record: object) -> T:
+    try:
+        return shape.validate_python(record)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))[:MAX_NAME_CHARS]
+        reason = fault["msg"] if place else f"its kind must be one of {', '.join(rows.KINDS)}"
+        raise InvalidMessage(f"This record is damaged: {f'{place}: ' if place else ''}{reason}.") from None
