@@ -1,6 +1,6 @@
 """Evidence recall on LoCoMo: how much of what answers a question is in 2,000 tokens of hits.
 
-    python -m benchmarks.evidence [DATABASE]
+    python -m benchmarks.evidence [--quick]
 
 The ranking's weights were chosen on the 1st, 3rd, 5th... conversations. The others are held out.
 """
@@ -9,7 +9,7 @@ import asyncio
 import json
 import re
 import sqlite3
-import sys
+from argparse import ArgumentParser
 from collections import defaultdict
 from contextlib import closing
 from datetime import UTC, datetime
@@ -35,15 +35,20 @@ def sittings(conversation):
         yield when, conversation[f"session_{number}"]
 
 
-async def replay(session, conversation):
-    """Append the conversation, and return its turns by seq."""
+async def replay(session, bare, conversation):
+    """Append the conversation, to `bare` without names or dates, and return its turns by seq."""
     turns = {}
     for when, sitting in sittings(conversation):
         for turn in sitting:
             role = "user" if turn["speaker"] == conversation["speaker_a"] else "assistant"
             message = {"role": role, "name": turn["speaker"], "content": turn["text"]}
+            await bare.append({"role": role, "content": turn["text"]})
             turns[await session.append(message, created_at=when)] = turn
     return turns
+
+
+async def searched(session, question):
+    return [hit.message.seq for hit in await session.search(question, limit=LIMIT)]
 
 
 def plain_bm25(database, question):
@@ -63,8 +68,8 @@ def within_budget(seqs, tokens):
 
 async def recalls(store, sample):
     """Each method's recall for each question about one conversation."""
-    session = await store.new_session()
-    turns = await replay(session, sample["conversation"])
+    session, bare = await store.new_session(), await store.new_session()
+    turns = await replay(session, bare, sample["conversation"])
     seq_of = {turn["dia_id"]: seq for seq, turn in turns.items()}
     encode = tiktoken.get_encoding("o200k_base").encode_ordinary
     tokens = {seq: len(encode(turn["text"])) for seq, turn in turns.items()}
@@ -79,32 +84,34 @@ async def recalls(store, sample):
             evidence = {seq_of[name] for name in qa["evidence"] if name in seq_of}
             if qa["category"] > 4 or not evidence:
                 continue
-            hits = await session.search(qa["question"], limit=LIMIT)
             for method, seqs in {
-                "search": [hit.message.seq for hit in hits],
+                "search": await searched(session, qa["question"]),
+                "no names or dates": await searched(bare, qa["question"]),
                 "plain BM25": plain_bm25(baseline, qa["question"]),
                 "newest messages": reversed(turns),
             }.items():
                 found = evidence.intersection(within_budget(seqs, tokens))
                 shares[method].append(len(found) / len(evidence))
-    await store.delete_session(session.id)
     return shares
 
 
-async def main(target=":memory:"):
+async def main(quick):
     use_bundled_vocabularies()
     table = defaultdict(lambda: defaultdict(list))
-    async with Store(target) as store:
-        for number, sample in enumerate(json.loads((DATA / "locomo10.json").read_bytes())):
+    samples = json.loads((DATA / "locomo10.json").read_bytes())
+    async with Store(":memory:") as store:
+        for number, sample in enumerate(samples[:2] if quick else samples):
             for method, shares in (await recalls(store, sample)).items():
                 table[method][HALVES[number % 2]] += shares
                 table[method]["all"] += shares
     columns = (*HALVES, "all")
-    print(f"{'':16}", *(f"{column:>14}" for column in columns))
-    print(f"{'questions':16}", *(f"{len(table['search'][column]):>14,}" for column in columns))
+    print(f"{'':18}", *(f"{column:>14}" for column in columns))
+    print(f"{'questions':18}", *(f"{len(table['search'][column]):>14,}" for column in columns))
     for method, row in table.items():
-        print(f"{method:16}", *(f"{mean(row[column]):>14.1%}" for column in columns))
+        print(f"{method:18}", *(f"{mean(row[column]):>14.1%}" for column in columns))
 
 
 if __name__ == "__main__":
-    asyncio.run(main(*sys.argv[1:]))
+    parser = ArgumentParser(description="Evidence recall on LoCoMo.")
+    parser.add_argument("--quick", action="store_true", help="two conversations of the ten")
+    asyncio.run(main(parser.parse_args().quick))

@@ -1,11 +1,13 @@
 """Searching a session, and putting what was found back into its window."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from sessions.actions import reading
 from sessions.actions.backend import Access
 from sessions.actions.compressing import whole
+from sessions.errors import EventNotFound
 from sessions.limits import check_count
 from sessions.log import rows, writing
 from sessions.log.branches import Span, as_spans
@@ -26,9 +28,9 @@ class _Branch:
     erasures: int
     spans: tuple[Span, ...]
 
-    async def between(self, first: int, last: int) -> list[Message]:
+    async def between(self, first: int, last: int) -> Iterable[Message]:
         found = await self.log.rows([(first, last)])
-        return [rows.message_of(row) for row in found if row.kind == rows.MESSAGE]
+        return (rows.message_of(row) for row in found if row.kind == rows.MESSAGE)
 
     async def messages(self, seqs: Sequence[int]) -> list[Message]:
         return await self.log.messages(await self.log.rows(as_spans(seqs)))
@@ -45,6 +47,15 @@ async def search(
     spans = tuple((await log.branches(head)).spans(head.tip))
     branch = _Branch(log, log.record.key, head.erasures, spans)
     return await access.backend.searcher.search(branch, query, limit=limit, wanted=wanted)
+
+
+async def message_on_branch(access: Access, seq: int) -> Message:
+    """For the model, to which a rewound message never happened."""
+    log = access.log
+    head = await log.current()
+    if not (await log.branches(head)).leads_to(seq, head.tip):
+        raise EventNotFound(f"Seq {seq} is not on the current branch of {log.record.name!r}.")
+    return await reading.message(log, seq)
 
 
 async def recall(access: Access, query: str, max_tokens: int) -> list[Hit]:

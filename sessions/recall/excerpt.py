@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import cached_property, lru_cache
 
 from sessions.recall.query import Query
-from sessions.recall.terms import WORD, terms_of
+from sessions.recall.terms import LOOSE, WORD, terms_of
 
 _MAX_TERMS = 16
 _MAX_PLACES = 8  # tried for each term
@@ -45,5 +45,6 @@ class Excerpts:
         for word in WORD.finditer(self._text):
             for term in matching(word[0]):
                 # An unspaced run is long, and its terms stand in it as they are.
-                places[term].append(word.start() + max(0, word[0].find(term)))
+                within = word[0].find(term.removeprefix(LOOSE))
+                places[term].append(word.start() + max(0, within))
         return sorted(places.values(), key=len)[:_MAX_TERMS]

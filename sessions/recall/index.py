@@ -1,7 +1,7 @@
 """An immutable inverted index over a session's messages, held as SciPy sparse matrices."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
@@ -63,7 +63,7 @@ class _Block:
         return _OVERHEAD + sum(array.nbytes for array in arrays)
 
 
-def _block_of(messages: Sequence[Message]) -> _Block | None:
+def _block_of(messages: Iterable[Message]) -> _Block | None:
     hashes_of = lru_cache(2**16)(lambda word: [hash(term) for term in terms_of(word)])
     bags, facts = [], []
     for message in messages:
@@ -101,7 +101,7 @@ class Index:
     tip: int = 0
     size: int = _OVERHEAD
 
-    def extended(self, messages: Sequence[Message], tip: int) -> "Index":
+    def extended(self, messages: Iterable[Message], tip: int) -> "Index":
         blocks = list(self.blocks)
         if new := _block_of(messages):
             # Blocks of like size merge, as in a binary counter, so that there are always few.

@@ -41,6 +41,11 @@ class Query:
     dates: tuple[Date, ...]
     asks_when: bool
 
+    def is_part_of_date(self, term: str) -> bool:
+        """The 5 of "5 March" says little as a word: any other 5 matches it."""
+        numbers = (number for date in self.dates for number in (date.month, date.day) if number)
+        return any(term in (str(number), f"{number:02}") for number in numbers)
+
     @classmethod
     def parse(cls, text: str) -> "Query":
         if len(text) > MAX_CHARS:

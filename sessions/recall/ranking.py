@@ -52,10 +52,10 @@ def rank(chat: Conversation, text: str) -> Iterator[tuple[int, float]]:
     damping = SATURATION * (1 - LENGTH_PENALTY + LENGTH_PENALTY * lengths)
     for term in _rarest(chat, query.terms):
         counts, speaks = chat.counts(term), chat.counts(SPEAKER + term) > 0
-        weight = _rarity(chat, np.count_nonzero(counts)) * (NAME_WEIGHT if speaks.any() else 1)
-        if term.startswith(LOOSE):
+        weight = _rarity(chat, int(np.count_nonzero(counts))) * (NAME_WEIGHT if speaks.any() else 1)
+        if term.startswith(LOOSE) or query.is_part_of_date(term):
             weight *= LOOSE_WEIGHT
-        else:
+        if not term.startswith(LOOSE):
             by_speaker |= speaks
             words_held += speaks | (counts > 0)
         scores += weight * _spread(counts / (counts + damping), chat.asks)

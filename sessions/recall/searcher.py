@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from sessions.recall.index import Index
 
 MAX_BYTES = 128 * 2**20
-PAGE = 256  # events read at a time: decoding them is the event loop's share of the work
+PAGE = 256  # events read at a time
 
 
 @dataclass(slots=True)

@@ -83,4 +83,5 @@ def stem(word: str) -> str:
 def _unaccented(word: str) -> str:
     if word.isascii():
         return word
-    return _ACCENT.sub("", unicodedata.normalize("NFD", word)).translate(_STROKES)
+    bare: str = _ACCENT.sub("", unicodedata.normalize("NFD", word))
+    return bare.translate(_STROKES)

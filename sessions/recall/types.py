@@ -1,6 +1,6 @@
 """What a search reads, and what it returns."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -32,8 +32,11 @@ class Branch(Protocol):
     def spans(self) -> Spans:
         """The ascending, inclusive ranges of seqs that make up the branch."""
 
-    async def between(self, first: int, last: int) -> list[Message]:
-        """The messages in an inclusive range of seqs, from any branch, oldest first."""
+    async def between(self, first: int, last: int) -> Iterable[Message]:
+        """The messages in an inclusive range of seqs, from any branch, oldest first.
+
+        They are iterated once, in a worker thread, so decoding may wait until then.
+        """
 
     async def messages(self, seqs: Sequence[int]) -> list[Message]:
         """The messages with these seqs."""

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from sessions import ClipToolResults, recall_tools
 from sessions.errors import InvalidArgument
 from tests.support.data import FORMATS
-from tests.test_search import filler, found, said, tool_step
+from tests.recall.test_search import filler, found, said, tool_step
 
 SDK_TOOLS = {
     "openai": ChatCompletionFunctionTool,

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from sessions import Store
 from sessions.recall import Searcher
-from tests.test_search import filler, found, said
+from tests.recall.test_search import filler, found, said
 
 WORDS = ["apple", "river", "ticket", "blue", "Ana", "yesterday", "why?", "北京"]
 

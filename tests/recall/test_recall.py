@@ -8,7 +8,7 @@ import pytest
 from sessions import Estimate, Truncate
 from sessions.recall import quote_hits
 from tests.support.data import FORMATS
-from tests.test_search import filler, said, tool_step
+from tests.recall.test_search import filler, said, tool_step
 
 
 async def compress_away(session):
@@ -98,7 +98,7 @@ async def test_the_best_hits_are_chosen_and_shown_in_order(session):
 @pytest.mark.parametrize(
     ("padding", "detail", "query"),
     [
-        ("seat free, ", "seat 14C is on HAT136", "HAT136 seat"),
+        ("seat free, ", "seat 14C is on HAT136, ", "HAT136 seat"),
         ("今天天气很好", "密码是熊猫", "密码"),
     ],
 )
