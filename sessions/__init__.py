@@ -10,7 +10,16 @@ if TYPE_CHECKING:
     from sessions.compression.keyfacts import KeyFacts
     from sessions.compression.models import AnthropicCompressor, OpenAICompressor
     from sessions.compression.settings import Compression
-    from sessions.compression.strategies import ClipToolResults, Hybrid, Summary, Truncate
+    from sessions.compression.strategies import (
+        ClipToolResults,
+        Hierarchical,
+        Hybrid,
+        Importance,
+        Progressive,
+        Summary,
+        Topics,
+        Truncate,
+    )
     from sessions.compression.window import Plan, Step, Strategy, Target, Window
     from sessions.context.render import Item
     from sessions.context.result import Context, PendingCall, Tokens
@@ -63,8 +72,10 @@ __all__ = [
     "Estimate",
     "Event",
     "EventNotFound",
+    "Hierarchical",
     "Hit",
     "Hybrid",
+    "Importance",
     "InvalidArgument",
     "InvalidMessage",
     "Item",
@@ -77,6 +88,7 @@ __all__ = [
     "OpenAICompressor",
     "PendingCall",
     "Plan",
+    "Progressive",
     "Recall",
     "Rewind",
     "SchemaError",
@@ -96,6 +108,7 @@ __all__ = [
     "Tiktoken",
     "TokenizerUnavailable",
     "Tokens",
+    "Topics",
     "Truncate",
     "Window",
     "compile_budget",
@@ -110,7 +123,16 @@ _HOMES = {
     "compression.keyfacts": ("KeyFacts",),
     "compression.models": ("AnthropicCompressor", "OpenAICompressor"),
     "compression.settings": ("Compression",),
-    "compression.strategies": ("ClipToolResults", "Hybrid", "Summary", "Truncate"),
+    "compression.strategies": (
+        "ClipToolResults",
+        "Hierarchical",
+        "Hybrid",
+        "Importance",
+        "Progressive",
+        "Summary",
+        "Topics",
+        "Truncate",
+    ),
     "compression.window": ("Plan", "Step", "Strategy", "Target", "Window"),
     "context.render": ("Item",),
     "context.result": ("Context", "PendingCall", "Tokens"),

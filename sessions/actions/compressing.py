@@ -2,14 +2,16 @@
 
 import asyncio
 import inspect
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
 
 from sessions.actions.backend import Access
-from sessions.compression.run import Outcome, Run, limit_of, may_be_past
+from sessions.compression.run import Outcome, Run
 from sessions.compression.settings import Compression
 from sessions.compression.summarizer import Summarizer
+from sessions.compression.trigger import footing_of, is_slow_to_count, limit_of, may_be_past
 from sessions.compression.window import Strategy
 from sessions.context.window import Steps
 from sessions.errors import SessionNotFound
@@ -23,7 +25,8 @@ from sessions.storage.log import EVERYTHING, Log
 from sessions.telemetry import logger, span
 
 DEFAULT = Compression()
-_MANY = 256  # steps; more are counted in a thread
+_MANY = 1_000  # steps; more are looked through in a thread
+_ROUNDS = 3  # that one append may spend on what others append meanwhile
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,26 +45,22 @@ class Metrics:
 
 async def after_append(access: Access, snapshot: Snapshot) -> None:
     """A failure is only logged: the append is committed, and the next one tries again."""
-    settings = access.compression
-    if not (settings and settings.enabled):
-        return
-    if may_be_past(limit_of(settings, snapshot), snapshot, access.renderer):
-        if settings.background and isinstance(access.backend.database, Pooled):
-            _in_background(access)
+    if _may_be_past(access, snapshot):
+        if _has_background(access):
+            _in_background(access, snapshot)
         elif not _turn(access).locked():
-            await _quietly(access)
+            await _catch_up(access, snapshot, _ROUNDS)
 
 
 async def before_request(access: Access, snapshot: Snapshot, room: float) -> bool:
     """Compress if the window is past a limit or the `room` of a budget. True if it ran."""
-    settings = access.compression
-    if settings and not settings.enabled:
+    if access.compression and not access.compression.enabled:
         return False
     if room == inf:
-        if not (settings and may_be_past(limit_of(settings, snapshot), snapshot, access.renderer)):
+        if not _may_be_past(access, snapshot):
             return False
-        if settings.background and isinstance(access.backend.database, Pooled):
-            _in_background(access)
+        if _has_background(access):
+            _in_background(access, snapshot)
             return False
     await _automatic(access, room, spares_recalls=True)
     return True
@@ -72,7 +71,10 @@ async def manual(
 ) -> Checkpoint | None:
     settings = access.compression or DEFAULT
     summarizer = summarizer_for(access, falls_back=False, instructions=instructions)
-    async with _turn(access):
+    # It races a run in flight, and the loser is dropped, unless that run is doing this very job.
+    turn = _turn(access)
+    waits = not turn.locked() or (settings.background and strategy is None)
+    async with turn if waits else nullcontext():
         with span("compress", access.log.record.name):
             snapshot = await whole(access.log)
             run = await run_for(access, snapshot, settings)
@@ -130,9 +132,12 @@ async def run_for(
     *,
     spares_recalls: bool = False,
 ) -> Run:
-    settings, limit = access.compression or DEFAULT, limit_of(limits, snapshot, room)
+    settings, steps = access.compression or DEFAULT, snapshot.window.steps
+    limit = limit_of(limits, snapshot, access.renderer, room)
     make = partial(Run, snapshot, settings, limit, access.renderer, spares_recalls=spares_recalls)
-    return await asyncio.to_thread(make) if len(snapshot.window.steps) > _MANY else make()
+    return (
+        await asyncio.to_thread(make) if len(steps) > _MANY or is_slow_to_count(steps) else make()
+    )
 
 
 def _turn(access: Access) -> asyncio.Lock:
@@ -140,26 +145,45 @@ def _turn(access: Access) -> asyncio.Lock:
     return access.backend.compressing.setdefault(access.log.record.key, asyncio.Lock())
 
 
-def _in_background(access: Access) -> None:
-    async def until_done() -> None:
-        while await _quietly(access):  # more may have gathered meanwhile
-            pass
+def _may_be_past(access: Access, snapshot: Snapshot) -> bool:
+    settings = access.compression
+    if not (settings and settings.enabled):
+        return False
+    return may_be_past(settings, snapshot, access.renderer, access.log.record.key)
+
+
+def _has_background(access: Access) -> bool:
+    """Nothing may outlive a call that works in the application's own transaction."""
+    is_asked = access.compression is not None and access.compression.background
+    return is_asked and isinstance(access.backend.database, Pooled)
+
+
+def _in_background(access: Access, snapshot: Snapshot) -> None:
+    def forget(task: asyncio.Task[None]) -> None:
+        if running.get(key) is task:
+            del running[key]
 
     running, key = access.backend.background, access.log.record.key
-    if key not in running:
-        running[key] = asyncio.create_task(until_done())
-        running[key].add_done_callback(lambda _: running.pop(key))
+    if key not in running or running[key].done():
+        running[key] = asyncio.create_task(_catch_up(access, snapshot, inf))
+        running[key].add_done_callback(forget)
 
 
-async def _quietly(access: Access) -> Checkpoint | None:
-    try:
-        return await _automatic(access, inf, spares_recalls=False)
-    except SessionNotFound:
-        return None
-    except Exception as error:
-        name = access.log.record.name
-        logger.warning("Session %r could not be compressed: %s.", name, type(error).__name__)
-        return None
+async def _catch_up(access: Access, seen: Snapshot, rounds: float) -> None:
+    """Run, and again for the appends that found a run in flight and left the work to it."""
+    while rounds:
+        try:
+            await _automatic(access, inf, spares_recalls=False)
+        except SessionNotFound:
+            return
+        except Exception as error:
+            name = access.log.record.name
+            logger.warning("Session %r could not be compressed: %s.", name, type(error).__name__)
+            return
+        now = access.log.cache.of(access.log.record.key).snapshot
+        if not (now and now.moved > max(seen.moved, now.rewound) and _may_be_past(access, now)):
+            return
+        seen, rounds = now, rounds - 1
 
 
 async def _automatic(access: Access, room: float, *, spares_recalls: bool) -> Checkpoint | None:
@@ -172,18 +196,16 @@ async def _automatic(access: Access, room: float, *, spares_recalls: bool) -> Ch
             return None
         with span("compress", access.log.record.name):
             strategy = (access.compression or DEFAULT).strategy
-            outcome = await run.outcome(strategy, summarizer_for(access, falls_back=True))
+            summarizer = summarizer_for(access, falls_back=True)
+            outcome = await run.outcome(strategy, summarizer, holds_limit=True)
             checkpoint = outcome and await _commit(access, snapshot, outcome)
     await _announce(access, checkpoint)
     return checkpoint
 
 
 async def _commit(access: Access, planned: Snapshot, outcome: Outcome) -> Checkpoint | None:
-    def footing(snapshot: Snapshot) -> tuple[int, int, int]:
-        return snapshot.rewound, snapshot.checkpoint, snapshot.erasures
-
     async def change(log: Log, head: Snapshot) -> Written | int:
-        if footing(head) != footing(planned):
+        if footing_of(head) != footing_of(planned):
             return 0
         meanwhile = filter(None, map(rows.shown_of, await log.rows([(planned.tip + 1, head.tip)])))
         steps = Steps(steps=tuple(outcome.steps)).then(meanwhile).steps

@@ -5,6 +5,7 @@ from math import inf
 
 from sessions.actions import compressing
 from sessions.actions.backend import Access
+from sessions.compression.trigger import is_slow_to_count
 from sessions.context.fit import Fitter
 from sessions.context.result import Context
 from sessions.log.snapshot import Snapshot
@@ -26,12 +27,14 @@ async def prepare(access: Access, fitter: Fitter) -> Context:
     snapshot, fitted = await _fitted(access, await access.log.current(_reach(fitter)), fitter)
     is_over = fitted.omitted > 0 or not fitted.fits
     room = fitter.room(snapshot.window) if is_over else inf
+    if room <= 0:  # no compression can make it fit, so nothing is given up for it
+        room = inf
     access = access._replace(format=fitter.renderer.format)
     if await compressing.before_request(access, snapshot, room):
         snapshot, fitted = await _fitted(access, await access.log.current(), fitter)
     if not fitted.fits:
-        squeezed = snapshot._replace(window=fitter.squeezed(snapshot.window, snapshot.surplus))
-        if (shorter := _fit(squeezed, fitter, least=True)) and shorter.fits:
+        window = await asyncio.to_thread(fitter.squeezed, snapshot.window, snapshot.surplus)
+        if (shorter := _fit(snapshot._replace(window=window), fitter, least=True)) and shorter.fits:
             fitted = shorter
     return _handed_out(access, snapshot, fitted)
 
@@ -42,7 +45,8 @@ def _reach(fitter: Fitter) -> int:
 
 async def _fitted(access: Access, snapshot: Snapshot, fitter: Fitter) -> tuple[Snapshot, Context]:
     while True:
-        if len(snapshot.window.steps) > _MANY:
+        steps = snapshot.window.steps
+        if len(steps) > _MANY or is_slow_to_count(steps):
             fitted = await asyncio.to_thread(_fit, snapshot, fitter)
         else:
             fitted = _fit(snapshot, fitter)

@@ -1,13 +1,13 @@
 """One run of compression: whether it is due, what it aims for, and whether its outcome will do."""
 
-from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
+from sessions.compression.plan import Step, Target, size_of, tokens_of
 from sessions.compression.settings import Compression
-from sessions.compression.strategies import Hybrid
+from sessions.compression.strategies import Hybrid, Truncate
 from sessions.compression.summarizer import Summarizer
-from sessions.compression.window import NothingToSave, Step, Strategy, Target, Window
+from sessions.compression.window import NothingToSave, Strategy, Window
 from sessions.context.render import Renderer
 from sessions.log.snapshot import Snapshot
 from sessions.messages import steps as stored
@@ -19,24 +19,6 @@ LEAST_SAVING = 0.1
 class Outcome(NamedTuple):
     steps: list[stored.Step]  # the whole window afterwards
     figures: Json  # the checkpoint's
-
-
-def limit_of(settings: Compression | None, snapshot: Snapshot, room: float = inf) -> Target:
-    """The size that the window may have, given the `room` that a budget leaves for it."""
-    tokens = min((settings and settings.max_tokens) or inf, room)
-    # What is billed beyond the count may be a fixed cost, which compressing would not lower.
-    most = None if tokens == inf else max(1, int(max(tokens - snapshot.surplus, tokens / 2)))
-    return Target(most, settings.message_limit if settings else None)
-
-
-def may_be_past(limit: Target, snapshot: Snapshot, renderer: Renderer) -> bool:
-    """The quick test that follows every append."""
-    window = snapshot.window
-    if limit.tokens is None:
-        return not limit.allows(0, window.size)
-    if window.unread:
-        return True
-    return not limit.allows(renderer.tokens(window.steps, snapshot.strip_through), window.size)
 
 
 class Run:
@@ -73,69 +55,83 @@ class Run:
         older = [step for step in self._steps if step.seq < self._checkpoint]
         crowd = [step for step in older if step.protected]
         summary = self._renderer.tokens([self._summary] if self._summary else [])
-        ratio = self._settings.ratio
-        for limit, present, floor, left in (
-            (self._limit.tokens, self._tokens, summary + _tokens(crowd), summary + _tokens(older)),
-            (
-                self._limit.messages,
-                self._size,
-                bool(summary) + _size(crowd),
-                bool(summary) + _size(older),
-            ),
-        ):
-            if limit is not None and present > limit:
-                is_crowded = floor > ratio * limit
-                if not is_crowded or present - left >= (1 - ratio) * limit:
-                    return True
-        return False
-
-    def window(self, summarizer: Summarizer, most_tokens: float) -> Window:
-        return Window(
-            self._steps, self._summary, self._summary_place, self._renderer, summarizer, most_tokens
-        )
-
-    async def outcome(self, strategy: Strategy, summarizer: Summarizer) -> Outcome | None:
-        """None when too little would be saved."""
         limit, ratio = self._limit, self._settings.ratio
-        by_messages = limit.messages is not None and self._size > limit.messages
-        most = self._tokens if by_messages else (1 - LEAST_SAVING) * self._tokens
-        window = self.window(summarizer, most)
-        protected = [step for step in self._steps if step.protected]
-        least = window.summary_tokens + _tokens(protected), bool(self._summary) + _size(protected)
-        if not self._saves_enough(*least, by_messages):
-            return None
-        target = Target(
-            limit.tokens and int(ratio * min(limit.tokens, self._tokens)),
-            limit.messages and int(ratio * min(limit.messages, self._size)),
-            limit,
+
+        def is_past(most: int | None, present: int, kept: float, left: int) -> bool:
+            if most is None or present <= most:
+                return False
+            return kept <= ratio * most or present - left >= (1 - ratio) * most
+
+        # A summary that was written under a higher limit can be shortened.
+        kept = min(summary, ratio * (limit.tokens or 0) / 2) + tokens_of(crowd)
+        return is_past(limit.tokens, self._tokens, kept, summary + tokens_of(older)) or is_past(
+            limit.messages,
+            self._size,
+            bool(summary) + size_of(crowd),
+            bool(summary) + size_of(older),
         )
+
+    def window(self, summarizer: Summarizer, most_tokens: float | None = None) -> Window:
+        """`most_tokens` takes the place of the rule on how much a checkpoint must save."""
+        most = self._most_tokens if most_tokens is None else lambda _: most_tokens
+        return Window(
+            self._steps, self._summary, self._summary_place, self._renderer, summarizer, most
+        )
+
+    async def outcome(
+        self, strategy: Strategy, summarizer: Summarizer, *, holds_limit: bool = False
+    ) -> Outcome | None:
+        """None when too little would be saved.
+
+        With `holds_limit`, the default strategy finishes what this one leaves undone.
+        """
+        window = self.window(summarizer)
+        protected = [step for step in self._steps if step.protected]
+        if tokens_of(protected) > self._most_tokens(bool(self._summary) + size_of(protected)):
+            return None
+        target = self._limit.scaled(min(self._settings.ratio, 1 - LEAST_SAVING), window)
         try:
             after = await planned(window, strategy, target)
         except Exception as error:
             summarizer.failed("strategy", error)
             strategy = Hybrid()
             after = await planned(window, strategy, target)
-        if not self._saves_enough(after.tokens, after.size, by_messages):
+        name = type(strategy).__name__
+        if holds_limit and (finisher := self._finisher(strategy, after)):
+            begun = after if after.tokens < window.tokens else window
+            after = await planned(begun, finisher, target)
+            if after.tokens < begun.tokens and type(finisher) is not type(strategy):
+                name += f"+{type(finisher).__name__}"
+        if not self._saves_enough(after):
             return None
         steps = after._as_stored()
         for recall in self._spared:
             places = [at for at, s in enumerate(steps) if s.seq < recall.seq or s.kind == "summary"]
             steps.insert(max(places, default=-1) + 1, recall)
         figures = {
-            "strategy": type(strategy).__name__,
+            "strategy": name,
             "tokens_before": self._tokens,
             "tokens_after": after.tokens,
-            "messages_removed": _size(window.steps) - _size(after.steps),
+            "messages_removed": size_of(window.steps) - size_of(after.steps),
             "summarized": after._summary is not window._summary,
             "fallback": summarizer.fallback,
         }
         return Outcome(steps, figures)
 
-    def _saves_enough(self, tokens: int, size: int, by_messages: bool) -> bool:
-        share = 1 - LEAST_SAVING
-        return tokens < self._tokens and (
-            tokens <= share * self._tokens or (by_messages and size <= share * self._size)
-        )
+    def _finisher(self, strategy: Strategy, after: Window) -> Strategy | None:
+        is_within = self._limit.met_by(after)
+        if isinstance(strategy, Truncate):  # it writes no summary, and its `keep` is meant
+            return None if is_within else Truncate()
+        return None if is_within and self._saves_enough(after) else Hybrid()
+
+    def _saves_enough(self, after: Window) -> bool:
+        return after.tokens <= self._most_tokens(after.size)
+
+    def _most_tokens(self, size: int) -> float:
+        """What a checkpoint may leave, if it leaves `size` messages."""
+        threshold, share = self._limit.messages, 1 - LEAST_SAVING
+        saves_messages = self._size > (threshold or inf) and size <= share * self._size
+        return min(self._tokens - 1, inf if saves_messages else share * self._tokens)
 
     def _described(self, steps: list[stored.Step]) -> list[Step]:
         settings = self._settings
@@ -161,11 +157,3 @@ async def planned(window: Window, strategy: Strategy, target: Target) -> Window:
         return window.apply(await window.plan(strategy, target))
     except NothingToSave:
         return window
-
-
-def _tokens(steps: Sequence[Step]) -> int:
-    return sum([step.tokens for step in steps])
-
-
-def _size(steps: Sequence[Step]) -> int:
-    return sum([len(step._stored.messages) for step in steps])

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from sessions.compression.keyfacts import KeyFacts
+from sessions.compression.model_windows import window_of
 from sessions.compression.strategies.hybrid import Hybrid, check_strategy
 from sessions.compression.summarizer import Compressor, function_of
 from sessions.compression.window import Strategy
@@ -14,6 +15,7 @@ from sessions.log.events import Checkpoint
 from sessions.messages.message import Message
 
 DEFAULT_THRESHOLD = 50
+SHARE_OF_WINDOW = 0.8  # the rest is for the system prompt, the tools and the reply
 RULES = ("first_user_message", "user_messages", "tool_results")
 
 Rule = Literal["first_user_message", "user_messages", "tool_results"] | Callable[[Message], object]
@@ -63,8 +65,17 @@ class Compression:
                 )
         object.__setattr__(self, "preserve", rules)
 
+    @classmethod
+    def for_model(cls, name: str, context_window: int | None = None, **options: Any) -> Self:
+        """With `max_tokens` at 80% of the model's window, which is looked up offline."""
+        if context_window is None:
+            context_window = window_of(name)
+        tokens = int(SHARE_OF_WINDOW * check_count("context_window", context_window, least=2))
+        return cls(**{"max_tokens": tokens, **options})
+
     @property
     def message_limit(self) -> int | None:
+        """The threshold in force."""
         if self.threshold is None and self.max_tokens is None:
             return DEFAULT_THRESHOLD
         return self.threshold

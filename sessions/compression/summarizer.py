@@ -18,6 +18,7 @@ from sessions.tokens.cost import Count
 
 FAR_TOO_MUCH = 3  # times the tokens asked for
 _NEVER_TOO_MUCH = 100  # tokens
+_PUBLIC_OPTIONS = ("max_tokens", "instructions")  # the others must be declared keyword-only
 
 
 class _Compresses(Protocol):
@@ -28,11 +29,11 @@ class _Compresses(Protocol):
 Compressor = Callable[..., str | Awaitable[str]] | _Compresses
 
 
-def function_of(compressor: object, what: str = "compressor") -> Callable[..., Any]:
+def function_of(compressor: object) -> Callable[..., Any]:
     function: Callable[..., Any] = getattr(compressor, "compress", compressor)  # type: ignore[arg-type]
     if isinstance(compressor, type) or not callable(function):
         raise InvalidArgument(
-            f"{what} must be a function, or an instance with a compress(messages) method, "
+            "A compressor must be a function, or an instance with a compress(messages) method, "
             f"not {type(compressor).__name__}."
         )
     return function
@@ -62,7 +63,6 @@ class Summarizer:
         replaces: float = float("inf"),
         upcoming: Sequence[Message] = (),
         instructions: str | None = None,
-        compressor: Compressor | None = None,
     ) -> str:
         """Text within `max_tokens`. `replaces` is the size of what it will stand for."""
         options: dict[str, Any] = {
@@ -72,17 +72,18 @@ class Summarizer:
             "upcoming": upcoming,
         }
         if self.fallback is None:
-            function = function_of(compressor) if compressor else self._function
             try:
-                async with asyncio.timeout(self.timeout):
-                    text = await call(
-                        partial(function, list(messages), **_taken(function, options))
-                    )
+                keywords = _taken(self._function, options)
+                text = await self.timed(self._function, list(messages), **keywords)
                 return self._checked(text, max_tokens, replaces)
             except Exception as error:
                 self.failed("compressor", error)
         text = await call(partial(KeyFacts().compress, messages, **options))
         return _cut(text, max_tokens, self._count)
+
+    async def timed(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+        async with asyncio.timeout(self.timeout):
+            return await call(partial(function, *arguments, **keywords))
 
     def failed(self, who: str, error: Exception) -> None:
         """Raise, or note that the run goes on with the defaults."""
@@ -134,10 +135,17 @@ async def call(work: Callable[[], Any]) -> Any:
 
 
 def _taken(function: Callable[..., Any], options: dict[str, Any]) -> dict[str, Any]:
+    """The options that the function asks for."""
     declared = inspect.signature(function).parameters
     takes_any = any(each.kind is each.VAR_KEYWORD for each in declared.values())
-    names = {*declared, *(("max_tokens", "instructions") if takes_any else ())}
-    return {name: value for name, value in options.items() if name in names}
+    taken = {name: options[name] for name in _PUBLIC_OPTIONS if takes_any}
+    for name in options.keys() & declared.keys():
+        parameter = declared[name]
+        if options[name] is None and parameter.default is not parameter.empty:
+            taken.pop(name, None)
+        elif name in _PUBLIC_OPTIONS or parameter.kind is parameter.KEYWORD_ONLY:
+            taken[name] = options[name]
+    return taken
 
 
 def _cut(text: str, max_tokens: int, count: Count) -> str:

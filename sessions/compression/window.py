@@ -1,20 +1,25 @@
-"""What a strategy is given and what it returns. Every plan is corrected here, and only here."""
+"""The window as strategies see it. Every plan is corrected here, and only here."""
 
+import asyncio
 import inspect
-from collections.abc import Awaitable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from math import inf
-from typing import Protocol
+from typing import Any, Protocol
 
-from sessions.compression.summarizer import Compressor, Summarizer
+from sessions.compression.plan import Plan, Step, Target, size_of, tokens_of
+from sessions.compression.summarizer import Summarizer
 from sessions.context.clip import clipped
 from sessions.context.render import Renderer
 from sessions.errors import CompressionError
 from sessions.messages import steps as stored
 from sessions.messages.message import Message, now
 
-SUMMARY_TOKENS = 1_000  # where only messages are limited
+__all__ = ["NothingToSave", "Plan", "Step", "Strategy", "Target", "Window"]
+
 _LEAST_SUMMARY = 4  # tokens
+_LARGE = 30_000  # tokens; a larger window is clipped in a thread
 
 
 class NothingToSave(Exception):
@@ -24,104 +29,48 @@ class NothingToSave(Exception):
         self.is_trivial = is_trivial  # the steps are shorter than any summary
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Step:
-    """What is kept or dropped as one: a message, or a reply with all its tool results."""
-
-    tokens: int
-    protected: bool  # no plan can drop or clip it
-    age: int  # how many turns came after its own
-    _stored: stored.Step = field(repr=False)
-
-    @property
-    def seq(self) -> int:
-        return self._stored.seq
-
-    @property
-    def role(self) -> str:
-        return self._stored.messages[0].role
-
-    @property
-    def messages(self) -> tuple[Message, ...]:
-        """The originals, even where they are shown clipped."""
-        return tuple(self._stored.messages)
-
-    @property
-    def text(self) -> str:
-        return "\n".join([message.transcript for message in self._stored.messages])
-
-
-@dataclass(frozen=True, slots=True)
-class Plan:
-    """Steps to drop, the window's new summary, and the tokens to clip each step's results to.
-
-    Without a `summary`, the present one stays.
-    """
-
-    drop: Collection[Step] = ()
-    summary: str | None = field(default=None, repr=False)
-    clip: Mapping[Step, int] = field(default_factory=dict)
-
-    def then(self, later: "Plan") -> "Plan":
-        """This plan followed by one that was made for its outcome."""
-        summary = later.summary or self.summary
-        return Plan([*self.drop, *later.drop], summary, {**self.clip, **later.clip})
-
-
-@dataclass(frozen=True, slots=True)
-class Target:
-    """The size to reach. Either measure is None where it is not limited."""
-
-    tokens: int | None = None
-    messages: int | None = None
-    limit: "Target | None" = None  # the size past which compression starts
-
-    @property
-    def summary_tokens(self) -> int:
-        return SUMMARY_TOKENS if self.tokens is None else self.tokens // 2
-
-    def allows(self, tokens: int, messages: int) -> bool:
-        return (self.tokens is None or tokens <= self.tokens) and (
-            self.messages is None or messages <= self.messages
-        )
-
-    def met_by(self, window: "Window") -> bool:
-        return self.allows(window.tokens, window.size)
-
-
 class Strategy(Protocol):
+    """Any object whose `plan` method, sync or async, maps a window and a target to a plan."""
+
     def plan(self, window: "Window", target: Target, /) -> Plan | Awaitable[Plan]: ...
 
 
 @dataclass(frozen=True, repr=False)
 class Window:
-    """The conversation as the model sees it now, without the system prompt."""
+    """The conversation as the model sees it now, without the system prompt.
 
-    steps: Sequence[Step]  # oldest first, without the summary
+    `steps` are oldest first, and the summary is not among them.
+    """
+
+    steps: Sequence[Step]
     _summary: stored.Step | None
     _summary_place: float  # it stands before the steps with a higher seq
     _renderer: Renderer
     _summarizer: Summarizer
-    _most_tokens: float  # a checkpoint that leaves more saves too little
+    _most_tokens: Callable[[int], float]  # that a checkpoint of so many messages may leave
 
     @property
     def summary(self) -> str | None:
+        """The text that stands for what was summarised before."""
         return self._summary.messages[0].text if self._summary else None
 
     @property
     def summary_tokens(self) -> int:
+        """What the summary takes, as a message."""
         return self._renderer.render(self._summary).tokens if self._summary else 0
 
-    @property
+    @cached_property
     def tokens(self) -> int:
-        return self.summary_tokens + sum([step.tokens for step in self.steps])
+        """Those of the steps and the summary."""
+        return self.summary_tokens + tokens_of(self.steps)
 
-    @property
+    @cached_property
     def size(self) -> int:
         """In messages, of which the summary is one."""
-        return bool(self._summary) + sum([len(step._stored.messages) for step in self.steps])
+        return bool(self._summary) + size_of(self.steps)
 
     def count(self, text: str) -> int:
+        """Tokens, by the Store's counter."""
         return self._renderer.count(text)
 
     def excess(
@@ -148,24 +97,29 @@ class Window:
                 tokens, size = tokens - step.tokens, size - len(step._stored.messages)
         return going
 
-    def room_for_summary(self, steps: Collection[Step], max_tokens: int) -> int:
-        """The most that the text of a summary may take, to replace `steps` and the present one."""
-        frame = self._renderer.render(_summary_step("-")).tokens
-        replaced = self.summary_tokens + sum([step.tokens for step in steps])
-        room = min(max_tokens, replaced - 1) - frame
-        saving = self._most_tokens - (self.tokens - replaced) - frame
-        if room < _LEAST_SUMMARY or saving < min(room, replaced / 3):
-            raise NothingToSave(is_trivial=room < _LEAST_SUMMARY)
-        return int(min(room, saving))
-
     async def summarize(
         self, steps: Collection[Step], *, max_tokens: int, instructions: str | None = None
     ) -> str | None:
-        """One summary of the present summary and `steps`, or None if there are no steps."""
-        if not steps:
+        """One summary of the present summary and `steps`, or None if the present one will do."""
+        steps = [step for step in steps if not step.protected]
+        if not steps and self.summary_tokens <= max_tokens:
             return None
         room = self.room_for_summary(steps, max_tokens)
         return await self.condense(self.summary, steps, max_tokens=room, instructions=instructions)
+
+    def room_for_summary(self, steps: Collection[Step], max_tokens: int) -> int:
+        """The most that the text of a summary may take, to replace `steps` and the present one.
+
+        Where none would be worth writing, this ends the strategy's run with no change.
+        """
+        frame = self._renderer.render(_summary_step("-")).tokens
+        replaced = self.summary_tokens + tokens_of(steps)
+        room = min(max_tokens, replaced - 1) - frame
+        most = self._most_tokens(1 + size_of(self.steps) - size_of(steps))
+        saving = most - (self.tokens - replaced) - frame
+        if room < _LEAST_SUMMARY or saving < min(room, replaced / 3):
+            raise NothingToSave(is_trivial=room < _LEAST_SUMMARY)
+        return int(min(room, saving))
 
     async def condense(
         self,
@@ -174,10 +128,13 @@ class Window:
         *,
         max_tokens: int,
         instructions: str | None = None,
-        compressor: Compressor | None = None,
+        dropped: Collection[Step] = (),
     ) -> str:
-        """The compressor's text for an earlier text and some steps: one section of a summary."""
-        going = {step.seq for step in steps}
+        """The compressor's text for an earlier text and some steps: one section of a summary.
+
+        `dropped` are the steps of the other sections, which won't stay in view either.
+        """
+        going = {step.seq for step in (*steps, *dropped)}
         messages = [m for step in sorted(steps, key=lambda s: s.seq) for m in step.messages]
         if previous:
             like = self._summary.messages[0] if self._summary else None
@@ -186,11 +143,14 @@ class Window:
         return await self._summarizer.summarize(
             messages,
             max_tokens=max_tokens,
-            replaces=self.count(previous or "") + sum([step.tokens for step in steps]),
+            replaces=self.count(previous or "") + tokens_of(steps),
             upcoming=[m for step in self.steps if step.seq not in going for m in step.messages],
             instructions=instructions,
-            compressor=compressor,
         )
+
+    async def call(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+        """The result of slow work, sync or async, off the event loop and within the timeout."""
+        return await self._summarizer.timed(function, *arguments, **keywords)
 
     async def plan(self, strategy: Strategy, target: Target) -> Plan:
         """Another strategy's plan for this window, whether it is sync or async."""
@@ -198,6 +158,8 @@ class Window:
         plan = await plan if inspect.isawaitable(plan) else plan
         if not isinstance(plan, Plan):
             raise CompressionError(f"A strategy must return a Plan, not {type(plan).__name__}.")
+        if plan.clip and self.tokens > _LARGE:
+            await asyncio.to_thread(self.apply, plan)  # the steps remember their clipped forms
         return plan
 
     def apply(self, plan: Plan) -> "Window":
@@ -207,23 +169,30 @@ class Window:
             raise CompressionError("A plan can only name steps of the window that it was made for.")
         going = {step.seq for step in plan.drop}
         sizes = {step.seq: tokens for step, tokens in plan.clip.items()}
-        steps, first_gone = [], inf
+        steps, place = [], self._summary_place
         for step in self.steps:
-            if not step.protected and step.seq in going:
-                first_gone = min(first_gone, step.seq)
-                continue
-            if not step.protected and step.seq in sizes:
-                shorter = clipped(step._stored, sizes[step.seq], self._renderer)
-                tokens = self._renderer.render(shorter, inf).tokens
-                step = replace(step, tokens=tokens, _stored=shorter)
-            steps.append(step)
-        if not (plan.summary and plan.summary.strip()):
+            if step.protected:
+                steps.append(step)
+            elif (seq := step.seq) in going:
+                place = min(place, seq)
+            else:
+                steps.append(self._clipped(step, sizes[seq]) if seq in sizes else step)
+        if plan.summary is None:
             return replace(self, steps=steps)
-        place = min(self._summary_place, first_gone)
         summary = _summary_step(plan.summary)
         return replace(
             self, steps=steps, _summary=summary, _summary_place=0 if place == inf else place
         )
+
+    def _clipped(self, step: Step, max_tokens: int) -> Step:
+        if step.tokens <= max_tokens:
+            return step
+        memo, key = step._stored.memo, (clipped, self._renderer, max_tokens)
+        if key not in memo:
+            shorter = clipped(step._stored, max_tokens, self._renderer)
+            memo[key] = None if shorter is step._stored else shorter
+        shorter = memo[key] or step._stored
+        return replace(step, tokens=self._renderer.render(shorter, inf).tokens, _stored=shorter)
 
     def _as_stored(self) -> list[stored.Step]:
         steps = [step._stored for step in self.steps]

@@ -1,0 +1,1 @@
+"""Telling a conversation's topics apart."""

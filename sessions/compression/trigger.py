@@ -1,0 +1,85 @@
+"""The limits on a window, and the quick test of them that follows every append."""
+
+from collections.abc import Sequence
+from math import inf
+
+from sessions.compression.plan import Target
+from sessions.compression.settings import Compression
+from sessions.context.render import Renderer
+from sessions.log.snapshot import Snapshot
+from sessions.messages.steps import Step, last_index
+from sessions.tokens.cost import PER_REQUEST
+
+_MUCH = 100_000  # characters; counting more would hold up the event loop
+_PER_MESSAGE = 300  # characters that take as long to count as a message takes to render
+
+
+def limit_of(
+    settings: Compression | None, snapshot: Snapshot, renderer: Renderer, room: float = inf
+) -> Target:
+    """The size that the window may have, given the `room` that a budget leaves for it."""
+    messages = settings.message_limit if settings else None
+    if settings and settings.max_tokens:
+        room = min(room, settings.max_tokens - PER_REQUEST)
+    if room == inf:
+        return Target(None, messages)
+    window = snapshot.window
+    if window.unread or (window.steps and window.steps[0].kind == "assistant"):
+        room -= renderer.opening.tokens
+    # What is billed beyond the count may be a fixed cost, which compressing would not lower.
+    return Target(max(1, int(max(room - snapshot.surplus, room / 2))), messages)
+
+
+def may_be_past(settings: Compression, snapshot: Snapshot, renderer: Renderer, key: int) -> bool:
+    """False only for a window within its limits. `key` is the session's."""
+    limit = limit_of(settings, snapshot, renderer)
+    tokens = 0 if limit.tokens is None else _running_total(snapshot, renderer, key)
+    return not limit.allows(tokens, snapshot.window.size)
+
+
+def is_slow_to_count(steps: Sequence[Step]) -> bool:
+    """Whether the steps that came since the window was last counted need a thread."""
+    work = 0
+    for step in reversed(steps):
+        if step.memo:
+            break
+        if (work := work + _work(step)) > _MUCH:
+            return True
+    return False
+
+
+def footing_of(snapshot: Snapshot) -> tuple[int, int, int]:
+    """While this stays the same, the window only grows at its end."""
+    return snapshot.rewound, snapshot.checkpoint, snapshot.erasures
+
+
+def _work(step: Step) -> int:
+    return sum([message.size + _PER_MESSAGE for message in step.messages])
+
+
+def _running_total(snapshot: Snapshot, renderer: Renderer, key: int) -> float:
+    """The window's tokens, or infinity where they can't be had quickly.
+
+    The total so far is left on the newest step that can't change, so the work doesn't depend on
+    the window's length.
+    """
+    window, strip = snapshot.window, snapshot.strip_through
+    steps, settled = window.steps, last_index(window.steps) - 1
+    footing = key, renderer, footing_of(snapshot)  # forks share steps
+    tokens = unsettled = work = 0
+    for at in range(len(steps) - 1, window.tail - 1, -1):
+        mark = steps[at].memo.get(_running_total)
+        if mark and mark[0] == footing:
+            tokens += mark[1]
+            break
+        if not steps[at].memo and (work := work + _work(steps[at])) > _MUCH:
+            return inf
+        tokens += renderer.render(steps[at], strip).tokens
+        if at > settled:
+            unsettled = tokens
+    else:
+        if window.unread:
+            return inf
+    if settled >= window.tail:
+        steps[settled].memo[_running_total] = footing, tokens - unsettled
+    return tokens
