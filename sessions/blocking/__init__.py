@@ -1,0 +1,6 @@
+"""The whole API without `await`: a facade that runs the async one on a thread of its own."""
+
+from sessions.blocking.facade import Rewind, Session, Store, compile_budget
+from sessions.blocking.loop import run
+
+__all__ = ["Rewind", "Session", "Store", "compile_budget", "run"]

@@ -1,0 +1,181 @@
+"""Blocking twins of the public classes. Signatures and docstrings come from the async ones."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, replace
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from sessions.blocking.loop import run
+from sessions.compression.compile_budget import compile_budget as async_compile_budget
+from sessions.compression.settings import Compression
+from sessions.log import events
+from sessions.log.events import Checkpoint, Event
+from sessions.messages.message import Message
+from sessions.messages.parts import FormatName
+from sessions.session import Session as AsyncSession
+from sessions.store import Store as AsyncStore
+
+P = ParamSpec("P")
+T = TypeVar("T")
+R = TypeVar("R")
+
+AsyncMethod = Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]
+Method = Callable[Concatenate[Any, P], T]
+
+
+def _converting(method: AsyncMethod[P, T], convert: Callable[[T], R]) -> Method[P, R]:
+    @wraps(method)
+    def blocking(self: Any, /, *args: Any, **options: Any) -> R:
+        return convert(run(method(self.aio, *args, **_with_threaded_callback(options))))
+
+    return blocking
+
+
+def _blocking(method: AsyncMethod[P, T]) -> Method[P, T]:
+    return _converting(method, lambda result: result)
+
+
+def _function(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+    return wraps(function)(lambda *args, **options: run(function(*args, **options)))
+
+
+def _takes_arguments_of(
+    original: Method[P, None],
+) -> Callable[[Callable[..., None]], Method[P, None]]:
+    return wraps(original)
+
+
+def _with_threaded_callback(options: dict[str, Any]) -> dict[str, Any]:
+    """On the loop, an `on_compress` that blocks would hold up the calls of every thread."""
+    settings = options.get("compression")
+    if not isinstance(settings, Compression) or (callback := settings.on_compress) is None:
+        return options
+
+    async def threaded(checkpoint: Checkpoint) -> None:
+        if inspect.isawaitable(result := await asyncio.to_thread(callback, checkpoint)):
+            await result
+
+    return {**options, "compression": replace(settings, on_compress=threaded)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rewind(events.Rewind):
+    """A `sessions.Rewind` whose `abandoned()` blocks."""
+
+    def abandoned(self) -> list[Message]:  # type: ignore[override]
+        """The messages left behind, oldest first."""
+        return run(super().abandoned())
+
+
+def _rewind(event: events.Rewind) -> Rewind:
+    return Rewind(**vars(event))
+
+
+def _events(found: list[Event]) -> list[Event]:
+    return [_rewind(each) if isinstance(each, events.Rewind) else each for each in found]
+
+
+def _session(session: AsyncSession) -> "Session":
+    return Session(session)
+
+
+class Session:
+    """A `sessions.Session` whose calls block. `aio` is the async handle beneath it."""
+
+    def __init__(self, aio: AsyncSession) -> None:
+        self.aio = aio
+
+    def __repr__(self) -> str:
+        return f"blocking.{self.aio!r}"
+
+    @property
+    def id(self) -> str:
+        return self.aio.id
+
+    @property
+    def user_id(self) -> str | None:
+        return self.aio.user_id
+
+    @property
+    def agent_id(self) -> str | None:
+        return self.aio.agent_id
+
+    @property
+    def format(self) -> FormatName:
+        return self.aio.format
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """As this handle last saw it. `info()` reads it afresh."""
+        return self.aio.metadata
+
+    info = _blocking(AsyncSession.info)
+    append = _blocking(AsyncSession.append)
+    context = _blocking(AsyncSession.context)
+    prepare = _blocking(AsyncSession.prepare)
+    history = _blocking(AsyncSession.history)
+    message = _blocking(AsyncSession.message)
+    events = _converting(AsyncSession.events, _events)
+    compress = _blocking(AsyncSession.compress)
+    checkpoints = _blocking(AsyncSession.checkpoints)
+    metrics = _blocking(AsyncSession.metrics)
+    rewind = _converting(AsyncSession.rewind, _rewind)
+    alternatives = _blocking(AsyncSession.alternatives)
+    label = _blocking(AsyncSession.label)
+    fork = _converting(AsyncSession.fork, _session)
+    rollover = _converting(AsyncSession.rollover, _session)
+    state = _blocking(AsyncSession.state)
+    update_state = _blocking(AsyncSession.update_state)
+    update_metadata = _blocking(AsyncSession.update_metadata)
+    search = _blocking(AsyncSession.search)
+    recall = _blocking(AsyncSession.recall)
+    run_tool = _blocking(AsyncSession.run_tool)
+    redact = _blocking(AsyncSession.redact)
+
+
+class Store:
+    """A `sessions.Store` whose calls block, from any thread. `aio` is the async one beneath it."""
+
+    aio: AsyncStore
+
+    @_takes_arguments_of(AsyncStore.__init__)
+    def __init__(self, *args: Any, **options: Any) -> None:
+        self.aio = AsyncStore(*args, **_with_threaded_callback(options))
+
+    def __enter__(self) -> Self:
+        run(self.aio.__aenter__())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"blocking.{self.aio!r}"
+
+    close = _blocking(AsyncStore.close)
+    new_session = _converting(AsyncStore.new_session, _session)
+    session = _converting(AsyncStore.session, _session)
+    list_sessions = _blocking(AsyncStore.list_sessions)
+    delete_session = _blocking(AsyncStore.delete_session)
+    delete_user = _blocking(AsyncStore.delete_user)
+    prune = _blocking(AsyncStore.prune)
+
+    def scoped(self, namespace: str) -> Self:
+        """A view for one tenant: ids are unique within it, and no call reaches outside it."""
+        return self._view(self.aio.scoped(namespace))
+
+    def using(self, connection: AsyncConnection) -> Self:
+        """A view inside the connection's transaction. Drive the connection with `run()`."""
+        return self._view(self.aio.using(connection))
+
+    def _view(self, aio: AsyncStore) -> Self:
+        view = object.__new__(type(self))
+        view.aio = aio
+        return view
+
+
+compile_budget = _function(async_compile_budget)
