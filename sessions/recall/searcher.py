@@ -56,7 +56,7 @@ class Searcher:
         if not (spans and query and limit):
             return []
         if not self._loaded:  # importing NumPy and SciPy would stall the loop
-            await asyncio.to_thread(import_module, "sessions.recall.ranking")
+            await asyncio.to_thread(import_module, "sessions.recall.indexer")
             self._loaded = True
         from sessions.recall.ranking import rank
 
@@ -85,17 +85,19 @@ class Searcher:
 
     async def _index(self, branch: Branch, tip: int) -> "Index":
         from sessions.recall.index import Index
+        from sessions.recall.indexer import Indexer
 
         slot = self._slots.get(branch.key)
         if slot is None or slot.erasures != branch.erasures:
             self.forget(branch.key)
             slot = self._slots[branch.key] = _Slot(branch.erasures, Index())
         self._account(branch.key, slot)
+        indexer = Indexer()
         async with slot.lock:
             while (index := slot.index).tip < tip:
                 last = min(index.tip + PAGE, tip)
                 page = await branch.between(index.tip + 1, last)
-                slot.index = await asyncio.to_thread(index.extended, page, last)
+                slot.index = await asyncio.to_thread(indexer.extend, index, page, last)
                 self._account(branch.key, slot)
             return index
 

@@ -39,14 +39,14 @@ LOOSE = "~"  # marks a term that is only a hint: a prefix, or one character of a
 _SLICE = 2**15
 
 
-def words_in(text: str) -> Iterator[list[str]]:
+def words_in(text: str) -> Iterator[str]:
     """The words, a slice of the text at a time, so that no one call holds the GIL for long."""
     start = 0
     while start < len(text):
         end = start + _SLICE
         if rest := WORD.match(text, end):
             end = rest.end()  # finish the word that the slice would cut
-        yield WORD.findall(text, start, end)
+        yield from WORD.findall(text, start, end)
         start = end
 
 
