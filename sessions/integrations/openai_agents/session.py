@@ -1,0 +1,109 @@
+"""The SDK's `Session` protocol, over a Store."""
+
+from contextlib import suppress
+from typing import Any, TypedDict, Unpack, cast
+
+from agents import TResponseInputItem
+from agents.memory import (
+    SessionSettings,
+    await_session_mutation,
+    coerce_session_settings,
+    resolve_session_limit,
+)
+
+from sessions import Compression, Conflict, InvalidArgument, Session, Store
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `Store.session`. A `user_id` that is passed, even None, must own it."""
+
+    create: bool
+    user_id: str | None
+    agent_id: str | None
+    metadata: dict[str, Any] | None
+    state: dict[str, Any] | None
+    compression: Compression | None
+
+
+class AgentsSession:
+    """Pass it as `Runner.run(..., session=)`. It opens or creates its session on first use.
+
+    `budget` bounds the tokens of the history that a run starts from.
+    """
+
+    session_settings: SessionSettings | None
+
+    def __init__(
+        self,
+        session_id: str,
+        store: Store,
+        *,
+        budget: int | None = None,
+        reserve_for_output: int = 0,
+        session_settings: SessionSettings | dict[str, Any] | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        if not isinstance(store, Store):
+            raise InvalidArgument(
+                f"AgentsSession takes a sessions.Store, not {type(store).__name__}. Make one "
+                "Store(path_or_url) for the application, and pass it to every session."
+            )
+        if unknown := options.keys() - Options.__optional_keys__:
+            raise InvalidArgument(
+                f"AgentsSession has no option {min(unknown)!r}. It takes budget, "
+                f"reserve_for_output, session_settings, {', '.join(Options.__annotations__)}."
+            )
+        self.session_id = session_id
+        self.session_settings = coerce_session_settings(session_settings or {})
+        self._store, self._budget, self._reserve = store, budget, reserve_for_output
+        self._options: Options = {"create": True, **options}
+        self._session: Session | None = None
+
+    def __repr__(self) -> str:
+        return f"AgentsSession({self.session_id!r})"
+
+    async def open(self) -> Session:
+        """The session underneath, for rewind, fork, search and the rest."""
+        if self._session is None:
+            self._session = await self._store.session(
+                self.session_id, format="responses", **self._options
+            )
+        return self._session
+
+    async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
+        """The compressed view or, with a limit, the newest items exactly as they were added."""
+        session = await self.open()
+        limit = resolve_session_limit(limit, self.session_settings)
+        if limit is None:
+            context = await session.prepare(budget=self._budget, reserve_for_output=self._reserve)
+            items = context.messages
+        else:
+            items = [message.payload for message in await session.history(limit=max(limit, 0))]
+        return cast("list[TResponseInputItem]", items)
+
+    async def add_items(self, items: list[TResponseInputItem]) -> None:
+        """Store all of the items or none. A cancelled call waits until it knows which."""
+        if items:
+            await await_session_mutation((await self.open()).append(*items))
+
+    async def pop_item(self) -> TResponseInputItem | None:
+        """Rewind past the newest item, and return it. It stays in the log."""
+        return await await_session_mutation(_pop(await self.open()))
+
+    async def clear_session(self) -> None:
+        """Rewind to the start. To erase the items for good, use `Store.delete_session`."""
+        await await_session_mutation((await self.open()).rewind(0))
+
+    def close(self) -> None:
+        """Does nothing, since the Store owns the connections. `SQLiteSession` has it too."""
+
+
+async def _pop(session: Session) -> TResponseInputItem | None:
+    while True:
+        tip = (await session.info()).seq
+        newest = await session.history(limit=1, at=tip)
+        if not newest:
+            return None
+        with suppress(Conflict):  # another writer got in between, so there is another newest item
+            await session.rewind(newest[0].seq - 1, expect=tip)
+            return cast("TResponseInputItem", newest[0].payload)

@@ -1,0 +1,113 @@
+"""The capability that loads, compresses and saves an agent's conversations."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import KW_ONLY, dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic_ai import AgentRunResult, RunContext
+from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.conversation_store import ConversationEntry, ConversationRecord
+from pydantic_ai.messages import ModelMessage
+from pydantic_ai.models import ModelRequestContext
+
+from sessions import Compression, InvalidArgument, SessionNotFound, Store
+from sessions.integrations.pydantic_ai.budget import fitted
+from sessions.integrations.pydantic_ai.conversations import SessionConversationStore
+from sessions.integrations.pydantic_ai.reading import messages_of, shown_in
+from sessions.integrations.pydantic_ai.records import Place
+from sessions.integrations.pydantic_ai.window import Window
+
+
+@dataclass
+class SessionHistory(AbstractCapability[Any]):
+    """Continues the session that a run's `conversation_id` names, and saves what the run adds.
+
+    The run's `user_id`, or what `owner` returns, must be the session's owner, even if it is None.
+    `store` may be a function, to choose a tenant's view. `budget` bounds every request's tokens.
+    With `save=False` it only compresses, and a `SessionConversationStore` loads and saves.
+    """
+
+    store: Store | Callable[[RunContext[Any]], Store]
+    _: KW_ONLY
+    owner: Callable[[RunContext[Any]], str | None] | None = None
+    compression: Compression | None = None
+    budget: int | None = None
+    reserve_for_output: int = 0
+    save: bool = True
+
+    def __post_init__(self) -> None:
+        if not callable(self.store):
+            self._conversations = SessionConversationStore(self.store, compression=self.compression)
+
+    @classmethod
+    def get_serialization_name(cls) -> None:
+        """A Store can't be written in an agent's spec."""
+
+    async def for_run(self, ctx: RunContext[Any]) -> "SessionHistory":
+        run = copy(self)
+        if callable(self.store):
+            store = self.store(ctx)
+            run._conversations = SessionConversationStore(store, compression=self.compression)
+        return run
+
+    async def before_run(self, ctx: RunContext[Any]) -> None:
+        id = str(ctx.conversation_id)
+        owner = self.owner(ctx) if self.owner else ctx.user_id
+        record = await self._conversations.read_record(id)
+        if self.save and record and record.scope != owner:
+            raise SessionNotFound(id)
+        self._revision = record.revision if record else None
+        self._record = record or ConversationRecord(conversation_id=id, head_id=None, scope=owner)
+        self._usage_before, self._was_given = copy(ctx.usage), bool(ctx.messages)
+        self._window = Window(await self._compressed())
+        if self.save and not self._was_given:
+            ctx.messages[:] = self._window.messages
+        elif self.save and self._window.end_in(ctx.messages) is None:
+            raise InvalidArgument(
+                f"The run's message history doesn't continue conversation {id!r} as it is stored. "
+                "Pass only conversation_id=, and the history is loaded for you."
+            )
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        if self._was_given:
+            request_context.messages = self._window.compressed(request_context.messages)
+        if self.budget is not None:
+            request_context.messages = await fitted(
+                request_context, self.budget, self.reserve_for_output
+            )
+        return request_context
+
+    async def after_run(
+        self, ctx: RunContext[Any], *, result: AgentRunResult[Any]
+    ) -> AgentRunResult[Any]:
+        if not self.save:
+            return result
+        ended, head = result.conversation, self._record.head_id
+        entries = []
+        for message in self._window.unsaved(ended.messages) or result.new_messages():
+            entries.append(ConversationEntry(parent_id=head, message=message))
+            head = entries[-1].id
+        record = replace(
+            self._record,
+            head_id=head,
+            usage=self._record.usage + (ended.usage - self._usage_before),
+            deferred_tool_requests=ended.deferred_tool_requests,
+            updated_at=datetime.now(UTC),
+        )
+        await self._conversations.write_record(
+            record, new_entries=entries, expected_revision=self._revision
+        )
+        return result
+
+    async def _compressed(self) -> list[ModelMessage]:
+        if self._revision is None:
+            return []
+        session = await self._conversations.session_at(Place.parse(self._revision))
+        context = await session.prepare(
+            budget=self.budget, reserve_for_output=self.reserve_for_output
+        )
+        return [message for _, message in messages_of(shown_in(context))]

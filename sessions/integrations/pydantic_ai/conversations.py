@@ -1,0 +1,213 @@
+"""Pydantic AI's `ConversationStore`, with one session for each conversation."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from pydantic_ai.conversation_store import (
+    ConversationConflict,
+    ConversationDetails,
+    ConversationEntry,
+    ConversationRecord,
+    ConversationStore,
+)
+
+from sessions import (
+    Compression,
+    Conflict,
+    InvalidArgument,
+    Message,
+    Session,
+    SessionInfo,
+    SessionNotFound,
+    Store,
+)
+from sessions.integrations.pydantic_ai import records
+from sessions.integrations.pydantic_ai.reading import Stored, messages_of
+from sessions.integrations.pydantic_ai.records import DETAILS, Place
+from sessions.integrations.pydantic_ai.writing import NATIVE, payloads_of
+
+_HANDLES = 1_024
+
+
+class SessionConversationStore(ConversationStore):
+    """A conversation is the session of the same id, and its `scope` is that session's owner.
+
+    It loads the original messages. `SessionHistory` gives the model the compressed ones.
+    """
+
+    def __init__(self, store: Store, *, compression: Compression | None = None) -> None:
+        if not isinstance(store, Store):
+            raise InvalidArgument(
+                f"store must be a sessions.Store, not {type(store).__name__}. Pass Store(path)."
+            )
+        self._store, self._compression = store, compression
+        self._handles: dict[str, tuple[Session, Place]] = {}
+
+    async def read_record(self, conversation_id: str) -> ConversationRecord | None:
+        with suppress(SessionNotFound):
+            return await records.read(*await self._open(conversation_id))
+        return None
+
+    async def read_records(
+        self, *, scope: str | None = None, limit: int | None = None
+    ) -> list[ConversationRecord]:
+        found: list[ConversationRecord] = []
+        owner, page = {} if scope is None else {"user_id": scope}, None
+        while len(found) != limit and page != []:
+            page = await self._store.list_sessions(
+                **owner,
+                limit=None if limit is None else limit - len(found),
+                after=page[-1] if page else None,
+            )
+            found += [record for info in page if (record := await self.read_record(info.id))]
+        return found
+
+    async def write_record(
+        self,
+        record: ConversationRecord,
+        *,
+        new_entries: Sequence[ConversationEntry] = (),
+        expected_revision: str | None,
+    ) -> None:
+        """The log numbers what it stores, so the record and the entries get their ids here."""
+        with _conflicts(record.conversation_id):
+            if expected_revision is None:
+                if record.head_id and not new_entries:  # a fork
+                    new_entries = await self.read_history(record.head_id)
+                    record.forked_at = record.head_id
+                session, info = await self._open(record.conversation_id, create_for=record)
+                expected, parent = records.start_of(info), 0
+            else:
+                expected = Place.parse(expected_revision)
+                session = await self.session_at(expected)
+                parent_id = new_entries[0].parent_id if new_entries else record.head_id
+                parent = Place.parse(parent_id).seq if parent_id else 0
+            # A rewind to where the branch already ends would undo the checkpoints made there.
+            stays = parent == expected.seq or parent == await _head(session)
+            saved = records.dump(record)
+            if not new_entries:
+                moved = await session.rewind(expected.seq if stays else parent, expect=expected.seq)
+                seq = await session.update_state({NATIVE: saved}, expect=moved.seq)
+                record.revision = expected.at(seq)
+                return
+            groups = payloads_of([entry.message for entry in new_entries])
+            payloads = [payload for group in groups for payload in group]
+            payloads[-1][NATIVE]["record"] = saved
+            last = await session.append(
+                *payloads, expect=expected.seq, after=None if stays else parent
+            )
+        seq = last - len(payloads)
+        for entry, group in zip(new_entries, groups, strict=True):
+            seq += len(group)
+            vars(entry).update(id=expected.at(seq), parent_id=_id(expected, parent))
+            parent = seq
+        record.head_id = record.revision = expected.at(last)
+
+    async def write_details(
+        self,
+        conversation_id: str,
+        details: ConversationDetails,
+        *,
+        expected_revision: str,
+        expected: ConversationDetails | None = None,
+    ) -> ConversationRecord:
+        with _conflicts(conversation_id):
+            session, record = await self._unchanged(conversation_id, expected_revision)
+            values = {DETAILS[name]: value for name, value in details.items()}
+            only_if = {DETAILS[name]: value for name, value in (expected or {}).items()}
+            if not await session.update_metadata(values, only_if=only_if):
+                raise ConversationConflict(conversation_id)
+            return replace(record, **details)
+
+    async def delete_record(self, conversation_id: str, *, expected_revision: str) -> None:
+        """Erases the conversation for good, with the branches that it left."""
+        with _conflicts(conversation_id):
+            await self._unchanged(conversation_id, expected_revision)
+            await self._store.delete_session(conversation_id)
+
+    async def read_entry(self, entry_id: str) -> ConversationEntry:
+        return (await self.read_history(entry_id, limit=1))[0]
+
+    async def read_history(
+        self, head_id: str | None, *, limit: int | None = None
+    ) -> list[ConversationEntry]:
+        if head_id is None or limit == 0:
+            return []
+        head = Place.parse(head_id)
+        session = await self.session_at(head)
+        reach = None if limit is None else limit + limit // 8 + 2
+        while True:  # an entry may take several messages, and its parent's id one more
+            found = await session.history(limit=reach, at=head.seq)
+            messages = messages_of(map(_stored, found))
+            if limit is None or reach is None or len(messages) > limit or len(found) < reach:
+                break
+            reach *= 2
+        entries = [
+            ConversationEntry(id=head.at(seq), parent_id=_id(head, parent), message=message)
+            for (parent, _), (seq, message) in zip([(0, None), *messages], messages, strict=False)
+        ]
+        return entries if limit is None else entries[-limit:]
+
+    async def session_at(self, place: Place) -> Session:
+        """The session that an entry or a revision is in."""
+        session, start = self._handles.get(place.conversation_id, (None, None))
+        if not (session and start and start.stamp == place.stamp):
+            session, info = await self._open(place.conversation_id)
+            if records.start_of(info).stamp != place.stamp:
+                raise SessionNotFound(place.conversation_id)
+        return session
+
+    async def _open(
+        self, id: str, *, create_for: ConversationRecord | None = None
+    ) -> tuple[Session, SessionInfo]:
+        if (known := self._handles.pop(id, None)) and not create_for:
+            with suppress(SessionNotFound):  # it was deleted, and the id may be in use again
+                info = await known[0].info()
+                self._handles[id] = known
+                return known[0], info
+        if create_for:
+            session = await self._store.session(
+                id,
+                create=True,
+                user_id=create_for.scope,
+                format="openai",
+                compression=self._compression,
+            )
+        else:
+            session = await self._store.session(id, format="openai", compression=self._compression)
+        info = await session.info()
+        if len(self._handles) >= _HANDLES:
+            self._handles.clear()
+        self._handles[id] = session, records.start_of(info)
+        return session, info
+
+    async def _unchanged(self, id: str, revision: str) -> tuple[Session, ConversationRecord]:
+        session, info = await self._open(id)
+        record = await records.read(session, info)
+        if record is None or record.revision != revision:
+            raise ConversationConflict(id)
+        return session, record
+
+
+@contextmanager
+def _conflicts(conversation_id: str) -> Iterator[None]:
+    try:
+        yield
+    except (Conflict, SessionNotFound) as error:
+        raise ConversationConflict(conversation_id) from error
+
+
+async def _head(session: Session) -> int:
+    return next((message.seq for message in await session.history(limit=1)), 0)
+
+
+def _id(session: Place, seq: int) -> str | None:
+    return session.at(seq) if seq else None
+
+
+def _stored(message: Message) -> Stored:
+    if message.format == "openai":
+        return Stored(message.seq, message.payload, message.created_at)
+    role = "user" if message.role == "tool" else message.role
+    return Stored(message.seq, {"role": role, "content": message.transcript}, message.created_at)

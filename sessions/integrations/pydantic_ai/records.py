@@ -1,0 +1,92 @@
+"""A conversation's record, read from the end of its log.
+
+A save puts the record in its last message, so that one commit holds both. A save that adds no
+message, such as a branch, is a rewind and then a change of state that holds the record.
+"""
+
+from typing import NamedTuple, Self
+
+from pydantic import TypeAdapter
+from pydantic_ai.conversation_store import ConversationRecord
+
+from sessions import Event, MessageEvent, Rewind, Session, SessionInfo, StateChange
+from sessions.integrations.pydantic_ai.writing import NATIVE, Json
+
+# Where the session's metadata holds the record's details.
+DETAILS = {"title": "title", "metadata": NATIVE}
+
+_RECORD = TypeAdapter(ConversationRecord)
+_KEPT_ELSEWHERE = {"conversation_id", "head_id", "scope", "revision", *DETAILS}
+_LOOK_BACK = 32  # messages
+
+
+class Place(NamedTuple):
+    """An event. As a string, it is an entry's id or a revision, which name no conversation else.
+
+    `stamp` tells a session from an earlier one of the same id.
+    """
+
+    stamp: str
+    seq: int
+    conversation_id: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """A string of another shape gives a place that no session has."""
+        fields = text.split(":", 2)
+        if len(fields) < 3 or not fields[1].isdecimal():
+            return cls("", 0, "none")
+        return cls(fields[0], int(fields[1]), fields[2])
+
+    def at(self, seq: int) -> str:
+        return f"{self.stamp}:{seq}:{self.conversation_id}"
+
+
+def start_of(info: SessionInfo) -> Place:
+    return Place(f"{round(info.created_at.timestamp() * 1e6):x}", 0, info.id)
+
+
+def dump(record: ConversationRecord) -> Json:
+    dumped: Json = _RECORD.dump_python(record, mode="json", exclude=_KEPT_ELSEWHERE)
+    return {key: value for key, value in dumped.items() if value}
+
+
+async def read(session: Session, info: SessionInfo) -> ConversationRecord | None:
+    """None while the session holds nothing."""
+    if (event := await _last_change(session, info.seq)) is None:
+        return None
+    saved: Json | None = None
+    head: int | None = event.seq
+    if isinstance(event, MessageEvent):
+        saved = event.message.payload.get(NATIVE, {}).get("record")
+    elif isinstance(event, StateChange):
+        saved = event.values[NATIVE]
+    if saved is None or not isinstance(event, MessageEvent):
+        newest = (await session.history(limit=_LOOK_BACK, at=event.seq))[::-1]
+        head = newest[0].seq if newest else None
+        if saved is None:  # the session itself was rewound or appended to
+            records = [message.payload.get(NATIVE, {}).get("record") for message in newest]
+            saved = next(filter(None, records), {}) | {"updated_at": event.created_at}
+            if not (records and records[0]):
+                saved.pop("deferred_tool_requests", None)
+    start = start_of(info)
+    return _RECORD.validate_python(
+        {
+            **saved,
+            **{name: info.metadata.get(key) for name, key in DETAILS.items()},
+            "conversation_id": info.id,
+            "head_id": None if head is None else start.at(head),
+            "scope": info.user_id,
+            "revision": start.at(event.seq),
+        }
+    )
+
+
+async def _last_change(session: Session, tip: int) -> Event | None:
+    """Checkpoints, labels and the like leave the revision as it is."""
+    for seq in range(tip, 0, -1):
+        [event] = await session.events(after=seq - 1, limit=1)
+        is_record = isinstance(event, StateChange) and NATIVE in event.values
+        if is_record or isinstance(event, MessageEvent | Rewind):
+            return event
+    return None

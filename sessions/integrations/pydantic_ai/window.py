@@ -1,0 +1,70 @@
+"""Lining a run's messages up with the session's window, by the last response that both hold."""
+
+from dataclasses import replace
+from itertools import takewhile
+from typing import Any
+
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    SystemPromptPart,
+    ToolReturnPart,
+)
+
+
+class Window:
+    """The compressed messages, cut after the last response."""
+
+    def __init__(self, messages: list[ModelMessage]) -> None:
+        self.messages = messages
+        responses = (at for at, m in enumerate(messages, 1) if isinstance(m, ModelResponse))
+        self._end = max(responses, default=0)
+
+    def end_in(self, messages: list[ModelMessage]) -> int | None:
+        """How many of the messages it stands for. None if they don't continue it."""
+        if not self._end:
+            return 0
+        sought = _identity(self.messages[self._end - 1])
+        places = range(len(messages), 0, -1)
+        return next((at for at in places if _identity(messages[at - 1]) == sought), None)
+
+    def compressed(self, messages: list[ModelMessage]) -> list[ModelMessage]:
+        """The messages, with the window in the place of those that it stands for."""
+        if not (end := self.end_in(messages)):
+            return messages
+        first, *rest = self.messages[: self._end]
+        # The run may have evaluated a dynamic system prompt again, or put in a new one.
+        if isinstance(first, ModelRequest) and (prompt := _prompt(messages[0])):
+            first = replace(first, parts=[*prompt, *first.parts[len(_prompt(first)) :]])
+        return [first, *rest, *messages[end:]]
+
+    def unsaved(self, messages: list[ModelMessage]) -> list[ModelMessage] | None:
+        """What the messages add to it. None if they don't continue it."""
+        if (end := self.end_in(messages)) is None:
+            return None
+        # A run merges requests that follow each other, so the stored ones are known by their parts.
+        stored = {_key(part) for message in self.messages[self._end :] for part in message.parts}
+        unsaved = messages[end:]
+        for at, message in enumerate(unsaved):
+            if not (stored and isinstance(message, ModelRequest)):
+                break
+            keys = [_key(part) for part in message.parts]
+            new = [part for part, key in zip(message.parts, keys, strict=True) if key not in stored]
+            unsaved[at] = replace(message, parts=new)
+            stored.difference_update(keys)
+        return [each for each in unsaved if each.parts or isinstance(each, ModelResponse)]
+
+
+def _identity(message: ModelMessage) -> object:
+    return message.kind, message.timestamp, message.run_id
+
+
+def _key(part: Any) -> object:
+    if isinstance(part, ToolReturnPart):
+        return part.tool_call_id
+    return part.part_kind, getattr(part, "timestamp", None)
+
+
+def _prompt(message: ModelMessage) -> list[Any]:
+    return list(takewhile(lambda part: isinstance(part, SystemPromptPart), message.parts))

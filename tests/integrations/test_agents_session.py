@@ -1,0 +1,123 @@
+"""AgentsSession as a store of items."""
+
+import asyncio
+import random
+from contextlib import closing
+
+import pytest
+from agents import SQLiteSession
+from agents.memory import Session
+
+from sessions import Compression, InvalidArgument, InvalidMessage, SessionNotFound
+from sessions.integrations.openai_agents import AgentsSession
+from tests.integrations.agents_script import user
+from tests.support.rules import violations
+
+
+def batch(chance, number):
+    call = {"type": "function_call", "call_id": f"c{number}", "name": "f", "arguments": "{}"}
+    result = {"type": "function_call_output", "call_id": f"c{number}", "output": f"{number}\x00"}
+    reply = {"role": "assistant", "content": f"Réponse {number}"}
+    reasoning = {"type": "reasoning", "id": f"rs_{number}", "summary": []}
+    thought = [reasoning, call | {"id": f"fc_{number}"}, result]
+    return [user(f"Question {number}"), *chance.choice([[], [reply], [call, result], thought])]
+
+
+@pytest.mark.parametrize("compression", [None, Compression(threshold=8)], ids=["whole", "cut"])
+@pytest.mark.parametrize("seed", range(2))
+async def test_random_operations_give_the_same_answers_as_sqlite_session(store, seed, compression):
+    chance, views = random.Random(seed), 0
+    ours = AgentsSession("chat", store, compression=compression)
+    with closing(SQLiteSession("chat")) as theirs:
+        for number in range(150):
+            name, *arguments = chance.choices(
+                [
+                    ("add_items", batch(chance, number)),
+                    ("add_items", []),
+                    ("pop_item",),
+                    ("get_items", chance.choice([0, 1, 2, 5, 1_000])),
+                    ("clear_session",),
+                ],
+                [10, 1, 10, 6, 1],
+            )[0]
+            assert await getattr(ours, name)(*arguments) == await getattr(theirs, name)(*arguments)
+            view, raw = await ours.get_items(), await theirs.get_items()
+            assert not violations("responses", {"input": view})
+            if not compression and not violations("responses", {"input": raw}):
+                assert view == raw
+                views += 1
+    kinds = {event.kind for event in await (await ours.open()).events()}
+    assert "checkpoint" in kinds if compression else views > 20
+
+
+async def test_it_is_a_session_and_touches_nothing_until_it_is_used(store):
+    assert isinstance(AgentsSession("chat", store), Session)
+    assert await store.list_sessions() == []
+
+
+async def test_what_was_popped_or_cleared_can_be_brought_back_until_it_is_erased(store):
+    session, items = AgentsSession("chat", store), [user("One"), user("Two")]
+    await session.add_items(items)
+    await session.pop_item()
+    await session.clear_session()
+    assert await session.get_items() == []
+
+    await (await session.open()).rewind(2)
+    assert await session.get_items() == items
+
+    await store.delete_session("chat")
+    with pytest.raises(SessionNotFound):
+        await session.get_items()
+    assert await AgentsSession("chat", store).get_items() == []
+
+
+async def test_concurrent_pops_each_take_a_different_item(store):
+    await AgentsSession("chat", store).add_items([user(str(number)) for number in range(5)])
+    popped = await asyncio.gather(*(AgentsSession("chat", store).pop_item() for _ in range(6)))
+    assert sorted(item["content"] for item in popped if item) == list("01234")
+
+
+async def test_a_cancelled_write_has_settled_by_the_time_it_raises(store):
+    session = AgentsSession("chat", store)
+    await session.open()
+    writing = asyncio.create_task(session.add_items([user("One")]))
+    await asyncio.sleep(0)
+    writing.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await writing
+    assert await session.get_items() == [user("One")]
+
+
+@pytest.mark.parametrize("other", ["bob", None])
+async def test_only_the_owner_can_use_a_session(store, other):
+    await AgentsSession("chat", store, user_id="ada").add_items([user("Secret")])
+    theirs = AgentsSession("chat", store, user_id=other)
+    for call in theirs.get_items, theirs.pop_item, theirs.clear_session:
+        with pytest.raises(SessionNotFound):
+            await call()
+    with pytest.raises(SessionNotFound):
+        await theirs.add_items([user("Hi")])
+    assert await AgentsSession("chat", store, user_id="ada").get_items() == [user("Secret")]
+
+
+async def test_tenants_may_use_the_same_id(store):
+    await AgentsSession("chat", store.scoped("acme")).add_items([user("Acme")])
+    assert await AgentsSession("chat", store.scoped("initech")).get_items() == []
+
+
+async def test_a_session_of_another_format_is_shown_as_responses_items(store, session):
+    call = {"id": "c1", "type": "function", "function": {"name": "f", "arguments": "{}"}}
+    result = {"role": "tool", "tool_call_id": "c1", "content": "42"}
+    await session.append(user("Hi"), {"role": "assistant", "tool_calls": [call]}, result)
+    items = await AgentsSession("chat", store).get_items()
+    assert [item.get("type") for item in items] == [None, "function_call", "function_call_output"]
+
+
+async def test_mistakes_are_named(store):
+    with pytest.raises(InvalidArgument, match=r"takes a sessions\.Store, not str"):
+        AgentsSession("chat", "chat.db")
+    with pytest.raises(InvalidArgument, match="no option 'userid'"):
+        AgentsSession("chat", store, userid="ada")
+    with pytest.raises(InvalidMessage, match="Message 2 of 2"):
+        await AgentsSession("chat", store).add_items([user("Hi"), {"role": "robot"}])
+    assert await AgentsSession("chat", store).get_items() == []
