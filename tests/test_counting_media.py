@@ -75,12 +75,12 @@ def test_the_size_is_found_in_every_file_type_and_encoding(kind, spell):
 def test_less_detail_costs_less():
     data = picture(3000, 2000)
     low, high, auto = (
-        media_tokens(Media("image", data=data, raw={"image_url": {"detail": detail}}), "openai")
+        media_tokens(Media("image", data=data, detail=detail), "openai")
         for detail in ("low", "high", "auto")
     )
 
     assert 85 <= low < 400 < high < auto
-    assert media_tokens(Media("image", data=data, raw={"detail": "low"}), "responses") == low
+    assert media_tokens(Media("image", data=data, detail="low"), "responses") == low
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -1,6 +1,6 @@
 """A plain list of messages fitted to a budget, with no database."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
@@ -36,13 +36,17 @@ class Compiled(Context):
     """A `Context` whose seqs are places in the list, from 1."""
 
     strategy: BudgetStrategy
-    _given: Sequence[Any] = field(compare=False)
+    _listed: Listed = field(compare=False)
 
     @cached_property
     def dropped(self) -> list[Any]:
         """The messages that were left out or summarised, as they were given."""
-        shown = {message.seq for step in self._steps for message in step.messages}
-        return [each for seq, each in enumerate(self._given, 1) if seq not in shown]
+        return self._listed.left_out(self._steps) if self._omitted else []
+
+    @property
+    def omitted(self) -> int:
+        """How many messages were left out or summarised."""
+        return len(self.dropped)
 
 
 async def compile_budget(
@@ -58,10 +62,12 @@ async def compile_budget(
     keep_recent: int | None = None,
     counter: tokens.Counter | None = None,
     keep_reasoning: bool = False,
+    clip: bool = False,
 ) -> Compiled:
     """The valid request that `context()` would make of these messages.
 
     The last `keep_recent` turns stay even if they don't fit; `sliding-window` keeps only those.
+    With `clip`, a last step that is too large has its tool results clipped, as by `prepare()`.
     """
     if strategy not in STRATEGIES:
         raise InvalidArgument(f"strategy must be one of {', '.join(STRATEGIES)}, not {strategy!r}.")
@@ -87,15 +93,20 @@ async def compile_budget(
         keep = len(window.steps) - recent_turns(window.steps, turns)
         return fitter.fit(window.only(keep) if is_sliding else window, seq=seq, keep=keep)
 
-    reach = budget // _TOKENS_A_MESSAGE
-    while (context := fitted(listed.window(reach))) is None:
-        reach = max(2 * reach, 16)
-    if strategy == "summarize" and context.omitted:
+    reach = 0 if is_sliding else max(int(fitter.room(listed.window(0))), 0) // _TOKENS_A_MESSAGE
+    while (context := fitted(window := listed.window(reach))) is None:
+        reach = reach * 5 // 4 + 8
+    if strategy == "summarize" and context._omitted:
         window = listed.window(seq)
-        shorter = await _summarized(window, fitter, summarizer or KeyFacts(), turns)
-        context = fitted(shorter) or context
+    if clip and not context.fits:
+        squeezed = fitter.squeezed(window, 0)
+        if (shorter := fitted(squeezed.only(len(squeezed.steps)))) and shorter.fits:
+            window, context = squeezed, shorter
+    if strategy == "summarize" and context._omitted and context.fits:
+        compressor = KeyFacts() if summarizer is None else summarizer
+        context = fitted(await _summarized(window, fitter, compressor, turns)) or context
     shown = {name: getattr(context, name) for name in context.__dataclass_fields__}
-    return Compiled(**shown, strategy=strategy, _given=listed.given)
+    return Compiled(**shown, strategy=strategy, _listed=listed)
 
 
 async def _summarized(window: Steps, fitter: Fitter, compressor: Compressor, turns: int) -> Steps:

@@ -4,7 +4,6 @@ from sessions.context.render import Renderer
 from sessions.messages.formats.base import as_words
 from sessions.messages.parts import Result
 from sessions.messages.steps import Step
-from sessions.tokens.cost import parts_tokens
 
 
 def clipped(step: Step, max_tokens: int, renderer: Renderer) -> Step:
@@ -23,7 +22,7 @@ def clipped(step: Step, max_tokens: int, renderer: Renderer) -> Step:
 
 
 def _shortened(result: Result, seq: int, max_tokens: int, renderer: Renderer) -> str | None:
-    tokens = parts_tokens(result.content, renderer.format.name, renderer.count)
+    tokens = renderer.costs.parts(result.content)
     if tokens <= max_tokens:
         return None
     text = "\n".join(map(as_words, result.content))

@@ -1,21 +1,25 @@
 """Choosing the steps that fit a budget, and joining them into a context."""
 
-import marshal
 from collections.abc import Iterable, Sequence
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 from sessions.context.clip import clipped
-from sessions.context.render import Rendered, Renderer
-from sessions.context.repair import Variant
+from sessions.context.join import joined
+from sessions.context.render import Rendered, Renderer, payloads_of
 from sessions.context.result import Context, PendingCall, Tokens
 from sessions.context.window import Steps
 from sessions.errors import InvalidArgument
 from sessions.limits import check_count
 from sessions.messages.codec import encode, sendable
-from sessions.messages.parts import Opaque
 from sessions.messages.steps import Step, always_kept, last_index
-from sessions.tokens.cost import PER_REQUEST, tools_tokens
+from sessions.tokens.cost import PER_REQUEST
+
+
+class _Choice(NamedTuple):
+    steps: list[Step]
+    shown: list[Rendered]
+    tokens: int
 
 
 class Fitter:
@@ -39,12 +43,8 @@ class Fitter:
                 f"reserve_for_output ({reserve:,}) is more than the budget ({budget:,}). The "
                 "budget is for the prompt and the reply together."
             )
-        self.tools: list[Any] = []
-        if tools is not None:
-            if isinstance(tools, str | dict) or not isinstance(tools, Iterable):
-                raise InvalidArgument(f"tools must be a list, not {type(tools).__name__}.")
-            self.tools = sendable(encode(list(tools), "tools")[1])
-        self.tools_tokens = tools_tokens(self.tools, renderer.format.name, renderer.count_repeated)
+        self.tools = [] if tools is None else _tools(tools)
+        self.tools_tokens = renderer.costs.tools(self.tools)
         self._prompt = None if system_prompt is None else _prompt_steps(system_prompt, renderer)
 
     def room(self, window: Steps) -> float:
@@ -62,31 +62,33 @@ class Fitter:
         if room == inf and window.unread:
             return None
         strip = 0 if self.keep_reasoning else strip_through
-        kept = always_kept(steps).union(range(len(steps) - keep, len(steps)))
-        chosen = self._choose(window, kept, room, strip)
-        if chosen and self.renderer.format.signs_prefix and not self.keep_reasoning:
-            shown = sum([len(steps[at].messages) for at in chosen])
-            if shown < window.size:
-                strip = inf
-                chosen = self._choose(window, kept, room, strip)
-        if chosen is None:
-            return None
-        return self._context(window, [steps[at] for at in chosen], strip, seq, surplus)
+        kept = always_kept(steps).union(range(max(len(steps) - keep, 0), len(steps)))
+        choice = self._choose(window, kept, room, strip)
+        if choice and self._binds_reasoning and _size(choice.steps) < window.size:
+            choice = self._choose(window, kept, room, inf)
+        return choice and self._context(window, choice, seq, surplus)
+
+    @property
+    def _binds_reasoning(self) -> bool:
+        return self.renderer.format.signs_prefix and not self.keep_reasoning
 
     def squeezed(self, window: Steps, surplus: int) -> Steps:
         """The window with its last step's results clipped, so that what is kept fits."""
         steps, renderer, last = window.steps, self.renderer, last_index(window.steps)
         if last < 0:
             return window
-        others = [steps[at] for at in always_kept(steps) - {last}]
-        room = self.room(window) - surplus - renderer.tokens(others) - renderer.opening.tokens
+        kept = always_kept(steps)
+        strip = inf if self._binds_reasoning and len(kept) < len(steps) + window.unread else 0
+        least = joined([steps[at] for at in sorted(kept)], renderer, strip)
+        others = sum([each.tokens for each in least]) - renderer.render(steps[last], strip).tokens
+        room = self.room(window) - surplus - others
         if summary := window.summary:
             tokens = renderer.render(summary).tokens
             room -= tokens if 2 * tokens <= room else 0
         share = int(max(room, 0))
         while True:
             step = clipped(steps[last], share, renderer)
-            tokens = renderer.render(step).tokens
+            tokens = renderer.render(step, strip).tokens
             if tokens <= room or not share:
                 return window._replace(steps=(*steps[:last], step, *steps[last + 1 :]))
             share = max(0, min(int(share * room / tokens), share * 19 // 20))
@@ -94,71 +96,53 @@ class Fitter:
     def _prompt_of(self, window: Steps) -> Sequence[Step]:
         return window.prompt if self._prompt is None else self._prompt
 
-    def _choose(self, window: Steps, kept: set[int], room: float, strip: float) -> list[int] | None:
-        """The places of the steps to show. The oldest go first, and the summary last."""
+    def _choose(self, window: Steps, kept: set[int], room: float, strip: float) -> _Choice | None:
+        """The oldest steps go first, and the summary last."""
         steps, render = window.steps, self.renderer.render
         if room == inf:
-            return list(range(len(steps)))
-        room -= sum([render(steps[at], strip).tokens for at in kept])
-        summaries = [at for at, step in enumerate(steps) if step.kind == "summary"]
-        taken = [at for at in summaries if at not in kept]
-        room -= sum([render(steps[at]).tokens for at in taken])
-        if room < 0:
-            return sorted(kept)
+            return self._joined(list(steps), strip)
+        taken = [at for at, step in enumerate(steps) if step.kind == "summary" and at not in kept]
+        placed = kept.union(taken)
+        left = room - sum([render(steps[at], strip).tokens for at in placed])
         for at in range(len(steps) - 1, window.tail - 1, -1):
-            if at not in kept and at not in summaries:
-                if (tokens := render(steps[at], strip).tokens) > room:
+            if at not in placed:
+                if left < 0 or (left := left - render(steps[at], strip).tokens) < 0:
                     break
-                room -= tokens
                 taken.append(at)
         else:
-            if window.unread:
+            if window.unread and left >= 0:
                 return None
-        while True:  # a stand-in opening needs room too
-            chosen = sorted([*kept, *taken])
-            opens = self._needs_opening((steps[at] for at in chosen), strip)
-            if not (taken and opens and room < self.renderer.opening.tokens):
-                return chosen
-            room += render(steps[taken.pop()], strip).tokens
+        while True:
+            choice = self._joined([steps[at] for at in sorted([*kept, *taken])], strip)
+            excess = choice.tokens - room
+            if excess <= 0 or not taken:
+                return choice
+            # Stand-ins between the steps need room too. Each step that goes may take one with it.
+            while taken and excess > 0:
+                excess -= render(steps[taken.pop()], strip).tokens + self.renderer.opening.tokens
 
-    def _needs_opening(self, steps: Iterable[Step], strip: float) -> bool:
-        format = self.renderer.format
-        for step in steps:
-            is_silent = step.kind == "system" and format.lists_system
-            if not is_silent and self.renderer.render(step, strip).items:
-                is_compaction = step.compacts and step.messages[0].format == format.name
-                return step.kind == "assistant" and not (is_compaction and format.lists_system)
-        return False
+    def _joined(self, steps: list[Step], strip: float) -> _Choice:
+        shown = joined(steps, self.renderer, strip)
+        return _Choice(steps, shown, sum([each.tokens for each in shown]))
 
-    def _context(
-        self, window: Steps, steps: list[Step], strip: float, seq: int, surplus: int
-    ) -> Context:
-        renderer, format = self.renderer, self.renderer.format
+    def _context(self, window: Steps, choice: _Choice, seq: int, surplus: int) -> Context:
+        format, (steps, shown, tokens) = self.renderer.format, choice
         prompt_steps = self._prompt_of(window)
-        prompt = renderer.prompt(prompt_steps)
-        shown = [renderer.render(step, strip) for step in steps]
-        if not format.repeats_ids:
-            self._fit_neighbours(steps, shown, strip)
-        if self._needs_opening(steps, strip):
-            shown.insert(0, renderer.opening)
+        prompt = self.renderer.prompt(prompt_steps)
         system = sum([each.tokens for each in prompt])
-        tokens = sum([each.tokens for each in shown]) + surplus
-        tokens += PER_REQUEST if prompt or shown else 0
+        tokens += surplus + (PER_REQUEST if prompt or shown else 0)
         if format.lists_system:
             prompt, shown = [], prompt + shown
-        messages = []
-        for each in shown:
-            messages += marshal.loads(each.payloads)
-        summary = next((step for step in steps if step.kind == "summary"), None)
+        summaries = [step for step in steps if step.kind == "summary"]
         total = system + tokens + self.tools_tokens
         return Context(
-            messages=messages,
+            messages=payloads_of(shown),
             seq=seq,
-            system_prompt="\n\n".join([step.messages[0].text for step in prompt_steps]) or None,
+            system_prompt=_text_of(prompt_steps),
             tokens=Tokens(system, tokens, self.tools_tokens, total, self.budget),
-            omitted=window.size - sum([len(step.messages) for step in steps]),
-            summary=summary.messages[0].text if summary else None,
+            summary=_text_of(summaries),
             pending_calls=_pending(steps),
+            _omitted=window.size - _size(steps),
             _format=format,
             _prompt=prompt,
             _shown=shown,
@@ -166,27 +150,14 @@ class Fitter:
             _steps=[*window.prompt, *steps],
         )
 
-    def _fit_neighbours(self, steps: list[Step], shown: list[Rendered], strip: float) -> None:
-        """Anthropic's rules between steps: no call id twice, and where `system` may stand."""
-        renderer = self.renderer
-        used: set[str] = set()
-        for at, step in enumerate(steps):
-            if step.kind == "system" and _is_more_than_text(step, renderer):
-                before = steps[at - 1] if at else None
-                is_after_user = before and (before.kind == "user" or before.messages[-1].results)
-                if is_after_user and all(s.kind == "assistant" for s in steps[at + 1 : at + 2]):
-                    shown[at] = renderer.variant(step, Variant(keep_system=True))
-            taken: frozenset[str] = frozenset()
-            while not used.isdisjoint(shown[at].call_ids):
-                taken |= shown[at].call_ids & used
-                shown[at] = renderer.variant(step, Variant(renderer.strips(step, strip), taken))
-            used |= shown[at].call_ids
+
+def _size(steps: Sequence[Step]) -> int:
+    return sum([len(step.messages) for step in steps])
 
 
-def _is_more_than_text(step: Step, renderer: Renderer) -> bool:
-    """Only newer models take such blocks, so a model that is sent them takes the role too."""
-    message = step.messages[0]
-    return message.format == renderer.format.name and any(type(p) is Opaque for p in message.parts)
+def _text_of(steps: Sequence[Step]) -> str | None:
+    text = "\n\n".join([step.messages[0].text for step in steps])
+    return (text if text.isascii() else sendable(text)) or None
 
 
 def _pending(steps: list[Step]) -> list[PendingCall]:
@@ -200,6 +171,15 @@ def _pending(steps: list[Step]) -> list[PendingCall]:
         for call in message.calls
         if id(call) in waiting
     ]
+
+
+def _tools(given: object) -> list[Any]:
+    if isinstance(given, str | dict) or not isinstance(given, Iterable):
+        raise InvalidArgument(f"tools must be a list, not {type(given).__name__}.")
+    tools: list[Any] = sendable(encode(list(given), "tools")[1])
+    if not all(isinstance(tool, dict) for tool in tools):
+        raise InvalidArgument("Each of tools must be a definition: a dict or an SDK's object.")
+    return tools
 
 
 def _prompt_steps(text: object, renderer: Renderer) -> list[Step]:

@@ -1,18 +1,18 @@
 """Steps as counted payloads, worked out once for each step and then remembered."""
 
 import marshal
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from sessions.context.repair import Shown, Variant, repair
+from sessions.context.repair import Variant, is_sound, repair
 from sessions.messages.codec import sendable
 from sessions.messages.formats import Format
 from sessions.messages.message import Message
-from sessions.messages.parts import Call, Reasoning, Text
+from sessions.messages.parts import Call, Json, Part, Reasoning, Text
 from sessions.messages.steps import Step
 from sessions.tokens import Counter
-from sessions.tokens.cost import PER_MESSAGE, parts_tokens
+from sessions.tokens.cost import Costs
 
 _PLAIN, _STRIPPED, _PROMPT = Variant(), Variant(strip_reasoning=True), Variant(keep_system=True)
 OPENING = "[The conversation continues.]"
@@ -27,10 +27,21 @@ class Item(NamedTuple):
 
 
 class Rendered(NamedTuple):
+    """A step's payloads, each a flat dict or marshalled, so that it is cheap to copy."""
+
     tokens: int
-    payloads: bytes  # marshalled, so that every context gets its own copy cheaply
+    payloads: list[Json | bytes]
     items: list[Item]
-    call_ids: frozenset[str]
+    call_ids: list[str]
+
+
+def payloads_of(shown: Iterable[Rendered]) -> list[Json]:
+    """Fresh copies."""
+    return [
+        marshal.loads(payload) if isinstance(payload, bytes) else payload.copy()
+        for rendered in shown
+        for payload in rendered.payloads
+    ]
 
 
 class Renderer:
@@ -38,22 +49,27 @@ class Renderer:
 
     def __init__(self, format: Format, counter: Counter) -> None:
         self.format, self.count = format, counter.count
-        # Requests repeat their system prompt and their tools.
-        self.count_repeated = lru_cache(16)(counter.count)
+        self.costs = Costs(format.name, counter.count)
         self.prompt_step = lru_cache(16)(_prompt_step)
 
     @cached_property
     def opening(self) -> Rendered:
-        """The stand-in for a user's message, in a view that would open with the model."""
-        return self._counted([Shown(None, self.format.write("user", [Text(OPENING)], None)[0])])
+        """The stand-in for a user's message, where the model can't be the one to speak."""
+        text = Text(OPENING)
+        tokens = self.costs.message("user", [text])
+        return _rendered([(None, self.format.write("user", [text], None)[0], tokens, False)], [])
 
     def render(self, step: Step, strip_through: float = 0) -> Rendered:
         """Signed reasoning is left out of a step that began at or before `strip_through`."""
-        rendered: Rendered | None = step.memo.get(self)
         if strip_through and self.strips(step, strip_through):
             return self.variant(step, _STRIPPED)
+        rendered: Rendered | None = step.memo.get(self)
         if rendered is None:
-            rendered = step.memo[self] = self._counted(repair(step, self.format, _PLAIN), step)
+            if is_sound(step, self.format):
+                rendered = self._as_stored(step)
+            else:
+                rendered = self._repaired(step, _PLAIN)
+            step.memo[self] = rendered
         return rendered
 
     def strips(self, step: Step, strip_through: float) -> bool:
@@ -69,7 +85,7 @@ class Renderer:
         key = self, variant
         rendered: Rendered | None = step.memo.get(key)
         if rendered is None:
-            rendered = step.memo[key] = self._counted(repair(step, self.format, variant), step)
+            rendered = step.memo[key] = self._repaired(step, variant)
         return rendered
 
     def prompt(self, steps: Sequence[Step]) -> list[Rendered]:
@@ -78,24 +94,46 @@ class Renderer:
     def tokens(self, steps: Sequence[Step], strip_through: float = 0) -> int:
         return sum([self.render(step, strip_through).tokens for step in steps])
 
-    def _counted(self, shown: list[Shown], step: Step | None = None) -> Rendered:
-        format, items = self.format, []
-        stored: dict[int | None, Message] = {m.seq: m for m in step.messages} if step else {}
-        ids: list[str] = []
-        for seq, payload in shown:
+    def _as_stored(self, step: Step) -> Rendered:
+        cost = self.costs.message
+        shown = [(m.seq, m.raw, cost(m.role, m.parts, m.name), False) for m in step.messages]
+        return _rendered(shown, _call_ids(step.messages[0].parts))
+
+    def _repaired(self, step: Step, variant: Variant) -> Rendered:
+        format, shown, ids = self.format, [], []
+        stored: dict[int | None, Message] = {message.seq: message for message in step.messages}
+        for seq, payload in repair(step, format, variant):
             message = stored.get(seq)
-            is_unchanged = message and message.format == format.name and message.raw == payload
-            parts = message.parts if message and is_unchanged else format.read(payload)[1]
-            tokens = PER_MESSAGE + parts_tokens(parts, format.name, self.count)
-            if message and len(payload) > 2 and (name := message.name) and "name" in payload:
-                tokens += 1 + self.count(name)
-            clips = step.clips if step else {}
-            merged = format.merges_results and message is not None and message.role == "tool"
-            items.append(Item(seq or None, tokens, bool(clips) and (merged or seq in clips)))
-            if not format.repeats_ids:
-                ids += [part.id for part in parts if type(part) is Call]
-        payloads = marshal.dumps(sendable([each.payload for each in shown]))
-        return Rendered(sum([item.tokens for item in items]), payloads, items, frozenset(ids))
+            if message and message.format == format.name and message.raw == payload:
+                role, parts = message.role, message.parts
+            else:
+                role, parts = format.read(payload)
+            name = message.name if message and "name" in payload and role == message.role else None
+            is_merged = format.merges_results and role == "tool"
+            clipped = bool(step.clips) and (is_merged or seq in step.clips)
+            shown.append((seq or None, payload, self.costs.message(role, parts, name), clipped))
+            ids += _call_ids(parts)
+        return _rendered(shown, ids)
+
+
+def _rendered(shown: Sequence[tuple[int | None, Json, int, bool]], ids: list[str]) -> Rendered:
+    total, payloads, items = 0, [], []
+    for seq, payload, tokens, clipped in shown:
+        total += tokens
+        payloads.append(_packed(payload))
+        items.append(Item(seq, tokens, clipped))
+    return Rendered(total, payloads, items, ids)
+
+
+def _packed(payload: Json) -> Json | bytes:
+    for key, value in payload.items():
+        if not (type(value) is str and value.isascii() and key.isascii()):
+            return marshal.dumps(sendable(payload))
+    return payload
+
+
+def _call_ids(parts: Sequence[Part]) -> list[str]:
+    return [part.id for part in parts if type(part) is Call]
 
 
 def _prompt_step(text: str) -> Step:

@@ -41,7 +41,17 @@ class Variant(NamedTuple):
 
     strip_reasoning: bool = False
     taken_ids: Set[str] = frozenset()
-    keep_system: bool = False
+    keep_system: bool | None = None  # None: where the message itself shows that the model takes it
+
+
+def is_sound(step: Step, format: Format) -> bool:
+    """Whether the stored payloads can be sent as they are. Most can, and this is quick to tell."""
+    if step.kind not in ("user", "assistant") or step.waiting or step.clips:
+        return False
+    for message in step.messages:
+        if message.format != format.name or not format.is_sound(message.raw, message.parts):
+            return False
+    return len(step.messages) == 1 or len(step.messages) == 1 + len(step.messages[0].calls)
 
 
 def repair(step: Step, format: Format, variant: Variant) -> list[Shown]:
@@ -53,10 +63,18 @@ def repair(step: Step, format: Format, variant: Variant) -> list[Shown]:
     parts = _parts(first, step, format)
     if step.kind == "tool":
         return _written(first.seq, "user", list(_quoted(parts)), None, format)
-    if step.kind == "system" and not (format.lists_system or variant.keep_system):
+    if step.kind == "system" and parts and not _keeps_system(first, format, variant):
         text = "\n".join([_LATE_SYSTEM, *map(as_words, parts)])
         return _written(first.seq, "user", [Text(text)], None, format)
     return _written(first.seq, first.role, parts, _original(first, format), format)
+
+
+def _keeps_system(message: Message, format: Format, variant: Variant) -> bool:
+    if format.lists_system or variant.keep_system is not None:
+        return format.lists_system or bool(variant.keep_system)
+    # Only Anthropic's newer models take such blocks, and those take the role too.
+    is_native = message.format == format.name == "anthropic"
+    return is_native and any(type(part) is Opaque for part in message.parts)
 
 
 def _exchange(step: Step, format: Format, variant: Variant) -> list[Shown]:
@@ -64,8 +82,7 @@ def _exchange(step: Step, format: Format, variant: Variant) -> list[Shown]:
     replies = [message for message in step.messages if message.role == "assistant"]
     calls: list[tuple[Call, Call]] = []  # as stored, and as sent
     taken = set(variant.taken_ids)
-    shown: list[Shown] = []
-    says_something = False
+    said: list[tuple[Message, list[Part]]] = []
     for message in replies:
         parts = _parts(message, step, format)
         if variant.strip_reasoning:
@@ -74,15 +91,29 @@ def _exchange(step: Step, format: Format, variant: Variant) -> list[Shown]:
             if type(part) is Call:
                 parts[at] = sent = _sendable(part, f"call_{step.seq}n{len(calls)}", taken, format)
                 calls.append((part, sent))
-            says_something = says_something or type(part) is not Reasoning
+        said.append((message, parts))
+    is_whole = all(parts and not message.erased for message, parts in said)
+    while said and all(type(part) is Reasoning for part in said[-1][1]):
+        said.pop()  # reasoning that led to nothing
+    if calls and len(said) > 1 and replies[0].format != format.name:
+        said = _gathered(said, format)
+    shown: list[Shown] = []
+    for message, parts in said:
         shown += _written(message.seq, "assistant", parts, _original(message, format), format)
-    if not says_something:
-        return []
     payloads = [each.payload for each in shown]
-    mended = format.mend_reply(payloads, erased=any(message.erased for message in replies))
-    if mended is not payloads:
+    if (mended := format.mend_reply(payloads, is_whole=is_whole)) is not payloads:
         shown = [Shown(each.seq, new) for each, new in zip(shown, mended, strict=True) if new]
     return shown + _answers(step, step.messages[len(replies) :], calls, format) if calls else shown
+
+
+def _gathered(
+    said: list[tuple[Message, list[Part]]], format: Format
+) -> list[tuple[Message, list[Part]]]:
+    """A converted reply with all its calls in one message, which its results directly follow."""
+    has_calls = [any(type(part) is Call for part in parts) for _, parts in said]
+    first = has_calls.index(True)
+    start = 0 if format.calls_follow_user else first
+    return [*said[:start], (said[first][0], [part for _, parts in said[start:] for part in parts])]
 
 
 def _sendable(call: Call, spare_id: str, taken: set[str], format: Format) -> Call:
@@ -113,7 +144,11 @@ def _answers(
                 rest += _quoted([part])
                 rest_seq = rest_seq or message.seq
     # Providers take their own results in any order, so a whole history is left as it is.
-    keeps_order = not places and all(message.format == format.name for message in messages)
+    keeps_order = (
+        not places
+        and not (format.merges_results and len(messages) > 1)
+        and all(message.format == format.name for message in step.messages)
+    )
     for place in places:
         results[place] = None, Result("", (Text(INTERRUPTED),), failed=True)
     seqs, parts = [], []
@@ -166,6 +201,8 @@ def _portable(parts: Sequence[Part]) -> Iterator[Part]:
                 yield Text(_LOST if is_lost else as_words(part))
             case Reasoning():
                 pass
+            case Call():
+                yield Call(part.id, part.name, part.arguments)
             case _:
                 yield replace(part, raw=None)
 

@@ -1,12 +1,11 @@
 """What the model is sent, and an account of it."""
 
-import marshal
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from sessions.context.render import Item, Rendered
+from sessions.context.render import Item, Rendered, payloads_of
 from sessions.errors import ContextTooLarge
 from sessions.messages.codec import copy
 from sessions.messages.formats import Format
@@ -22,6 +21,8 @@ def key_points(summary: str | None) -> list[str]:
 
 @dataclass(frozen=True, slots=True)
 class Tokens:
+    """A request's size. `total` is the sum of the first three."""
+
     system: int
     messages: int
     tools: int
@@ -47,9 +48,9 @@ class Context:
     seq: int
     system_prompt: str | None
     tokens: Tokens
-    omitted: int
     summary: str | None
     pending_calls: list[PendingCall]
+    _omitted: int
     _format: Format = field(compare=False)
     _prompt: list[Rendered] = field(compare=False)  # where it is not among the messages
     _shown: list[Rendered] = field(compare=False)
@@ -61,7 +62,13 @@ class Context:
         return self._format.name
 
     @property
+    def omitted(self) -> int:
+        """How many of the window's messages the budget left out."""
+        return self._omitted
+
+    @property
     def fits(self) -> bool:
+        """False when what must always be kept is larger than the budget."""
         return self.tokens.budget is None or self.tokens.total <= self.tokens.budget
 
     @cached_property
@@ -71,6 +78,7 @@ class Context:
 
     @property
     def key_points(self) -> list[str]:
+        """The summary's bullet lines."""
         return key_points(self.summary)
 
     def request(self, cache: bool = False) -> dict[str, Any]:
@@ -81,9 +89,8 @@ class Context:
                 f"{self.tokens.budget:,}. Raise the budget, or shorten the system prompt, the "
                 "tools, the pinned messages or the newest message."
             )
-        prompt = [payload for each in self._prompt for payload in marshal.loads(each.payloads)]
         messages = copy(self.messages) if cache else list(self.messages)
-        request = self._format.request(prompt, messages, copy(self._tools))
+        request = self._format.request(payloads_of(self._prompt), messages, copy(self._tools))
         if cache:
             self._format.mark_cache(request)
         return request

@@ -32,6 +32,7 @@ class Media:
     url: str | None = None
     name: str | None = None
     raw: Json | None = None
+    detail: str | None = None  # OpenAI's choice of resolution
 
     @property
     def note(self) -> str:
@@ -86,6 +87,10 @@ COMPACTION = "compaction"  # the type of a provider's own stand-in for earlier h
 def text_of(parts: Sequence[Part]) -> str:
     """What was said or returned, without reasoning, calls or attachments."""
     return "\n".join([part.text for part in parts if isinstance(part, Text | Result)])
+
+
+def is_empty(parts: Sequence[Part]) -> bool:
+    return not parts or (is_blank(parts[0]) and all(map(is_blank, parts)))
 
 
 def is_blank(part: Part) -> bool:

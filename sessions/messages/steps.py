@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sessions.messages.message import Message
-from sessions.messages.parts import COMPACTION, Call, Opaque, Reasoning, Result, Text, is_blank
+from sessions.messages.parts import COMPACTION, Call, Opaque, Reasoning, Result, Text, is_empty
 
 # For a message's seq, the shortened text of each of its results; None leaves one whole.
 Clips = Mapping[int, Sequence[str | None]]
@@ -49,24 +49,35 @@ class Step:
             elif type(part) is Opaque and part.type == COMPACTION:
                 self.compacts = True
 
-    def _continues_with(self, message: Message) -> bool:
-        if message.role == "tool":
-            return bool(self.waiting)
-        last = self.messages[-1]
-        if not (message.role == last.role == "assistant") or message.format == "openai":
-            return False
+    def _continues_with(self, message: Message, *, is_newest: bool) -> bool:
+        """`is_newest` unless an aside came since, which only results may overtake."""
+        if message.role != "assistant" or message.format == "openai":
+            return message.role == "tool" and bool(self.waiting)
         # In the other formats, one reply may come as several messages.
-        first, ending = self.messages[0], last.parts[-1]
+        first, last = self.messages[0], self.messages[-1]
+        if last.role != "assistant" or last.format != message.format:
+            return False
+        if self.waiting or not is_newest:
+            return bool(self.waiting)
+        ending = last.parts[-1] if last.parts else None
         opens_with_reasoning = type(first.parts[0]) is Reasoning or first.erased
         return (
-            bool(self.waiting)
-            or last.erased
+            last.erased
             or message.erased
             or type(ending) is Reasoning
             or (type(ending) is Opaque and ending.type != COMPACTION)
             or not any(type(part) is Text for part in message.parts)
             or (message.format == "responses" and opens_with_reasoning)
         )
+
+
+def follows_reasoning(message: Message, before: Message) -> bool:
+    """In `responses`, even an empty reply matters then: the reasoning can't be sent without it."""
+    return (
+        message.format == before.format == "responses"
+        and message.role == "assistant"
+        and any(type(part) is Reasoning for part in before.parts)
+    )
 
 
 def answered(result: Result, waiting: Sequence[Call]) -> int | None:
@@ -81,7 +92,9 @@ def extend(steps: list[Step], prompt: list[Message], messages: Iterable[Message]
     """Add messages to a window's steps and system prompt, and count those that the steps took."""
     last, is_new, taken = last_index(steps), False, 0
     for message in messages:
-        if all(map(is_blank, message.parts)):
+        if is_empty(message.parts) and not (
+            steps and follows_reasoning(message, steps[-1].messages[-1])
+        ):
             continue
         if last < 0 and message.role == "system":
             prompt.append(message)
@@ -89,7 +102,7 @@ def extend(steps: list[Step], prompt: list[Message], messages: Iterable[Message]
         taken += 1
         if message.origin != "message":
             steps.append(Step((message,)))
-        elif last >= 0 and steps[last]._continues_with(message):
+        elif last >= 0 and steps[last]._continues_with(message, is_newest=last == len(steps) - 1):
             if not is_new:  # other windows share it
                 steps[last], is_new = Step(steps[last].messages, steps[last].clips), True
             steps[last]._take(message)
@@ -116,7 +129,7 @@ def always_kept(steps: Sequence[Step]) -> set[int]:
             user = at
         elif step.kind == "system":
             system = at
-        elif step.compacts:
+        if step.compacts:
             compaction = at
         if step.pinned:
             kept.add(at)

@@ -1,37 +1,64 @@
 """What a provider bills for messages and tool definitions."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from sessions.messages.codec import as_text
-from sessions.messages.parts import Call, FormatName, Media, Part, Result, Text
+from sessions.messages.parts import Call, FormatName, Media, Part, Result, Role, Text
 from sessions.tokens.media import media_tokens
 
 Count = Callable[[str], int]
 
 PER_REQUEST = 3
 PER_MESSAGE = 4
-PER_CALL = {"openai": 8, "responses": 8, "anthropic": 36, "gemini": 8}
-PER_RESULT = {"openai": 4, "responses": 4, "anthropic": 12, "gemini": 8}
-TOOLS_PROMPT = {"openai": 20, "responses": 20, "anthropic": 500, "gemini": 0}  # added unseen
 SEALED_CHARS_A_TOKEN = 5
 
 
-def parts_tokens(parts: Sequence[Part], format: FormatName, count: Count) -> int:
-    tokens = 0
-    for part in parts:
-        if isinstance(part, Text):
-            tokens += count(part.text)
-        elif isinstance(part, Call):
-            tokens += PER_CALL[format] + count(part.name) + count(part.arguments)
-        elif isinstance(part, Result):
-            tokens += PER_RESULT[format] + parts_tokens(part.content, format, count)
-        elif isinstance(part, Media):
-            tokens += media_tokens(part, format)
-        else:
-            tokens += count(part.text) + part.sealed // SEALED_CHARS_A_TOKEN
-    return tokens
+class Framing(NamedTuple):
+    """Tokens that a provider adds unseen."""
+
+    call: int
+    result: int
+    tools: int  # once, when there are any
 
 
-def tools_tokens(tools: list[Any], format: FormatName, count: Count) -> int:
-    return TOOLS_PROMPT[format] + count(as_text(tools)) if tools else 0
+FRAMING = {
+    "openai": Framing(8, 4, 20),
+    "responses": Framing(8, 4, 20),
+    "anthropic": Framing(36, 12, 500),
+    "gemini": Framing(8, 8, 0),
+}
+
+
+class Costs:
+    """Prices in one format, with one counter."""
+
+    def __init__(self, format: FormatName, count: Count) -> None:
+        self._format, self._framing, self._count = format, FRAMING[format], count
+        # Requests and sessions repeat their system prompt and tools, and calls their names.
+        self._count_repeated, self._count_name = lru_cache(16)(count), lru_cache(256)(count)
+
+    def message(self, role: Role, parts: Sequence[Part], name: str | None = None) -> int:
+        tokens = PER_MESSAGE + (1 + self._count_name(name) if name else 0)
+        if role == "system" and len(parts) == 1 and type(parts[0]) is Text:
+            return tokens + self._count_repeated(parts[0].text)
+        return tokens + self.parts(parts)
+
+    def parts(self, parts: Sequence[Part]) -> int:
+        tokens, count = 0, self._count
+        for part in parts:
+            if isinstance(part, Text):
+                tokens += count(part.text)
+            elif isinstance(part, Call):
+                tokens += self._framing.call + self._count_name(part.name) + count(part.arguments)
+            elif isinstance(part, Result):
+                tokens += self._framing.result + self.parts(part.content)
+            elif isinstance(part, Media):
+                tokens += media_tokens(part, self._format)
+            else:
+                tokens += count(part.text) + part.sealed // SEALED_CHARS_A_TOKEN
+        return tokens
+
+    def tools(self, tools: list[Any]) -> int:
+        return self._framing.tools + self._count_repeated(as_text(tools)) if tools else 0

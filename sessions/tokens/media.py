@@ -34,7 +34,7 @@ def media_tokens(media: Media, format: FormatName) -> int:
             return _anthropic_image(width, height)
         if format == "gemini":
             return _gemini_image(width, height)
-        return _openai_image(width, height, _detail(media))
+        return _openai_image(width, height, media.detail)
     if media.kind == "file":
         return _document(file, media.mime or "", format)
     seconds = (file.size and file.seconds()) or file.size / BYTES_A_SECOND[media.kind]
@@ -60,7 +60,7 @@ def _gemini_image(width: int, height: int) -> int:
     return max(258 * _squares(width, height, 768, longest=3_072), 1_120)
 
 
-def _openai_image(width: int, height: int, detail: object) -> int:
+def _openai_image(width: int, height: int, detail: str | None) -> int:
     """GPT-4o and its kin bill by the 512 px tile, and later models by the 32 px patch."""
     if detail == "low":
         return max(85, ceil(1.2 * _squares(width, height, 32, longest=512)))
@@ -68,12 +68,6 @@ def _openai_image(width: int, height: int, detail: object) -> int:
     tiles = _squares(width, height, 512, longest=min(2_048, shorter_is_768))
     patches = min(_squares(width, height, 32, longest=6_000), 2_500 if detail == "high" else 12_000)
     return max(85 + 170 * tiles, ceil(1.2 * patches))
-
-
-def _detail(media: Media) -> object:
-    raw = media.raw or {}
-    image = raw.get("image_url")
-    return (image if isinstance(image, dict) else raw).get("detail")
 
 
 def _squares(width: int, height: int, side: int, *, longest: int) -> int:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sessions.messages.codec import as_text
+from sessions.messages.codec import as_text, copy
 from sessions.messages.formats import base
 from sessions.messages.formats.base import Format, Malformed, Reading, field, optional
 from sessions.messages.parts import (
@@ -24,6 +24,7 @@ from sessions.messages.parts import (
 _ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "assistant"}
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]+")
 _MARKER = "cache_control"
+_MOST_MARKERS = 4
 _UNMARKABLE = ("thinking", "redacted_thinking")
 
 
@@ -89,10 +90,18 @@ class Anthropic(Format):
         request: Json = {"messages": messages}
         contents = [message["content"] for message in prompt]
         if not all(isinstance(content, str) for content in contents):
-            request["system"] = [block for each in contents for block in _blocks(each)]
+            blocks = [block for each in contents for block in _blocks(each)]
+            request["system"] = [_system_block(block) for block in blocks]
         elif contents:
             request["system"] = "\n\n".join(contents)
-        return request | ({"tools": tools} if tools else {})
+        request |= {"tools": tools} if tools else {}
+        if len(_marked(request)) > _MOST_MARKERS:  # as when each turn was appended with its own
+            request = copy(request)
+            marked = _marked(request)
+            fixed = min(len(marked) - len(_marked({"messages": request["messages"]})), 2)
+            for block in marked[fixed : fixed - _MOST_MARKERS]:
+                del block[_MARKER]
+        return request
 
     def mark_cache(self, request: Json) -> None:
         """Mark the system prompt, the end of the previous request, and the end of this one."""
@@ -100,8 +109,8 @@ class Anthropic(Format):
         if "system" in request:
             request["system"] = _blocks(request["system"])
         marker = {"type": "ephemeral"}
-        for block in (*tools, *request.get("system", ()), *_all_blocks(messages)):
-            marker = block.pop(_MARKER, None) or marker  # the newest one's lifetime carries over
+        for block in _marked(request):
+            marker = block.pop(_MARKER)  # the newest one's lifetime carries over
         replies = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
         ends = [*(messages[at - 1] for at in replies[-1:] if at), *messages[-1:]]
         for message in ends:
@@ -109,6 +118,19 @@ class Anthropic(Format):
         for blocks in (request.get("system") or tools, *(message["content"] for message in ends)):
             for block in [b for b in blocks if _can_be_marked(b)][-1:]:
                 block[_MARKER] = dict(marker)
+
+
+def _marked(request: Json) -> list[Json]:
+    """The tools and blocks that have a cache marker, in the order of the prompt."""
+    system = _blocks(request.get("system", []))
+    blocks = (*request.get("tools", ()), *system, *_all_blocks(request["messages"]))
+    return [block for block in blocks if isinstance(block.get(_MARKER), dict)]
+
+
+def _system_block(block: Json) -> Json:
+    if block["type"] == "text":
+        return block
+    return {"type": "text", "text": base.as_words(base.opaque(block["type"], block))}
 
 
 def _can_be_marked(block: Json) -> bool:
@@ -121,10 +143,11 @@ def _blocks(content: str | list[Json]) -> list[Json]:
 
 def _all_blocks(holders: list[Json]) -> Iterator[Json]:
     for holder in holders:
-        if isinstance(holder.get("content"), list):
-            blocks = [block for block in holder["content"] if isinstance(block, dict)]
-            yield from blocks
-            yield from _all_blocks(blocks)
+        if type(content := holder.get("content")) is list:
+            for block in content:
+                yield block
+                if block["type"] == "tool_result":
+                    yield from _all_blocks([block])
 
 
 def _read_media(raw: Json) -> Part:

@@ -51,6 +51,7 @@ class Format(ABC):
     merges_results = False  # all of a step's results go in one message
     lists_system = True  # system messages stand among the others
     repeats_ids = True  # a request may use a call id twice
+    calls_follow_user = False  # a turn with calls can't come after one of the model's
     signs_prefix = False  # reasoning is only valid after the very history that it followed
 
     @abstractmethod
@@ -73,11 +74,18 @@ class Format(ABC):
     def request(self, prompt: list[Json], messages: list[Json], tools: list[Any]) -> Json:
         """The keywords of the SDK's call. `prompt` is empty where `lists_system` holds."""
 
+    def is_sound(self, payload: Json, parts: Sequence[Part]) -> bool:
+        """A shortcut for the commonest payloads: True only if `write` would change nothing."""
+        return len(payload) == 2 and "role" in payload and type(payload.get("content")) is str
+
     def accepts_id(self, call: Call) -> bool:
         return True
 
-    def mend_reply(self, payloads: list[Json], *, erased: bool) -> Sequence[Json | None]:
-        """One reply's payloads, made to agree with each other. None leaves one out."""
+    def mend_reply(self, payloads: list[Json], *, is_whole: bool) -> Sequence[Json | None]:
+        """One reply's payloads, made to agree with each other. None leaves one out.
+
+        A reply is not whole if some of it was erased or empty.
+        """
         return payloads
 
     def mark_cache(self, request: Json) -> None:
@@ -90,8 +98,11 @@ def field(holder: Json, key: str, kind: type[T], default: T | None = None) -> T:
         return value
     if value is None and default is not None:
         return default
-    found = "missing" if value is None else f"of type {type(value).__name__}"
-    raise Malformed(f"its {key!r} is {found}, where a {kind.__name__} is needed")
+    raise Malformed(f"its {key!r} is {_described(value)}, where a {kind.__name__} is needed")
+
+
+def _described(value: object) -> str:
+    return "missing" if value is None else f"of type {type(value).__name__}"
 
 
 def optional(holder: Json, key: str) -> str | None:
@@ -100,8 +111,11 @@ def optional(holder: Json, key: str) -> str | None:
 
 
 def objects(value: object, key: str) -> list[Json]:
-    if not isinstance(value, list) or not all(type(each) is dict for each in value):
-        raise Malformed(f"its {key!r} is of type {type(value).__name__}, or not a list of dicts")
+    if not isinstance(value, list):
+        raise Malformed(f"its {key!r} is {_described(value)}, where a list is needed")
+    for each in value:
+        if type(each) is not dict:
+            raise Malformed(f"its {key!r} has a {type(each).__name__}, where a dict is needed")
     return value
 
 
@@ -179,13 +193,17 @@ def kind_of(mime: str | None) -> MediaKind:
     return kinds.get((mime or "").partition("/")[0], "file")
 
 
-def linked(kind: MediaKind, link: str | None, raw: Json, name: str | None = None) -> Media:
+def linked(
+    kind: MediaKind, link: str | None, raw: Json, name: str | None = None, detail: str | None = None
+) -> Media:
     """An attachment given as a URL or a data URL. Without either, it is an uploaded file."""
     if link and link.startswith("data:"):
         head, _, data = link.partition(",")
         mime = head[5:].partition(";")[0] or None
-        return Media(kind, mime, data if head.endswith(";base64") else None, None, name, raw)
-    return Media(kind, None, None, link, name, raw)
+        return Media(
+            kind, mime, data if head.endswith(";base64") else None, None, name, raw, detail
+        )
+    return Media(kind, None, None, link, name, raw, detail)
 
 
 def mime_of(media: Media) -> str | None:

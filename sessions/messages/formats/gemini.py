@@ -28,6 +28,7 @@ class Gemini(Format):
     name = "gemini"
     merges_results = True
     lists_system = False
+    calls_follow_user = True
 
     def read(self, payload: Json) -> Reading:
         if payload.get("role") == "system" and "content" in payload:
@@ -39,11 +40,13 @@ class Gemini(Format):
         base.refuse_keys(payload, "content", "tool_calls", "type")
         is_unnamed = payload.get("role") is None and "parts" in payload
         role = "user" if is_unnamed else base.role_of(payload, _ROLES)
-        raws = base.objects(payload.get("parts") or [], "parts")
+        given = payload.get("parts")  # a blocked reply has none
+        raws = base.objects([] if given is None and role == "assistant" else given, "parts")
         parts = tuple([part for raw in raws if (part := self._part(raw, role))])
         return "tool" if any(type(part) is Result for part in parts) else role, parts
 
     def _part(self, raw: Json, role: Role) -> Part | None:
+        base.refuse_keys(raw, "type")
         if raw.get("text") is not None:
             text = field(raw, "text", str)
             if raw.get("thought") and role == "assistant":
@@ -87,7 +90,15 @@ class Gemini(Format):
             return [turn]
         return [{"role": "model" if role == "assistant" else role, **turn}]
 
-    def mend_reply(self, payloads: list[Json], *, erased: bool) -> Sequence[Json | None]:
+    def is_sound(self, payload: Json, parts: Sequence[Part]) -> bool:
+        return (
+            len(payload) == 2
+            and payload.get("role") in ("user", "model")
+            and len(payload.get("parts") or ()) == len(parts) == 1
+            and type(parts[0]) is Text
+        )
+
+    def mend_reply(self, payloads: list[Json], *, is_whole: bool) -> Sequence[Json | None]:
         """The first call of a step must be signed."""
         for turn in payloads:
             for at, part in enumerate(turn["parts"]):

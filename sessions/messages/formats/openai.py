@@ -16,6 +16,7 @@ _ROLES: dict[str, Role] = {
     "function": "tool",
 }
 _AUDIO = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
+_PLAIN_KEYS = {"role", "content", "name", "tool_calls", "tool_call_id", "refusal", "annotations"}
 _BESIDE: Json = {}  # the `raw` of a part that stands beside the content, as a field of its own
 
 
@@ -50,12 +51,12 @@ class OpenAI(Format):
         if payload.get("audio"):
             spoken = optional(field(payload, "audio", dict), "transcript")
             parts.append(Text(spoken or "[audio]", _BESIDE))
-        if payload.get("function_call"):
+        if calls := payload.get("tool_calls"):
+            parts += map(self.read_call, base.objects(calls, "tool_calls"))
+        elif payload.get("function_call"):
             legacy = field(payload, "function_call", dict)
             name, arguments = field(legacy, "name", str), field(legacy, "arguments", str, "")
             parts.append(Call("", name, arguments, _BESIDE))
-        if calls := payload.get("tool_calls"):
-            parts += map(self.read_call, base.objects(calls, "tool_calls"))
         return tuple(parts)
 
     def read_call(self, raw: Json) -> Call:
@@ -66,6 +67,22 @@ class OpenAI(Format):
         return Call(
             field(raw, "id", str, ""), field(inner, "name", str), field(inner, key, str), raw
         )
+
+    def is_sound(self, payload: Json, parts: Sequence[Part]) -> bool:
+        content = payload.get("content")
+        if not payload.keys() <= _PLAIN_KEYS or payload.get("refusal"):
+            return False
+        if type(content) is str and "tool_calls" not in payload:
+            return payload["role"] != "function" and payload.get("tool_call_id") != ""
+        return (
+            type(content) is not list
+            and bool(payload.get("tool_calls"))
+            and all(self._is_sound_call(part) for part in parts if type(part) is Call)
+        )
+
+    def _is_sound_call(self, call: Call) -> bool:
+        is_parsed = call.raw is not None and len(call.raw.get("function") or ()) != 2
+        return bool(call.name) and self.accepts_id(call) and not is_parsed
 
     def accepts_id(self, call: Call) -> bool:
         return 0 < len(call.id) <= 40 or call.raw is _BESIDE
@@ -102,7 +119,8 @@ class OpenAI(Format):
             if part.id:
                 message = {**(part.raw or {}), "role": "tool", "tool_call_id": part.id}
             else:
-                message = {"role": "function", "name": part.name, **(part.raw or {})}
+                message = base.without(part.raw or {}, "tool_call_id")
+                message = {**message, "role": "function", "name": part.name}
             is_whole = not (media or part.edited) and message.get("content") not in (None, [])
             if not is_whole:
                 text = "\n".join(map(base.as_words, part.content)) or base.NO_OUTPUT
@@ -125,7 +143,9 @@ def _part(raw: Json) -> Part:
         case "text" | "refusal":
             return Text(field(raw, kind, str), raw)
         case "image_url":
-            return base.linked("image", field(field(raw, kind, dict), "url", str), raw)
+            image = field(raw, kind, dict)
+            url, detail = field(image, "url", str), optional(image, "detail")
+            return base.linked("image", url, raw, detail=detail)
         case "input_audio":
             audio = field(raw, kind, dict)
             mime = f"audio/{field(audio, 'format', str)}"
@@ -162,7 +182,8 @@ def _block(role: Role, part: Part) -> Json:
 
 def _media(media: Media) -> Json | None:
     if base.is_image(media):
-        return {"type": "image_url", "image_url": {"url": base.link_of(media)}}
+        detail = {"detail": media.detail} if media.detail in ("low", "high") else {}
+        return {"type": "image_url", "image_url": {"url": base.link_of(media), **detail}}
     if media.data and media.mime in _AUDIO:
         audio = {"data": base.base64_of(media), "format": _AUDIO[media.mime]}
         return {"type": "input_audio", "input_audio": audio}

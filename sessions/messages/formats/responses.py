@@ -1,6 +1,7 @@
 """OpenAI's Responses API, in which one reply is several items."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 from sessions.messages.codec import as_text
@@ -23,11 +24,14 @@ _CALLS = {
     "shell_call": "action",
     "apply_patch_call": "operation",
     "tool_search_call": "arguments",
+    "mcp_approval_request": "arguments",
 }
 _OUTPUT_OF = {call: f"{call}_output" for call in _CALLS} | {
-    "tool_search_call": "tool_search_output"
+    "tool_search_call": "tool_search_output",
+    "mcp_approval_request": "mcp_approval_response",
 }
 _OUTPUTS = set(_OUTPUT_OF.values())
+_ID_KEYS = {"mcp_approval_request": "id", "mcp_approval_response": "approval_request_id"}
 _BLANK_SCREEN = (
     "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2"
     "FAAAAABJRU5ErkJggg=="
@@ -39,10 +43,11 @@ class Responses(Format):
 
     def read(self, payload: Json) -> Reading:
         base.refuse_keys(payload, "parts", "tool_calls", "stop_reason", "choices", "object")
+        base.refuse_keys(payload, "additional_kwargs")  # LangChain's messages have a type too
         is_reference = payload.keys() == {"id"}
         kind = field(payload, "type", str, "item_reference" if is_reference else "message")
         if kind == "message":
-            return base.role_of(payload, _ROLES), _content(payload.get("content"), "content")
+            return _message(payload)
         if kind == "reasoning":
             blocks = [*field(payload, "summary", list, []), *field(payload, "content", list, [])]
             text = "\n".join(optional(b, "text") or "" for b in base.objects(blocks, "summary"))
@@ -55,16 +60,15 @@ class Responses(Format):
                 return "tool", (_result(kind, payload),)
         elif kind == "text" or kind in base.FOREIGN_PARTS["responses"] - {"compaction"}:
             raise Malformed(f"it is a part of type {kind!r}, not an item")
-        default: Role = "user" if kind == "mcp_approval_response" else "assistant"
-        role = _ROLES.get(optional(payload, "role") or "", default)
+        role = _ROLES.get(optional(payload, "role") or "", "assistant")
         return role, (base.opaque(kind, payload),)
 
     def read_call(self, raw: Json) -> Call:
         kind = field(raw, "type", str)
         if kind not in _CALLS:
             raise Malformed("it is not a tool call")
-        id = field(raw, "call_id", str, "")
-        if kind in ("function_call", "custom_tool_call"):
+        id = field(raw, _id_key(kind), str, "")
+        if kind in ("function_call", "custom_tool_call", "mcp_approval_request"):
             return Call(id, field(raw, "name", str), field(raw, _CALLS[kind], str), raw)
         asked = raw.get(_CALLS[kind]) or {"actions": raw.get("actions")}
         return Call(id, kind.removesuffix("_call"), as_text(asked), raw)
@@ -94,30 +98,42 @@ class Responses(Format):
             return [*items, {"role": "user", "content": _written("user", said)}]
         return [{"role": role, "content": _written(role, said)}, *items]
 
-    def mend_reply(self, payloads: list[Json], *, erased: bool) -> Sequence[Json | None]:
+    def mend_reply(self, payloads: list[Json], *, is_whole: bool) -> Sequence[Json | None]:
         """Reasoning and the ids of the items after it are kept together or removed together."""
         mended: list[Json | None] = []
-        follower: Json | None = None
-        broken = erased
-        for item in reversed(payloads):
-            if item.get("type") != "reasoning":
-                follower = item
-            elif follower and not follower.get("id") and str(item.get("id")).startswith("rs_"):
-                broken = True
-            mended.insert(0, item if follower else None)
-        if not broken:
-            return mended
-        return [
-            base.without(item, "id") if item and _stands_without_id(item) else None
-            for item in mended
-        ]
+        is_broken = not is_whole
+        for is_reasoning, run in groupby(payloads, lambda item: item.get("type") == "reasoning"):
+            items = list(run)
+            if is_reasoning:
+                follower = payloads[len(mended) + len(items)]
+                is_stored = any(str(item.get("id")).startswith("rs_") for item in items)
+                is_broken = not is_whole or (is_stored and not follower.get("id"))
+            mended += map(_without_id, items) if is_broken else items
+        return mended
 
     def request(self, prompt: list[Json], messages: list[Json], tools: list[Any]) -> Json:
         return {"input": messages, **({"tools": tools} if tools else {})}
 
 
-def _stands_without_id(item: Json) -> bool:
-    return item.get("type", "message") in ("message", "compaction", *_CALLS)
+def _without_id(item: Json) -> Json | None:
+    """None for an item that is nothing without it."""
+    kind = item.get("type") or "message"
+    if _id_key(kind) == "id":
+        return item
+    return base.without(item, "id") if kind in ("message", "compaction", *_CALLS) else None
+
+
+def _id_key(kind: str) -> str:
+    """The field by which a call and its result are paired."""
+    return _ID_KEYS.get(kind, "call_id")
+
+
+def _message(payload: Json) -> Reading:
+    role, parts = base.role_of(payload, _ROLES), _content(payload.get("content"), "content")
+    # A system message is taken as the other formats write it.
+    if role != "system" and any(part.raw and part.raw["type"] == "text" for part in parts):
+        raise Malformed("it has a part of type 'text'")
+    return role, parts
 
 
 def _content(content: object, key: str) -> tuple[Part, ...]:
@@ -133,7 +149,9 @@ def _part(raw: Json) -> Part:
         case "refusal":
             return Text(field(raw, kind, str), raw)
         case "input_image" | "computer_screenshot":
-            return base.linked("image", optional(raw, "image_url"), raw)
+            return base.linked(
+                "image", optional(raw, "image_url"), raw, None, optional(raw, "detail")
+            )
         case "input_file":
             data, name = optional(raw, "file_data"), optional(raw, "filename")
             if data and not data.startswith("data:"):
@@ -153,10 +171,12 @@ def _result(kind: str, payload: Json) -> Result:
         content = _content(payload.get("output"), "output")
     elif kind == "computer_call_output":
         content = (_part(field(payload, "output", dict)),)
+    elif kind == "mcp_approval_response":
+        content = (Text("Approved." if payload.get("approve") else "Not approved."),)
     else:
         output = payload.get("output", payload.get("tools"))
         content = (Text(output if isinstance(output, str) else as_text(output)),)
-    id = optional(payload, "call_id") or optional(payload, "id") or ""
+    id = optional(payload, _id_key(kind)) or optional(payload, "id") or ""
     return Result(id, content, raw=payload)
 
 
@@ -181,7 +201,8 @@ def _block(role: Role, part: Part) -> Json:
 
 def _media(media: Media) -> Json | None:
     if base.is_image(media):
-        return {"type": "input_image", "image_url": base.link_of(media), "detail": "auto"}
+        detail = media.detail or "auto"
+        return {"type": "input_image", "image_url": base.link_of(media), "detail": detail}
     if base.mime_of(media) != base.PDF or not (link := base.link_of(media)):
         return None
     if media.data:
@@ -191,23 +212,25 @@ def _media(media: Media) -> Json | None:
 
 def _call(call: Call) -> Json:
     if call.raw:
-        return {**base.without(call.raw, "parsed_arguments"), "call_id": call.id}
+        return {**base.without(call.raw, "parsed_arguments"), _id_key(call.raw["type"]): call.id}
     asked = {"name": call.name, "arguments": call.arguments}
     return {"type": "function_call", "call_id": call.id, **asked}
 
 
 def _output(result: Result) -> Json:
     raw = result.raw or {}
-    if raw and not result.edited:
-        return (
-            raw if raw.get("call_id", raw.get("id")) == result.id else raw | {"call_id": result.id}
-        )
     called = result.call.raw["type"] if result.call and result.call.raw else "function_call"
     kind = raw.get("type") or _OUTPUT_OF[called]
-    item = {**raw, "type": kind, "call_id": result.id}
+    if (called in _ID_KEYS or kind in _ID_KEYS) and kind != _OUTPUT_OF[called]:
+        raw, kind = {}, _OUTPUT_OF[called]  # approvals and outputs can't stand in for each other
+    item = {**raw, "type": kind, _id_key(kind): result.id}
+    if raw and not result.edited:
+        return raw if raw.get(_id_key(kind), raw.get("id")) == result.id else item
     parts = result.content or (Text(base.NO_OUTPUT),)
     text = "\n".join(map(base.as_words, parts))
     match kind:
+        case "mcp_approval_response":
+            return {"approve": False} | item
         case "tool_search_output":
             return item | {"execution": "client", "status": "completed", "tools": []}
         case "computer_call_output":
