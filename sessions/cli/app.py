@@ -1,14 +1,28 @@
 """The commands and their options. Each imports its work only when it runs."""
 
+import os
 from collections.abc import Coroutine
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+from sessions.cli import options
+from sessions.cli.options import DEFAULT_DB as DB
+from sessions.cli.options import AsJson, At, Db, Format, Id, Limit, Namespace, Yes, point
+from sessions.cli.place import Place
+
 # Plain help: loading rich would double the time that it takes.
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
+)
+database = typer.Typer(help="Upgrade or check the database.")
+app.add_typer(database, name="db")
 
 
 def _run(work: Coroutine[Any, Any, None]) -> None:
@@ -17,18 +31,298 @@ def _run(work: Coroutine[Any, Any, None]) -> None:
     asyncio.run(work)
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"sessions {version('llm-sessions')}")
+        raise typer.Exit
+
+
 @app.callback()
-def options() -> None:
-    """See what the model saw, and go back to it."""
+def everywhere(
+    context: typer.Context,
+    db: Annotated[str | None, Option(metavar="TARGET", help=options.DB_HELP)] = None,
+    namespace: Namespace = None,
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """See what the model saw, and go back to it. Start with `sessions demo`."""
+    command = context.invoked_subcommand or ""
+    # The demo never writes to a database that it wasn't pointed at.
+    if db is None and command != "demo":
+        db = os.environ.get("SESSIONS_DB") or DB
+    given = {"db": db, "namespace": namespace}
+    context.default_map = {command: {**given, "upgrade": given, "check": given}}
 
 
 @app.command()
 def demo(
     file: Annotated[Path | None, Argument(help="Your own conversation, as for import.")] = None,
     max_tokens: Annotated[int | None, Option(min=1, help="Compress past this size.")] = None,
-    db: Annotated[str | None, Option(help='Keep the session "demo" in this database.')] = None,
+    report: Annotated[Path | None, Option(metavar="FILE", help="Write its report here.")] = None,
+    db: Annotated[
+        str | None, Option(metavar="TARGET", help='Keep it here, as "demo".', show_default=False)
+    ] = None,
+    namespace: Namespace = None,
 ) -> None:
     """Watch a conversation be compressed and rewound, offline."""
     from sessions.cli.demo import demo
 
-    _run(demo(file, db, max_tokens, None))
+    _run(demo(file, db, namespace, max_tokens, report))
+
+
+@app.command("list")
+def list_sessions(
+    user: Annotated[str | None, Option(help="Only this user's.")] = None,
+    agent: Annotated[str | None, Option(help="Only this agent's.")] = None,
+    limit: Limit = None,
+    as_json: AsJson = False,
+    db: Db = DB,
+    namespace: Namespace = None,
+) -> None:
+    """List the sessions, last active first."""
+    from sessions.cli import overview
+
+    _run(overview.list_sessions(Place(db, namespace), user, agent, limit, as_json))
+
+
+@app.command()
+def show(
+    id: Id,
+    at: At = None,
+    limit: Limit = None,
+    as_json: AsJson = False,
+    db: Db = DB,
+    namespace: Namespace = None,
+) -> None:
+    """Print the branch's original messages."""
+    from sessions.cli import reading
+
+    _run(reading.show(Place(db, namespace), id, point(at), limit, as_json))
+
+
+@app.command()
+def log(
+    id: Id, limit: Limit = None, as_json: AsJson = False, db: Db = DB, namespace: Namespace = None
+) -> None:
+    """Draw the tree of events, rewound ones too."""
+    from sessions.cli import tree
+
+    _run(tree.log(Place(db, namespace), id, limit, as_json))
+
+
+@app.command()
+def context(
+    id: Id,
+    budget: Annotated[int | None, Option(min=1, help="Fit it to this many tokens.")] = None,
+    reserve: Annotated[int, Option(min=0, help="Keep this many of them for the reply.")] = 0,
+    at: At = None,
+    format: Annotated[Format | None, Option(help="By default, the session's own.")] = None,
+    as_json: AsJson = False,
+    db: Db = DB,
+    namespace: Namespace = None,
+) -> None:
+    """Print what the model is sent, now or at any point."""
+    from sessions.cli import reading
+
+    _run(reading.context(Place(db, namespace), id, budget, reserve, point(at), format, as_json))
+
+
+@app.command()
+def search(
+    id: Id,
+    query: Annotated[list[str], Argument(help="Plain words.")],
+    limit: Annotated[int, Option("--limit", "-n", min=1, help="The most hits to print.")] = 10,
+    as_json: AsJson = False,
+    db: Db = DB,
+    namespace: Namespace = None,
+) -> None:
+    """Find messages, compressed or not."""
+    from sessions.cli import reading
+
+    _run(reading.search(Place(db, namespace), id, " ".join(query), limit, as_json))
+
+
+@app.command()
+def stats(
+    id: Annotated[str | None, Argument(help="Without one, the whole store.")] = None,
+    as_json: AsJson = False,
+    db: Db = DB,
+    namespace: Namespace = None,
+) -> None:
+    """Count messages, tokens and what compression saved."""
+    from sessions.cli import overview
+
+    _run(overview.stats(Place(db, namespace), id, as_json))
+
+
+@app.command()
+def report(
+    id: Id,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The page to write.")],
+    db: Db = DB,
+    namespace: Namespace = None,
+) -> None:
+    """Write a session's story as one HTML page."""
+    from sessions.cli import moving
+
+    _run(moving.report(Place(db, namespace), id, output))
+
+
+@app.command()
+def compress(
+    id: Id,
+    strategy: Annotated[options.StrategyName, Option(help="How to compress.")] = "hybrid",
+    max_tokens: Annotated[int | None, Option(min=1, help="Aim for half of this at most.")] = None,
+    instructions: Annotated[str | None, Option(help="What the summary should favour.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show it, and write nothing.")] = False,
+    as_json: AsJson = False,
+    db: Db = DB,
+    namespace: Namespace = None,
+) -> None:
+    """Compress now. It can be rewound."""
+    from sessions.cli import changing
+
+    place = Place(db, namespace)
+    _run(changing.compress(place, id, strategy, max_tokens, instructions, dry_run, as_json))
+
+
+@app.command()
+def rewind(
+    id: Id,
+    to: Annotated[str | None, Argument(metavar="[POINT]", help=options.POINT_HELP)] = None,
+    undo: Annotated[int | None, Option(min=1, help="Take back this many turns instead.")] = None,
+    summarize: Annotated[bool, Option("--summarize", help="Note what was tried.")] = False,
+    as_json: AsJson = False,
+    db: Db = DB,
+    namespace: Namespace = None,
+) -> None:
+    """Go back to an earlier point. Nothing is lost."""
+    if (to is None) == (undo is None):
+        raise typer.BadParameter("Give either a point to go to, or --undo and a number of turns.")
+    from sessions.cli import changing
+
+    _run(changing.rewind(Place(db, namespace), id, point(to), undo, summarize, as_json))
+
+
+@app.command()
+def fork(
+    id: Id,
+    at: At = None,
+    new_id: Annotated[str | None, Option("--id", help="By default, a random one.")] = None,
+    as_json: AsJson = False,
+    db: Db = DB,
+    namespace: Namespace = None,
+) -> None:
+    """Start a new session that shares this one's past."""
+    from sessions.cli import changing
+
+    _run(changing.fork(Place(db, namespace), id, point(at), new_id, as_json))
+
+
+@app.command()
+def chat(
+    model: Annotated[str, Option("--model", "-m", envvar="SESSIONS_MODEL", help="Its name.")],
+    id: Annotated[str | None, Argument(help="A session to resume or to start.")] = None,
+    provider: Annotated[
+        options.Provider | None, Option(help="The API. By default, anthropic for claude models.")
+    ] = None,
+    base_url: Annotated[str | None, Option(metavar="URL", help="A compatible server.")] = None,
+    system: Annotated[str | None, Option(help="The system prompt.")] = None,
+    budget: Annotated[int, Option(min=1, help="Tokens for a request and its reply.")] = 32_000,
+    reserve: Annotated[
+        int | None, Option(min=1, help="Of those, for the reply. By default an eighth.")
+    ] = None,
+    model_summaries: Annotated[
+        bool, Option("--model-summaries", help="Have the model write the summaries.")
+    ] = False,
+    db: Db = DB,
+    namespace: Namespace = None,
+) -> None:
+    """Chat with a model, in a session that you can resume."""
+    from sessions.cli.chat import Settings, chat
+
+    reply = reserve or max(1, budget // 8)
+    settings = Settings(model, provider, base_url, system, budget, reply, model_summaries)
+    chat(Place(db, namespace), id, settings)
+
+
+@app.command("import")
+def import_file(
+    file: Annotated[Path, Argument(help="JSON or JSON Lines; - for stdin.")],
+    id: Annotated[str | None, Option("--id", help="By default, the file's name.")] = None,
+    format: Annotated[Format | None, Option(help="By default, it is detected.")] = None,
+    user: Annotated[str | None, Option(help="The owner.")] = None,
+    as_json: AsJson = False,
+    db: Db = DB,
+    namespace: Namespace = None,
+) -> None:
+    """Store the conversations in a file, or a full export."""
+    from sessions.cli import moving
+
+    _run(moving.import_file(Place(db, namespace), file, id, format, user, as_json))
+
+
+@app.command()
+def export(
+    id: Id,
+    full: Annotated[bool, Option("--full", help="Every event, for import elsewhere.")] = False,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="By default, stdout.")
+    ] = None,
+    db: Db = DB,
+    namespace: Namespace = None,
+) -> None:
+    """Print the branch's payloads as JSON Lines."""
+    from sessions.cli import moving
+
+    _run(moving.export(Place(db, namespace), id, full, output))
+
+
+@app.command()
+def delete(
+    id: Id,
+    forks: Annotated[bool, Option("--forks", help="Delete its forks too.")] = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+    db: Db = DB,
+    namespace: Namespace = None,
+) -> None:
+    """Erase a session for good."""
+    from sessions.cli import upkeep
+
+    upkeep.delete(Place(db, namespace), id, forks, yes, as_json)
+
+
+@app.command()
+def prune(
+    older_than: Annotated[
+        timedelta, Option(parser=options.duration, metavar="AGE", help="Idle for: 90d, 12h, 2w.")
+    ],
+    yes: Yes = False,
+    as_json: AsJson = False,
+    db: Db = DB,
+    namespace: Namespace = None,
+) -> None:
+    """Erase idle sessions for good."""
+    from sessions.cli import upkeep
+
+    upkeep.prune(Place(db, namespace), older_than, yes, as_json)
+
+
+@database.command()
+def upgrade(as_json: AsJson = False, db: Db = DB) -> None:
+    """Create the tables, or bring them up to date."""
+    from sessions.cli import upkeep
+
+    _run(upkeep.check(Place(db), as_json, upgrade=True))
+
+
+@database.command()
+def check(as_json: AsJson = False, db: Db = DB) -> None:
+    """Fail unless the database answers and is up to date."""
+    from sessions.cli import upkeep
+
+    _run(upkeep.check(Place(db), as_json, upgrade=False))

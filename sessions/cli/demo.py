@@ -8,14 +8,16 @@ from rich.panel import Panel
 from rich.table import Column, Table
 from rich.text import Text
 
-from sessions import Compression, Context, Session, SessionsError, Store, compile_budget
+from sessions import Compression, Context, Session, SessionExists, SessionsError, compile_budget
 from sessions.cli import output, sample
-from sessions.cli.files import Source, conversations_in
+from sessions.cli.files import Source, conversations_in, is_archive
 from sessions.cli.output import bar, number_column, say, show
+from sessions.cli.place import Place
 from sessions.cli.text import counted, inert, one_line
 from sessions.messages.parts import FormatName, Json
 
 ID = "demo"
+_TAKEN = f"This database already has a session {ID!r}. Delete that one, or use another --db."
 _SAMPLE_LIMIT = 800  # tokens
 _LIMITS = 200, 32_000  # for a file, the limit is a third of its size, within these
 _ROWS, _SUMMARY_LINES = 6, 14
@@ -30,25 +32,33 @@ class _Script:
     is_sample: bool = False
 
 
-async def demo(file: Path | None, db: str | None, limit: int | None, report: Path | None) -> None:
+async def demo(
+    file: Path | None,
+    db: str | None,
+    namespaces: list[str] | None,
+    limit: int | None,
+    report: Path | None,
+) -> None:
     script = await _script(file, limit)
     with TemporaryDirectory() as folder:
-        target = db or Path(folder) / "demo.db"
-        async with Store(target) as store:
+        place = Place(db or str(Path(folder) / "demo.db"), namespaces)
+        async with place.store(create=True) as store:
             compression = Compression(max_tokens=script.limit)
-            session = await store.new_session(ID, format=script.format, compression=compression)
+            try:
+                session = await store.new_session(ID, format=script.format, compression=compression)
+            except SessionExists:
+                raise SessionsError(_TAKEN) from None
             say(("sessions demo", "bold"), (f"  {script.title}", "dim"))
             seen = await _grow(session, script)
             last = await session.context()
             _show_summary(last)
-        async with Store(target) as store:
-            session = await store.session(ID)
+        async with place.session(ID) as session:
             await _reopen(session, script, last)
             await _rewind(session, script, seen)
             if report:
                 from sessions.report import render
 
-                report.write_text(await render(session), encoding="utf-8")
+                output.save(report, (await render(session)).encode())
     say()
     if report:
         say(("Open ", "dim"), one_line(str(report)), (" in a browser to explore it.", "dim"))
@@ -62,7 +72,9 @@ async def _script(file: Path | None, limit: int | None) -> _Script:
     if file is None:
         messages, title = sample.MESSAGES + sample.WRONG_TURN, "planning a team trip, offline"
         return _Script(title, "openai", messages, limit or _SAMPLE_LIMIT, is_sample=True)
-    found = conversations_in(Source(file), None)
+    if is_archive(source := Source(file)):
+        raise SessionsError(f"{file} is a full export. `sessions import` restores it.")
+    found = conversations_in(source, None)
     format, drafts = max(found, key=lambda each: len(each.drafts))
     messages = [draft.accepted[1] for draft in drafts]
     if limit is None:
@@ -102,15 +114,17 @@ async def _grow(session: Session, script: _Script) -> Context | None:
 
 
 def _show_summary(context: Context) -> None:
-    if context.summary:
-        lines = [one_line(line, 220) for line in context.summary.splitlines() if line.strip()]
-        text = Text("\n".join(lines[:_SUMMARY_LINES]))
-        if len(lines) > _SUMMARY_LINES:
-            text.append(f"\n… and {counted(len(lines) - _SUMMARY_LINES, 'more line')}", "dim")
-        title = Text("What the model sees in place of the older messages", "none")
-        width = min(output.console().width - 3, 97)
+    if points := context.key_points:
+        more = len(points) - _SUMMARY_LINES
+        listed = Table.grid(Column(width=2, style="cyan"), Column(ratio=1), expand=True)
+        for point in points[:_SUMMARY_LINES]:
+            listed.add_row("•", Text(one_line(point), no_wrap=more > 0, overflow="ellipsis"))
+        if more > 0:
+            listed.add_row("", Text(f"… and {counted(more, 'more line')}", "dim"))
+        title = Text("What the model sees in place of the older messages", "not dim")
+        width = min(output.console().width - 3, 104)
         say()
-        show(Panel(text, title=title, title_align="left", border_style="dim", width=width), 3)
+        show(Panel(listed, title=title, title_align="left", border_style="dim", width=width), 3)
 
 
 async def _reopen(session: Session, script: _Script, last: Context) -> None:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from pathlib import Path
 from typing import Any, TypeVar
 
 import typer
@@ -14,11 +15,13 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from sessions.cli.text import inert, one_line
+from sessions.errors import InvalidArgument
 from sessions.messages.codec import as_text
 from sessions.messages.message import Message
 
 T = TypeVar("T")
 
+_SQLITE = b"SQLite format 3\0"
 ROLE_STYLES = {"system": "magenta", "user": "cyan", "assistant": "green", "tool": "yellow"}
 
 
@@ -45,8 +48,21 @@ def json_line(value: Any) -> bytes:
 
 
 def print_json(value: Any) -> None:
-    sys.stdout.buffer.write(json_line(value))
+    write(json_line(value))
+
+
+def write(data: bytes) -> None:
+    sys.stdout.buffer.write(data)
     sys.stdout.buffer.flush()
+
+
+def save(file: Path, data: bytes) -> None:
+    """`-o` is easily confused with `--db`, and that must not cost anyone their database."""
+    if file.is_file():
+        with file.open("rb") as present:
+            if present.read(len(_SQLITE)) == _SQLITE:
+                raise InvalidArgument(f"{file} is a database. Write to another file.")
+    file.write_bytes(data)
 
 
 def table(*headers: str | Column) -> Table:

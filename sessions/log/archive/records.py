@@ -1,6 +1,6 @@
 """The shapes of an archive's records: a header, then one for each event."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -18,7 +18,6 @@ MARK, VERSION = "sessions_archive", 1  # the header's first key, and its value
 
 Count = Annotated[int, Field(ge=0, le=2**53)]
 Time = Annotated[AwareDatetime, Field(strict=False)]
-Object = dict[Any, Any]  # pydantic's own strings can't hold the lone surrogates that ours can
 
 
 class _Record(BaseModel):
@@ -32,8 +31,8 @@ class Header(_Record):
     user_id: str | None = None
     agent_id: str | None = None
     format: FormatName
-    metadata: Object = {}
-    state: Object = {}  # before the first change
+    metadata: Json = {}
+    state: Json = {}  # before the first change
     events: Count  # so that a file cut short is noticed
     erased_through: Count = 0
 
@@ -45,13 +44,13 @@ class _Event(_Record):
 class MessageRecord(_Event):
     kind: Literal["message"]
     format: FormatName
-    payload: Object
+    payload: Json
     key: str | None = None
     pinned: bool = False
     erased: bool = False
-    usage: Object | None = None
+    usage: Json | None = None
     surplus: Count | None = None
-    metadata: Object | None = None
+    metadata: Json | None = None
 
 
 class CheckpointRecord(_Event):
@@ -81,9 +80,9 @@ class LabelRecord(_Event):
 
 class StateRecord(_Event):
     kind: Literal["state"]
-    values: Object
+    values: Json
     removed: list[str]
-    whole: Object | None = None
+    whole: Json | None = None
 
 
 class RecallRecord(_Event):
@@ -99,8 +98,8 @@ _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="k
 _BESIDE = ("pinned", "erased", "usage", "surplus", "metadata")
 
 
-def read_header(record: Json) -> Header:
-    if type(record.get(MARK)) is int and record[MARK] > VERSION:
+def read_header(record: object) -> Header:
+    if isinstance(record, dict) and type(record.get(MARK)) is int and record[MARK] > VERSION:
         raise InvalidMessage("This was exported by a newer version. Upgrade llm-sessions.")
     return _validated(_HEADER, record)
 
@@ -130,5 +129,5 @@ def _validated(shape: TypeAdapter[T], record: object) -> T:
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"]))[:MAX_NAME_CHARS]
-        reason = fault["msg"] if place else f"its kind must be one of {', '.join(rows.KINDS)}"
-        raise InvalidMessage(f"This record is damaged: {f'{place}: ' if place else ''}{reason}.") from None
+        reason = f"{place}: {fault['msg']}" if place else "it is of no known kind"
+        raise InvalidMessage(f"This record is damaged: {reason}.") from None

@@ -1,0 +1,109 @@
+"""What a store holds: `list` and `stats`."""
+
+from collections import Counter
+from dataclasses import asdict, fields
+from datetime import datetime
+from typing import Any
+
+import typer
+from rich.cells import cell_len
+
+from sessions import Session, SessionInfo, Store
+from sessions.cli import output
+from sessions.cli.place import Place
+from sessions.cli.text import one_line
+from sessions.storage.catalog import UNSET
+
+
+async def list_sessions(
+    place: Place, user: str | None, agent: str | None, limit: int | None, as_json: bool
+) -> None:
+    async with place.store() as store:
+        owner = UNSET if user is None else user
+        found = await store.list_sessions(user_id=owner, agent_id=agent, limit=limit)
+    if as_json:
+        output.print_json([info_json(info) for info in found])
+    elif found:
+        _print_columns([_cells(info) for info in found])
+    else:
+        output.say("There are no sessions here.")
+
+
+async def stats(place: Place, id: str | None, as_json: bool) -> None:
+    async with place.store() as store:
+        figures = await (_of_store(store) if id is None else _of_session(await store.session(id)))
+    if as_json:
+        output.print_json(figures)
+    else:
+        shown = {name.replace("_", " "): _written(value) for name, value in figures.items()}
+        output.show(output.facts(shown))
+
+
+def info_json(info: SessionInfo) -> dict[str, Any]:
+    public = {each.name: getattr(info, each.name) for each in fields(info) if each.name[0] != "_"}
+    return {k: v.isoformat() if isinstance(v, datetime) else v for k, v in public.items()}
+
+
+def _cells(info: SessionInfo) -> dict[str, str]:
+    source = info.forked_from or info.rolled_over_from
+    cells = {
+        "id": info.id,
+        "events": f"{info.seq:,}",
+        "format": info.format,
+        "last active": output.when(info.updated_at),
+        "user": info.user_id,
+        "agent": info.agent_id,
+        "from": source and f"{source} #{info.source_seq}",
+    }
+    return {name: one_line(cell or "") for name, cell in cells.items()}
+
+
+def _print_columns(rows: list[dict[str, str]]) -> None:
+    """Never cut or folded, since an id is there to be copied. Empty columns are left out."""
+    widths = {name: max(cell_len(row[name]) for row in rows) for name in rows[0]}
+    widths = {name: max(width, len(name)) for name, width in widths.items() if width}
+
+    def line(row: dict[str, str]) -> str:
+        gaps = {name: " " * (width - cell_len(row[name])) for name, width in widths.items()}
+        cells = (gap + row[n] if n == "events" else row[n] + gap for n, gap in gaps.items())
+        return "  ".join(cells).rstrip()
+
+    output.say_lines([typer.style(line({n: n for n in widths}), dim=True), *map(line, rows)])
+
+
+async def _of_store(store: Store) -> dict[str, Any]:
+    found = await store.list_sessions()
+    inherited = sum(info.source_seq or 0 for info in found if info.forked_from)
+    return {
+        "sessions": len(found),
+        "forks": sum(info.forked_from is not None for info in found),
+        "users": len({info.user_id for info in found} - {None}),
+        "events": sum(info.seq for info in found) - inherited,
+        "formats": dict(Counter(info.format for info in found)),
+    }
+
+
+async def _of_session(session: Session) -> dict[str, Any]:
+    with output.working("Counting"):
+        history, metrics = await session.history(), await session.metrics()
+        context = await session.context()
+    return {
+        "id": session.id,
+        "format": session.format,
+        "events": context.seq,
+        "messages": len(history),
+        "roles": dict(Counter(message.role for message in history)),
+        "checkpoints": len(await session.checkpoints()),
+        "context_messages": len(context.messages),
+        "context_tokens": context.tokens.total,
+        **asdict(metrics),
+        "compression_ratio": metrics.compression_ratio,
+    }
+
+
+def _written(value: Any) -> str | None:
+    if isinstance(value, dict):
+        return ", ".join(f"{count:,} {name}" for name, count in value.items()) or None
+    if isinstance(value, float):
+        return f"{value:.2f}"
+    return f"{value:,}" if isinstance(value, int) else str(value)

@@ -1,0 +1,26 @@
+"""The database that a command works on."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+import sessions
+
+
+class Place(NamedTuple):
+    db: str
+    namespaces: list[str] | None = None  # nested, outermost first
+
+    @asynccontextmanager
+    async def store(self, *, create: bool = False) -> AsyncIterator["sessions.Store"]:
+        async with sessions.Store(self.db, migrate=create) as store:
+            for namespace in self.namespaces or ():
+                store = store.scoped(namespace)
+            yield store
+
+    @asynccontextmanager
+    async def session(
+        self, id: str, compression: "sessions.Compression | None" = None
+    ) -> AsyncIterator["sessions.Session"]:
+        async with self.store() as store:
+            yield await store.session(id, compression=compression)

@@ -1,0 +1,108 @@
+"""Printing messages: `show`, `context` and `search`."""
+
+from dataclasses import asdict
+
+from sessions import Context, Hit, Message
+from sessions.cli import output
+from sessions.cli.place import Place
+from sessions.cli.text import counted, one_line
+from sessions.messages.parts import FormatName
+from sessions.recall.excerpt import Excerpts
+from sessions.report.reading import read_payload
+
+_EXCERPT = 300  # characters
+
+
+async def show(
+    place: Place, id: str, at: int | str | None, limit: int | None, as_json: bool
+) -> None:
+    async with place.session(id) as session:
+        messages = await session.history(at=at, limit=limit)
+    if as_json:
+        output.print_json([output.message_json(message) for message in messages])
+    else:
+        print_messages(messages)
+
+
+def print_messages(messages: list[Message]) -> None:
+    output.say_lines(
+        output.message_block(each.seq, each.role, _about(each), each.transcript)
+        for each in messages
+    )
+    if not messages:
+        output.say("There are no messages.")
+
+
+async def context(
+    place: Place,
+    id: str,
+    budget: int | None,
+    reserve: int,
+    at: int | str | None,
+    format: FormatName | None,
+    as_json: bool,
+) -> None:
+    async with place.session(id) as session:
+        made = await session.context(
+            budget=budget, reserve_for_output=reserve, at=at, format=format
+        )
+    if as_json:
+        plain = ("seq", "format", "messages", "system_prompt", "fits", "omitted", "summary")
+        output.print_json(
+            {name: getattr(made, name) for name in plain}
+            | {
+                "tokens": asdict(made.tokens),
+                "items": [item._asdict() for item in made.items],
+                "pending_calls": [asdict(call) for call in made.pending_calls],
+            }
+        )
+    else:
+        _print_context(made)
+
+
+def _print_context(made: Context) -> None:
+    blocks = []
+    if made.system_prompt and made.format in ("anthropic", "gemini"):  # not among their messages
+        note = counted(made.tokens.system, "token")
+        blocks.append(output.message_block(None, "system", note, made.system_prompt))
+    for payload, item in zip(made.messages, made.items, strict=True):
+        role, text = read_payload(payload, made.format)
+        marks = ["clipped"] * item.clipped + ["stand-in"] * (item.seq is None)
+        note = ", ".join([counted(item.tokens, "token"), *marks])
+        blocks.append(output.message_block(item.seq, role, note, text))
+    output.say_lines(blocks)
+    print_size(made)
+
+
+def print_size(made: Context) -> None:
+    total, budget = made.tokens.total, made.tokens.budget
+    size = f"{counted(len(made.messages), 'message')}, {counted(total, 'token')}"
+    share = f", {total / budget:.0%} of the {budget:,} allowed " if budget else ""
+    output.say((size, "bold"), share, output.bar(total, budget) if budget else "")
+    if made.omitted:
+        output.say((f"The budget leaves out {counted(made.omitted, 'message')}.", "yellow"))
+    if not made.fits:
+        output.say(("It doesn't fit: what must always be kept is over the budget.", "red"))
+
+
+async def search(place: Place, id: str, query: str, limit: int, as_json: bool) -> None:
+    async with place.session(id) as session:
+        with output.working("Searching"):
+            hits = await session.search(query, limit=limit)
+    if as_json:
+        output.print_json([output.message_json(h.message) | {"score": h.score} for h in hits])
+    else:
+        print_hits(hits, query)
+
+
+def print_hits(hits: list[Hit], query: str) -> None:
+    for message in (hit.message for hit in hits):
+        text = one_line(Excerpts(message.transcript, query).of(_EXCERPT))
+        output.say_lines([output.message_block(message.seq, message.role, _about(message), text)])
+    if not hits:
+        output.say("Nothing matches.")
+
+
+def _about(message: Message) -> str:
+    marks = message.name, output.when(message.created_at), "pinned" if message.pinned else None
+    return ", ".join(filter(None, marks))

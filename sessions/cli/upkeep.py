@@ -1,0 +1,73 @@
+"""Looking after a database: `delete`, `prune`, `db upgrade` and `db check`."""
+
+import asyncio
+from datetime import UTC, datetime, timedelta
+
+import typer
+
+from sessions import SessionInfo
+from sessions.cli import output
+from sessions.cli.place import Place
+from sessions.cli.text import counted, one_line
+from sessions.storage.tables import REVISION
+
+_NAMED = 5  # sessions, in a question
+
+
+# The question is asked between two event loops: inside one, Ctrl-C wouldn't end it.
+def delete(place: Place, id: str, forks: bool, yes: bool, as_json: bool) -> None:
+    async def events() -> int:
+        async with place.session(id) as session:
+            return (await session.info()).seq
+
+    async def erase() -> None:
+        async with place.store() as store:
+            await store.delete_session(id, forks=forks)
+
+    if not yes:
+        size = counted(asyncio.run(events()), "event")
+        _confirm(f"Erase {one_line(id)} ({size}){' and all its forks' if forks else ''} for good?")
+    asyncio.run(erase())
+    if as_json:
+        output.print_json({"deleted": id})
+    else:
+        output.say(f"Erased {one_line(id)}.")
+
+
+def prune(place: Place, age: timedelta, yes: bool, as_json: bool) -> None:
+    now = datetime.now(UTC)
+    before = now - min(age, timedelta(seconds=now.timestamp()))
+
+    async def idle() -> list[SessionInfo]:
+        async with place.store() as store:
+            return [info for info in await store.list_sessions() if info.updated_at < before]
+
+    async def erase() -> int:
+        async with place.store() as store:
+            with output.working("Erasing"):
+                return await store.prune(older_than=before)
+
+    if not yes and (found := asyncio.run(idle())):
+        names = [one_line(info.id) for info in found[:_NAMED]] + ["…"] * (len(found) > _NAMED)
+        _confirm(
+            f"Idle since {output.when(before)}: {counted(len(found), 'session')} "
+            f"({', '.join(names)}). Erase them for good, but for any that a live fork needs?"
+        )
+    erased = asyncio.run(erase())
+    if as_json:
+        output.print_json({"deleted": erased})
+    else:
+        output.say(f"Erased {counted(erased, 'session')}.")
+
+
+async def check(place: Place, as_json: bool, *, upgrade: bool) -> None:
+    async with place.store(create=upgrade) as store:
+        await store.list_sessions(limit=1)
+    if as_json:
+        output.print_json({"ok": True, "revision": REVISION})
+    else:
+        output.say(f"The database is up to date, at schema version {REVISION}.")
+
+
+def _confirm(question: str) -> None:
+    typer.confirm(question, abort=True, err=True)
