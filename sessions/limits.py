@@ -28,6 +28,6 @@ def check_count(what: str, value: object, *, least: int = 0) -> int:
 
 
 def check_seconds(what: str, value: object) -> float:
-    if not isinstance(value, int | float) or not value > 0:
+    if not isinstance(value, int | float) or isinstance(value, bool) or not value > 0:
         raise InvalidArgument(f"{what} must be a positive number of seconds, not {value!r}.")
     return value

@@ -22,8 +22,9 @@ from sessions.messages.message import MICROSECOND, micros_of, now
 from sessions.messages.parts import FormatName
 from sessions.session import Session
 from sessions.storage import catalog
+from sessions.storage.borrowed import Borrowed
 from sessions.storage.catalog import LARGEST, UNSET, SessionInfo, Unset
-from sessions.storage.database import Borrowed
+from sessions.storage.database import Pooled
 from sessions.storage.tables import escape
 from sessions.storage.target import Target, check_driver
 
@@ -32,7 +33,8 @@ class Store:
     """Sessions in a SQLite file or a PostgreSQL database. It connects on first use.
 
     `pool_size` bounds the connections of each event loop, and `timeout` the seconds that a call
-    waits for a lock, a connection or room in the write queue.
+    waits for a lock, a connection or room in the write queue. `scrub=False` leaves it to you to
+    call `scrub()` after erasures.
     """
 
     def __init__(
@@ -44,19 +46,25 @@ class Store:
         migrate: bool = True,
         pool_size: int = 10,
         timeout: float = 30,
+        scrub: bool = True,
     ) -> None:
         place = Target(
             target,
             create=migrate,
             pool_size=check_count("pool_size", pool_size, least=1),
             timeout=check_seconds("timeout", timeout),
+            scrubs=scrub,
         )
         self._scope = Scope(Backends(place, tokens.counter_or_default(counter), migrate=migrate))
         self._compression = check_compression(compression)
         self._is_view = False
 
     async def __aenter__(self) -> Self:
-        await self._scope.backend()
+        try:
+            await self._scope.backend()
+        except BaseException:
+            await self.close()
+            raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -179,6 +187,17 @@ class Store:
         else:
             raise InvalidArgument("older_than must be a timedelta of zero or more, or a datetime.")
         return await deleting.prune(await self._scope.backend(), self._scope.namespace, before)
+
+    async def scrub(self) -> None:
+        """Rewrite a SQLite database's files without what has been erased. Writers wait meanwhile.
+
+        Erasures do this by themselves, but for those made through `using()`. It does nothing on
+        PostgreSQL.
+        """
+        database = (await self._scope.backend()).database
+        if not isinstance(database, Pooled):
+            raise InvalidArgument("Call scrub() on the Store itself, once you have committed.")
+        await database.to_the_end(database.scrub())
 
     def scoped(self, namespace: str) -> Self:
         """A view for one tenant: ids are unique within it, and no call reaches outside it."""

@@ -2,7 +2,8 @@
 
 import logging
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
 from typing import Any
 
@@ -11,20 +12,34 @@ logger = logging.getLogger("sessions")
 _NO_SPAN = nullcontext()
 
 
-def span(name: str, session_id: str) -> AbstractContextManager[Any]:
+def span(name: str, session_id: str) -> AbstractContextManager[None]:
     # An application that traces has imported the API, so one that doesn't pays nothing.
-    trace = sys.modules.get("opentelemetry.trace")
-    provider = getattr(trace, "_TRACER_PROVIDER", None)
-    if provider is None:
+    trace: Any = sys.modules.get("opentelemetry.trace")
+    if not hasattr(trace, "get_tracer_provider"):  # or another thread is still importing it
         return _NO_SPAN
-    started: AbstractContextManager[Any] = _tracer(provider).start_as_current_span(
-        f"sessions.{name}",
-        attributes={"gen_ai.conversation.id": ascii(session_id)[1:-1]},
-        record_exception=False,  # a compressor's own error, chained to ours, may quote text
-    )
-    return started
+    provider = trace.get_tracer_provider()
+    if type(provider) is trace.ProxyTracerProvider:  # none has been set
+        return _NO_SPAN
+    return _traced(trace, _tracer(provider), name, session_id)
 
 
 @lru_cache(1)
 def _tracer(provider: Any) -> Any:
     return provider.get_tracer("sessions")
+
+
+@contextmanager
+def _traced(trace: Any, tracer: Any, name: str, session_id: str) -> Iterator[None]:
+    """Of an error only the type is recorded, since one from the user's code may quote text."""
+    with tracer.start_as_current_span(
+        f"sessions.{name}",
+        attributes={"gen_ai.conversation.id": session_id.encode(errors="replace").decode()},
+        record_exception=False,
+        set_status_on_exception=False,
+    ) as started:
+        try:
+            yield
+        except Exception as error:
+            started.set_attribute("error.type", type(error).__name__)
+            started.set_status(trace.StatusCode.ERROR)
+            raise

@@ -12,8 +12,9 @@ from sessions.context.render import Renderer
 from sessions.messages.formats import FORMATS, Format
 from sessions.recall import Searcher
 from sessions.storage import schema
+from sessions.storage.borrowed import Borrowed
 from sessions.storage.cache import Cache
-from sessions.storage.database import Borrowed, Database, Pooled
+from sessions.storage.database import Database, Pooled
 from sessions.storage.log import Log
 from sessions.storage.target import Target
 from sessions.storage.writer import Writer
@@ -28,7 +29,7 @@ class Backend:
         self.compressing: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
         self.background: dict[int, asyncio.Task[None]] = {}
         self.is_ready = False
-        self.opening = asyncio.Lock()
+        self.opening: asyncio.Task[None] | None = None
 
     def forget(self, key: int) -> None:
         self.cache.forget(key)
@@ -79,17 +80,22 @@ class Backends:
             await anext(found[1])
         backend = found[0]
         if not backend.is_ready:
-            async with backend.opening:
-                await self._make_ready(backend)
+            # Callers share one attempt, so that none waits out the others' timeouts.
+            if backend.opening is None or backend.opening.done():
+                backend.opening = backend.database.spawn(self._open_up(backend))
+            await asyncio.shield(backend.opening)
         return backend
+
+    async def _open_up(self, backend: Backend) -> None:
+        await self._make_ready(backend.database, adopts=self.target.is_own)
+        backend.is_ready = True
 
     async def borrowed(self, database: Borrowed) -> Backend:
         """Nothing is kept from one call to the next, as the application may roll back."""
-        backend = Backend(database)
-        backend.is_ready = database.has_schema
-        await self._make_ready(backend)
-        database.has_schema = True
-        return backend
+        if not database.has_schema:
+            database.made_schema |= await self._make_ready(database, adopts=False)
+            database.has_schema = not database.made_schema
+        return Backend(database)
 
     async def close(self) -> None:
         """This loop's. Another thread may be in the middle of using its own."""
@@ -99,11 +105,9 @@ class Backends:
         if found := self._open.pop(loop, None):
             await found[1].aclose()
 
-    async def _make_ready(self, backend: Backend) -> None:
-        if not backend.is_ready:
-            await tokens.load(self._counter)
-            await schema.ensure(backend.database, migrate=self._migrate)
-            backend.is_ready = True
+    async def _make_ready(self, database: Database, *, adopts: bool) -> bool:
+        await tokens.load(self._counter)
+        return await schema.ensure(database, migrate=self._migrate, adopts=adopts)
 
 
 class Scope(NamedTuple):
@@ -119,13 +123,18 @@ class Scope(NamedTuple):
 
 async def _closing(database: Pooled) -> AsyncGenerator[None, None]:
     """An event loop closes its async generators as it ends, and when they are collected."""
+    _unclosed.add(database)
     try:
         yield
     finally:
-        await database.close()
+        if database in _unclosed:
+            await database.close()
+            _unclosed.discard(database)
 
 
 _everywhere: WeakSet[Backends] = WeakSet()
+# Held here so that the collector can't take a dropped Store's connections before they are closed.
+_unclosed: set[Pooled] = set()
 _inherited: list[object] = []
 
 
@@ -134,6 +143,8 @@ def _disown_connections() -> None:
     for backends in _everywhere:
         _inherited.append(backends._open)
         backends._open = {}
+    _inherited.extend(_unclosed)
+    _unclosed.clear()
 
 
 if hasattr(os, "register_at_fork"):

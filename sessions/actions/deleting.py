@@ -1,14 +1,13 @@
 """Erasing whole sessions."""
 
-from collections.abc import Awaitable, Callable
 from functools import partial
 
 from sessions.actions.backend import Backend
-from sessions.actions.redacting import Eraser
+from sessions.actions.redacting import Eraser, erase
 from sessions.errors import SessionHasForks, SessionNotFound
 from sessions.storage import catalog, statements
 from sessions.storage.catalog import LARGEST
-from sessions.storage.driver import Driver
+from sessions.storage.driver import Driver, Work
 from sessions.storage.tables import escape
 
 _PRUNED_AT_ONCE = 200  # sessions to a transaction, so that other writers get their turn
@@ -27,20 +26,21 @@ async def delete_session(backend: Backend, namespace: str, name: str, *, forks: 
             )
         return family
 
-    await _delete(backend, choose)
+    await erase(backend, [partial(_delete, choose)])
 
 
 async def delete_user(backend: Backend, namespace: str, user_id: str) -> int:
     async def choose(db: Driver) -> list[int]:
         asked = {"namespace": namespace, "user_id": escape(user_id)}
-        return await _with_forks(
-            db, [key for (key,) in await db.run(statements.ids_of_user, [asked])]
-        )
+        family: dict[int, None] = {}
+        # Until all are locked, one of them may gain a rollover.
+        while found := {key for (key,) in await db.run(statements.ids_of_user, [asked])} - {
+            *family
+        }:
+            family.update(dict.fromkeys(await _with_forks(db, list(found))))
+        return list(family)
 
-    deleted = 0
-    while count := await _delete(backend, choose):  # a rollover may have been made meanwhile
-        deleted += count
-    return deleted
+    return await erase(backend, [partial(_delete, choose)])
 
 
 async def prune(backend: Backend, namespace: str, before: int) -> int:
@@ -59,10 +59,9 @@ async def prune(backend: Backend, namespace: str, before: int) -> int:
     found = await backend.database.run(
         statements.idle_ids, [{"namespace": namespace, "before": before}]
     )
-    idle, deleted = [key for (key,) in found], 0
-    for start in range(0, len(idle), _PRUNED_AT_ONCE):
-        deleted += await _delete(backend, partial(choose, idle[start : start + _PRUNED_AT_ONCE]))
-    return deleted
+    idle = [key for (key,) in found]
+    groups = (idle[at : at + _PRUNED_AT_ONCE] for at in range(0, len(idle), _PRUNED_AT_ONCE))
+    return await erase(backend, [partial(_delete, partial(choose, keys)) for keys in groups])
 
 
 async def _with_forks(db: Driver, keys: list[int]) -> list[int]:
@@ -76,23 +75,17 @@ async def _with_forks(db: Driver, keys: list[int]) -> list[int]:
     return list(family)
 
 
-async def _delete(backend: Backend, choose: Callable[[Driver], Awaitable[list[int]]]) -> int:
-    async def work(db: Driver) -> tuple[set[int], set[int]]:
-        keys, eraser = set(await choose(db)), Eraser(db)
-        if own := [{"session": key, "first": 0, "last": LARGEST} for key in keys]:
-            for key, _ in await db.run(statements.rollovers, own):
-                if key not in keys:
-                    await eraser.clear_rollover(key)
-            await db.run(statements.begin_erasing, own)
-            for statement in (
-                statements.drop_events,
-                statements.drop_annotations,
-                statements.drop_session,
-            ):
-                await db.run(statement, own)
-        return keys, eraser.touched
-
-    deleted, touched = await backend.database.transaction(work, erases=True)
-    for key in deleted | touched:
-        backend.forget(key)
-    return len(deleted)
+async def _delete(choose: Work[list[int]], eraser: Eraser) -> None:
+    db = eraser.db
+    eraser.deleted = set(await choose(db))
+    if own := [{"session": key, "first": 0, "last": LARGEST} for key in eraser.deleted]:
+        for key, _ in await db.run(statements.rollovers, own):
+            if key not in eraser.deleted:
+                await eraser.clear_rollover(key)
+        for statement in (
+            statements.begin_erasing,
+            statements.drop_events,
+            statements.drop_annotations,
+            statements.drop_session,
+        ):
+            await db.run(statement, own)

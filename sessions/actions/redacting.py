@@ -1,28 +1,24 @@
 """Erasing a message, and whatever was derived from it, in every session that shares it."""
 
-import re
-from collections.abc import Callable, Set
+from collections.abc import Awaitable, Callable, Sequence, Set
+from functools import partial
 from typing import NamedTuple
 
-from sessions.actions.backend import Access
+from sessions.actions.backend import Access, Backend
+from sessions.actions.derived import BEFORE_START, blanked, is_derived, reaches, unclipped, voided
 from sessions.actions.reading import message_row
 from sessions.log import rows
 from sessions.log.branches import Branches
 from sessions.log.rows import Row
-from sessions.log.snapshot import Outline
-from sessions.messages import get_format
-from sessions.messages.codec import dump
+from sessions.messages.codec import EXACT, dump
 from sessions.messages.message import Message
-from sessions.messages.parts import Call, Json, Part, Result, Text, is_blank
 from sessions.recall.content import QUOTE_OPENING
 from sessions.storage import catalog, statements
 from sessions.storage.cache import Cache
 from sessions.storage.driver import Driver
 from sessions.storage.log import Log
 
-ERASED = "[erased]"
-BEFORE_START = 0  # in a rollover, stands for erased text that came over in the summary
-_QUOTED_SEQ = re.compile(r"\bseq (\d{1,18}), ")
+DERIVED = "_derived"  # a key of a session's metadata, for what can be rebuilt from its messages
 
 
 class _Held(NamedTuple):
@@ -41,21 +37,22 @@ class Eraser:
     """Works inside one transaction. `touched` are the sessions that it changed."""
 
     def __init__(self, db: Driver) -> None:
-        self._db = db
+        self.db = db
         self._has_voided = False
         self.touched: set[int] = set()
+        self.deleted: set[int] = set()
 
     async def redact(self, log: Log, row: Row) -> None:
         owner = log.record.owner_of(row.seq)
         # A rollover's copy is erased from its original, which takes every other copy with it.
         while (source := rows.message_of(row).extra.get("source")) and (
-            origin := await catalog.rolled_from(self._db, owner)
+            origin := await catalog.rolled_from(self.db, owner)
         ):
-            log = await self._log(origin)
+            log = await self._log(await catalog.describe(self.db, origin, ""))
             [row] = await log.rows([(source, source)])
             owner = log.record.owner_of(source)
         if held := await self._hold(owner):
-            await self._blank(held, row)
+            await self._overwrite(held, blanked(row))
             await self._spread(held, {row.seq})
 
     async def clear_rollover(self, key: int) -> None:
@@ -73,13 +70,13 @@ class Eraser:
             )
             await self._void_derived(held, branches, erased)
             own = [{"session": held.key}]
-            await self._db.run(statements.end_erasing, own)
-            for key, seq in await self._db.run(statements.forks, own):
+            await self.db.run(statements.end_erasing, own)
+            for key, seq in await self.db.run(statements.forks, own):
                 shared = {each for each in erased if each <= seq}
                 if shared and (fork := await self._hold(key)):
                     todo.append((fork, shared))
-            for key, seq in await self._db.run(statements.rollovers, own):
-                carried = {each for each in erased if _reaches(branches, each, seq)}
+            for key, seq in await self.db.run(statements.rollovers, own):
+                carried = {each for each in erased if reaches(branches, each, seq)}
                 if carried and (rollover := await self._hold(key)):
                     todo.append((rollover, await self._carried_over(rollover, carried)))
 
@@ -95,98 +92,78 @@ class Eraser:
                 if copy is None or "source" not in copy.extra:
                     return seqs
                 if is_erased(copy):
-                    await self._blank(held, row)
+                    await self._overwrite(held, blanked(row))
                     seqs.append(row.seq)
         return seqs
 
     async def _void_derived(self, held: _Held, branches: Branches, erased: set[int]) -> None:
         """What is voided joins `erased`, since later events may be derived from that in turn."""
         later = [(max(held.first, min(erased, default=held.head) + 1), held.head)]
-        found = await held.log.select(statements.derived_between, later, quotation=QUOTE_OPENING)
+        signs = {"quotation": QUOTE_OPENING, "exact": EXACT}
+        found = await held.log.select(statements.derived_between, later, **signs)
         for row in sorted(map(Row._make, found)):
-            if not _is_derived(row, branches, erased):
-                continue
-            if row.kind == rows.MESSAGE:
-                await self._blank(held, row)
-            else:
-                await self._overwrite(held, row, dump(_voided(row)), None, None)
-                self._has_voided = True
-            if row.kind != rows.RECALL:  # which is never summarised
-                erased.add(row.seq)
+            if is_derived(row, branches, erased):
+                is_message = row.kind == rows.MESSAGE
+                await self._overwrite(held, blanked(row) if is_message else voided(row))
+                self._has_voided |= not is_message
+                if row.kind != rows.RECALL:  # which is never summarised
+                    erased.add(row.seq)
+            elif without := unclipped(row, erased):
+                await self._overwrite(held, without)
         if self._has_voided:  # outlines name what their windows showed, here or inherited
             await held.log.select(statements.drop_outlines, later)
         notes = [{"session": held.key, "first": seq, "last": seq} for seq in erased]
         if notes:
-            await self._db.run(statements.drop_annotations, notes)
+            await self.db.run(statements.drop_annotations, notes)
 
-    async def _blank(self, held: _Held, row: Row) -> None:
-        message = rows.message_of(row)
-        payload = get_format(message.format).write(message.role, _skeleton(message), None)[0]
-        kept = {key: message.extra[key] for key in ("pinned", "source") if key in message.extra}
-        await self._overwrite(held, row, dump(payload), dump({**kept, "erased": True}), row.outline)
-
-    async def _overwrite(
-        self, held: _Held, row: Row, body: str, extra: str | None, outline: str | None
-    ) -> None:
-        new = {"new_body": body, "new_extra": extra, "new_outline": outline}
-        await self._db.run(statements.overwrite, [{"session": held.key, "at": row.seq, **new}])
+    async def _overwrite(self, held: _Held, row: Row) -> None:
+        new = {"new_body": row.body, "new_extra": row.extra, "new_outline": row.outline}
+        await self.db.run(statements.overwrite, [{"session": held.key, "at": row.seq, **new}])
 
     async def _hold(self, key: int) -> _Held | None:
         own = [{"session": key}]
-        if not (found := await self._db.run(statements.lock, own)):
+        if not (found := await self.db.run(statements.lock, own)):
             return None
-        await self._db.run(statements.begin_erasing, own)
+        await self.db.run(statements.begin_erasing, own)
         self.touched.add(key)
-        log = await self._log(key)
+        info = await catalog.describe(self.db, key, "")
+        if DERIVED in info.metadata:
+            rest = dump({name: v for name, v in info.metadata.items() if name != DERIVED})
+            await self.db.run(statements.set_metadata, [{"session": key, "text": rest}])
+        log = await self._log(info)
         return _Held(log, found[0][0], (0, *log.record.ends)[-2] + 1)
 
-    async def _log(self, key: int) -> Log:
-        info = await catalog.describe(self._db, key, "")
-        return Log(self._db, await catalog.record_of(self._db, info), Cache())
+    async def _log(self, info: catalog.SessionInfo) -> Log:
+        return Log(self.db, await catalog.record_of(self.db, info), Cache())
 
 
 async def redact(access: Access, seq: int) -> None:
-    async def work(db: Driver) -> set[int]:
-        log, eraser = Log(db, access.log.record, Cache()), Eraser(db)
+    async def work(eraser: Eraser) -> None:
+        log = Log(eraser.db, access.log.record, Cache())
         await eraser.redact(log, await message_row(log, await log.current(), seq))
-        return eraser.touched
 
-    for key in await access.backend.database.transaction(work, erases=True):
-        access.backend.forget(key)
+    await erase(access.backend, [work])
 
 
-def _reaches(branches: Branches, seq: int, tip: int) -> bool:
-    return seq == BEFORE_START or branches.leads_to(seq, tip)
+async def erase(backend: Backend, works: Sequence[Callable[[Eraser], Awaitable[None]]]) -> int:
+    """Do each work in a transaction, then scrub the files. Returns how many sessions went."""
 
+    async def one(work: Callable[[Eraser], Awaitable[None]], db: Driver) -> Eraser:
+        await work(eraser := Eraser(db))
+        return eraser
 
-def _is_derived(row: Row, branches: Branches, erased: Set[int]) -> bool:
-    if row.kind == rows.MESSAGE:
-        texts = [r.text for r in rows.message_of(row).results if r.text.startswith(QUOTE_OPENING)]
-        return any(int(seq) in erased for text in texts for seq in _QUOTED_SEQ.findall(text))
-    stored = rows.fields(row)
-    if row.kind == rows.RECALL:
-        return not erased.isdisjoint(stored["seqs"])
-    if row.kind == rows.REWIND and "summary" in stored:
-        left = branches.abandoned(row.seq - 1, row.parent)
-        return any(first <= seq <= last for first, last in left for seq in erased)
-    if row.kind != rows.CHECKPOINT:
-        return False
-    if any(seq in erased for seq, _ in stored.get("clips", ())):
-        return True
-    replaced = erased - Outline(row).seqs if stored.get("summary") else ()
-    return any(_reaches(branches, seq, row.seq) for seq in replaced)
+    async def every() -> int:
+        deleted, has_erased = 0, False
+        try:
+            for work in works:
+                eraser = await backend.database.transaction(partial(one, work))
+                deleted += len(eraser.deleted)
+                for key in eraser.touched | eraser.deleted:
+                    backend.forget(key)
+                    has_erased = True
+        finally:
+            if has_erased:
+                await backend.database.after_erasure()
+        return deleted
 
-
-def _voided(row: Row) -> Json:
-    if row.kind != rows.CHECKPOINT:
-        return {"seqs": []} if row.kind == rows.RECALL else {}
-    stored = rows.fields(row)
-    figures = ("strategy", "tokens_before", "tokens_after", "messages_removed")
-    return {**{name: stored[name] for name in figures}, "erased": True}
-
-
-def _skeleton(message: Message) -> list[Part]:
-    """What keeps a message's place in its step: calls and results, with their ids."""
-    parts: list[Part] = [Call(call.id, call.name, "{}") for call in message.calls]
-    parts += [Result(result.id, (Text(ERASED),), result.name) for result in message.results]
-    return parts or [Text("" if all(map(is_blank, message.parts)) else ERASED)]
+    return await backend.database.to_the_end(every())

@@ -17,7 +17,7 @@ from pydantic_core import from_json, to_json
 from sessions.errors import InvalidArgument, LimitExceeded, SessionsError
 from sessions.limits import MAX_NESTING, MAX_VALUE_BYTES
 
-_EXACT = '{"$exact":'
+EXACT = '{"$exact":'
 
 
 def encode(
@@ -60,7 +60,7 @@ def dump(value: Any) -> str:
 
 def decode(text: str) -> Any:
     value = from_json(text, cache_strings="keys")
-    return _untag(value["$exact"]) if text.startswith(_EXACT) else value
+    return _untag(value["$exact"]) if text.startswith(EXACT) else value
 
 
 def plain(value: Any) -> Any:

@@ -1,8 +1,8 @@
-"""Connections and transactions: from an engine's pool, or the application's own."""
+"""Reads and transactions on an engine's connections."""
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
@@ -11,14 +11,13 @@ from sqlalchemy import exc as sqlalchemy_errors
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sessions.errors import Busy, SessionsError, StorageError
-from sessions.storage.driver import Driver, Lost
+from sessions.storage.driver import Collided, Driver, Lost, Unreachable, Work
 from sessions.storage.postgres import Postgres
 from sessions.storage.sqlite import SQLite
 from sessions.storage.statements import Statement, Values
 from sessions.storage.target import Target
 
 T = TypeVar("T")
-Work = Callable[[Driver], Awaitable[T]]
 
 
 class Reader(Protocol):
@@ -39,12 +38,19 @@ class Database(ABC):
     async def read(self, work: Work[T]) -> T:
         """Do work that is safe to repeat and to abandon."""
 
-    async def transaction(self, work: Work[T], *, erases: bool = False) -> T:
-        """Do all of the work or none. It runs to its end even if the caller is cancelled."""
-        return await asyncio.shield(self.spawn(self._transaction(work, erases)))
+    async def transaction(self, work: Work[T]) -> T:
+        """Do all of the work or none. It is run again if it collides with another transaction."""
+        return await self.to_the_end(self._transaction(work))
 
     @abstractmethod
-    async def _transaction(self, work: Work[T], erases: bool) -> T: ...
+    async def _transaction(self, work: Work[T]) -> T: ...
+
+    async def after_erasure(self) -> None:
+        """Remove what the database's files still hold of the erased rows, if that can be done."""
+
+    async def to_the_end(self, work: Coroutine[Any, Any, T]) -> T:
+        """The work goes on even if the caller is cancelled."""
+        return await asyncio.shield(self.spawn(work))
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
@@ -64,23 +70,24 @@ class Pooled(Database):
     def __init__(self, target: Target) -> None:
         super().__init__(target.timeout)
         self._target, self._engine = target, target.engine()
+        is_single = isinstance(self._engine.pool, StaticPool)
+        self._slots = asyncio.Semaphore(1 if is_single else target.pool_size)
         # Checking a connection out costs more than a query, so those of our own engine are held.
+        # Giving back a StaticPool's only one would roll back the application's work on it.
+        self._holds = target.is_own or is_single
         self._idle: list[Driver] = []
-        self._holds = target.is_own
-        self._waiting = 0
         # SQLite takes one writer at a time, and makes the others sleep and retry.
         self._writing = asyncio.Lock() if self._engine.dialect.name == "sqlite" else None
-        self._is_single = isinstance(self._engine.pool, StaticPool)
+        self._rewrites = 0
 
     async def read(self, work: Work[T]) -> T:
-        attempts = self._target.pool_size  # after a restart, each pooled connection fails once
-        while True:
+        for _ in range(self._target.pool_size):  # after a restart, each idle connection fails once
             try:
-                return await (self.write(work) if self._is_single else self._on_connection(work))
+                return await self._on_connection(work)
             except Lost as error:
-                attempts -= 1
-                if attempts < 0 or isinstance(error.__cause__, TimeoutError):
+                if isinstance(error.__cause__, TimeoutError):
                     raise
+        return await self._on_connection(work)
 
     async def write(self, work: Work[T]) -> T:
         """Do work that writes. The caller must not be cancelled."""
@@ -92,140 +99,126 @@ class Pooled(Database):
         finally:
             self._writing.release()
 
-    async def _transaction(self, work: Work[T], erases: bool) -> T:
-        has_begun = False
+    async def _transaction(self, work: Work[T]) -> T:
+        is_committing = False
 
-        async def whole(driver: Driver) -> T:
-            nonlocal has_begun
-            try:
-                await driver.begin()
-                has_begun = True
-                result = await work(driver)
-                await driver.end(commit=True)
-            except Lost:
-                raise
-            except BaseException:
-                with suppress(Lost):
-                    await driver.end(commit=False)
-                raise
-            if erases:
-                await driver.purge()
+        async def noted(driver: Driver) -> T:
+            nonlocal is_committing
+            result = await work(driver)
+            is_committing = True
             return result
 
-        for _ in range(self._target.pool_size):
+        for _ in range(self._target.pool_size + 2):
             try:
-                return await self.write(whole)
+                return await self.write(lambda driver: driver.atomically(noted))
+            except Collided:
+                continue
             except Lost as error:
-                if has_begun or isinstance(error.__cause__, TimeoutError):
+                if is_committing or isinstance(error.__cause__, TimeoutError):
                     raise
-        return await self.write(whole)
+        return await self.write(lambda driver: driver.atomically(work))
+
+    async def after_erasure(self) -> None:
+        try:
+            if self._target.scrubs:
+                await self.scrub()
+        except StorageError as error:
+            raise (Busy if isinstance(error, Busy) else StorageError)(
+                "The erasure is committed, but SQLite's files may hold its text until "
+                f"store.scrub() succeeds. This attempt failed: {error}"
+            ) from error
+
+    async def scrub(self) -> None:
+        seen, loop = self._rewrites, asyncio.get_running_loop()
+
+        async def rewrite(driver: Driver) -> None:
+            if self._rewrites == seen:  # erasures that wait together share one
+                await driver.rewrite_file()
+                self._rewrites += 1
+
+        await self.write(rewrite)
+        deadline = loop.time() + self.timeout
+        while not await self.write(lambda driver: driver.empty_log()):
+            if loop.time() > deadline:
+                raise Busy("A long read kept SQLite from emptying its write-ahead log. End it.")
+            await asyncio.sleep(0.1)
 
     async def close(self) -> None:
-        self._holds = False
         while self.tasks:
             await asyncio.wait(self.tasks)
+        self._holds = False
         while self._idle:
-            await _give_back(self._idle.pop(), broken=False)
+            await self._give_back(self._idle.pop())
         if self._target.is_own:
             await self._engine.dispose()
 
     async def _on_connection(self, work: Work[T]) -> T:
+        await acquire(self._slots, self.timeout, "a connection of the pool")
         driver = self._idle.pop() if self._idle else await self._check_out()
-        broken = False
+        was_cancelled = False
         try:
             return await work(driver)
-        except Lost:
-            broken = True
+        except asyncio.CancelledError:
+            was_cancelled = True
             raise
         finally:
-            if returning := self._release(driver, broken):
-                await asyncio.shield(returning)
+            if was_cancelled:
+                self.spawn(self._release(driver, settles=True))
+            elif self._holds and not driver.is_broken:
+                self._idle.append(driver)
+                self._slots.release()
+            else:
+                await self.to_the_end(self._release(driver))
 
-    def _release(self, driver: Driver, broken: bool) -> asyncio.Task[None] | None:
-        if self._holds and not broken and not self._waiting:
-            self._idle.append(driver)
-            return None
-        return self.spawn(_give_back(driver, broken=broken))
+    async def _release(self, driver: Driver, *, settles: bool = False) -> None:
+        try:
+            if settles:
+                await driver.settle()
+        finally:
+            try:
+                if self._holds and not driver.is_broken:
+                    self._idle.append(driver)
+                else:
+                    await self._give_back(driver)
+            finally:
+                self._slots.release()
+
+    async def _give_back(self, driver: Driver) -> None:
+        with suppress(sqlalchemy_errors.SQLAlchemyError):
+            if driver.is_broken or self._target.is_own:
+                await driver.connection.invalidate()
+            await driver.connection.close()
 
     async def _check_out(self) -> Driver:
-        def unwanted(task: asyncio.Task[Driver]) -> None:
-            if not task.cancelled() and not task.exception():
-                self._release(task.result(), False)
+        """For the holder of a slot, which is freed if this fails."""
 
-        self._waiting += 1
+        def unwanted(task: asyncio.Task[Driver]) -> None:
+            if task.cancelled() or task.exception():
+                self._slots.release()
+            else:
+                self.spawn(self._release(task.result()))
+
         connecting = self.spawn(self._connect())
         try:
             return await asyncio.shield(connecting)
-        except asyncio.CancelledError:
+        except BaseException:
             connecting.add_done_callback(unwanted)
             raise
 
     async def _connect(self) -> Driver:
         try:
-            return await _driver_of(await self._engine.connect(), self.timeout)
+            return await driver_of(await self._engine.connect(), self.timeout)
         except SessionsError:
             raise
         except sqlalchemy_errors.TimeoutError as error:
-            raise Busy(
-                "No connection of the pool came free in time. Retry, or raise pool_size."
-            ) from error
+            raise Busy("No connection of the engine's pool came free in time. Retry.") from error
         except Exception as error:
             cause = getattr(error, "orig", None) or error
-            raise StorageError(
+            raise Unreachable(
                 f"The database at {self._target} could not be opened: "
                 f"{str(cause).rstrip('.') or type(cause).__name__}. Check the address, the "
                 "permissions, and that any server is running."
             ) from cause
-        finally:
-            self._waiting -= 1
-
-
-class Borrowed(Database):
-    """The application's connection. Each write is a savepoint in its transaction."""
-
-    def __init__(self, connection: AsyncConnection, timeout: float) -> None:
-        super().__init__(timeout)
-        self._connection = connection
-        self._turn = asyncio.Lock()
-        self.has_schema = False
-
-    async def read(self, work: Work[T]) -> T:
-        async def alone() -> T:
-            async with self._turn:
-                return await work(await self._driver())
-
-        # Cancelling a statement would abort the application's transaction.
-        return await asyncio.shield(self.spawn(alone()))
-
-    async def transaction(self, work: Work[T], *, erases: bool = False) -> T:
-        running = self.spawn(self._transaction(work, erases))
-        try:
-            return await asyncio.shield(running)
-        except asyncio.CancelledError:
-            await asyncio.wait([running])  # the application is about to use its connection
-            raise
-
-    async def _transaction(self, work: Work[T], erases: bool) -> T:
-        async with self._turn:
-            driver = await self._driver()
-            if not self._connection.in_transaction():
-                await self._connection.begin()
-            await driver.join()
-            await driver.sql("SAVEPOINT sessions_write")
-            try:
-                return await work(driver)
-            except Exception:
-                await driver.sql("ROLLBACK TO SAVEPOINT sessions_write")
-                raise
-            finally:
-                await driver.sql("RELEASE SAVEPOINT sessions_write")
-
-    async def _driver(self) -> Driver:
-        if self._connection.closed:
-            raise StorageError(
-                "The connection given to using() is closed. Open the session from the Store itself."
-            )
-        return await _driver_of(self._connection, self.timeout)
 
 
 async def acquire(lock: asyncio.Lock | asyncio.Semaphore, timeout: float, what: str) -> None:
@@ -242,13 +235,6 @@ async def acquire(lock: asyncio.Lock | asyncio.Semaphore, timeout: float, what: 
         ) from None
 
 
-async def _driver_of(connection: AsyncConnection, timeout: float) -> Driver:
+async def driver_of(connection: AsyncConnection, timeout: float) -> Driver:
     raw = (await connection.get_raw_connection()).driver_connection
     return (SQLite if connection.dialect.name == "sqlite" else Postgres)(connection, raw, timeout)
-
-
-async def _give_back(driver: Driver, *, broken: bool) -> None:
-    with suppress(sqlalchemy_errors.DBAPIError):
-        if broken:
-            await driver.connection.invalidate()
-        await driver.connection.close()

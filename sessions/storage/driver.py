@@ -1,18 +1,35 @@
 """What the library needs from one connection, whichever the database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from sessions.errors import StorageError
+from sessions.errors import Busy, StorageError
 from sessions.log.rows import Row
 from sessions.storage.statements import Statement, Values
+
+T = TypeVar("T")
+Work = Callable[["Driver"], Awaitable[T]]
+
+
+class Unreachable(StorageError):
+    """No connection could be made."""
 
 
 class Lost(StorageError):
     """The connection broke. A write that was under way may or may not have been committed."""
+
+    def __str__(self) -> str:
+        return (
+            f"The connection to the database failed ({self.args[0]}). A write may have been "
+            "committed: retry an append with the same key."
+        )
+
+
+class Collided(Busy):
+    """The database undid this transaction in favour of another. It can be repeated at once."""
 
 
 class Duplicate(StorageError):
@@ -39,6 +56,9 @@ class Driver(ABC):
     def __init__(self, connection: AsyncConnection, raw: Any, timeout: float) -> None:
         self.connection, self.raw, self.timeout = connection, raw, timeout
         self.dialect = connection.dialect
+        self.is_broken = False
+        self._is_joined = False  # to the application's transaction
+        self._has_begun = False
 
     @abstractmethod
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
@@ -55,16 +75,48 @@ class Driver(ABC):
         Outside a transaction this commits, and passes over a session that someone has locked.
         """
 
-    @abstractmethod
-    async def begin(self) -> None:
-        """Begin a durable write transaction."""
+    async def atomically(self, work: Work[T]) -> T:
+        """Do the work in a durable transaction, or in a savepoint of one that was joined."""
+        await self._begin()
+        self._has_begun = True
+        try:
+            result = await work(self)
+            await self._end(commit=True)
+            return result
+        except BaseException:
+            try:
+                await self._end(commit=False)
+            except StorageError:
+                self.is_broken = True
+            raise
+        finally:
+            self._has_begun = False
 
     @abstractmethod
     async def join(self) -> None:
-        """Make sure that the transaction which SQLAlchemy's caller began is really open."""
+        """Work inside the transaction that SQLAlchemy has begun, unless it is in autocommit."""
 
     @abstractmethod
-    async def end(self, *, commit: bool) -> None: ...
+    async def _begin(self) -> None: ...
 
-    async def purge(self) -> None:
-        """After an erasure, remove what the database's own files still hold of it."""
+    @abstractmethod
+    async def _end(self, *, commit: bool) -> None: ...
+
+    async def settle(self) -> None:
+        """Wait until nothing is left of a cancelled statement."""
+        try:
+            await self.sql("SELECT 1")
+        except StorageError:
+            self.is_broken = True
+
+    # The rest concern a database's own files, which only SQLite lets us at.
+
+    async def adopt(self) -> None:
+        """Make the lasting settings that suit a database which the Store opened itself."""
+
+    async def rewrite_file(self) -> None:
+        """Leave nothing in the database's file but live rows."""
+
+    async def empty_log(self) -> bool:
+        """Try briefly to empty the write-ahead log. A reader can prevent it."""
+        return True

@@ -2,13 +2,9 @@
 
 from collections.abc import Awaitable, Sequence
 from typing import Any
-from urllib.parse import urlencode
-
-from sqlalchemy import URL
-from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from sessions.errors import Busy, StorageError
-from sessions.storage.driver import Claim, Driver, Duplicate, Lost
+from sessions.storage.driver import Claim, Collided, Driver, Duplicate, Lost
 from sessions.storage.statements import Statement, Values
 
 _GRACE = 5  # seconds, so that the server's own timeouts come before ours
@@ -55,42 +51,10 @@ SELECT id, {_DURABLE} FROM won
 """
 
 
-def make_engine(url: URL, *, timeout: float, **pool: Any) -> AsyncEngine:
-    import asyncpg
-
-    # asyncpg reads libpq's spelling of the options, so the others' are translated or left out.
-    query = {"sslmode" if key == "ssl" else key: value for key, value in url.query.items()}
-    patience = float(str(query.pop("connect_timeout", timeout))) or timeout
-    for foreign in ("pgbouncer", "prepared_statement_cache_size"):
-        query.pop(foreign, None)
-    address = url.set(drivername="postgresql", query={}).render_as_string(hide_password=False)
-    dsn = f"{address}?{urlencode(query, doseq=True)}" if query else address
-    is_pooled = False
-
-    async def connect(**_: Any) -> Any:
-        nonlocal is_pooled
-        if not is_pooled:
-            connection = await asyncpg.connect(dsn, timeout=patience)
-            # A pooler such as PgBouncer announces a process id of its own making.
-            probe = f"SELECT WHERE pg_backend_pid() = {connection.get_server_pid():d}"
-            try:
-                if await connection.execute(probe, timeout=patience) == "SELECT 1":
-                    return connection
-            except BaseException:
-                connection.terminate()
-                raise
-            is_pooled = True
-            await connection.close()
-        return await asyncpg.connect(dsn, timeout=patience, statement_cache_size=0)
-
-    unnamed = {"prepared_statement_cache_size": 0, "prepared_statement_name_func": str}
-    return create_async_engine(
-        "postgresql+asyncpg://", connect_args={"async_creator_fn": connect, **unnamed}, **pool
-    )
-
-
 class Postgres(Driver):
-    table_exists = "SELECT 1 WHERE to_regclass('{}') IS NOT NULL"
+    # Not to_regclass(), whose cache can miss a table made while we waited for the schema's lock.
+    table_exists = "SELECT 1 FROM pg_class WHERE relname = '{}' AND pg_table_is_visible(oid)"
+    _usual_lock_timeout = "0"  # in the application's transaction
 
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         sql, arguments = statement.bind(self.dialect, batch)
@@ -113,21 +77,36 @@ class Postgres(Driver):
             won = await self._fetch(_APPEND_MANY, *heads, now, *columns)
         return {row[0] for row in won}
 
-    async def begin(self) -> None:
-        milliseconds = min(int(self.timeout * 1000) + 1, 2**30)
-        await self._execute(
-            f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {milliseconds}; "
-            # A writer that vanishes must not keep its session locked.
-            f"SET LOCAL idle_in_transaction_session_timeout = {milliseconds + 60_000}; "
-            f"SELECT {_DURABLE}"
-        )
-
     async def join(self) -> None:
-        if not self.raw.is_in_transaction():  # SQLAlchemy begins only at its first statement
-            await self._guarded(self.connection.exec_driver_sql("SELECT 1"))
+        # This also makes SQLAlchemy send its BEGIN, which waits for the first statement.
+        shown = await self._guarded(self.connection.exec_driver_sql("SHOW lock_timeout"))
+        [(self._usual_lock_timeout,)] = shown
+        self._is_joined = self.raw.is_in_transaction()
 
-    async def end(self, *, commit: bool) -> None:
-        await self._execute("COMMIT" if commit else "ROLLBACK")
+    async def _begin(self) -> None:
+        milliseconds = int(self.timeout * 1000) + 1
+        opening = "SAVEPOINT sessions"
+        if not self._is_joined:  # a writer that vanishes must not keep its session locked
+            opening = (
+                "BEGIN ISOLATION LEVEL READ COMMITTED; "
+                f"SET LOCAL idle_in_transaction_session_timeout = {milliseconds + 60_000}"
+            )
+        try:
+            await self._execute(
+                f"{opening}; SET LOCAL lock_timeout = {milliseconds}; SELECT {_DURABLE}"
+            )
+        except StorageError:
+            self.is_broken = True  # it may be left in a failed transaction
+            raise
+
+    async def _end(self, *, commit: bool) -> None:
+        if not self._is_joined:
+            await self._execute("COMMIT" if commit else "ROLLBACK")
+        elif commit:
+            usual = self._usual_lock_timeout
+            await self._execute(f"SET LOCAL lock_timeout = '{usual}'; RELEASE sessions")
+        else:
+            await self._execute("ROLLBACK TO sessions; RELEASE sessions")
 
     async def _execute(self, script: str) -> None:
         await self._guarded(self.raw.execute(script, timeout=self.timeout + _GRACE))
@@ -142,21 +121,24 @@ class Postgres(Driver):
         except Exception as error:
             if isinstance(error, TimeoutError):
                 self.raw.terminate()
-            raise translated(error, broken=self.raw.is_closed()) from error
+            failure = _translated(getattr(error, "orig", None) or error, self.raw.is_closed())
+            self.is_broken |= isinstance(failure, Lost)
+            raise failure from error
 
 
-def translated(error: BaseException, *, broken: bool = False) -> StorageError:
-    error = getattr(error, "orig", None) or error
-    state = getattr(error, "sqlstate", None) or ""
-    # Only the first line: the details after it can quote a row.
+def _translated(error: Any, is_closed: bool) -> StorageError:
+    if state := getattr(error, "sqlstate", None) or "":
+        error.detail = None  # it can quote a row, and would do so in a traceback
     cause = str(error).partition("\n")[0] or type(error).__name__
-    if broken or isinstance(error, OSError) or state.startswith(("08", "57P")):
-        return Lost(
-            f"The connection to PostgreSQL failed ({cause}). A write may have been committed: "
-            "retry an append with the same key."
+    if is_closed or isinstance(error, OSError) or state.startswith(("08", "57P")):
+        return Lost(cause)
+    if state in ("40P01", "40001"):
+        return Collided(f"PostgreSQL undid a write ({cause}). Nothing was saved. Retry.")
+    if state == "55P03":
+        return Busy(
+            "Another writer held the session for longer than the timeout. Nothing was saved. "
+            "Retry, or give the Store a longer timeout."
         )
-    if state in ("55P03", "40P01", "40001"):
-        return Busy(f"PostgreSQL could not get a lock ({cause}). Nothing was saved. Retry.")
     if state == "23505":
         return Duplicate(f"PostgreSQL refused a write: {cause}.")
     return StorageError(f"PostgreSQL failed: {cause}. Nothing was saved.")

@@ -11,7 +11,7 @@ from sqlalchemy import Dialect
 from sessions.errors import SchemaError
 from sessions.storage.database import Database
 from sessions.storage.driver import Driver
-from sessions.storage.tables import REVISION, VERSION_TABLE
+from sessions.storage.tables import REVISION, REVISIONS, VERSION_TABLE
 
 LOCK = "SELECT pg_advisory_xact_lock(8315179235205656179)"  # "sessions", read as a number
 
@@ -22,40 +22,39 @@ MIGRATIONS = next(filter(Path.is_dir, [_PACKAGE / "migrations"]), _PACKAGE.paren
 _migrating = threading.Lock()  # Alembic's `op` is one global for the whole process
 
 
-async def ensure(database: Database, *, migrate: bool) -> None:
+async def ensure(database: Database, *, migrate: bool, adopts: bool) -> bool:
+    """Whether it had to be upgraded. Nothing is changed in a database that is refused."""
     found = await database.read(_revision)
-    if found == REVISION:
-        return
-    _check_known(found)
-    if not migrate:
+    if found != REVISION and not migrate:
         raise SchemaError(
             f"The database's schema is {f'at version {found}' if found else 'missing'}, and this "
             f"library needs version {REVISION}. Run `sessions db upgrade`, or pass migrate=True."
         )
-    await asyncio.to_thread(import_module, "alembic.command")
-    await database.transaction(_upgrade)
+    if adopts:
+        await database.read(lambda driver: driver.adopt())
+    if found != REVISION:
+        await asyncio.to_thread(import_module, "alembic.command")
+        await database.transaction(_upgrade)
+    return found != REVISION
 
 
 async def _revision(driver: Driver) -> str | None:
     if not await driver.sql(driver.table_exists.format(VERSION_TABLE)):
         return None
-    found = await driver.sql(f"SELECT version_num FROM {VERSION_TABLE}")
-    return max((str(row[0]) for row in found), default=None)
-
-
-def _check_known(found: str | None) -> None:
-    if found and not (len(found) == len(REVISION) and found <= REVISION):
+    rows = await driver.sql(f"SELECT version_num FROM {VERSION_TABLE}")
+    found = max((str(row[0]) for row in rows), default=None)
+    if found and found not in REVISIONS:
         raise SchemaError(
             f"The database's schema is at version {found}, newer than this library's {REVISION}. "
             "Nothing was changed. Upgrade llm-sessions."
         )
+    return found
 
 
 async def _upgrade(driver: Driver) -> None:
     if driver.dialect.name == "postgresql":  # SQLite's transaction is its lock
         await driver.sql(LOCK)
     found = await _revision(driver)
-    _check_known(found)
     if found != REVISION:
         for statement in await asyncio.to_thread(_script, driver.dialect, found):
             await driver.sql(statement)

@@ -1,91 +1,22 @@
 """SQLite, through aiosqlite."""
 
-import os
 import sqlite3
-import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from itertools import chain
-from pathlib import Path
 from typing import Any, TypeVar
-from uuid import uuid4
 
-from sqlalchemy import URL, AsyncAdaptedQueuePool
-from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
-
-from sessions.errors import Busy, SchemaError, StorageError
+from sessions.errors import Busy, StorageError
 from sessions.log.rows import Row
 from sessions.storage import statements
-from sessions.storage.driver import Claim, Driver, Duplicate
+from sessions.storage.driver import Claim, Driver, Duplicate, Lost
 from sessions.storage.statements import Statement, Values
 from sessions.storage.tables import events
 
 T = TypeVar("T")
 
-# Closing any descriptor of a file drops this process's locks on it, so none is opened meanwhile.
-_creating = threading.Lock()
-
-
-class Memory:
-    """A database in memory that several connections share. It lasts as long as this object."""
-
-    def __init__(self) -> None:
-        self.uri = f"file:/{uuid4().hex}?vfs=memdb"
-        self._keeper = sqlite3.connect(self.uri, uri=True, check_same_thread=False)
-
-    def __del__(self) -> None:
-        self._keeper.close()
-
-    def __str__(self) -> str:
-        return ":memory:"
-
-
-def make_engine(place: Path | Memory, *, create: bool, timeout: float, **pool: Any) -> AsyncEngine:
-    class Connection(sqlite3.Connection):
-        def __init__(self, *_: Any, **__: Any) -> None:
-            """Runs in the connection's own thread."""
-            with _creating:
-                uri = place.uri if isinstance(place, Memory) else _file_uri(place, create)
-            super().__init__(
-                uri, timeout=timeout, isolation_level=None, check_same_thread=False, uri=True
-            )
-            try:
-                _configure(self, timeout)
-            except BaseException:
-                self.close()
-                raise
-
-    return create_async_engine(
-        URL.create("sqlite+aiosqlite", database=str(place)),
-        poolclass=AsyncAdaptedQueuePool,
-        connect_args={"factory": Connection},
-        **pool,
-    )
-
-
-def _file_uri(path: Path, create: bool) -> str:
-    if create:
-        with suppress(FileExistsError):  # the log's and shared memory's files inherit this mode
-            os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-    elif not path.exists():
-        raise SchemaError(f"There is no database at {path}. Check the path, or create it first.")
-    return f"{path.as_uri()}?mode=rw"
-
-
-def _configure(connection: sqlite3.Connection, timeout: float) -> None:
-    deadline = time.monotonic() + timeout
-    while True:
-        try:  # SQLite doesn't wait for the lock that this needs
-            connection.execute("PRAGMA journal_mode = WAL").fetchall()
-            break
-        except sqlite3.OperationalError as error:
-            if not _is_busy(error) or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
-    # macOS reaches the disk only with fullfsync. secure_delete zeroes what moves or is deleted.
-    for setting in ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON"):
-        connection.execute(f"PRAGMA {setting}").fetchall()
+_UNGUARDED = nullcontext()  # a connection of the application's engine
 
 
 class SQLite(Driver):
@@ -122,40 +53,137 @@ class SQLite(Driver):
             return {claim.session for claim in won}
 
         def commit(db: sqlite3.Connection) -> set[int]:
-            if db.in_transaction:
-                return store(db)
-            db.execute("BEGIN IMMEDIATE")
-            with db:
-                return store(db)
+            _begin(db)
+            try:
+                won = store(db)
+                db.execute("COMMIT")
+                return won
+            finally:
+                _clear(db)
 
-        return await self._in_thread(commit)
-
-    async def begin(self) -> None:
-        await self.sql("BEGIN IMMEDIATE")
+        return await self._in_thread(store if self._has_begun else commit)
 
     async def join(self) -> None:
-        if not self.raw.in_transaction:  # Python's sqlite3 begins only at the first write
-            await self.begin()
+        def begin(db: sqlite3.Connection) -> bool:
+            commits_itself = db.isolation_level is None or getattr(db, "autocommit", None) is True
+            if not (db.in_transaction or commits_itself):
+                db.execute("BEGIN IMMEDIATE")  # Python's sqlite3 begins only at the first write
+            return db.in_transaction
 
-    async def end(self, *, commit: bool) -> None:
-        await self._in_thread(sqlite3.Connection.commit if commit else sqlite3.Connection.rollback)
+        self._is_joined = await self._in_thread(begin)
 
-    async def purge(self) -> None:
-        [(blocked, *_)] = await self.sql("PRAGMA wal_checkpoint(TRUNCATE)")
-        if blocked:
-            raise Busy(
-                "The erasure is committed, but a long read kept SQLite from emptying its "
-                "write-ahead log, which still holds the text. Any later erasure empties it."
-            )
+    async def _begin(self) -> None:
+        await (self.sql("SAVEPOINT sessions") if self._is_joined else self._in_thread(_begin))
+
+    async def _end(self, *, commit: bool) -> None:
+        def end(db: sqlite3.Connection) -> None:
+            if self._is_joined:
+                if not commit:
+                    db.execute("ROLLBACK TO sessions")
+                db.execute("RELEASE sessions")
+                return
+            if commit:
+                db.execute("COMMIT")
+            _clear(db)
+
+        await self._in_thread(end)
+
+    async def adopt(self) -> None:
+        def use_wal(db: sqlite3.Connection) -> None:
+            deadline = time.monotonic() + self.timeout
+            while True:
+                try:  # SQLite doesn't wait for the lock that this needs
+                    db.execute("PRAGMA journal_mode = WAL").fetchall()
+                    return
+                except sqlite3.OperationalError as error:
+                    if _code(error) == sqlite3.SQLITE_READONLY:
+                        return  # it can still be read
+                    if not _is_busy(error) or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.01)
+
+        await self._in_thread(use_wal)
+
+    async def rewrite_file(self) -> None:
+        """secure_delete is not enough: rows that move between pages leave copies behind."""
+
+        def vacuum(db: sqlite3.Connection) -> None:
+            with _outside_transaction(db):
+                db.execute("VACUUM")
+
+        await self._in_thread(vacuum)
+
+    async def empty_log(self) -> bool:
+        def checkpoint(db: sqlite3.Connection) -> bool:
+            [(usual,)] = db.execute("PRAGMA busy_timeout")
+            db.execute("PRAGMA busy_timeout = 100").fetchall()  # writers wait while this does
+            try:
+                with _outside_transaction(db):
+                    [(blocked, *_)] = db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                return not blocked
+            finally:
+                db.execute(f"PRAGMA busy_timeout = {usual:d}").fetchall()
+
+        return await self._in_thread(checkpoint)
 
     async def _in_thread(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """One trip to aiosqlite's thread, where its public calls would make one per statement."""
-        db, found = self.raw._conn, []
-        try:  # aiosqlite logs what it is given, so that is a closure and not the text
-            await self.raw._execute(lambda: found.append(work(db)))
+        db, found = self.raw._connection, []
+        if db is None:  # the application disposed of its engine
+            self.is_broken = True
+            raise Lost("it was closed")
+
+        def run() -> None:  # aiosqlite logs its arguments and results, so there are none
+            with getattr(db, "in_use", _UNGUARDED):
+                found.append(work(db))
+
+        try:
+            await self.raw._execute(run)
         except sqlite3.Error as error:
             raise translated(error) from error
         return found[0]
+
+
+def _is_always_open(db: sqlite3.Connection) -> bool:
+    """With Python 3.12's `autocommit=False`, a connection at rest is in an empty transaction."""
+    return getattr(db, "autocommit", None) is False
+
+
+def _leave_rest(db: sqlite3.Connection) -> None:
+    if not _is_always_open(db):
+        raise Busy(
+            "The engine's only connection is in the application's transaction. Nothing was saved. "
+            "Commit that first, or write inside it through store.using(connection)."
+        )
+    db.execute("COMMIT")
+
+
+def _begin(db: sqlite3.Connection) -> None:
+    if db.in_transaction:
+        _leave_rest(db)
+    try:
+        db.execute("BEGIN IMMEDIATE")
+    except sqlite3.Error:
+        _clear(db)
+        raise
+
+
+def _clear(db: sqlite3.Connection) -> None:
+    """Put the connection back at rest, without whatever is uncommitted."""
+    if db.in_transaction:
+        db.execute("ROLLBACK")
+    if _is_always_open(db):
+        db.execute("BEGIN")
+
+
+@contextmanager
+def _outside_transaction(db: sqlite3.Connection) -> Iterator[None]:
+    if db.in_transaction:
+        _leave_rest(db)
+    try:
+        yield
+    finally:
+        _clear(db)
 
 
 _COLUMNS = ("session", *Row._fields)
@@ -171,8 +199,13 @@ def _insert(db: sqlite3.Connection, rows: list[tuple[Any, ...]]) -> None:
         db.execute(_INSERT + ", ".join([_VALUES] * len(some)), list(chain.from_iterable(some)))
 
 
+def _code(error: BaseException) -> int:
+    """SQLite's primary result code."""
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
 def _is_busy(error: BaseException) -> bool:
-    return str(getattr(error, "sqlite_errorname", "")).startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
+    return _code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
 
 
 def translated(error: BaseException) -> StorageError:
@@ -183,4 +216,6 @@ def translated(error: BaseException) -> StorageError:
         )
     if isinstance(error, sqlite3.IntegrityError) and "UNIQUE" in str(error):
         return Duplicate(f"SQLite refused a write: {error}.")
-    return StorageError(f"SQLite failed: {error}. Check the file, its permissions and its disk.")
+    # A decoding error goes on to quote the row, and would do so in a traceback too.
+    error.args = (cause := str(error).partition(" with text ")[0],)
+    return StorageError(f"SQLite failed: {cause}. Check the file, its permissions and its disk.")

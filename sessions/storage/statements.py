@@ -208,7 +208,12 @@ end_erasing = Statement(
 # What can hold text that came from another message: our own events, and quotations of history.
 derived_between = Statement(
     lambda: _rows.where(
-        _in_range, or_(e.kind != _fixed(rows.MESSAGE), e.body.contains(_text("quotation")))
+        _in_range,
+        or_(
+            e.kind != _fixed(rows.MESSAGE),
+            e.body.contains(_text("quotation")),
+            e.body.startswith(_text("exact")),  # where a quotation may be in base64
+        ),
     )
 )
 overwrite = Statement(

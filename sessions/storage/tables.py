@@ -14,7 +14,8 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0001"
+REVISIONS = ("0001",)  # those of `migrations/`, which a Store checks without loading Alembic
+REVISION = REVISIONS[-1]
 VERSION_TABLE = "sessions_alembic_version"
 
 metadata = MetaData()

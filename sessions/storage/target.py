@@ -1,6 +1,7 @@
 """Which database a Store uses, from any usual way of naming it."""
 
 import os
+import re
 from pathlib import Path
 
 from sqlalchemy import URL, Dialect, make_url
@@ -8,14 +9,24 @@ from sqlalchemy.exc import ArgumentError
 from sqlalchemy.ext.asyncio import AsyncEngine
 
 from sessions.errors import InvalidArgument
-from sessions.storage import postgres, sqlite
+from sessions.storage import postgres_engine, sqlite_engine
+from sessions.storage.sqlite_engine import Memory
 
 _HELP = "Give a file's path, a sqlite:/// or postgresql:// URL, or an AsyncEngine."
+_LONGEST_WAIT = 1_000_000  # seconds; both databases count milliseconds in 32 bits
+# A mistyped URL or libpq's "key=value" form must not become a file named after a password.
+_ADDRESS = re.compile(
+    r"://|^\s*+(?:[\w+]{2,}+:/|(?:postgres|sqlite)[\w+]*+:)|(?:^|[ ;])(?:dbname|password|host) ?=",
+    re.IGNORECASE,
+)
 
 
 class Target:
-    def __init__(self, given: object, *, create: bool, pool_size: int, timeout: float) -> None:
-        self.create, self.pool_size, self.timeout = create, pool_size, timeout
+    def __init__(
+        self, given: object, *, create: bool, pool_size: int, timeout: float, scrubs: bool = True
+    ) -> None:
+        self.create, self.pool_size, self.scrubs = create, pool_size, scrubs
+        self.timeout = min(timeout, _LONGEST_WAIT)
         self._place = _parsed(given)
         self.is_own = not isinstance(self._place, AsyncEngine)
 
@@ -31,8 +42,8 @@ class Target:
             "hide_parameters": True,
         }
         if isinstance(place, URL):
-            return postgres.make_engine(place, timeout=self.timeout, **pool)
-        return sqlite.make_engine(place, create=self.create, timeout=self.timeout, **pool)
+            return postgres_engine.make_engine(place, timeout=self.timeout, **pool)
+        return sqlite_engine.make_engine(place, create=self.create, timeout=self.timeout, **pool)
 
     def __str__(self) -> str:
         """Without the password, which may also stand among the options."""
@@ -48,7 +59,7 @@ def check_driver(dialect: Dialect) -> None:
         )
 
 
-def _parsed(given: object) -> AsyncEngine | URL | Path | sqlite.Memory:
+def _parsed(given: object) -> AsyncEngine | URL | Path | Memory:
     if isinstance(given, AsyncEngine):
         check_driver(given.dialect)
         return given
@@ -58,10 +69,10 @@ def _parsed(given: object) -> AsyncEngine | URL | Path | sqlite.Memory:
         found = "an empty string" if given == "" else type(given).__name__
         raise InvalidArgument(f"The Store's target can't be {found}. {_HELP}")
     text = os.fsdecode(given)
-    # A mistyped URL or libpq's "key=value" form must not become a file named after a password.
-    is_address = ":/" in text[2:] or text.startswith(("postgres:", "postgresql:", "sqlite:"))
-    if not (is_address or any(key in text for key in ("dbname=", "password=", "host="))):
+    if not _ADDRESS.search(text):
         return _file(text)
+    if text.partition("://")[2].partition(":")[2].count("@") > 1 and "postgres" in text:
+        raise InvalidArgument("The database URL can't be read. Write @ in a password as %40.")
     try:
         return _from_url(make_url(text.strip()))
     except InvalidArgument:
@@ -70,11 +81,9 @@ def _parsed(given: object) -> AsyncEngine | URL | Path | sqlite.Memory:
         raise InvalidArgument(f"The database URL can't be read. {_HELP}") from None
 
 
-def _from_url(url: URL) -> URL | Path | sqlite.Memory:
-    backend = url.get_backend_name()
+def _from_url(url: URL) -> URL | Path | Memory:
+    backend = url.get_backend_name().lower()
     if backend in ("postgres", "postgresql"):
-        if "@" in (url.host or "") + (url.database or ""):
-            raise InvalidArgument("The database URL can't be read. Write @ in a password as %40.")
         return url
     if backend != "sqlite":
         raise InvalidArgument(f"Databases of the kind {backend!r} are not supported. {_HELP}")
@@ -83,5 +92,5 @@ def _from_url(url: URL) -> URL | Path | sqlite.Memory:
     return _file(url.database or ":memory:")
 
 
-def _file(name: str) -> Path | sqlite.Memory:
-    return sqlite.Memory() if name == ":memory:" else Path(name).expanduser().absolute()
+def _file(name: str) -> Path | Memory:
+    return Memory() if name == ":memory:" else Path(os.path.expanduser(name)).absolute()

@@ -9,14 +9,14 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from sessions.errors import Busy, SessionsError, StorageError
+from sessions.errors import Busy, SessionNotFound, StorageError
 from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
 from sessions.messages.message import now
 from sessions.storage.cache import Cache
 from sessions.storage.database import Database, Pooled
-from sessions.storage.driver import Claim, Driver, Lost
+from sessions.storage.driver import Claim, Collided, Driver, Lost, Unreachable
 from sessions.storage.log import Log
 
 # Builds a change under the session's lock. A seq in its place says that it was written before.
@@ -26,6 +26,7 @@ Outcome = tuple[int, Written]  # the seq to report, and what was written
 
 MAX_WAITING = 512  # appends in the queue; further ones wait outside it
 _AT_ONCE = 2048  # rows to a statement: encoding them holds the event loop
+_EVERYONES = (Busy, Lost, Unreachable, SessionNotFound)  # faults that no one job caused
 
 
 @dataclass(slots=True)
@@ -92,15 +93,15 @@ class Writer:
         won: set[int] = set()
         try:
             won = await database.write(lambda driver: driver.append(claims, now()))
-        except Busy as error:
-            _fail([job for key in built for job in by_session[key]], error)
-            return
         except Lost:
             for key, writes in built.items():
                 for job, written in zip(by_session[key], writes, strict=True):
                     job.unconfirmed = written.rows[-1]
-        except StorageError:
-            pass  # under their locks, the fault falls on the job that caused it
+        except Exception as error:
+            if isinstance(error, Busy | Unreachable) and not isinstance(error, Collided):
+                _fail([job for key in built for job in by_session[key]], error)
+                return
+            # Under their locks, any other fault falls on the job that caused it.
         for key, _, _, rows in claims:
             own, writes = by_session[key], built[key]
             if key not in won:
@@ -130,7 +131,7 @@ class Writer:
         try:
             outcomes, snapshot = await self._database.transaction(lambda db: _apply(db, jobs))
         except Exception as error:
-            if type(error) is StorageError and len(jobs) > 1:
+            if len(jobs) > 1 and not isinstance(error, _EVERYONES):
                 for job in jobs:
                     await self._commit_locked([job])
             else:
@@ -151,7 +152,7 @@ def _shortcuts(jobs: list[_Job], snapshot: Snapshot) -> list[Written] | None:
             return None
         try:
             writes.append(job.shortcut(snapshot))
-        except SessionsError:  # the snapshot may be stale, so this is no verdict yet
+        except Exception:  # the snapshot may be stale, so this is no verdict yet
             return None
         snapshot = writes[-1].snapshot
     return writes
@@ -209,4 +210,10 @@ def _settle(job: _Job, outcome: Outcome | BaseException) -> None:
 
 def _fail(jobs: list[_Job], error: BaseException) -> None:
     for job in jobs:
-        _settle(job, error)
+        # The cause may say that nothing was saved, which can't be known of an unconfirmed job.
+        if job.unconfirmed and isinstance(error, StorageError) and not isinstance(error, Lost):
+            lost = Lost("it broke, and the write could not be looked up afterwards")
+            lost.__cause__ = error
+            _settle(job, lost)
+        else:
+            _settle(job, error)

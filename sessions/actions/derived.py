@@ -1,0 +1,65 @@
+"""Which events hold text that came from erased ones, and what is left of each."""
+
+import re
+from collections.abc import Set
+
+from sessions.log import rows
+from sessions.log.branches import Branches
+from sessions.log.rows import Row
+from sessions.log.snapshot import Outline
+from sessions.messages import get_format
+from sessions.messages.codec import dump
+from sessions.messages.parts import Call, Json, Part, Result, Text, is_blank
+from sessions.recall.content import QUOTE_OPENING
+
+ERASED = "[erased]"
+BEFORE_START = 0  # in a rollover, stands for erased text that came over in the summary
+_QUOTED_SEQ = re.compile(r"\bseq (\d{1,18}), ")
+
+
+def reaches(branches: Branches, seq: int, tip: int) -> bool:
+    return seq == BEFORE_START or branches.leads_to(seq, tip)
+
+
+def is_derived(row: Row, branches: Branches, erased: Set[int]) -> bool:
+    if row.kind == rows.MESSAGE:
+        texts = [r.text for r in rows.message_of(row).results if QUOTE_OPENING in r.text]
+        return any(int(seq) in erased for text in texts for seq in _QUOTED_SEQ.findall(text))
+    stored = rows.fields(row)
+    if row.kind == rows.RECALL:
+        return not erased.isdisjoint(stored["seqs"])
+    if row.kind == rows.REWIND and "summary" in stored:
+        left = branches.abandoned(row.seq - 1, row.parent)
+        return any(first <= seq <= last for first, last in left for seq in erased)
+    if row.kind == rows.CHECKPOINT and stored.get("summary"):
+        return any(reaches(branches, seq, row.seq) for seq in erased - Outline(row).seqs)
+    return False
+
+
+def voided(row: Row) -> Row:
+    """An event of our own, without its text or its effect."""
+    body: Json = {"seqs": []} if row.kind == rows.RECALL else {}
+    if row.kind == rows.CHECKPOINT:
+        stored = rows.fields(row)
+        figures = ("strategy", "tokens_before", "tokens_after", "messages_removed")
+        body = {**{name: stored[name] for name in figures}, "erased": True}
+    return row._replace(body=dump(body), extra=None, outline=None)
+
+
+def unclipped(row: Row, erased: Set[int]) -> Row | None:
+    """A checkpoint without its excerpts of the erased messages, if it has any."""
+    stored = rows.fields(row) if row.kind == rows.CHECKPOINT else {}
+    clips = stored.get("clips", [])
+    others = [clip for clip in clips if clip[0] not in erased]
+    return None if others == clips else row._replace(body=dump({**stored, "clips": others}))
+
+
+def blanked(row: Row) -> Row:
+    """A message with only what keeps its place in its step: its role, calls and results' ids."""
+    message = rows.message_of(row)
+    parts: list[Part] = [Call(call.id, call.name, "{}") for call in message.calls]
+    parts += [Result(result.id, (Text(ERASED),), result.name) for result in message.results]
+    parts = parts or [Text("" if all(map(is_blank, message.parts)) else ERASED)]
+    payload = get_format(message.format).write(message.role, parts, None)[0]
+    kept = {key: message.extra[key] for key in ("pinned", "source") if key in message.extra}
+    return row._replace(body=dump(payload), extra=dump({**kept, "erased": True}))

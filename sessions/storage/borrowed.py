@@ -1,0 +1,62 @@
+"""Working on the application's own connection, inside its transaction."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from sessions.errors import StorageError
+from sessions.storage.database import Database, driver_of
+from sessions.storage.driver import Driver, Work
+
+T = TypeVar("T")
+
+# A connection does one thing at a time, however many views share it.
+_turns: WeakKeyDictionary[AsyncConnection, asyncio.Lock] = WeakKeyDictionary()
+
+
+class Borrowed(Database):
+    """Each write is a savepoint, so one that fails leaves the application's transaction usable."""
+
+    def __init__(self, connection: AsyncConnection, timeout: float) -> None:
+        super().__init__(timeout)
+        self._connection = connection
+        self._turn = _turns.setdefault(connection, asyncio.Lock())
+        self.has_schema = False
+        self.made_schema = False  # which a rollback takes away again
+
+    async def read(self, work: Work[T]) -> T:
+        async def alone() -> T:
+            async with self._turn:
+                return await work(await self._driver(joins=False))
+
+        return await self.to_the_end(alone())
+
+    async def _transaction(self, work: Work[T]) -> T:
+        async with self._turn:
+            return await (await self._driver(joins=True)).atomically(work)
+
+    async def to_the_end(self, work: Coroutine[Any, Any, T]) -> T:
+        running = self.spawn(work)
+        try:
+            return await asyncio.shield(running)
+        except asyncio.CancelledError:
+            await asyncio.wait([running])  # the application is about to use its connection
+            raise
+
+    async def _driver(self, *, joins: bool) -> Driver:
+        try:
+            driver = await driver_of(self._connection, self.timeout)
+            if joins and not self._connection.in_transaction():
+                await self._connection.begin()
+        except SQLAlchemyError as error:
+            raise StorageError(
+                "The connection given to using() is closed, or its transaction has ended. Open "
+                "the session from the Store itself, or from a new view."
+            ) from error
+        if joins:
+            await driver.join()
+        return driver

@@ -1,0 +1,63 @@
+"""Connecting to PostgreSQL, directly or through a pooler."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from sqlalchemy import URL
+from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+
+from sessions.errors import InvalidArgument
+from sessions.telemetry import logger
+
+# Other clients' options. asyncpg would pass them to the server, which would refuse them.
+_FOREIGN = {
+    *("pgbouncer", "connection_limit", "pool_timeout", "supa"),
+    *("prepared_statement_cache_size", "statement_cache_size", "gssencmode", "channel_binding"),
+    *("keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count"),
+}
+_SSL_MODES = {"true": "require", "1": "require", "false": "disable", "0": "disable"}
+
+
+def make_engine(url: URL, *, timeout: float, **pool: Any) -> AsyncEngine:
+    import asyncpg
+
+    dsn, patience = _for_asyncpg(url, timeout)
+    is_pooled = False
+
+    async def connect(**_: Any) -> Any:
+        nonlocal is_pooled
+        if not is_pooled:
+            connection = await asyncpg.connect(dsn, timeout=patience)
+            # A pooler such as PgBouncer announces a process id of its own making.
+            probe = f"SELECT WHERE pg_backend_pid() = {connection.get_server_pid():d}"
+            try:
+                if await connection.execute(probe, timeout=patience) == "SELECT 1":
+                    return connection
+            except BaseException:
+                connection.terminate()
+                raise
+            is_pooled = True
+            await connection.close()
+        return await asyncpg.connect(dsn, timeout=patience, statement_cache_size=0)
+
+    unnamed = {"prepared_statement_cache_size": 0, "prepared_statement_name_func": str}
+    return create_async_engine(
+        "postgresql+asyncpg://", connect_args={"async_creator_fn": connect, **unnamed}, **pool
+    )
+
+
+def _for_asyncpg(url: URL, timeout: float) -> tuple[str, float]:
+    """The URL in libpq's spelling, and the seconds to wait for a connection."""
+    query = {key: value for key, value in url.query.items() if key not in _FOREIGN}
+    if url.query.get("channel_binding") == "require":
+        logger.warning("asyncpg has no channel binding. Use sslmode=verify-full in its place.")
+    if ssl := query.pop("ssl", None):
+        query["sslmode"] = _SSL_MODES.get(str(ssl).lower(), ssl)
+    if schema := query.pop("schema", None):
+        query["search_path"] = schema
+    try:
+        patience = float(str(query.pop("connect_timeout", timeout))) or timeout
+    except ValueError:
+        raise InvalidArgument("The URL's connect_timeout must be a number of seconds.") from None
+    address = url.set(drivername="postgresql", query={}).render_as_string(hide_password=False)
+    return f"{address}?{urlencode(query, doseq=True)}" if query else address, patience

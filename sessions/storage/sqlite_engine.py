@@ -1,0 +1,117 @@
+"""Opening SQLite databases."""
+
+import os
+import sqlite3
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+from weakref import WeakSet
+
+from sqlalchemy import URL, AsyncAdaptedQueuePool
+from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+
+from sessions.errors import SchemaError
+from sessions.storage.driver import Unreachable
+
+_FORK_PATIENCE = 2  # seconds that os.fork() waits for a statement to end
+
+
+class Memory:
+    """A database in memory that several connections share. It lasts as long as this object."""
+
+    def __init__(self) -> None:
+        self.uri = f"file:/{uuid4().hex}?vfs=memdb"
+        self._keeper = sqlite3.connect(self.uri, uri=True, check_same_thread=False)
+
+    def __del__(self) -> None:
+        self._keeper.close()
+
+    def __str__(self) -> str:
+        return ":memory:"
+
+
+class Connection(sqlite3.Connection):
+    """Made and used in aiosqlite's thread. `in_use` is held around every piece of work."""
+
+    def __init__(self, place: Path | Memory, create: bool, timeout: float) -> None:
+        self.place, self.in_use = place, threading.Lock()
+        with _opening:
+            uri = place.uri if isinstance(place, Memory) else _file_uri(place, create)
+            super().__init__(
+                uri, timeout=timeout, isolation_level=None, check_same_thread=False, uri=True
+            )
+            _connections.add(self)
+        try:
+            with self.in_use:  # macOS reaches the disk only with fullfsync
+                for setting in ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON"):
+                    self.execute(f"PRAGMA {setting}").fetchall()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        with self.in_use:
+            super().close()
+
+
+def make_engine(place: Path | Memory, *, create: bool, timeout: float, **pool: Any) -> AsyncEngine:
+    return create_async_engine(
+        URL.create("sqlite+aiosqlite", database=str(place)),
+        poolclass=AsyncAdaptedQueuePool,
+        connect_args={"factory": lambda *_, **__: Connection(place, create, timeout)},
+        **pool,
+    )
+
+
+def _file_uri(path: Path, create: bool) -> str:
+    if any(each.place == path for each in _unclosable):
+        raise Unreachable(
+            f"This process was forked in the middle of a write to {path}, so SQLite can't lock "
+            "the file here. Start processes with the 'spawn' or 'forkserver' method."
+        )
+    if create:
+        with suppress(FileExistsError):  # the log's and shared memory's files inherit this mode
+            os.close(os.open(path.resolve(), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    elif not path.exists():
+        raise SchemaError(f"There is no database at {path}. Check the path, or create it first.")
+    return f"{path.as_uri()}?mode=rw"
+
+
+# A forked child inherits SQLite's belief that it holds its parent's file locks, but not the locks.
+# The parent could then delete the write-ahead log under it. Closing what was inherited ends that
+# belief, and is safe for a connection that was at rest.
+
+# Closing any descriptor of a file drops this process's locks on it, so one opens at a time.
+_opening = threading.Lock()
+_connections: WeakSet[Connection] = WeakSet()
+_paused: list[Connection] = []
+_unclosable: list[Connection] = []
+
+
+def _before_fork() -> None:
+    _opening.acquire()
+    _paused[:] = [each for each in _connections if each.in_use.acquire(timeout=_FORK_PATIENCE)]
+
+
+def _resume() -> None:
+    while _paused:
+        _paused.pop().in_use.release()
+    _opening.release()
+
+
+def _in_child() -> None:
+    at_rest = set(_paused)
+    _resume()
+    for each in list(_connections):
+        with suppress(sqlite3.ProgrammingError):  # it is closed already
+            if each in at_rest and not each.in_transaction:
+                each.close()
+            else:
+                _unclosable.append(each)
+    _connections.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_resume, after_in_child=_in_child)
