@@ -26,13 +26,15 @@ async def fork(access: Access, at: Point | None, name: str) -> tuple[SessionInfo
         log = access.log.on(db)
         head = await log.current(lock=True)  # so that it isn't erased meanwhile
         seq = head.tip if at is None else await resolve(log, head, at)
-        erased = {"erasures": head.erasures, "erased_through": min(head.erased_through, seq)}
+        start = await log.at(seq, head, reach=None)
+        start = start._replace(erased_through=min(head.erased_through, seq))
+        erased = {"erasures": start.erasures, "erased_through": start.erased_through}
         columns = {"forked_from": record.key, "source_seq": seq, "head": seq, **erased}
-        return await _add_like(access, db, name, "{}", columns), head
+        return await _add_like(access, db, name, "{}", columns), start
 
-    info, head = await access.backend.database.transaction(work)
-    if info.seq == head.tip:
-        access.log.cache.remember(info._key, head)
+    info, start = await access.backend.database.transaction(work)
+    # It starts with the parent's steps, which are already decoded and counted.
+    access.log.cache.remember(info._key, start)
     return info, record.forked(info._key, name, info.seq)
 
 

@@ -71,7 +71,7 @@ async def rewind(
             if seen and head.erasures != seen.erasures:
                 return 0  # the note may hold erased text
             seq = await target(log, head)
-            reached = await log.at(seq if noted is None else noted, head, log.keep)
+            reached = await log.at(seq if noted is None else noted, head, reach=None)
             return writing.rewind(head, reached, note)
 
         return (await access.backend.writer.write(access.log, change))[1]

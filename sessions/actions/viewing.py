@@ -9,9 +9,10 @@ from sessions.compression.trigger import is_slow_to_count
 from sessions.context.fit import Fitter
 from sessions.context.result import Context
 from sessions.log.snapshot import Snapshot
+from sessions.messages.steps import always_kept, last_index
 from sessions.storage.log import EVERYTHING
 
-_TOKENS_A_MESSAGE = 150  # a first guess at how much of the log to read
+_CHARACTERS_A_TOKEN = 4  # a first guess at how much of the log to read
 _MANY = 2_000  # steps; more are fitted in a thread
 
 
@@ -33,14 +34,27 @@ async def prepare(access: Access, fitter: Fitter) -> Context:
     if await compressing.before_request(access, snapshot, room):
         snapshot, fitted = await _fitted(access, await access.log.current(), fitter)
     if not fitted.fits:
-        window = await asyncio.to_thread(fitter.squeezed, snapshot.window, snapshot.surplus)
-        if (shorter := _fit(snapshot._replace(window=window), fitter, least=True)) and shorter.fits:
+        shorter = await asyncio.to_thread(_squeezed, snapshot, fitter)
+        if shorter and shorter.fits:
             fitted = shorter
     return _handed_out(access, snapshot, fitted)
 
 
+def _squeezed(snapshot: Snapshot, fitter: Fitter) -> Context | None:
+    """With the last step's results clipped. What led up to them gets up to half of the room."""
+    steps, tokens = snapshot.window.steps, fitter.renderer.tokens
+    kept = always_kept(steps)
+    free = fitter.room(snapshot.window) - snapshot.surplus
+    free -= tokens([steps[at] for at in kept - {last_index(steps)}])
+    others = tokens([s for at, s in enumerate(steps) if at not in kept and s.kind != "summary"])
+    summary = tokens([step for step in steps if step.kind == "summary"])
+    spared = int(max(0, min(others, free / 2 - summary)))
+    window = fitter.squeezed(snapshot.window, snapshot.surplus + spared)
+    return _fit(snapshot._replace(window=window), fitter, least=True)
+
+
 def _reach(fitter: Fitter) -> int:
-    return EVERYTHING if fitter.budget is None else fitter.budget // _TOKENS_A_MESSAGE
+    return EVERYTHING if fitter.budget is None else fitter.budget * _CHARACTERS_A_TOKEN
 
 
 async def _fitted(access: Access, snapshot: Snapshot, fitter: Fitter) -> tuple[Snapshot, Context]:

@@ -66,6 +66,20 @@ class Snapshot(NamedTuple):
             return self
         return self._replace(window=self.window.trimmed(keep))
 
+    def sharing(self, other: "Snapshot") -> "Snapshot":
+        """With the other's steps in place of equal ones, since those are already counted."""
+        known = {step.seq: step for step in (*other.window.prompt, *other.window.steps)}
+
+        def shared(step: Step) -> Step:
+            twin = known.get(step.seq)
+            is_equal = twin and twin.messages == step.messages and twin.clips == step.clips
+            return twin if twin and is_equal else step
+
+        prompt, steps = (
+            tuple(map(shared, each)) for each in (self.window.prompt, self.window.steps)
+        )
+        return self._replace(window=self.window._replace(prompt=prompt, steps=steps))
+
     def outline(self) -> str:
         window = self.window
         described = {

@@ -1,6 +1,5 @@
 """Reading one session's events, and its window as of any of them."""
 
-import asyncio
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import replace
 from typing import Any
@@ -9,19 +8,21 @@ from sessions.errors import EventNotFound, InvalidArgument, SessionNotFound
 from sessions.log import rows
 from sessions.log.branches import Branches, Span, as_spans, pages
 from sessions.log.rows import Row
-from sessions.log.snapshot import OUTLINE_EVERY, Outline, Snapshot
+from sessions.log.snapshot import Snapshot
 from sessions.messages.codec import decode
 from sessions.messages.message import Message
 from sessions.messages.parts import Json
+from sessions.messages.steps import Step
 from sessions.storage import statements
 from sessions.storage.cache import Cache
 from sessions.storage.catalog import LARGEST, Record
 from sessions.storage.database import Reader
+from sessions.storage.loading import PAGE, load, read_rows
 from sessions.storage.statements import Statement
 
 EVERYTHING = LARGEST
 _CATCH_UP = 512  # events; further behind than this, it is quicker to start from an outline
-_PAGE = 1024  # events read at a time: decoding them is the event loop's share of the work
+_LEAST_WIDENING, _MOST_GUESSED = 2**14, 2**18  # characters
 
 
 class Log:
@@ -39,7 +40,7 @@ class Log:
     async def current(self, reach: int = 0, *, lock: bool = False) -> Snapshot:
         """The session now, with every write that has been acknowledged anywhere.
 
-        If it has to be read afresh, that takes in the last `reach` events.
+        If it has to be read afresh, that takes in the last `reach` characters of the branch.
         """
         key = self.record.key
         known = self.cache.of(key).snapshot
@@ -61,22 +62,23 @@ class Log:
             if not any(row.kind in (rows.CHECKPOINT, rows.REWIND) for row in newer):
                 snapshot = known.then(newer).within(self.keep)
         if snapshot is None:
-            snapshot = await self._load(head, reach)
+            snapshot = await load(self.db, self.record, head, reach)
         snapshot = snapshot._replace(erasures=erasures, erased_through=erased_through)
         self.cache.remember(key, snapshot)
         return snapshot
 
-    async def at(self, seq: int, head: Snapshot, reach: int = 0) -> Snapshot:
-        """The session just after event `seq`."""
+    async def at(self, seq: int, head: Snapshot, reach: int | None = 0) -> Snapshot:
+        """The session just after event `seq`. A `reach` of None reads about as much as `head`."""
+        if reach is None:
+            reach = min(_characters(head.window.steps[-self.keep :]), _MOST_GUESSED)
         return head if self.check(seq, head) == head.tip else await self._reloaded(seq, head, reach)
 
     async def widened(self, snapshot: Snapshot, reach: int = 0) -> Snapshot:
-        """The same snapshot, with several times as much of its window read, or `reach` events."""
+        """The same snapshot, with several times as much of its window read, or `reach`."""
         window = snapshot.window
         if not window.unread:
             return snapshot
-        read = snapshot.tip - window.steps[window.tail].seq
-        reach = max(reach, 2 * OUTLINE_EVERY, 3 * min(read, window.size - window.unread))
+        reach = max(reach, _LEAST_WIDENING, 3 * _characters(window.steps[window.tail :]))
         wider = snapshot
         while wider.window.unread >= window.unread:  # those events may all be of other kinds
             wider = await self._reloaded(snapshot.tip, snapshot, min(reach, EVERYTHING))
@@ -105,17 +107,13 @@ class Log:
 
     async def rows(self, spans: Iterable[Span]) -> list[Row]:
         """Every event in these ranges, oldest first."""
-        spans = list(spans)
-        found = sorted(map(Row._make, await self.select(statements.events_between, spans)))
-        if len(found) != sum([max(0, last - first + 1) for first, last in spans]):
-            raise SessionNotFound(self.record.name)  # deleted since its head was read
-        return found
+        return await read_rows(self.db, self.record, spans)
 
     async def walk(
-        self, spans: Iterable[Span], *, backwards: bool, first_page: int = _PAGE
+        self, spans: Iterable[Span], *, backwards: bool, first_page: int = PAGE
     ) -> AsyncIterator[list[Row]]:
         """The events of spans that come in that direction, a page at a time."""
-        for page in pages(spans, min(max(first_page, 1), _PAGE), _PAGE, backwards=backwards):
+        for page in pages(spans, min(max(first_page, 1), PAGE), PAGE, backwards=backwards):
             found = await self.rows(page)
             yield found[::-1] if backwards else found
 
@@ -168,39 +166,12 @@ class Log:
         return state
 
     async def _reloaded(self, seq: int, like: Snapshot, reach: int) -> Snapshot:
-        snapshot = await self._load(seq, reach)
+        snapshot = (await load(self.db, self.record, seq, reach, like.window)).sharing(like)
         return snapshot._replace(erasures=like.erasures, erased_through=like.erased_through)
 
-    async def _load(self, tip: int, reach: int) -> Snapshot:
-        """Walk back along the branch to an outline, then fold forward from it."""
-        found: dict[int, Row] = {}
-        later: list[Row] = []
-        snapshot, seq = Snapshot(), tip
-        while seq:
-            if seq not in found:
-                found.update(await self._page(seq, min(max(reach - len(later), 0), _PAGE)))
-            row = found[seq]
-            if row.outline and ((outline := Outline(row)).is_whole or len(later) >= reach):
-                missing = await self.rows(as_spans(outline.seqs - found.keys()))
-                snapshot = outline.restore(found | {each.seq: each for each in missing})
-                break
-            later.append(row)
-            seq = row.parent
-        later.reverse()
-        if len(later) > _PAGE:
-            return await asyncio.to_thread(snapshot.then, later)
-        return snapshot.then(later)
 
-    async def _page(self, last: int, reach: int) -> dict[int, Row]:
-        far = last - reach
-        pieces = self.record.pieces([(max(1, far - OUTLINE_EVERY), last)])
-        asked: list[Any] = [{**piece, "far": min(far, piece["last"])} for piece in pieces]
-        page = {
-            row[0]: Row._make(row) for row in await self.db.run(statements.page_to_outline, asked)
-        }
-        if last not in page:
-            raise SessionNotFound(self.record.name)
-        return page
+def _characters(steps: Iterable[Step]) -> int:
+    return sum([message.size for step in steps for message in step.messages])
 
 
 def apply_change(state: Json, change: Json) -> None:

@@ -146,12 +146,11 @@ def _newest(*conditions: ColumnElement[bool]) -> ColumnElement[int]:
 
 @Statement
 def page_to_outline() -> ClauseElement:
-    """Back from `last` to the outline at or before `far`, or a nearer checkpoint or rewind."""
+    """Back from `last` to the outline at or before `far`, or to a nearer checkpoint."""
     within = e.seq <= _int("last")
     starts = (
         _newest(e.seq <= _int("far"), e.outline.is_not(None)),
         _newest(within, _of_kind(rows.CHECKPOINT)),
-        _newest(within, _of_kind(rows.REWIND)),
     )
     return _rows.where(_own, within, e.seq >= _Greatest(*starts))
 

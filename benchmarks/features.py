@@ -1,0 +1,147 @@
+"""Every call, through the async and the blocking API, on sessions of very different shapes.
+
+python -m benchmarks.features [sqlite|postgresql]
+"""
+
+import asyncio
+import inspect
+import sys
+import time
+from statistics import median
+
+from benchmarks.timing import databases, real_messages, row, table
+from sessions import Compression, Store, blocking
+from tests.formats.build import assistant, user
+from tests.support import data
+
+BUDGET = 8_000
+
+
+async def short(store):
+    session = await store.new_session()
+    await session.append(*real_messages(20))
+    return session
+
+
+async def tiny(store):
+    session = await store.new_session()
+    await session.append(*[make(f"ok {n}") for n in range(25_000) for make in (user, assistant)])
+    return session
+
+
+async def huge(store):
+    session = await store.new_session()
+    text = " ".join(str(message["content"]) for message, _ in data.coding())[:1_000_000]
+    await session.append(*[make(text) for _ in range(10) for make in (user, assistant)])
+    await session.append(user("And?"), assistant("Done."))
+    return session
+
+
+async def coding(store):
+    session = await store.new_session(format="anthropic")
+    await session.append(*[message for message, _ in data.coding()])
+    return session
+
+
+async def checkpoints(store):
+    session = await store.new_session(compression=Compression(threshold=10))
+    for n in range(1_000):
+        await session.append(*real_messages(10 * (n % 50) + 11)[-10:])
+    return session
+
+
+async def regenerated(store):
+    session = await store.new_session()
+    for n in range(2_000):
+        seq = await session.append(user(f"Question {n}?"), assistant("A first answer."))
+        await session.append(assistant("A better answer."), after=seq - 1)
+    return session
+
+
+async def forked(store):
+    session = await short(store)
+    for n in range(1_000):
+        session = await session.fork()
+        await session.append(user(f"Question {n}?"), assistant("An answer."))
+    return session
+
+
+SHAPES = {
+    "20 messages": short,
+    "50,000 tiny": tiny,
+    "20 of 1 MB": huge,
+    "Coding agent": coding,
+    "1,000 checkpoints": checkpoints,
+    "2,000 regenerated": regenerated,
+    "1,000 forks deep": forked,
+}
+
+
+def calls(store, session, last):
+    """The same functions serve both APIs."""
+    s, hello = session, user("Hello")
+    contexts = {
+        f"`context`, as {name}": lambda name=name: s.context(budget=BUDGET, format=name)
+        for name in data.FORMATS
+    }
+    return {
+        "`store.session`": lambda: store.session(s.id),
+        **contexts,
+        "`context(at=)`": lambda: s.context(budget=BUDGET, at=last - 3),
+        "`history(limit=50)`": lambda: s.history(limit=50),
+        "`events(limit=50)`": lambda: s.events(after=max(0, last - 50), limit=50),
+        "`message`": lambda: s.message(last),
+        "`alternatives`": lambda: s.alternatives(last),
+        "`checkpoints`": s.checkpoints,
+        "`metrics`": s.metrics,
+        "`search`": lambda: s.search("answer about the reservation"),
+        "`compress(dry_run=True)`": lambda: s.compress(dry_run=True),
+        "`append`": lambda: s.append(hello),
+        "`update_state`": lambda: s.update_state({"n": 1}),
+        "`state`": s.state,
+        "`label`": lambda: s.label("here"),
+        "`update_metadata`": lambda: s.update_metadata({"title": "Hello"}),
+        "`rewind`": lambda: s.rewind(last),
+        "`fork`": s.fork,
+        "`prepare`": lambda: s.prepare(budget=BUDGET),
+        "`recall`": lambda: s.recall("answer about the reservation", max_tokens=300),
+        "`rollover`": s.rollover,
+        "`redact`": lambda: s.redact(last),
+    }
+
+
+async def timed(call):
+    """The first time, and the median of five more."""
+    times = []
+    for _ in range(6):
+        start = time.perf_counter()
+        if inspect.isawaitable(result := call()):
+            await result
+        times.append((time.perf_counter() - start) * 1000)
+    return f"{median(times[1:]):,.1f} ({times[0]:,.0f})"
+
+
+async def main(kinds=("sqlite", "postgresql")):
+    for kind in kinds:
+        columns = {}
+        with databases(kind) as new_database:
+            url = new_database()
+            for name, shape in [*SHAPES.items(), ("20, blocking", short)]:
+                async with Store(url) as store:
+                    made = await shape(store)
+                    last = (await made.history(limit=1))[0].seq
+                if name in SHAPES:
+                    async with Store(url) as store:
+                        todo = calls(store, await store.session(made.id), last)
+                        columns[name] = {job: await timed(call) for job, call in todo.items()}
+                else:
+                    with blocking.Store(url) as store:
+                        todo = calls(store, store.session(made.id), last)
+                        columns[name] = {job: await timed(call) for job, call in todo.items()}
+        table(f"{kind}: ms (first call)", *columns)
+        for job in todo:
+            row(job, *(column[job] for column in columns.values()))
+
+
+if __name__ == "__main__":
+    asyncio.run(main(*[sys.argv[1:]] if sys.argv[1:] else ()))

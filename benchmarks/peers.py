@@ -1,0 +1,117 @@
+"""The fastest other stores, each used in its fastest way, and a bare INSERT as the floor."""
+
+import json
+import sqlite3
+import uuid
+from contextlib import asynccontextmanager
+
+import asyncpg
+import psycopg
+from agents import SQLiteSession
+from agents.extensions.memory import SQLAlchemySession
+from langchain_core.messages import convert_to_messages, trim_messages
+from langchain_core.messages.utils import count_tokens_approximately
+from langchain_postgres import PostgresChatMessageHistory
+from sqlalchemy.ext.asyncio import create_async_engine
+
+CONNECTIONS = 16
+
+
+def trim(messages, budget):
+    """LangChain's trimmer, on its own message objects."""
+    return trim_messages(
+        messages, max_tokens=budget, strategy="last", token_counter=count_tokens_approximately
+    )
+
+
+def trim_by_hand(messages, budget):
+    """The least that any trimming costs: four characters a token, with no regard for validity."""
+    for at in range(len(messages) - 1, -1, -1):
+        budget -= len(str(messages[at].get("content") or messages[at].get("tool_calls"))) // 4 + 4
+        if budget < 0:
+            return messages[at + 1 :]
+    return messages
+
+
+class AgentsPeer:
+    """A session of the OpenAI Agents SDK, which stores any dict."""
+
+    def __init__(self, session):
+        self.append, self.read = session.add_items, session.get_items
+
+    def prepared(self, messages):
+        return messages
+
+    async def context(self, budget, limit):
+        return trim(convert_to_messages(await self.read(limit)), budget)
+
+
+class LangChainPeer:
+    """It can't limit a read."""
+
+    def __init__(self, history):
+        self.append, self._history = history.aadd_messages, history
+
+    def prepared(self, messages):
+        return convert_to_messages(messages)
+
+    async def read(self, limit):
+        return await self._history.aget_messages()
+
+    async def context(self, budget, limit):
+        return trim(await self.read(limit), budget)
+
+
+@asynccontextmanager
+async def sqlite_peers(new_database):
+    """By name, functions from a session's id to a peer."""
+    path, opened = new_database().removeprefix("sqlite:///"), []
+
+    def agents(id):
+        opened.append(SQLiteSession(id, path))
+        return AgentsPeer(opened[-1])
+
+    yield {"SQLiteSession": agents}
+    for session in opened:
+        session.close()
+
+
+@asynccontextmanager
+async def postgresql_peers(new_database):
+    url = new_database()
+    engine = create_async_engine(url.replace("://", "+asyncpg://"), pool_size=CONNECTIONS)
+    await SQLAlchemySession("tables", engine=engine, create_tables=True).get_items()
+    pool = [await psycopg.AsyncConnection.connect(url, autocommit=True) for _ in range(CONNECTIONS)]
+    await PostgresChatMessageHistory.acreate_tables(pool[0], "history")
+
+    def langchain(id):
+        pool.append(pool.pop(0))
+        name = str(uuid.uuid5(uuid.NAMESPACE_OID, id))
+        return LangChainPeer(PostgresChatMessageHistory("history", name, async_connection=pool[0]))
+
+    yield {
+        "SQLAlchemySession": lambda id: AgentsPeer(SQLAlchemySession(id, engine=engine)),
+        "langchain-postgres": langchain,
+    }
+    await engine.dispose()
+    for connection in pool:
+        await connection.close()
+
+
+@asynccontextmanager
+async def bare_insert(url, messages):
+    """One durable INSERT into a table with no index. On SQLite it blocks the event loop."""
+    if url.startswith("sqlite"):
+        db = sqlite3.connect(url.removeprefix("sqlite:///"), isolation_level=None)
+        db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE t (body)")
+
+        async def insert():
+            db.execute("INSERT INTO t VALUES (?)", (json.dumps(next(messages)),))
+
+        yield insert
+        db.close()
+    else:
+        connection = await asyncpg.connect(url)
+        await connection.execute("CREATE TABLE t (body text)")
+        yield lambda: connection.execute("INSERT INTO t VALUES ($1)", json.dumps(next(messages)))
+        await connection.close()
