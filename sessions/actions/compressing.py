@@ -14,7 +14,7 @@ from sessions.compression.summarizer import Summarizer
 from sessions.compression.trigger import footing_of, is_slow_to_count, limit_of, may_be_past
 from sessions.compression.window import Strategy
 from sessions.context.window import Steps
-from sessions.errors import SessionNotFound
+from sessions.errors import CompressionError, SessionNotFound, SessionsError
 from sessions.log import rows, writing
 from sessions.log.events import Checkpoint, checkpoint_of
 from sessions.log.snapshot import Snapshot
@@ -62,7 +62,10 @@ async def before_request(access: Access, snapshot: Snapshot, room: float) -> boo
         if _has_background(access):
             _in_background(access, snapshot)
             return False
-    await _automatic(access, room, spares_recalls=True)
+    try:
+        await _automatic(access, room, spares_recalls=True)
+    except CompressionError as error:  # the budget still holds, by leaving steps out
+        _warn(access, error)
     return True
 
 
@@ -177,13 +180,18 @@ async def _catch_up(access: Access, seen: Snapshot, rounds: float) -> None:
         except SessionNotFound:
             return
         except Exception as error:
-            name = access.log.record.name
-            logger.warning("Session %r could not be compressed: %s.", name, type(error).__name__)
+            _warn(access, error)
             return
         now = access.log.cache.of(access.log.record.key).snapshot
         if not (now and now.moved > max(seen.moved, now.rewound) and _may_be_past(access, now)):
             return
         seen, rounds = now, rounds - 1
+
+
+def _warn(access: Access, error: Exception) -> None:
+    """Another library's error may quote the conversation, so only its type is logged."""
+    cause = error if isinstance(error, SessionsError) else f"{type(error).__name__}."
+    logger.warning("Session %r could not be compressed: %s", access.log.record.name, cause)
 
 
 async def _automatic(access: Access, room: float, *, spares_recalls: bool) -> Checkpoint | None:

@@ -1,5 +1,6 @@
 """One run of compression: whether it is due, what it aims for, and whether its outcome will do."""
 
+from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
 
@@ -9,8 +10,10 @@ from sessions.compression.strategies import Hybrid, Truncate
 from sessions.compression.summarizer import Summarizer
 from sessions.compression.window import NothingToSave, Strategy, Window
 from sessions.context.render import Renderer
+from sessions.errors import CompressionError
 from sessions.log.snapshot import Snapshot
 from sessions.messages import steps as stored
+from sessions.messages.message import Message
 from sessions.messages.parts import Json
 
 LEAST_SAVING = 0.1
@@ -60,7 +63,8 @@ class Run:
         def is_past(most: int | None, present: int, kept: float, left: int) -> bool:
             if most is None or present <= most:
                 return False
-            return kept <= ratio * most or present - left >= (1 - ratio) * most
+            is_crowded = bool(crowd) and kept > ratio * most
+            return not is_crowded or present - left >= (1 - ratio) * most
 
         # A summary that was written under a higher limit can be shortened.
         kept = min(summary, ratio * (limit.tokens or 0) / 2) + tokens_of(crowd)
@@ -140,7 +144,7 @@ class Run:
         users = [at for at, step in enumerate(steps) if step.kind == "user"]
         for rule in settings.preserve:
             if callable(rule):
-                kept.update(at for at, step in enumerate(steps) if any(map(rule, step.messages)))
+                kept.update(at for at, step in enumerate(steps) if _matches(rule, step))
             elif rule == "tool_results":
                 kept.update(at for at, step in enumerate(steps) if step.messages[-1].role == "tool")
             else:
@@ -157,3 +161,13 @@ async def planned(window: Window, strategy: Strategy, target: Target) -> Window:
         return window.apply(await window.plan(strategy, target))
     except NothingToSave:
         return window
+
+
+def _matches(rule: Callable[[Message], object], step: stored.Step) -> bool:
+    try:
+        return any(map(rule, step.messages))
+    except Exception as error:
+        raise CompressionError(
+            f"A preserve rule raised {type(error).__name__} at message {step.seq}, so nothing was "
+            "compressed. It must answer for every message."
+        ) from error

@@ -1,5 +1,6 @@
 """When and how a session is compressed."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
@@ -42,6 +43,9 @@ class Compression:
     on_compress: Callable[[Checkpoint], object] | None = None
 
     def __post_init__(self) -> None:
+        for name in ("enabled", "background"):
+            if getattr(self, name) not in (True, False):
+                raise InvalidArgument(f"{name} must be True or False, not {getattr(self, name)!r}.")
         for name in ("threshold", "max_tokens"):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name), least=1)
@@ -59,9 +63,9 @@ class Compression:
         given: Any = self.preserve
         rules = tuple(given) if isinstance(given, list | tuple | set | frozenset) else (given,)
         for rule in rules:
-            if not (callable(rule) or rule in RULES):
+            if inspect.iscoroutinefunction(rule) or not (callable(rule) or rule in RULES):
                 raise InvalidArgument(
-                    f"preserve takes {', '.join(RULES)} or a function of a Message, not {rule!r}."
+                    f"preserve takes {', '.join(RULES)} or a sync predicate, not {rule!r}."
                 )
         object.__setattr__(self, "preserve", rules)
 

@@ -82,8 +82,15 @@ class Summarizer:
         return _cut(text, max_tokens, self._count)
 
     async def timed(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-        async with asyncio.timeout(self.timeout):
-            return await call(partial(function, *arguments, **keywords))
+        try:
+            async with asyncio.timeout(self.timeout):
+                return await call(partial(function, *arguments, **keywords))
+        except asyncio.CancelledError as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise CompressionError(
+                "Something that compression waited for was cancelled."
+            ) from error
 
     def failed(self, who: str, error: Exception) -> None:
         """Raise, or note that the run goes on with the defaults."""
