@@ -1,0 +1,150 @@
+"""A session's window, put as ADK's own compaction events.
+
+ADK needs every event back, to rewind and to show the conversation, and builds the model's request
+from them itself. So each difference between the events and the window becomes one more event,
+which tells ADK to show something else for a span of time. These are never stored.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import accumulate
+from math import inf
+
+from google.adk.events import Event, EventActions
+from google.adk.events._rewind_events import get_active_events
+from google.adk.events.event_actions import EventCompaction
+from google.genai.types import Content, Part
+
+from sessions import Context, EventNotFound, Session
+from sessions.integrations.adk.entries import Entry, is_said
+
+_DERIVED = "sessions-window-"  # begins the ids of the events that are made here
+_LEFT_OUT = "[Earlier messages are left out here.]"
+
+Added = dict[str, list[Event]]  # by the id of the event that they follow
+
+
+async def with_window(
+    session: Session, tip: int, events: list[Event], known: Mapping[int, Entry]
+) -> list[Event]:
+    """The events, with those that make ADK show the window. `known` spares reading them again."""
+    events = [event for event in events if not event.id.startswith(_DERIVED)]
+    context = await session.context(at=tip, format="gemini")
+    ids = await _event_ids(session, context, known)
+    said = [event for event in get_active_events(events) if is_said(event)]
+    added: Added = {}
+    summary, previous = None, ""
+    clipped: dict[str, Content] = {}
+    for item, payload in zip(context.items, context.messages, strict=True):
+        if item.seq in ids:
+            previous = ids[item.seq]
+            if item.clipped:
+                clipped[previous] = Content.model_validate(payload)
+        elif item.seq is not None:
+            text = payload["parts"][0]["text"]
+            if summary is None and context.summary and text.endswith(context.summary):
+                summary = text
+            else:
+                added.setdefault(previous, []).append(_aside(item.seq, text))
+    shown = set(ids.values())
+    for last, compaction in _clips(said, shown, clipped):
+        added.setdefault(last.id, []).insert(0, compaction)
+    runs = list(_hidden_runs(said, shown))
+    # Without a checkpoint they were rewound, to a point that ADK has not been given.
+    for run in runs if runs and (summary or await session.checkpoints()) else ():
+        text, summary = summary or _LEFT_OUT, None
+        content = Content(role="user", parts=[Part(text=text)])
+        added.setdefault(run[-1].id, []).append(_compaction(run, content))
+    return list(_woven(events, added))
+
+
+async def _event_ids(
+    session: Session, context: Context, known: Mapping[int, Entry]
+) -> dict[int, str]:
+    """Of the window's messages, by seq."""
+    seqs = {item.seq for item in context.items if item.seq is not None}
+    found = {seq: known[seq] for seq in seqs if seq in known}
+    if len(seqs) - len(found) > 4:  # more than a summary and a few asides
+        recent = await session.history(at=context.seq, limit=2 * len(seqs))
+        found |= {message.seq: Entry(message) for message in recent if message.seq in seqs}
+    for seq in seqs - found.keys():
+        with suppress(EventNotFound):  # it is a summary, a recall or a note
+            found[seq] = Entry(await session.message(seq))
+    return {seq: entry.fields["id"] for seq, entry in found.items()}
+
+
+def _clips(
+    said: list[Event], shown: set[str], clipped: dict[str, Content]
+) -> Iterator[tuple[Event, Event]]:
+    """A context joins a step's results under the first one's seq: the others join `shown` here."""
+    shortened: dict[tuple[str | None, str | None], Part] = {}
+    follows_shown = False
+    for at, event in enumerate(said):
+        if not (follows_shown or event.id in shown):
+            continue
+        results = event.get_function_responses()
+        follows_shown = bool(results)
+        if not results:
+            shortened = {}
+            continue
+        shown.add(event.id)
+        for part in clipped[event.id].parts or [] if event.id in clipped else []:
+            if result := part.function_response:
+                shortened[result.id, result.name] = part
+        neighbours = [each.timestamp for each in said[max(at - 1, 0) : at + 2]]
+        if shortened and event.content and neighbours.count(event.timestamp) == 1:
+            parts = [
+                shortened.get((own.id, own.name), part) if (own := part.function_response) else part
+                for part in event.content.parts or []
+            ]
+            if parts != event.content.parts:
+                compaction = _compaction([event], Content(role="user", parts=parts))
+                compaction.branch = event.branch
+                yield event, compaction
+
+
+def _hidden_runs(said: list[Event], shown: set[str]) -> Iterator[list[Event]]:
+    """Clocks tie and step back, so an event stays if hiding it would hide one of the window's."""
+    times = [event.timestamp if event.id in shown else inf for event in said]
+    ceilings = list(accumulate(reversed(times), min))[::-1]
+    floor = -inf
+    run: list[Event] = []
+    for event, ceiling in zip(said, ceilings, strict=True):
+        if event.id in shown:
+            if run:
+                yield run
+            floor, run = max(floor, event.timestamp), []
+        elif floor < event.timestamp < ceiling:
+            run.append(event)
+    if run:
+        yield run
+
+
+def _compaction(run: list[Event], content: Content) -> Event:
+    times = [event.timestamp for event in run]
+    compaction = EventCompaction(
+        start_timestamp=min(times), end_timestamp=max(times), compacted_content=content
+    )
+    return Event(
+        id=_DERIVED + run[-1].id,
+        author="user",
+        invocation_id=run[-1].invocation_id,
+        timestamp=max(times),
+        actions=EventActions(compaction=compaction),
+    )
+
+
+def _aside(seq: int, text: str) -> Event:
+    """A recall, or the note of an abandoned attempt."""
+    content = Content(role="user", parts=[Part(text=text)])
+    return Event(id=f"{_DERIVED}{seq}", author="user", content=content, timestamp=0)
+
+
+def _woven(events: list[Event], added: Added) -> Iterator[Event]:
+    yield from added.get("", ())
+    for event in events:
+        yield event
+        for extra in added.get(event.id, ()):
+            if not extra.actions.compaction:  # ADK sorts a compacted session by time
+                extra.timestamp, extra.invocation_id = event.timestamp, event.invocation_id
+            yield extra

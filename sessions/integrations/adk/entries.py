@@ -1,0 +1,139 @@
+"""ADK's events as messages in the `gemini` format: the content, with the rest beside it."""
+
+from collections.abc import AsyncIterator
+from functools import cached_property
+from typing import Any
+
+from google.adk.events import Event
+from google.adk.sessions import State
+from google.genai.types import Part
+
+from sessions import Message, Session
+
+Json = dict[str, Any]
+
+REST = "adk_event"
+FOLLOWS = "adk_follows"  # on ADK's own rewind: the seq where the list of events had got to
+_NOT_CONTENT = {"thought", "thought_signature"}
+_PAGE = 512  # messages
+# ADK shows the model none of these, and they may hold credentials.
+_INTERNAL_CALLS = {"adk_framework", "adk_request_credential", "adk_request_confirmation"}
+
+
+def is_said(event: Event) -> bool:
+    """Whether it is part of the conversation, which is what is searched and summarised."""
+    if event.isolation_scope is not None:
+        return False
+    if event.content is None:
+        return bool(_transcription(event))
+    role, parts = event.content.role, event.content.parts or []
+    calls = [part.function_call.name for part in parts if part.function_call]
+    results = [part.function_response.name for part in parts if part.function_response]
+    if not all(calls) or not _INTERNAL_CALLS.isdisjoint(calls + results):
+        return False
+    fits_role = (role == "model" and not results) or (role == "user" and not calls)
+    return fits_role and any(map(_says_something, parts))
+
+
+def _says_something(part: Part) -> bool:
+    if part.text is not None:
+        return bool(part.text.strip()) and not part.thought
+    return any(getattr(part, name) for name in part.model_fields_set - _NOT_CONTENT)
+
+
+def payload_of(event: Event, *, is_live: bool = True) -> Json:
+    """What is not said stays whole beside an empty message, which no context shows."""
+    rest = event.model_dump(mode="json", exclude_none=True)
+    delta = rest["actions"]["state_delta"]
+    for key in [key for key in delta if key.startswith(State.TEMP_PREFIX)]:
+        del delta[key]
+    content: Json = {"role": "user", "parts": []}
+    if not (is_live and is_said(event)):
+        rest.setdefault("content", None)
+    elif event.content is None:
+        rest["content"], content = None, _transcription(event)
+    else:
+        content = rest.pop("content")
+    return {**content, REST: _without_defaults(rest)}
+
+
+def _without_defaults(rest: Json) -> Json:
+    """They would be most of a short event's size, and of the time that it takes to read."""
+    rest["actions"] = {
+        name: value
+        for name, value in rest["actions"].items()
+        if value != {} or name in ("agent_state", "set_model_response")
+    }
+    for name, default in (("actions", {}), ("node_info", {"path": ""})):
+        if rest[name] == default:
+            del rest[name]
+    return rest
+
+
+def _transcription(event: Event) -> Json:
+    for role, heard in (("user", event.input_transcription), ("model", event.output_transcription)):
+        if heard and heard.text:
+            return {"role": role, "parts": [{"text": heard.text}]}
+    return {}
+
+
+class Entry:
+    """One stored event."""
+
+    def __init__(self, message: Message) -> None:
+        self.seq, payload = message.seq, message.payload
+        self.follows: int | None = payload.pop(FOLLOWS, None)
+        self.is_foreign = REST not in payload
+        rest = _stand_in(message, payload) if self.is_foreign else payload.pop(REST)
+        self.fields: Json = {"content": payload, **rest}
+
+    @cached_property
+    def event(self) -> Event:
+        return Event.model_validate(self.fields)
+
+    @property
+    def state_delta(self) -> Json:
+        delta: Json = self.fields.get("actions", {}).get("state_delta", {})
+        return delta
+
+
+def _stand_in(message: Message, payload: Json) -> Json:
+    """For a message that was redacted, or was appended to the session directly."""
+    is_users = message.role in ("user", "system")
+    rest: Json = {
+        "id": f"seq-{message.seq}",
+        "author": "user" if is_users else "model",
+        "timestamp": message.created_at.timestamp(),
+    }
+    if message.format != "gemini" or message.role == "system":
+        role = "model" if message.role == "assistant" else "user"
+        rest["content"] = {"role": role, "parts": [{"text": message.transcript}]}
+    elif "role" not in payload:
+        rest["content"] = {**payload, "role": "user"}
+    return rest
+
+
+async def newest_first(session: Session, tip: int, page: int = _PAGE) -> AsyncIterator[Entry]:
+    """The branch's events, and those that ADK's own rewinds left: ADK expects them back."""
+    before, page = None, min(page, _PAGE)
+    while tip:
+        messages = await session.history(at=tip, before=before, limit=page)
+        for entry in map(Entry, reversed(messages)):
+            yield entry
+            if entry.follows is not None:
+                tip, before = entry.follows, None
+                break
+        else:
+            if len(messages) < page:
+                return
+            before, page = messages[0].seq, min(4 * page, _PAGE)
+
+
+def events_of(entries: list[Entry]) -> list[Event]:
+    """A reply with no author goes to the nearest agent, or ADK would quote it as another's."""
+    known = (entry.fields["author"] for entry in entries if not entry.is_foreign)
+    agent = next((author for author in known if author != "user"), "model")
+    for entry in entries:
+        if (author := entry.fields["author"]) != "user":
+            agent = entry.fields["author"] = agent if entry.is_foreign else author
+    return [entry.event for entry in entries]

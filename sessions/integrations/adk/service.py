@@ -1,0 +1,246 @@
+"""The session service."""
+
+from contextlib import suppress
+from typing import Any
+
+from google.adk import sessions as adk
+from google.adk.errors import StaleSessionError
+from google.adk.errors.already_exists_error import AlreadyExistsError
+from google.adk.errors.session_not_found_error import SessionNotFoundError
+from google.adk.events import Event, EventActions
+from google.adk.events._rewind_events import get_active_events
+from google.adk.platform.uuid import new_uuid
+from google.adk.sessions.base_session_service import GetSessionConfig, ListSessionsResponse
+
+from sessions import (
+    Conflict,
+    EventNotFound,
+    InvalidArgument,
+    Session,
+    SessionExists,
+    SessionInfo,
+    SessionNotFound,
+    Store,
+    blocking,
+)
+from sessions.integrations.adk import entries
+from sessions.integrations.adk import state as states
+from sessions.integrations.adk.compaction import with_window
+from sessions.integrations.adk.entries import Entry, Json, newest_first, payload_of
+from sessions.integrations.adk.state import Digest, id_of
+
+
+class SessionService(adk.BaseSessionService):
+    """ADK's sessions in a Store, compressed by the Store's `Compression`.
+
+    Each is the Store's session "app/user/id", owned by its user, with its app as `agent_id`.
+    """
+
+    def __init__(self, store: Store | blocking.Store) -> None:
+        self.store = store.aio if isinstance(store, blocking.Store) else store
+        if not isinstance(self.store, Store):
+            raise InvalidArgument(
+                f"SessionService takes a Store, not {type(store).__name__}. Write "
+                "SessionService(Store(path_or_url))."
+            )
+
+    async def session(self, *, app_name: str, user_id: str, session_id: str) -> Session:
+        """The Store's handle on one of ADK's sessions: to search, compress, rewind or fork it."""
+        return await self.store.session(
+            id_of(app_name, user_id, session_id.strip()), user_id=user_id
+        )
+
+    async def create_session(
+        self,
+        *,
+        app_name: str,
+        user_id: str,
+        state: dict[str, Any] | None = None,
+        session_id: str | None = None,
+    ) -> adk.Session:
+        session_id = (session_id or "").strip() or new_uuid()
+        given = _storable(state) if state else {}
+        try:
+            handle = await self.store.new_session(
+                id_of(app_name, user_id, session_id),
+                user_id=user_id,
+                agent_id=app_name,
+                state=states.own(given),
+                format="gemini",
+            )
+        except SessionExists:
+            raise AlreadyExistsError(f"Session with id {session_id} already exists.") from None
+        await states.write_shared(self.store, app_name, user_id, given)
+        info = await handle.info()
+        digest = Digest(0, 0, info.created_at.timestamp(), states.own(given), {})
+        return _adk_session(info, digest, await self._shared_state(app_name, user_id))
+
+    async def get_session(
+        self,
+        *,
+        app_name: str,
+        user_id: str,
+        session_id: str,
+        config: GetSessionConfig | None = None,
+    ) -> adk.Session | None:
+        config = config or GetSessionConfig()
+        try:
+            handle = await self.session(app_name=app_name, user_id=user_id, session_id=session_id)
+            info = await handle.info()
+            found, is_whole = await _read(handle, info.seq, config)
+            digest = await states.digest_of(handle, info, found if is_whole else None)
+            events = entries.events_of(found)
+            # Only an event that is not a message can make the window differ from the history.
+            if found and len(found) < info.seq - (0 if is_whole else found[0].seq - 1):
+                events = await with_window(handle, info.seq, events, {e.seq: e for e in found})
+        except SessionNotFound:
+            return None
+        session = _adk_session(info, digest, await self._shared_state(app_name, user_id))
+        session.events = events[-(config.num_recent_events or len(events)) :]
+        return session
+
+    async def list_sessions(
+        self, *, app_name: str, user_id: str | None = None
+    ) -> ListSessionsResponse:
+        owner: Json = {} if user_id is None else {"user_id": user_id}
+        infos = await self.store.list_sessions(agent_id=app_name, **owner)
+        by_id, app_state = {i.id: i for i in infos}, await states.read_shared(self.store, app_name)
+        listed = []
+        for info in infos:
+            names = states.names_of(info.id)
+            if len(names) != 3 or names[:2] != [app_name, info.user_id]:
+                continue
+            holder = by_id.get(id_of(*names[:2]))
+            shared = app_state | (states.shared(holder.metadata) if holder else {})
+            with suppress(SessionNotFound):
+                digest = states.kept_digest(info)
+                if not digest or digest.tip != info.seq:
+                    digest = await states.renewed_digest(await self.store.session(info.id), info)
+                listed.append(_adk_session(info, digest, shared))
+        listed.sort(key=lambda each: (each.last_update_time, each.user_id, each.id))
+        return ListSessionsResponse(sessions=listed)
+
+    async def delete_session(self, *, app_name: str, user_id: str, session_id: str) -> None:
+        with suppress(SessionNotFound):
+            await self.store.delete_session(id_of(app_name, user_id, session_id.strip()))
+
+    async def get_user_state(self, *, app_name: str, user_id: str) -> dict[str, Any]:
+        state = await states.read_shared(self.store, app_name, user_id)
+        return {key.removeprefix(adk.State.USER_PREFIX): value for key, value in state.items()}
+
+    async def append_event(self, session: adk.Session, event: Event) -> Event:
+        return (await self.append_events(session, [event]))[0]
+
+    async def append_events(self, session: adk.Session, events: list[Event]) -> list[Event]:
+        if complete := [event for event in events if not event.partial]:
+            try:
+                await self._store_events(session, complete)
+            except SessionNotFound as error:
+                raise SessionNotFoundError(f"Session {session.id} not found.") from error
+            except (Conflict, EventNotFound) as error:
+                raise _stale(session) from error
+        return list(events)
+
+    async def redact_event(
+        self, *, app_name: str, user_id: str, session_id: str, event_id: str
+    ) -> None:
+        """Erase an event for good, with the summaries that ADK's own compaction made after it."""
+        handle = await self.session(app_name=app_name, user_id=user_id, session_id=session_id)
+        summaries: list[int] = []
+        async for entry in newest_first(handle, (await handle.info()).seq):
+            if entry.fields["id"] == event_id:
+                for seq in (*summaries, entry.seq):
+                    await handle.redact(seq)
+                return
+            if "compaction" in entry.fields.get("actions", ()):
+                summaries.append(entry.seq)
+        raise EventNotFound(
+            f"Session {session_id!r} has no event {event_id!r}. Take an id from get_session()."
+        )
+
+    async def _store_events(self, session: adk.Session, events: list[Event]) -> None:
+        app, user = session.app_name, session.user_id
+        handle = await self.session(app_name=app, user_id=user, session_id=session.id)
+        seen = await _revision(handle, session)
+        if any(event.actions.rewind_before_invocation_id for event in events):
+            payloads, after = await _rewinding(handle, seen, events)
+        else:
+            payloads, after = [payload_of(event) for event in events], None
+        seq = await handle.append(*payloads, format="gemini", expect=seen, after=after)
+        session._storage_update_marker, session.last_update_time = str(seq), events[-1].timestamp
+        for event in events:
+            await super().append_event(session, event)
+        if delta := states.shared(states.merged(event.actions.state_delta for event in events)):
+            await states.write_shared(self.store, app, user, _storable(delta))
+        info = await handle.info()
+        if info.seq > seen + len(events):  # it was compressed, and the next request must show it
+            session.events[:] = await with_window(handle, info.seq, session.events, {})
+        if seq // states.DIGEST_EVERY > seen // states.DIGEST_EVERY:
+            await states.renewed_digest(handle, info)
+
+    async def _shared_state(self, app: str, user: str) -> Json:
+        state = await states.read_shared(self.store, app)
+        return state | await states.read_shared(self.store, app, user)
+
+
+async def _read(handle: Session, tip: int, config: GetSessionConfig) -> tuple[list[Entry], bool]:
+    """The entries that are asked for, oldest first, and whether they are all there are."""
+    limit, since = config.num_recent_events, config.after_timestamp
+    found: list[Entry] = []
+    if limit == 0:
+        return found, False
+    is_whole = True
+    async for entry in newest_first(handle, tip, limit or tip):
+        if since is not None and entry.fields["timestamp"] < since:
+            is_whole = False
+            continue
+        found.append(entry)
+        if len(found) == limit:
+            return found[::-1], False
+    return found[::-1], is_whole
+
+
+async def _revision(handle: Session, session: adk.Session) -> int:
+    """The seq that the object was read at. One that was serialised since has only its time."""
+    if (session._storage_update_marker or "").isdecimal():
+        return int(session._storage_update_marker or 0)
+    digest = await states.digest_of(handle, await handle.info())
+    if digest.time > session.last_update_time:
+        raise _stale(session)
+    return digest.tip
+
+
+async def _rewinding(
+    handle: Session, seen: int, events: list[Event]
+) -> tuple[list[Json], int | None]:
+    """ADK's rewind is one of the log's too, or summaries would keep what it took back."""
+    stored, _ = await _read(handle, seen, GetSessionConfig())
+    live = {id(event) for event in get_active_events([*entries.events_of(stored), *events])}
+    payloads = [payload_of(event, is_live=id(event) in live) for event in events]
+    kept = max((at + 1 for at, each in enumerate(stored) if id(each.event) in live), default=0)
+    if kept == len(stored):
+        return payloads, None
+    payloads[0][entries.FOLLOWS], first = seen, stored[kept]
+    return payloads, first.seq - 1 if first.follows is None else first.follows
+
+
+def _adk_session(info: SessionInfo, digest: Digest, shared: Json) -> adk.Session:
+    app, user, id = states.names_of(info.id)
+    session = adk.Session(
+        id=id, app_name=app, user_id=user, state=digest.state | shared, last_update_time=digest.time
+    )
+    session._storage_update_marker = str(digest.tip)
+    return session
+
+
+def _storable(state: Json) -> Json:
+    """As JSON, by ADK's own rules for dates, bytes and the like."""
+    dumped: Json = EventActions(state_delta=state).model_dump(mode="json")["state_delta"]
+    return dumped
+
+
+def _stale(session: adk.Session) -> StaleSessionError:
+    return StaleSessionError(
+        f"Session {session.id} has changed since this object was read, and nothing was saved. "
+        "Call get_session() again, then retry."
+    )
