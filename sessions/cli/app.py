@@ -60,7 +60,9 @@ def everywhere(
 @app.command()
 def demo(
     file: Annotated[Path | None, Argument(help="Your own conversation, as for import.")] = None,
-    max_tokens: Annotated[int | None, Option(min=1, help="Compress past this size.")] = None,
+    max_tokens: Annotated[
+        int | None, Option(min=1, metavar="N", help="Compress past this size.")
+    ] = None,
     report: Annotated[Path | None, Option(metavar="FILE", help="Write its report here.")] = None,
     db: Annotated[
         str | None, Option(metavar="TARGET", help='Keep it here, as "demo".', show_default=False)
@@ -116,8 +118,12 @@ def log(
 @app.command()
 def context(
     id: Id,
-    budget: Annotated[int | None, Option(min=1, help="Fit it to this many tokens.")] = None,
-    reserve: Annotated[int, Option(min=0, help="Keep this many of them for the reply.")] = 0,
+    budget: Annotated[
+        int | None, Option(min=1, metavar="N", help="Fit it to this many tokens.")
+    ] = None,
+    reserve: Annotated[
+        int, Option(min=0, metavar="N", help="Keep this many of them for the reply.")
+    ] = 0,
     at: At = None,
     format: Annotated[Format | None, Option(help="By default, the session's own.")] = None,
     as_json: AsJson = False,
@@ -134,7 +140,9 @@ def context(
 def search(
     id: Id,
     query: Annotated[list[str], Argument(help="Plain words.")],
-    limit: Annotated[int, Option("--limit", "-n", min=1, help="The most hits to print.")] = 10,
+    limit: Annotated[
+        int, Option("--limit", "-n", min=1, metavar="N", help="The most hits to print.")
+    ] = 10,
     as_json: AsJson = False,
     db: Db = DB,
     namespace: Namespace = None,
@@ -175,7 +183,9 @@ def report(
 def compress(
     id: Id,
     strategy: Annotated[options.StrategyName, Option(help="How to compress.")] = "hybrid",
-    max_tokens: Annotated[int | None, Option(min=1, help="Aim for half of this at most.")] = None,
+    max_tokens: Annotated[
+        int | None, Option(min=1, metavar="N", help="Aim for half of this at most.")
+    ] = None,
     instructions: Annotated[str | None, Option(help="What the summary should favour.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show it, and write nothing.")] = False,
     as_json: AsJson = False,
@@ -193,7 +203,9 @@ def compress(
 def rewind(
     id: Id,
     to: Annotated[str | None, Argument(metavar="[POINT]", help=options.POINT_HELP)] = None,
-    undo: Annotated[int | None, Option(min=1, help="Take back this many turns instead.")] = None,
+    undo: Annotated[
+        int | None, Option(min=1, metavar="N", help="Take back this many turns instead.")
+    ] = None,
     summarize: Annotated[bool, Option("--summarize", help="Note what was tried.")] = False,
     as_json: AsJson = False,
     db: Db = DB,
@@ -224,16 +236,21 @@ def fork(
 
 @app.command()
 def chat(
-    model: Annotated[str, Option("--model", "-m", envvar="SESSIONS_MODEL", help="Its name.")],
+    model: Annotated[
+        str, Option("--model", "-m", envvar="SESSIONS_MODEL", help="The model's name.")
+    ],
     id: Annotated[str | None, Argument(help="A session to resume or to start.")] = None,
     provider: Annotated[
         options.Provider | None, Option(help="The API. By default, anthropic for claude models.")
     ] = None,
     base_url: Annotated[str | None, Option(metavar="URL", help="A compatible server.")] = None,
     system: Annotated[str | None, Option(help="The system prompt.")] = None,
-    budget: Annotated[int, Option(min=1, help="Tokens for a request and its reply.")] = 32_000,
+    budget: Annotated[
+        int, Option(min=1, metavar="N", help="Tokens for a request and its reply.")
+    ] = 32_000,
     reserve: Annotated[
-        int | None, Option(min=1, help="Of those, for the reply. By default an eighth.")
+        int | None,
+        Option(min=1, metavar="N", help="Of those, for the reply. By default an eighth."),
     ] = None,
     model_summaries: Annotated[
         bool, Option("--model-summaries", help="Have the model write the summaries.")

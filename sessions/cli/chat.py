@@ -59,7 +59,8 @@ def chat(place: Place, id: str | None, settings: Settings) -> None:
     model = Model(provider, settings.model, settings.base_url)
     if is_typed := sys.stdin.isatty():
         with suppress(ImportError):  # Windows has its own line editing
-            import_module("readline")
+            # So that a paste of several lines is one message.
+            import_module("readline").parse_and_bind("set enable-bracketed-paste on")
     with asyncio.Runner() as runner:
         held = AsyncExitStack()
         try:

@@ -70,7 +70,7 @@ def _described(event: Event) -> tuple[str, str]:
         case Checkpoint():
             return event.kind, "erased" if event.erased else saving(event)
         case Rewind():
-            return event.kind, f"back here from #{event.previous}"
+            return event.kind, f"to #{event.to}, from #{event.previous}"
         case Label():
             return event.kind, event.name
         case StateChange():

@@ -120,7 +120,7 @@ def record_of(row: Row, message: Message | None, key: str | None) -> Json:
         record["to"] = row.parent
     elif row.kind == rows.CHECKPOINT and row.outline:
         record["window"] = decode(row.outline).get("steps", [])
-    return record | rows.fields(row)
+    return record | {name: value for name, value in rows.fields(row).items() if value is not None}
 
 
 def _validated(shape: TypeAdapter[T], record: object) -> T:

@@ -1,0 +1,77 @@
+import json
+
+import pytest
+
+from tests.cli.histories import trip
+from tests.support.provider import Failure, Provider, Reply
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    with Provider() as running:
+        for name, value in running.environment.items():
+            monkeypatch.setenv(name, value)
+        yield running
+
+
+def chat(cli, id, *lines, model="local", options=()):
+    return cli("chat", id, "--model", model, *options, typed="".join(f"{x}\n" for x in lines))
+
+
+def texts(cli, id):
+    return [message["text"] for message in cli("show", id, "--json").json]
+
+
+@pytest.mark.parametrize(("model", "format"), [("local", "openai"), ("claude-x", "anthropic")])
+def test_a_chat_is_streamed_stored_and_resumed(cli, provider, model, format):
+    provider.script += ["Hello, \x1b[2JAnn.", "You are Ann."]
+    first = chat(cli, "a", "I am Ann.", "", model=model, options=["--system", "Be brief."])
+    second = chat(cli, "a", "Who am I?", "/exit", "Unsent.", model=model)
+
+    assert "Hello, \\u001b[2JAnn." in first.out and "You are Ann." in second.out
+    request = provider.requests[-1]
+    assert (request.format, request.violations, request.body["stream"]) == (format, [], True)
+    assert all(text in json.dumps(request.body) for text in ("Be brief.", "I am Ann."))
+    assert texts(cli, "a")[-2:] == ["Who am I?", "You are Ann."]
+    assert cli("show", "a", "--json").json[-1]["usage"]
+
+
+def test_the_slash_commands_work_on_the_session(cli, library, provider):
+    library(trip)
+    lines = "/context", "/compact allergies", "/search peanuts", "/fork b", "/rewind", "/help"
+    out = chat(cli, "trip", *lines, "/etc/hosts is a path.").out
+
+    assert "38 messages" in out and "% of the 28,000 allowed" in out
+    assert "Checkpoint #39" in out and "Priya is allergic" in out
+    assert len(texts(cli, "trip")) == 38
+    assert texts(cli, "b")[36:] == ["/etc/hosts is a path.", "OK."]
+    assert len(provider.requests) == 1
+
+
+def test_a_chat_is_compressed_to_its_budget_in_the_other_providers_format(cli, library, provider):
+    library(trip)
+    provider.script.append("- The model's own summary.")
+    options = "--budget", 1_200, "--provider", "anthropic", "--model-summaries"
+    out = chat(cli, "trip", "Anything else?", options=options).out
+
+    assert "Compressed:" in out
+    assert "The model's own summary." in json.dumps(provider.requests[-1].body)
+    assert not any(request.violations for request in provider.requests)
+
+
+def test_a_failed_request_keeps_the_question_for_a_retry(cli, provider):
+    provider.script += [Failure(401, "Bad key."), "First.", Reply("Second", stop="length")]
+    failed = chat(cli, "a", "Hello?")
+    assert failed.status == 1 and "Bad key." in failed.err and texts(cli, "a") == ["Hello?"]
+
+    assert "cut off" in chat(cli, "a", "/retry", "/retry").out
+    assert texts(cli, "a") == ["Hello?", "Second"]
+
+
+def test_a_chat_needs_a_key_or_a_server(cli, monkeypatch, tmp_path):
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+    assert chat(cli, "a").refused("OPENAI_API_KEY", "--base-url")
+    assert not list(tmp_path.iterdir())
+    with Provider("Hi.") as server:
+        assert "Hi." in chat(cli, "a", "Hello?", options=["--base-url", f"{server.url}/v1"]).out

@@ -1,0 +1,42 @@
+import json
+import re
+
+import pytest
+
+from sessions import Store
+from sessions.report import render
+from tests.cli.histories import eventful
+from tests.support import data
+
+
+async def check_every_point(session, every=1):
+    page = await render(session)
+    found = json.loads(re.search(r'id="data">(.*?)</script>', page, re.DOTALL)[1])
+    for seq, event in list(enumerate(found["events"], 1))[::every]:
+        items, link = [], event["link"]
+        while link >= 0:
+            link, _, own = found["links"][link]
+            items[:0] = [(at, tokens, bool(clipped)) for at, _, _, tokens, clipped in own]
+        context = await session.context(at=seq)
+        assert event["tokens"] == context.tokens.total
+        assert sorted(items[len(items) - len(context.items) :], key=str) == sorted(
+            map(tuple, context.items), key=str
+        )
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("format", data.FORMATS)
+async def test_the_report_holds_the_librarys_own_context_at_every_point(format, seed):
+    async with Store(":memory:") as store:
+        await check_every_point(await eventful(store, seed, format))
+
+
+@data.needs_data
+async def test_the_report_agrees_with_the_library_on_a_real_coding_session():
+    async with Store(":memory:") as store:
+        session = await store.new_session(format="anthropic")
+        for number, (message, usage) in enumerate(data.coding()):
+            await session.append(message, usage=usage)
+            if number % 200 == 199:
+                await session.compress()
+        await check_every_point(session, every=13)
