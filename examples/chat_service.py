@@ -17,7 +17,7 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from sessions import Compression, Conflict, Session, SessionNotFound, Store
 
 BUDGET, RESERVE = 32_000, 2_000  # tokens
-MAX_TEXT = 8_000  # characters, so that one message always fits the budget
+MAX_TEXT = 4_000  # characters, so that one message always fits the budget
 MOVED_ON = "The chat has moved on. Send the message again under a new key."
 
 

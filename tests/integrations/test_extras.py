@@ -8,7 +8,12 @@ from sessions import SessionsError
 
 @pytest.mark.parametrize(
     ("adapter", "framework", "extra"),
-    [("openai_agents", "agents", "agents"), ("pydantic_ai", "pydantic_ai", "pydantic-ai")],
+    [
+        ("openai_agents", "agents", "agents"),
+        ("pydantic_ai", "pydantic_ai", "pydantic-ai"),
+        ("adk", "google.adk", "adk"),
+        ("langchain", "langchain", "langchain"),
+    ],
 )
 def test_an_adapter_without_its_framework_names_the_extra(monkeypatch, adapter, framework, extra):
     monkeypatch.setitem(sys.modules, framework, None)

@@ -28,8 +28,10 @@ def messages_of(stored: Iterable[Stored]) -> list[tuple[int, ModelMessage]]:
         for _, part in native["parts"]:
             if part.pop(NATIVE, False):
                 part["content"] = payload["content"]
-        earlier = groups.pop()[1] if seq == unfinished and NATIVE in payload else []
-        groups.append((seq, earlier + native["parts"], native.get("message", {"kind": "request"})))
+        placed = native["parts"]
+        if seq == unfinished and NATIVE in payload:
+            placed += groups.pop()[1]
+        groups.append((seq, placed, native.get("message", {"kind": "request"})))
         unfinished = None if "message" in native else seq + 1
     dumps = [
         {**fields, "parts": [part for _, part in sorted(parts, key=lambda pair: pair[0])]}

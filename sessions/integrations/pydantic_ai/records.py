@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from pydantic_ai.conversation_store import ConversationRecord
 
 from sessions import Event, MessageEvent, Rewind, Session, SessionInfo, StateChange
-from sessions.integrations.pydantic_ai.writing import NATIVE, Json
+from sessions.integrations.pydantic_ai.writing import NATIVE, Json, without_zeros
 
 # Where the session's metadata holds the record's details.
 DETAILS = {"title": "title", "metadata": NATIVE}
@@ -21,7 +21,7 @@ _LOOK_BACK = 32  # messages
 
 
 class Place(NamedTuple):
-    """An event. As a string, it is an entry's id or a revision, which name no conversation else.
+    """An event. As a string it is an entry's id or a revision, so each names its own session.
 
     `stamp` tells a session from an earlier one of the same id.
     """
@@ -48,6 +48,7 @@ def start_of(info: SessionInfo) -> Place:
 
 def dump(record: ConversationRecord) -> Json:
     dumped: Json = _RECORD.dump_python(record, mode="json", exclude=_KEPT_ELSEWHERE)
+    dumped["usage"] = without_zeros(dumped["usage"])
     return {key: value for key, value in dumped.items() if value}
 
 

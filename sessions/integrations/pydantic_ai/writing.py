@@ -8,13 +8,17 @@ erases both forms of it.
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from itertools import takewhile
 from typing import Any
 
+from pydantic_ai import RunUsage
 from pydantic_ai import messages as ai
 
 Json = dict[str, Any]
 NATIVE = "pydantic_ai"
+
+_ZEROS = asdict(RunUsage())
 
 
 def payloads_of(messages: Sequence[ai.ModelMessage]) -> list[list[Json]]:
@@ -23,8 +27,14 @@ def payloads_of(messages: Sequence[ai.ModelMessage]) -> list[list[Json]]:
     return [_payloads(message, dump) for message, dump in zip(messages, dumps, strict=True)]
 
 
+def without_zeros(usage: Json) -> Json:
+    """Most counts are the default, and each that is stored slows the reading of its message."""
+    return {name: n for name, n in usage.items() if name not in _ZEROS or n != _ZEROS[name]}
+
+
 def _payloads(message: ai.ModelMessage, dump: Json) -> list[Json]:
-    parts, dumped, payloads = message.parts, dump.pop("parts"), []
+    parts, dumped = message.parts, dump.pop("parts")
+    payloads: list[Json] = []
     for role, places in _groups(message):
         blocks = [block for at in places for block in _blocks(parts[at], dumped[at])]
         payload: Json = {"role": role, "content": _content(blocks, role)}
@@ -37,6 +47,8 @@ def _payloads(message: ai.ModelMessage, dump: Json) -> list[Json]:
                 del dumped[at]["content"]  # stored once
                 dumped[at][NATIVE] = True
         payloads.append(payload | {NATIVE: {"parts": [[at, dumped[at]] for at in places]}})
+    if "usage" in dump:
+        dump["usage"] = without_zeros(dump["usage"])
     payloads[-1][NATIVE]["message"] = {k: v for k, v in dump.items() if v is not None}
     return payloads
 
@@ -62,11 +74,12 @@ def _groups(message: ai.ModelMessage) -> list[tuple[str, list[int]]]:
 
 
 def _blocks(part: object, dump: Json) -> Iterator[Json]:
+    items: Sequence[ai.UserContent]
     match part:
         case ai.ToolCallPart() | ai.ThinkingPart():
             return
         case ai.UserPromptPart(content=content):
-            items = [content] if isinstance(content, str) else list(content)
+            items = [content] if isinstance(content, str) else content
         case ai.BaseToolReturnPart():
             items = [part.model_response_str(), *part.files]
         case ai.FilePart():

@@ -1,0 +1,154 @@
+"""`AgentsSession` beside the session that it replaces, on short and long sessions of real text.
+
+python -m benchmarks.adapter_agents [sqlite|postgresql] [--quick]
+
+The peer is `SQLiteSession`, or `SQLAlchemySession` on one shared engine. Every commit of either
+side reaches the disk. Short sessions are made anew for each call, so that they stay short.
+"""
+
+import argparse
+import asyncio
+from contextlib import AsyncExitStack, closing, nullcontext
+from functools import partial
+from itertools import count
+
+from benchmarks.timing import databases, race, real_messages, row, sets_up, spoken, table
+
+# isort: split
+from agents import Agent, Runner, SQLiteSession
+from agents.extensions.memory import SQLAlchemySession
+from agents.testing import ScriptedModel, assistant_message
+from sqlalchemy.ext.asyncio import create_async_engine
+
+from sessions import Compression, Store
+from sessions.integrations.openai_agents import AgentsSession
+
+SHORT, LONG, NEWEST = 20, 10_000, 100
+QUESTIONS, REPLIES, IDS = spoken("user"), spoken("assistant"), map(str, count())
+
+
+async def real_items(size):
+    """Converted by the library, since the data is in the Chat Completions format."""
+    async with Store(":memory:") as store:
+        session = await store.new_session()
+        await session.append(*real_messages(size + 1)[1:])
+        return (await session.context(format="responses")).messages
+
+
+async def add(session):
+    await session.add_items([next(QUESTIONS)])
+
+
+async def newest(session):
+    await session.get_items(limit=SHORT)
+
+
+async def pop(session):
+    await session.pop_item()
+
+
+async def turn(session):
+    """The calls that the runner makes for a question and its reply."""
+    await session.get_items()
+    await session.add_items([next(QUESTIONS)])
+    await session.add_items([{"role": "assistant", "content": next(REPLIES)["content"]}])
+
+
+async def run(session):
+    reply = assistant_message(next(REPLIES)["content"], item_id=f"msg_{next(IDS)}")
+    agent = Agent(name="support", model=ScriptedModel([[reply]]))
+    await Runner.run(agent, next(QUESTIONS)["content"], session=session)
+
+
+class Side:
+    def __init__(self, make, stack):
+        self.make, self.stack = make, stack
+
+    async def filled(self, items, **options):
+        session = self.make(next(IDS), **options)
+        self.stack.enter_context(held(session))
+        await session.add_items(items)
+        await session.get_items()
+        return session
+
+    async def per_request(self, session):
+        """As a server does, which keeps no session object between requests."""
+        with held(made := self.make(session.session_id)):
+            await turn(made)
+
+    async def first_turn(self, _):
+        with held(made := self.make(next(IDS))):
+            await turn(made)
+
+    async def rival(self, job, items, **options):
+        job = getattr(self, job) if isinstance(job, str) else job
+        if len(items) > NEWEST:
+            return partial(job, await self.filled(items, **options))
+
+        @sets_up
+        async def anew():
+            return partial(job, await self.filled(items, **options))
+
+        return anew
+
+
+def held(session):
+    return closing(session) if isinstance(session, SQLiteSession) else nullcontext()
+
+
+async def peer_maker(url, stack):
+    if url.startswith("sqlite"):
+        return partial(SQLiteSession, db_path=url.removeprefix("sqlite:///"))
+    engine = create_async_engine(url.replace("://", "+asyncpg://"))
+    stack.push_async_callback(engine.dispose)
+    await SQLAlchemySession("tables", engine=engine, create_tables=True).get_items()
+    return partial(SQLAlchemySession, engine=engine)
+
+
+async def compare(new_database, quick):
+    short, long = await real_items(SHORT), await real_items(LONG // 10 if quick else LONG)
+    whole = {"compression": Compression(enabled=False)}
+    tuned = {"session_settings": {"limit": NEWEST}}
+    jobs = [
+        ("first turn", "first_turn", [], {}, {}),
+        *(
+            (name, job, items, {}, {})
+            for items in (short, long)
+            for name, job in [
+                ("`add_items`", add),
+                (f"`get_items(limit={SHORT})`", newest),
+                ("`pop_item`", pop),
+                ("turn", turn),
+                ("turn, with a new object", "per_request"),
+            ]
+        ),
+        ("turn, nothing compressed", turn, long, whole, {}),
+        (f"turn, the peer reading {NEWEST}", turn, long, {}, tuned),
+        ("`Runner.run`", run, short, {}, {}),
+        (f"`Runner.run`, the peer reading {NEWEST}", run, long, {}, tuned),
+    ]
+    async with Store(new_database(), compression=Compression()) as store, AsyncExitStack() as outer:
+        makers = partial(AgentsSession, store=store), await peer_maker(new_database(), outer)
+        for name, job, items, *options in jobs:
+            async with AsyncExitStack() as stack:
+                rivals = {
+                    make: await Side(make, stack).rival(job, items, **own)
+                    for make, own in zip(makers, options, strict=True)
+                }
+                ours, peer = (await race(rivals, rounds=3 if quick else 10, each=3)).values()
+            means = [sum(times) / len(times) for times in (ours, peer)]
+            row(name, len(items), ours.median, peer.median, peer.median / ours.median, *means)
+
+
+async def main(kinds, quick):
+    for kind in kinds:
+        table(f"{kind}, in ms", "Items", "Median", "Peer's", "Times faster", "Mean", "Peer's")
+        with databases(kind) as new_database:
+            await compare(new_database, quick)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kinds", nargs="*", default=["sqlite", "postgresql"])
+    parser.add_argument("--quick", action="store_true")
+    asyncio.run(main(**vars(parser.parse_args())))
