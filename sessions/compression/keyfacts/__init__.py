@@ -5,6 +5,5 @@ worth (`weighing`), and the facts that say the most per token are written out (`
 """
 
 from sessions.compression.keyfacts.compressor import KeyFacts, restore_identifiers
-from sessions.compression.keyfacts.terms import identifiers
 
-__all__ = ["KeyFacts", "identifiers", "restore_identifiers"]
+__all__ = ["KeyFacts", "restore_identifiers"]

@@ -5,7 +5,9 @@ from collections import Counter
 
 from sessions.compression.keyfacts.cues import (
     is_failure,
+    names_deed,
     names_description,
+    names_handle,
     names_identifier,
     names_state,
 )
@@ -25,16 +27,20 @@ from sessions.compression.keyfacts.terms import DATE, IDENTIFIER
 # Factors on the weight of terms.
 _ARGUMENT = 1.3
 _WRITTEN = 0.3  # long text that the model passed to a tool: it is now wherever the tool put it
+_IDLE = 0.45  # an exact value that nothing is looked up by, such as a postcode
+_BURIED = 0.5  # a line of a document or of code, which can be read again
 _DETAIL = 0.3  # words and plain numbers, of which a result has many
 
 # What a statement is worth apart from its terms.
-_CALL = 4.0
+_CALL = 3.0
+_DEED = 16.0  # a call that changed something, and must not be made twice
 _VALUE = 0.8
 _DESCRIPTION = 3.0
 _FAILURE = 6.0
 
 _SUBJECT = 3  # how many arguments a call is known by
 _SHORT = 3  # sentences: so brief a result is a verdict, whatever its words
+_PHRASE = re.compile(r"[^\W\d] \w")
 _WITH_A_DIGIT = re.compile(r"\b[^\W\d]*+\d\w*+")
 
 
@@ -42,6 +48,11 @@ class ActionScales:
     def __init__(self, notes: list[Note], interest: Interest) -> None:
         self._interest = interest
         self._crowds = _crowds(notes)
+        calls = [note for note in notes if isinstance(note, Action)]
+        self._given: dict[str, set[Fact]] = {}
+        for fact in (fact for note in calls for fact in plain_values(note.arguments).values()):
+            self._given.setdefault(fact.text, set()).add(fact)
+        self._taken = {field.name for note in calls for field in note.arguments}
 
     def weigh(self, note: Action, weight: float) -> None:
         weight *= self._interest.relevance(note)
@@ -52,7 +63,8 @@ class ActionScales:
         # A call is never shown without its subject, nor without its error: it would read as done.
         note.head.needs += (*subject, *_failure(note))
         call = " ".join([fact.text for fact in (note.head, *subject)])
-        self._interest.offer(note.head, weight, worth=_CALL, about=call, detail=0)
+        worth = _DEED if names_deed(note.head.text) else _CALL
+        self._interest.offer(note.head, weight, worth=worth, about=call, detail=0)
         for field in note.arguments:
             factor = _ARGUMENT if isinstance(field, Table) else _WRITTEN
             self._field(note, field, (note.head,), weight * factor, call)
@@ -60,7 +72,8 @@ class ActionScales:
         for record, near in zip(note.records, nearness, strict=True):
             values = plain_values(record)
             echoes = {n for n in given.keys() & values.keys() if values[n].text == given[n].text}
-            key = [values[self._key(values)]] if values and not echoes else []
+            is_one_of_many = values and not echoes and len(note.records) > 1
+            key = [values[self._key(values)]] if is_one_of_many else []
             about = " ".join([call, *[fact.text for fact in key]])
             for field in record:
                 if field.name not in echoes:
@@ -85,9 +98,11 @@ class ActionScales:
             crowd = variety * thinning(alike[shape]) ** 1.5
             for fact in clauses:
                 fact.needs = needs if fact is clauses[0] else (clauses[0],)
+                # In a long text, a value alone on its line was listed for its own sake.
+                is_buried = len(shapes) > _SHORT and fact.text.count(" ") > 1
                 self._interest.offer(
                     fact,
-                    weight * crowd,
+                    weight * crowd * (_BURIED if is_buried and not is_failure(fact.text) else 1),
                     worth=_FAILURE if is_failure(fact.text) else worth,
                     about=about,
                     label=prose.name,
@@ -99,7 +114,8 @@ class ActionScales:
     ) -> None:
         """Whole rows and columns are chosen, as a table with gaps is hard to read."""
         columns = {name: Fact(name, needs) for row in table.rows for name in row}
-        titles = [column for name, column in columns.items() if names_description(name)][:1]
+        titles = [columns[name] for name in _titles(table)[:1]]
+        varied = {n for n in columns if len({row[n].text for row in table.rows if n in row}) > 1}
         nearness = self._interest.nearness(note, [list(row.values()) for row in table.rows])
         for row, near in zip(table.rows, nearness, strict=True):
             key = row[self._key(row)]
@@ -121,12 +137,22 @@ class ActionScales:
                     worth = _VALUE * thinning(len(row))
                 self._interest.offer(
                     fact,
-                    weight * near * crowd,
+                    weight * near * crowd * self._use(table, name, fact),
                     worth=worth,
-                    about=f"{about} {key.text}",
+                    about=f"{about} {key.text}" if name in varied else about,
                     label=f"{table.name} {name}",
                     detail=_DETAIL * crowd * thinning(len(row)),
                 )
+
+    def _use(self, table: Table, column: str, fact: Fact) -> float:
+        """A factor for an exact value: the ones that tools take are the ones that get used."""
+        kind = column or table.name
+        is_listed = not column and (len(table.rows) > 1 or table.is_partial)
+        if is_listed or self._distinction(fact) < DATE:
+            return 1
+        if not column and fact.text in self._given and fact not in self._given[fact.text]:
+            return 0  # the call that took it tells it
+        return 1 if names_handle(kind) or kind in self._taken or not kind else _IDLE
 
     def _key(self, row: dict[str, Fact]) -> str:
         """The name of the value that tells this record from others."""
@@ -138,6 +164,13 @@ class ActionScales:
 
     def _distinction(self, fact: Fact) -> float:
         return max(self._interest.terms(fact.text).values(), default=0)
+
+
+def _titles(table: Table) -> list[str]:
+    """The columns that say what a row is: by their name, or by holding a phrase."""
+    row = table.rows[0] if table.rows else {}
+    phrases = [name for name, fact in row.items() if _PHRASE.search(fact.text) and name]
+    return [*filter(names_description, row), *phrases]
 
 
 def _failure(note: Action) -> list[Fact]:

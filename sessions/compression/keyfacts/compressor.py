@@ -14,6 +14,7 @@ from sessions.messages.message import Message
 from sessions.tokens.estimate import Estimate
 
 _ESTIMATE = Estimate().count
+_SHOWN = 1_500  # characters; the middle of a longer result may be clipped from the window
 
 
 class KeyFacts:
@@ -36,7 +37,7 @@ class KeyFacts:
         if not messages:
             return ""
         notes = read(messages, upcoming)
-        weigh(notes, read(upcoming), instructions or "")
+        weigh(notes, read(upcoming, longest=_SHOWN), instructions or "")
         summary = choose(all_facts(notes), partial(write, notes), max_tokens, count)
         return summary or _opening_words(messages, max_tokens, count)
 

@@ -10,35 +10,61 @@ def _cues(spaced: str, unspaced: str) -> re.Pattern[str]:
 
 
 _RULE = _cues(
-    r"must|never|always use|do not|don.t(?! know| remember| have| think| worry| hesitate)|avoid"
+    r"must|never|always use|do not|don.t(?! have| think| worry| hesitate)|avoid"
     r"|deadline|budget|allerg\w+|decided|decision|agreed|go with|at most|at least|no later"
-    "|remember that|my name|call me"
+    "|remember that|my name|call me|from now on|going forward|make sure|due (?:on|by)|ha(?:s|ve) to"
+    "|(?:code|number|pin|password) is"
     r"|nunca|deben?|al[eé]rgi\w+|presupuesto|jamais|dois|doit|niemals|muss|darf"
     r"|никогда|нельзя|долж\w+|решил\w*|аллерг\w+|бюджет|зовут"
     "|يجب|أبدا|اسمي|حساسية|ميزانية",
-    "必须|不要|不能|禁止|一定要|务必|决定|记住|过敏|预算|截止|我叫"
+    "必须|不要|(?<!能)不能|不许|禁止|一定要|务必|决定|记住|过敏|预算|截止|我叫|以后[请都]|从现在"
+    "|(?:密码|[编单账证卡]号)[是为：]"
     "|必ず|ないで|決め|予算|締め切り|アレルギー|申します"
     "|반드시|절대|결정|예산|알레르기"
     "|ต้อง|ห้าม|แพ้|ชื่อ|चाहिए",
 )
 _WISH = _cues(
-    r"always|only|(?:not|no)(?! sure| problem| worries)|can.t|cannot|without|unless|instead"
-    r"|actually|prefer\w*|chose|confirm|i.m an?|i am an?|i want|i need|i.d like|we need|we use"
+    r"always|only|(?:not|no)(?! problem| worries)|can.t(?! wait)|cannot|without|unless"
+    r"|instead|actually|prefer\w*|chose|confirm|please|should|let.s|(?:i|we) (?:want|need|use|live)"
+    r"|i.d (?:like|rather)|i would like|i(?:.m| am)(?! so| sure| glad| \w+ing)|^(?:my|our)"
+    "|^(?:use|keep|send|make|add|remove|change|put|set|book|cancel|write|answer|stop)"
     "|siempre|prefiero|quiero|necesito|sempre|não|quero|preciso|toujours|pas|sans|veux|voudrais"
     r"|immer|nicht|kein\w*|möchte|не|всегда|только|нужн\w+|хочу"
     "|لا|أريد|فقط|नहीं",
-    "只能|只要|注意|我想|我要|改成|改为|ください|お願い|たいです|싶|주세요|อยาก",
+    "只能|只要|注意|我想|我要|改成|改为|请(?!问)|帮我|麻烦|希望|喜欢|以内|之前|不[吃用]|^我(?!觉得|知道|感觉|也|不知)"
+    "|^把|[寄发送]到|ください|お願い|たいです|싶|주세요|อยาก",
+)
+_POLITE = _cues("(?:can|could|would) (?:you|we)|please", "帮我|能不能|麻烦")
+_UNSURE = _cues(
+    r"(?:don.t|can.t) (?:know|remember|recall)|not (?:\w+ )?sure"
+    "|don.t have .{0,30}(?:with me|handy)",
+    "不知道|不清楚|不记得",
 )
 _IDENTIFIER_KEYS = ("_id", ".id", "_ids", "Id", "ID", "_number", "sku", "username", "编号", "单号")
+_HANDLE_KEYS = ("path", "file", "url", "uuid", "code", "ref", "reference", "date", "号")
 _DESCRIPTION_KEYS = ("name", "title", "subject", "label", "名称", "姓名", "标题")
 _FAILURE = re.compile(
-    r"^ ?error|(?:error|exception)(?: \w+)?:|\bfail(?:ed|ure)|denied|not found|错误|失败|エラー|ошибк"
+    r"^ ?error|(?<!\bis)(?:error|exception)(?: \w++)?:|\bfail(?:ed|ure)|denied|not found"
+    "|错误|失败|エラー|ошибк"
+)
+_DEED = re.compile(
+    r"(?:^|[_.-])(?:add|book|cancel|create|delete|edit|exchange|modify|move|pay|place|refund|remove"
+    r"|reset|return|send|set|submit|transfer|update|write)(?!ment|ress|ting|ing|s_|s$)"
 )
 _PRONOUN = re.compile(r"(?:\w+, )?(?:its?|they|their|he|his|she|her|that)\b", re.IGNORECASE)
 
 
 def names_identifier(key: str) -> bool:
     return key.endswith(_IDENTIFIER_KEYS) or key in ("id", "key", "number", "login")
+
+
+def names_handle(key: str) -> bool:
+    """Whether its value is something to find a thing by."""
+    return names_identifier(key) or key.lower().endswith(_HANDLE_KEYS)
+
+
+def names_deed(tool: str) -> bool:
+    return bool(_DEED.search(tool.lower()))
 
 
 def names_description(key: str) -> bool:
@@ -62,6 +88,15 @@ def is_rule(text: str) -> bool:
 def is_wish(text: str) -> bool:
     """Whether it sounds like a request, a preference or a correction."""
     return bool(_WISH.search(text.lower()))
+
+
+def is_polite_request(text: str) -> bool:
+    return bool(_POLITE.search(text.lower()))
+
+
+def is_aside(text: str) -> bool:
+    """Whether it only asks, or admits to not knowing. The answer is what lasts."""
+    return is_question(text) or bool(_UNSURE.search(text.lower()))
 
 
 def is_failure(text: str) -> bool:

@@ -12,12 +12,13 @@ from sessions.compression.keyfacts.notes import (
     facts_in,
     fields_of,
 )
-from sessions.compression.keyfacts.terms import DATE, NAME, Vocabulary
+from sessions.compression.keyfacts.terms import DATE, NAME, NUMBER, Vocabulary
 
 _RECENT = 12  # notes
 _MOST_RELEVANT = 0.3
-_VISIBLE = 0.25  # a factor, for a term that stays in the window anyway
+_VISIBLE = 0.5  # a factor, for a term that stays in the window anyway
 _FAVOURED = 6.0
+_USUAL_ID = 16  # characters
 _CROWD = 5
 _STEM = 5  # words that begin alike are probably related, whatever their language
 
@@ -49,16 +50,19 @@ class Interest:
 
     def relevance(self, note: Note) -> float:
         """A factor: over 1 if recent notes take up values that this note has and few others do."""
-        return self._boost(note, self._held[note] & self._values, self._spread)
+        shared = self._shared(note, self._held[note] & self._values, self._spread)
+        return 1 + min(shared, _MOST_RELEVANT)
 
     def nearness(self, note: Note, parts: list[list[Fact]]) -> list[float]:
-        """The same for each row or record of a note, against the other ones."""
+        """A factor for each row or record of a note: up to 2 for the one most talked about."""
         if len(parts) < 2:
             return [1] * len(parts)
         held = [self._terms_in(part) & self._mentions.keys() for part in parts]
         spread = Counter(term for terms in held for term in terms)
         common = {term for term, parts_with_it in spread.items() if parts_with_it == len(parts)}
-        return [self._boost(note, terms - common, spread) for terms in held]
+        shares = [self._shared(note, terms - common, spread) for terms in held]
+        most = max(shares) or 1
+        return [1 + (share / most) ** 3 for share in shares]
 
     def takes_up(self, fact: Fact) -> bool:
         """Whether the user has lately used the words of this fact."""
@@ -82,17 +86,20 @@ class Interest:
         """
         if self._favoured and not self._favoured.isdisjoint(self._stems(f"{label} {fact.text}")):
             weight, worth, detail = weight * _FAVOURED, worth + NAME, 1
-        for term, value in self.terms(fact.text).items():
+        terms = self.terms(fact.text)
+        figures = sum([NUMBER <= value < DATE for value in terms.values()])
+        for term, value in terms.items():
             if value < DATE:
-                value *= detail
+                value *= detail * (sqrt(2 / figures) if figures > 2 else 1)
+            else:  # a long id costs more, and is no easier to do without
+                value *= sqrt(min(max(len(term), _USUAL_ID), 4 * _USUAL_ID) / _USUAL_ID)
             fact.offers[term] = weight * value * (_VISIBLE if term in self._visible else 1)
         if worth:
             fact.offers[f"{about}\n{label}\n{fact.text}"] = weight * worth
 
-    def _boost(self, note: Note, terms: set[str], spread: Counter[str]) -> float:
+    def _shared(self, note: Note, terms: set[str], spread: Counter[str]) -> float:
         # A note can't vouch for itself. fsum, since the order of a set varies from run to run.
-        shares = [1 / spread[term] for term in terms if self._mentions[term] != {note}]
-        return 1 + min(fsum(shares), _MOST_RELEVANT)
+        return fsum([1 / spread[term] for term in terms if self._mentions[term] != {note}])
 
     def _stems(self, text: str) -> set[str]:
         words = self.terms(text.lower().replace("_", " ").replace(".", " "))

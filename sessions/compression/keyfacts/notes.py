@@ -9,12 +9,16 @@
 import re
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from sessions.compression.keyfacts.sentences import join, sentences
 
 ARROW = "→"
 ABSENT = "-"
-_NEEDS_QUOTES = re.compile(rf"[;,|{ARROW}]")
+DITTO = "same"  # as in the row above
+MORE = " …"  # rows were left out, which a reader must not take for rows that don't exist
+_NEEDS_QUOTES = re.compile(rf"[;,|{ARROW}]|^{DITTO}$|{MORE}$")
+_DITTO_COST = 2
 
 
 @dataclass(slots=True, eq=False)
@@ -62,6 +66,13 @@ class Table:
 
     name: str
     rows: list[dict[str, Fact]]
+    is_partial: bool = False
+
+    def __post_init__(self) -> None:
+        for above, row in pairwise(self.rows):
+            for key, fact in row.items():
+                if _repeats(fact, above.get(key)):
+                    fact.cost = _DITTO_COST
 
     def facts(self) -> list[Fact]:
         return [fact for row in self.rows for fact in row.values()]
@@ -72,12 +83,13 @@ class Table:
         if not rows:
             return ""
         columns = list({key: None for row in rows for key in row})
-        cells = (
-            ",".join([_cell(row[key].text) if key in row else ABSENT for key in columns])
-            for row in rows
+        lines = (
+            ",".join([_cell(row.get(key), above.get(key)) for key in columns])
+            for above, row in pairwise([{}, *rows])
         )
         header = "" if columns == [""] else f"[{','.join(columns)}]"
-        return _named(self.name + header, " | ".join(cells))
+        more = MORE if self.is_partial or len(rows) < len(self.rows) else ""
+        return _named(self.name + header, " | ".join(lines) + more)
 
 
 Field = Prose | Table
@@ -116,7 +128,11 @@ class Action:
     def write(self, chosen: Container[Fact]) -> list[str]:
         if self.head not in chosen:
             return []
-        call = f"{self.head.text}({_fields(self.arguments, chosen)})"
+        arguments = _fields(self.arguments, chosen)
+        if len(self.arguments) == 1 and (name := self.arguments[0].name).endswith("_id"):
+            is_implied = name.removesuffix("_id") in self.head.text  # get_order(48213)
+            arguments = arguments.removeprefix(f"{name}=") if is_implied else arguments
+        call = f"{self.head.text}({arguments})"
         written = (_fields(record, chosen) for record in self.records)
         results = [f"{ARROW} {record}" for record in written if record]
         return [" ".join([call, *results[:1]]), *results[1:]]
@@ -167,8 +183,14 @@ def _named(name: str, value: str) -> str:
     return f"{name}={value}" if name else value
 
 
-def _cell(text: str) -> str:
-    return _quoted(text) if _NEEDS_QUOTES.search(text) else text.replace('"', "'")
+def _repeats(fact: Fact, above: Fact | None) -> bool:
+    return above is not None and above.text == fact.text and len(fact.text) > 2 * len(DITTO)
+
+
+def _cell(fact: Fact | None, above: Fact | None) -> str:
+    if fact is None or _repeats(fact, above):
+        return ABSENT if fact is None else DITTO
+    return _quoted(fact.text) if _NEEDS_QUOTES.search(fact.text) else fact.text.replace('"', "'")
 
 
 def _quoted(text: str) -> str:

@@ -5,6 +5,8 @@ import re
 from sessions.compression.keyfacts.notes import (
     ABSENT,
     ARROW,
+    DITTO,
+    MORE,
     Action,
     Fact,
     Field,
@@ -61,8 +63,12 @@ def _field(text: str) -> Field:
     if header is None and text.startswith('"') and text.count('"') == 2 and text.endswith('"'):
         return Prose.of(text[1:-1], name)
     columns = (header or "").split(",")
-    rows = (zip(columns, _CELL.findall(row.strip()), strict=False) for row in _ROW.findall(text))
-    facts = [
-        {key: Fact(cell.strip('"')) for key, cell in row if cell.strip(ABSENT)} for row in rows
-    ]
-    return Table(name, [row for row in facts if row])
+    rows: list[dict[str, Fact]] = []
+    above: dict[str, str] = {}
+    for line in _ROW.findall(text.removesuffix(MORE)):
+        cells = zip(columns, _CELL.findall(line.strip()), strict=False)
+        above = {key: above.get(key, cell) if cell == DITTO else cell for key, cell in cells}
+        rows.append(
+            {key: Fact(cell.strip('"')) for key, cell in above.items() if cell.strip(ABSENT)}
+        )
+    return Table(name, [row for row in rows if row], text.endswith(MORE))

@@ -10,9 +10,12 @@ from sessions.compression.keyfacts.sentences import one_line
 
 _LONGEST_VALUE = 120  # a longer string is prose, unless it is one word
 _MOST_COLUMNS = 40
+_MOST_LEGS = 4
 _MOST_ROWS = 32  # choosing a column looks at every row, so long tables are split
 _NOT_IN_A_NAME = re.compile(r"[\s\"(),;=|→\[\]]+")
 _PYTHON = re.compile(r"""'((?:[^'\\]|\\.)*+)'?|"(?:[^"\\]|\\.)*+"?|True|False|None""")
+_NUMERIC = re.compile(r"\d{4}|^[\d.-]++$")
+_DEEPEST = 32
 _CONSTANTS = {"True": "true", "False": "false", "None": "null"}
 
 Path = tuple[str, ...]
@@ -62,9 +65,7 @@ def _records(value: Any, path: Path) -> Iterator[list[Field]]:
 
 def _tables(name: str, items: list[Any]) -> list[Table]:
     """The items as rows, or nothing if they are too rich for that."""
-    if all(isinstance(item, list) for item in items):
-        return []
-    rows = [_flatten(item, ()) for item in items]
+    rows = [_row(item) for item in items]
     if len({key for row in rows for key in row}) > _MOST_COLUMNS:
         return []
     cells = (cell for row in rows for cell in row.values())
@@ -73,6 +74,35 @@ def _tables(name: str, items: list[Any]) -> list[Table]:
     facts = [{key: Fact(one_line(_text(cell))) for key, cell in row.items()} for row in rows]
     facts = [row for row in facts if row]
     return [Table(name, facts[at : at + _MOST_ROWS]) for at in range(0, len(facts), _MOST_ROWS)]
+
+
+def _row(item: Any) -> dict[str, Any]:
+    """An item's cells. A list of values, or a group of attributes, shares one."""
+    if isinstance(item, list) and len(item) <= _MOST_LEGS and all(type(i) is dict for i in item):
+        legs = [_row(each) for each in item]  # parts of one whole, as of a journey
+        columns = {key: [leg[key] for leg in legs if key in leg] for leg in legs for key in leg}
+        return {key: _together(values, " + ") for key, values in columns.items()}
+    if isinstance(item, dict):
+        item = {key: _attributes(value) or value for key, value in item.items()}
+    return {key: _together(cell, " ") for key, cell in _flatten(item, ()).items()}
+
+
+def _together(values: Any, between: str) -> Any:
+    if isinstance(values, list) and not any(isinstance(each, list | dict) for each in values):
+        texts = [_text(each) for each in values]
+        return between.join(texts if len(set(texts)) > 1 else texts[:1])
+    return values
+
+
+def _attributes(value: Any) -> str:
+    if not isinstance(value, dict) or not all(map(_is_attribute, value.values())):
+        return ""
+    return " ".join([f"{key} {each}" if len(each) < 4 else each for key, each in value.items()])
+
+
+def _is_attribute(value: Any) -> bool:
+    """Whether it speaks for itself, as "navy" and "15-inch" do."""
+    return isinstance(value, str) and bool(value) and not _NUMERIC.search(value)
 
 
 def _flatten(value: Any, path: Path) -> dict[str, Any]:
@@ -85,6 +115,8 @@ def _flatten(value: Any, path: Path) -> dict[str, Any]:
 
 
 def _leaves(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
+    if len(path) > _DEEPEST:
+        raise RecursionError
     if not isinstance(value, dict):
         if value is not None and value != "" and value != []:
             yield path, value

@@ -6,7 +6,7 @@ from sessions.compression.keyfacts.cues import is_question, refers_back
 from sessions.compression.keyfacts.notes import Fact, Speech
 from sessions.compression.keyfacts.terms import NAME, NUMBER, Terms
 
-_BARE = 1.5  # an answer whose words weigh less than this doesn't say what it answers
+_BARE = 1.0  # an answer whose words weigh less than this doesn't say what it answers
 _OPTIONS = 5  # how many sentences "yes" or "the second one" may point to
 
 
@@ -46,7 +46,8 @@ class References:
 
     def _tie_to_question(self, answer: Fact, before: Speech) -> bool:
         weights = self._terms(answer.text).values()
-        if is_question(answer.text) or sum([each for each in weights if each < NAME]) >= _BARE:
+        words, has_value = sum([w for w in weights if w < NAME]), max(weights, default=0) > NUMBER
+        if is_question(answer.text) or words > (0 if has_value else _BARE):
             return False
         questions = [fact for fact in before.said.facts() if is_question(fact.text)]
         answer.needs += tuple(questions[-1:])

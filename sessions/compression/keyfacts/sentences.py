@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-LONGEST_CLAUSE = 160
-_EDGE = 2**19  # of a text far longer than any model's window, only the two ends are read
+LONGEST_CLAUSE = 240
 STOPS = ".!?。！？؟।…"
 
 # A dot after a very short word, or before a number, is more likely an abbreviation's.
@@ -15,6 +14,16 @@ _SENTENCE_BREAK = re.compile(
 )
 _BULLET = re.compile(r"(?:[-*•+]|\d{1,2}[.)]|#{1,6}) ")
 _UNPRINTABLE = re.compile(r"\x1b\[[\d;]{0,20}m|[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff]")
+# Chinese runs whole statements together with commas. One that qualifies its neighbour stays on it.
+_STATEMENT = re.compile(
+    "(?:(?:如果|要是|假如|因为|虽然|除非|只要|只有)[^，]*+，)?.{1,6}[^，]*+"
+    "(?:，(?:[但不而就才却否除所需]|只是|可是|[^，]{0,5}+(?![^，]))[^，]*+)*+，?"
+)
+_INTERJECTIONS = re.compile(
+    "(?:(?:[嗯恩哦噢啊哈哇呵]++|[是对好][的啊呀了]?|(?:我|这个我)?(?:知道|清楚)[啊呀的]?)，)++(?=.{4})"
+    "|(?:oh|wow|well|hi|hi there|hello|hey|alright|by the way)[,!] ",
+    re.IGNORECASE,
+)
 _PAUSES = (", ", "，", "；", "、", "، ", " ", ",")
 
 
@@ -29,8 +38,6 @@ def sentences(text: str) -> list[list[str]]:
     The items of a list are clauses of the line that introduces them.
     """
     found: list[list[str]] = []
-    if len(text) > 2 * _EDGE:
-        text = f"{text[:_EDGE]}\n{text[-_EDGE:]}"
     lines = [line for line in text.splitlines() if line.strip()]
     in_list = False
     for line, following in pairwise([*lines, ""]):
@@ -52,7 +59,8 @@ def sentences(text: str) -> list[list[str]]:
 def join(sentences: list[list[str]], stop: str) -> str:
     """Text that will be cut at the same places when it is read again."""
     texts = ["; ".join([c.rstrip(".。") for c in each[:-1]] + each[-1:]) for each in sentences]
-    texts = [text.replace(":; ", ": ") for text in texts]
+    texts = [text.replace(":; ", ": ").replace("，; ", "，") for text in texts]
+    texts = [f"{text[:-1]}。" if text.endswith("，") else text for text in texts]
     ended = [text if text[-1] in STOPS else text.removesuffix(":") + stop for text in texts[:-1]]
     return " ".join(ended + texts[-1:])
 
@@ -62,11 +70,16 @@ def _indent(line: str) -> int:
 
 
 def _clauses(sentence: str) -> Iterator[str]:
-    for part in sentence.split("; "):
+    if opening := _INTERJECTIONS.match(sentence):
+        sentence = sentence[opening.end() :]
+    parts = sentence.split("; ")
+    if "，" in sentence:
+        parts = [statement for part in parts for statement in _STATEMENT.findall(part)]
+    for part in parts:
         start = 0
         while start < len(part):
             end = _end_of_clause(part, start)
-            if clause := part[start:end].strip(" ,;，；、"):
+            if clause := part[start:end].strip(" ,;；、").lstrip("，"):
                 yield clause
             start = end
 

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 
 IDENTIFIER = 16.0  # order numbers, paths, addresses: worthless unless exact
 DATE = 12.0
+FIGURE = 6.0  # a price, a time, a day or a long number
 SYMBOL = 4.0  # max_retries, feature/login
 NUMBER = 3.0
 NAME = 2.0
 WORD = 0.6
-PAIR = 0.45  # two neighbouring characters, in a script that doesn't mark its words
+PAIR = 0.25  # two neighbouring characters, in a script that doesn't mark its words
 
 # Thai, Lao, Myanmar, Khmer, kana and Han
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
@@ -27,16 +28,27 @@ _QUANTITY = re.compile(
     r"|(?:\d{1,4}(?:-\d{1,3})?|\d{1,3}(?:,\d{3})+)(?:[.,]\d+)?(?:[a-z%]{0,3}|-[a-z]+)"  # 2.5kg
     r"|\d\d?:\d\d[\d:+-]*(?:[ap]m)?|\d{4}-\d\d-\d\dT[\d:.+Z-]+"  # times
 )
+_SETTING = re.compile(r"[a-z]+=\d{1,4}|\d+(?:st|nd|rd|th)")
 # Chinese and Japanese have no capitals, but a name often ends in what kind of thing it is.
 _GRAMMAR = "的了是吗呢啊吧呀啦嗯哦我你您他她它这那个些就也还都很和在有不去到过\u3040-\u309f"
 _HAN_NAME = re.compile(
-    f"[^{_GRAMMAR}]{{1,4}}(?:[馆館园園寺庙宫殿塔楼店厅院校山湖岛湾桥村镇城站駅様]"
-    "|公司|会社|大学|中心|广场|大厦|银行|机场|先生|女士|老师|经理|さん)"
+    f"(?:[^{_GRAMMAR}]{{2,4}}[馆館园園殿塔楼店厅院山湖岛湾桥村镇城街巷站駅様]|[^{_GRAMMAR}]{{1,3}}"
+    "(?:[寺庙宫坛陵]|公司|会社|大学|学校|中心|广场|大厦|银行|机场|先生|女士|老师|经理|さん))"
 )
 _PAIR = re.compile(f"(?=([^{_GRAMMAR}]{{2}}))")
 _HAN_NUMBER = re.compile("[〇零一二两三四五六七八九十百千万亿]{2,}")
-_EXTENSION = r"[a-z]{1,3}|[a-z]{3}x|json|ya?ml|toml|html|java|jpeg|lock|conf|swift|ipynb"
+_EXTENSION = (
+    "[chmr]|[ch]pp|cc|cs|go|rs|rb|sh|kt|php|sql|lua|vue|tf|s?css|[cm]?[jt]sx?|pyi?|ipynb|java|swift"
+    "|md|rst|txt|log|[ct]sv|xml|html|jsonl?|ya?ml|toml|ini|cfg|conf|env|lock|db|parquet|zip|gz"
+    "|pdf|(?:doc|xls|ppt)x?|png|jpe?g|gif|svg|mp[34]|com|org|net|io|dev|cn"
+)
 _PATH = re.compile(r"\w@\w|[/\\].*[/\\.]|^~?\.*/\w" rf"|\w\w\.(?:{_EXTENSION})$")
+_PLACE_IN_FILE = re.compile(r"(?<=[A-Za-z]):\d.*")  # app.py:12:8
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
+_DAY = re.compile(
+    rf"\b(?:{_MONTH}\.? \d\d?(?!\d)|\d\d?\w{{0,2}} (?:of )?{_MONTH})"
+    r"|[\d一二三四五六七八九十]{1,2}月[\d一二三四五六七八九十]{1,3}[日号]"
+)
 _DIGIT = re.compile(r"\d")
 _LONGEST = 300  # beyond this it is a blob, which nobody will type again
 
@@ -47,7 +59,8 @@ _FILLER = frozenset(
     more much my need now of oh ok okay on one or other our out perfect please proceed provide re
     really see she should so some sorry sure thank thanks that the their them then there these they
     this those to too understand up us ve very want was we welcome well were what when where which
-    who will with would wow yeah you your amazing awesome cool glad good nice sounds totally""".split()  # noqa: SIM905
+    who will with would wow yeah you your amazing awesome cool glad good nice sounds totally
+    """.split()  # noqa: SIM905
 )
 
 Terms = dict[str, float]
@@ -66,14 +79,17 @@ class Vocabulary:
         if found is None:
             found = self._texts[text] = {}
             tokens = _TOKEN.findall(text)
-            if len(tokens) > 1 and tokens[0].istitle() and tokens[0].isalpha():
-                opener = tokens[1].islower() or text.startswith(",", len(tokens[0]))
+            if tokens and tokens[0].istitle() and tokens[0].isalpha():
+                next_is_plain = len(tokens) > 1 and tokens[1].islower()
+                opener = next_is_plain or text.startswith((",", "!"), len(tokens[0]))
                 tokens[0] = tokens[0].lower() if opener else tokens[0]  # its capital makes no name
             for token in tokens:
                 known = self._tokens.get(token)
                 if known is None:
                     known = self._tokens[token] = _terms_of(token)
                 found.update(known)
+            if NUMBER in found.values():
+                found.update(dict.fromkeys(_DAY.findall(text), FIGURE))
         return found
 
 
@@ -101,6 +117,8 @@ def _terms_of(token: str) -> Terms:
         return {}
     if token.isalpha() and token.lower() in _FILLER:
         return {}
+    if ":" in token and "." in token and "//" not in token:
+        token = _PLACE_IN_FILE.sub("", token)
     weight = NAME if called else _weight(token)
     return {token if weight > NAME else token.lower(): weight} if weight else {}
 
@@ -109,13 +127,16 @@ def _weight(token: str) -> float:
     if _DIGIT.search(token):
         if _DATE.fullmatch(token):
             return DATE
-        return NUMBER if len(token) < 4 or _QUANTITY.fullmatch(token) else IDENTIFIER
+        if len(token) < 3 or _SETTING.fullmatch(token):
+            return NUMBER
+        return FIGURE if len(token) < 4 or _QUANTITY.fullmatch(token) else IDENTIFIER
     if len(token) < 2:
         return 0
     if token.isalpha():
         if token.isascii() and token.isupper() and 5 <= len(token) <= 10:
             return DATE  # a booking code that happens to have no digit, or only a shout
-        return NAME if token != token.lower() else WORD if len(token) > 3 else WORD / 2
+        # In every language, the longer words are the rarer ones.
+        return NAME if token != token.lower() else WORD * min(len(token), 12) / 6
     if _PATH.search(token):
         return IDENTIFIER
     if "_" in token or "/" in token:

@@ -1,7 +1,7 @@
 """Gives each fact its worth, and ties it to the facts that say what it is."""
 
 from sessions.compression.keyfacts.actions import ActionScales
-from sessions.compression.keyfacts.cues import is_question, is_rule, is_wish
+from sessions.compression.keyfacts.cues import is_aside, is_polite_request, is_rule, is_wish
 from sessions.compression.keyfacts.interest import Interest, thinning
 from sessions.compression.keyfacts.notes import Action, Fact, Heading, Note, Speech
 from sessions.compression.keyfacts.references import References
@@ -10,11 +10,13 @@ from sessions.compression.keyfacts.references import References
 _USER = 2.5
 _ASSISTANT = 1.4
 _NARRATION = 0.4  # the assistant saying what it is about to do
-_WISH = 1.5
-_QUESTION = 0.5  # the answer is what lasts
+_EXCLAIMED = 0.3  # "keep it up!" only sounds like a request
+_ASIDE = 0.5
 
 # What a statement is worth apart from its terms, all of which may have been told already.
 _RULE = 12.0
+_WISH = 4.0
+_TURN = 2.0  # how the user opened a turn
 _OPENING = 8.0  # for each term of the first request, which is usually the goal of all the rest
 _REPLY = 3.0  # "the second one" has no terms to speak of, and settles the matter
 
@@ -56,16 +58,21 @@ def weigh(notes: list[Note], upcoming: list[Note], instructions: str) -> None:
 
 def _weigh_speech(note: Speech, weight: float, interest: Interest) -> None:
     weight *= thinning(len(note.said.facts()) * (2 if note.role == "assistant" else 1))
+    first = next(iter(note.said.facts()), None)
     for clauses in note.said.sentences:
         for fact in clauses:
             fact.needs = (note.head if fact is clauses[0] else clauses[0],)
-            if is_question(fact.text):
-                interest.offer(fact, weight * _QUESTION)
+            if is_aside(fact.text):
+                is_request = note.role == "user" and is_polite_request(fact.text)
+                interest.offer(fact, weight * _ASIDE, worth=_WISH * is_request)
             elif note.role == "assistant":
                 interest.offer(fact, weight, worth=_RULE / 4 * is_rule(fact.text))
             else:
-                factor = _WISH if is_wish(fact.text) else 1
-                interest.offer(fact, weight * factor, worth=_RULE * is_rule(fact.text))
+                worth = _RULE if is_rule(fact.text) else _WISH * is_wish(fact.text)
+                if not worth and fact is first and len(interest.terms(fact.text)) > 2:
+                    worth = _TURN
+                worth *= _EXCLAIMED if worth < _RULE and fact.text.endswith("!") else 1
+                interest.offer(fact, weight, worth=worth)
 
 
 def _is_request(note: Note, interest: Interest) -> bool:

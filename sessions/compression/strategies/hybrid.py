@@ -24,7 +24,7 @@ class Hybrid:
     def __init__(self, *strategies: Strategy) -> None:
         for strategy in strategies:
             check_strategy(strategy)
-        self.strategies = strategies or (ClipToolResults(), Summary(), _LastResort())
+        self.strategies = strategies or (_ClipOlder(), Summary(), _LastResort())
 
     async def plan(self, window: Window, target: Target) -> Plan:
         whole = Plan()
@@ -42,6 +42,20 @@ class Hybrid:
 
     def __repr__(self) -> str:
         return f"Hybrid({', '.join(map(repr, self.strategies))})"
+
+
+class _ClipOlder:
+    """Spares the newest steps that fit beside a summary: their results are the ones in use."""
+
+    def plan(self, window: Window, target: Target) -> Plan:
+        plan = ClipToolResults().plan(window, target)
+        if target.tokens is None:
+            return plan
+        older = window.excess(Target(target.tokens), summary_tokens=target.summary_tokens)
+        return Plan(clip={step: plan.clip[step] for step in older})
+
+    def __repr__(self) -> str:
+        return "ClipToolResults() on older steps"
 
 
 class _LastResort:

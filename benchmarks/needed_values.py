@@ -1,0 +1,139 @@
+"""Replays a conversation, and measures what each request holds and costs."""
+
+import json
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+from sessions import Compression
+from tests.support import data
+
+FIGURE = re.compile(r"\d[\d:.-]+\d")
+CHAINED = 6  # Chinese conversations to a session, as one alone never reaches the limit
+
+
+def strings(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from strings(inner)
+
+
+def text_of(value):
+    return "\n".join(strings(value))
+
+
+def needed_values(message, earlier):
+    """The id-like arguments of this message's calls that an earlier message supplied."""
+    calls = message.get("tool_calls") or ()
+    arguments = [json.loads(call["function"]["arguments"]) for call in calls]
+    if isinstance(message["content"], list):
+        arguments += [block["input"] for block in message["content"] if block["type"] == "tool_use"]
+    return [
+        value
+        for value in strings(arguments)
+        if " " not in value and 5 <= len(value) <= 120 and re.search(r"[\d_/]", value)
+        if value in earlier
+    ]
+
+
+def stated_figures(message, earlier):
+    """For talk without tools: every price, time, year and telephone number so far."""
+    return set(FIGURE.findall(earlier))
+
+
+@dataclass
+class Corpus:
+    name: str
+    conversations: list
+    limit: int
+    format: str = "openai"
+    needs: Callable = needed_values
+
+
+def airline(part=slice(None), name="airline"):
+    return Corpus(name, data.conversations("airline")[part], 1_500)
+
+
+def coding(part=slice(None)):
+    return Corpus("coding", [[message for message, _ in data.coding()][part]], 20_000, "anthropic")
+
+
+def chinese(part=slice(None)):
+    talks = data.conversations("chinese")
+    chains = (talks[start : start + CHAINED] for start in range(0, len(talks), CHAINED))
+    conversations = [[message for talk in chain for message in talk] for chain in chains]
+    return Corpus("Chinese", conversations[part], 1_500, needs=stated_figures)
+
+
+@dataclass
+class Request:
+    messages: list  # each with its tokens, and without the system prompt
+    system: int  # tokens
+
+
+@dataclass
+class Tally:
+    needed: int = 0
+    missed: list = field(default_factory=list)
+    sizes: list = field(default_factory=list)  # of each context, without the system prompt
+    sent: int = 0
+    cached: int = 0
+    seconds: list = field(default_factory=list)  # CPU time of each compression
+
+    @property
+    def retention(self):
+        return 1 - len(self.missed) / self.needed
+
+    def add(self, needed, request, previous):
+        held = text_of([message for message, _ in request.messages]) if needed else ""
+        self.needed += len(needed)
+        self.missed += [value for value in needed if value not in held]
+        self.sizes.append(sum(tokens for _, tokens in request.messages))
+        self.sent += request.system + self.sizes[-1]
+        if previous:
+            pairs = zip(request.messages, previous.messages, strict=False)
+            shared = takewhile(lambda pair: pair[0] == pair[1], pairs)
+            self.cached += request.system + sum(tokens for (_, tokens), _ in shared)
+
+
+async def measure(store, corpus, requests):
+    """`requests` replays one conversation, and yields the request before each model message."""
+    tally = Tally()
+    for conversation in corpus.conversations:
+        replay = requests(store, corpus, conversation, tally.seconds)
+        earlier, previous = "", None
+        for message in conversation:
+            if message["role"] == "assistant":
+                request = await anext(replay)
+                tally.add(corpus.needs(message, earlier), request, previous)
+                previous = request
+            if message["role"] != "system":
+                earlier += text_of(message) + "\n"
+        await replay.aclose()
+    return tally
+
+
+def compressed(**options):
+    """Requests from a session under `Compression(max_tokens=the corpus's limit, **options)`."""
+
+    async def requests(store, corpus, conversation, seconds):
+        made = []
+        compression = Compression(max_tokens=corpus.limit, on_compress=made.append, **options)
+        session = await store.new_session(format=corpus.format, compression=compression)
+        for message in conversation:
+            if message["role"] == "assistant":
+                context = await session.context()
+                shown = zip(context.messages, context.items, strict=True)
+                messages = [(each, item.tokens) for each, item in shown if each["role"] != "system"]
+                yield Request(messages, context.tokens.system)
+            started = time.process_time()
+            await session.append(message)
+            if made:
+                seconds.append(time.process_time() - started)
+                assert made.pop().fallback is None
+
+    return requests
