@@ -7,7 +7,7 @@ from sessions import Session, Store
 
 # What a model would try, and what the tests would say.
 ATTEMPTS = {
-    "Raise TIMEOUT_SECONDS to 60 in upload.py": "FAILED test_upload: checksum mismatch at byte 4096",
+    "Raise TIMEOUT_SECONDS to 60 in upload.py": "FAILED test_upload: bad checksum at byte 4096",
     "Open the file in binary mode in upload.py": "41 passed",
 }
 
