@@ -19,7 +19,7 @@ MediaKind = Literal["image", "audio", "video", "file"]
 class Text:
     text: str
     raw: Json | None = None
-    signed: bool = False  # carries a signature, so it stays even when blank
+    sealed: int = 0  # length of its signature, with which it stays even when blank
 
 
 @dataclass(slots=True)
@@ -62,6 +62,7 @@ class Call:
     name: str
     arguments: str  # as the model wrote them: usually, but not always, JSON
     raw: Json | None = None
+    sealed: int = 0  # length of the encrypted reasoning that it carries
 
 
 @dataclass(slots=True)
@@ -94,4 +95,4 @@ def is_empty(parts: Sequence[Part]) -> bool:
 
 
 def is_blank(part: Part) -> bool:
-    return type(part) is Text and not part.signed and (not part.text or part.text.isspace())
+    return type(part) is Text and not part.sealed and (not part.text or part.text.isspace())

@@ -26,7 +26,7 @@ class Framing(NamedTuple):
 FRAMING = {
     "openai": Framing(8, 4, 20),
     "responses": Framing(8, 4, 20),
-    "anthropic": Framing(36, 12, 500),
+    "anthropic": Framing(36, 12, 590),
     "gemini": Framing(8, 8, 0),
 }
 
@@ -48,14 +48,13 @@ class Costs:
     def parts(self, parts: Sequence[Part]) -> int:
         tokens, count = 0, self._count
         for part in parts:
-            if isinstance(part, Text):
-                tokens += count(part.text)
-            elif isinstance(part, Call):
-                tokens += self._framing.call + self._count_name(part.name) + count(part.arguments)
-            elif isinstance(part, Result):
+            if isinstance(part, Result):
                 tokens += self._framing.result + self.parts(part.content)
             elif isinstance(part, Media):
                 tokens += media_tokens(part, self._format)
+            elif isinstance(part, Call):
+                tokens += self._framing.call + self._count_name(part.name) + count(part.arguments)
+                tokens += part.sealed // SEALED_CHARS_A_TOKEN
             else:
                 tokens += count(part.text) + part.sealed // SEALED_CHARS_A_TOKEN
         return tokens

@@ -18,7 +18,7 @@ VIDEO_TOKENS_A_SECOND = 300
 # What stands in for a link, an uploaded file's id, or data that can't be read.
 UNKNOWN_PIXELS = (1_600, 1_200)
 UNKNOWN_PAGES = 2
-UNKNOWN_SECONDS = 60
+UNKNOWN_SECONDS = {"audio": 60, "video": 20}
 BYTES_A_PAGE = 100_000
 BYTES_A_SECOND = {"audio": 4_000, "video": 60_000}
 
@@ -39,7 +39,7 @@ def media_tokens(media: Media, format: FormatName) -> int:
         return _document(file, media.mime or "", format)
     seconds = (file.size and file.seconds()) or file.size / BYTES_A_SECOND[media.kind]
     rate = AUDIO_TOKENS_A_SECOND[format] if media.kind == "audio" else VIDEO_TOKENS_A_SECOND
-    return ceil(seconds or UNKNOWN_SECONDS) * rate
+    return ceil(seconds or UNKNOWN_SECONDS[media.kind]) * rate
 
 
 def _document(file: Attachment, mime: str, format: FormatName) -> int:

@@ -46,3 +46,35 @@ def result(id, text, format="openai"):
         return {"role": "user", "content": [block]}
     response = {"id": id, "name": "look_up", "response": {"output": text}}
     return {"role": "user", "parts": [{"functionResponse": response}]}
+
+
+def turns(count, format="openai", words=8):
+    """Small talk, in which every message names its turn."""
+    return [
+        message
+        for n in range(count)
+        for message in (
+            user(f"question-{n}. " + "word " * words, format),
+            assistant(f"answer-{n}. " + "word " * words, format),
+        )
+    ]
+
+
+def thinking(text, *blocks):
+    """An anthropic reply that opens with signed thinking."""
+    thought = {"type": "thinking", "thinking": text, "signature": f"signed-{len(text)}"}
+    return {"role": "assistant", "content": [thought, *blocks]}
+
+
+def text(words):
+    return {"type": "text", "text": words}
+
+
+def reasoning(id):
+    return {"type": "reasoning", "id": f"rs_{id}", "summary": [], "encrypted_content": "c2VhbGVk"}
+
+
+def output(id, words):
+    """An assistant message as the Responses API returns it."""
+    content = [{"type": "output_text", "text": words, "annotations": []}]
+    return {"type": "message", "id": f"msg_{id}", "role": "assistant", "content": content}

@@ -65,7 +65,8 @@ class Anthropic(Format):
             case "thinking" if role == "assistant":
                 # A stream that was cut short leaves thinking unsigned, which can't be sent.
                 text = field(raw, "thinking", str, "")
-                return Reasoning(text, raw=raw) if raw.get("signature") else None
+                sealed = 0 if text else len(optional(raw, "signature") or "")
+                return Reasoning(text, sealed, raw) if raw.get("signature") else None
             case "redacted_thinking" if role == "assistant":
                 return Reasoning("", len(optional(raw, "data") or ""), raw)
             case "tool_result" | "tool_use" | "thinking" | "redacted_thinking":

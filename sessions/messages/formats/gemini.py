@@ -50,8 +50,8 @@ class Gemini(Format):
         if raw.get("text") is not None:
             text = field(raw, "text", str)
             if raw.get("thought") and role == "assistant":
-                return Reasoning(text, raw=raw)
-            return Text(text, raw, signed=_key(raw, "thoughtSignature") in raw)
+                return Reasoning(text, _sealed(raw), raw)
+            return Text(text, raw, _sealed(raw))
         if _key(raw, "functionCall") in raw:
             if role != "assistant":
                 raise Malformed("a functionCall can only stand in a model turn")
@@ -78,7 +78,8 @@ class Gemini(Format):
     def read_call(self, raw: Json) -> Call:
         inner = field(raw, _key(raw, "functionCall"), dict, raw)
         arguments = as_text(field(inner, "args", dict, {}))
-        return Call(field(inner, "id", str, ""), field(inner, "name", str), arguments, raw)
+        id, name = field(inner, "id", str, ""), field(inner, "name", str)
+        return Call(id, name, arguments, raw, _sealed(raw))
 
     def write(self, role: Role, parts: Sequence[Part], original: Json | None) -> list[Json]:
         if role == "tool":  # a turn of results holds nothing else
@@ -121,6 +122,14 @@ def _key(holder: Json, camel_case: str) -> str:
     if holder.get(camel_case) is not None:
         return camel_case
     return _SNAKE_CASE[camel_case] if holder.get(_SNAKE_CASE[camel_case]) is not None else ""
+
+
+def _sealed(part: Json) -> int:
+    """The length of its signature as base64. Gemini bills the thinking that a signature holds."""
+    signature = part.get("thoughtSignature") or part.get("thought_signature")
+    if isinstance(signature, bytes):
+        return (len(signature) + 2) // 3 * 4
+    return len(signature) if isinstance(signature, str) and signature != UNSIGNED else 0
 
 
 def _read_media(inner: Json, raw: Json) -> Media:
