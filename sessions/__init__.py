@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         Topics,
         Truncate,
     )
+    from sessions.compression.summarizer import Compressor
     from sessions.compression.window import Plan, Step, Strategy, Target, Window
     from sessions.context.render import Item
     from sessions.context.result import Context, PendingCall, Tokens
@@ -65,6 +66,7 @@ __all__ = [
     "Compiled",
     "Compression",
     "CompressionError",
+    "Compressor",
     "Conflict",
     "Context",
     "ContextTooLarge",
@@ -133,6 +135,7 @@ _HOMES = {
         "Topics",
         "Truncate",
     ),
+    "compression.summarizer": ("Compressor",),
     "compression.window": ("Plan", "Step", "Strategy", "Target", "Window"),
     "context.render": ("Item",),
     "context.result": ("Context", "PendingCall", "Tokens"),
