@@ -11,7 +11,7 @@ from sessions.compression.keyfacts import KeyFacts
 from sessions.compression.run import Run, planned
 from sessions.compression.settings import Compression
 from sessions.compression.strategies import Summary
-from sessions.compression.summarizer import Compressor, Summarizer
+from sessions.compression.summarizer import Compressor, Summarizer, function_of
 from sessions.compression.window import Target
 from sessions.context.fit import Fitter
 from sessions.context.listed import Listed
@@ -28,6 +28,7 @@ from sessions.messages.steps import recent_turns
 BudgetStrategy = Literal["drop-oldest", "sliding-window", "summarize"]
 STRATEGIES = ("drop-oldest", "sliding-window", "summarize")
 SLIDING_TURNS = 10
+_SUMMARY_SHARE = 0.25  # of the room for messages
 _TOKENS_A_MESSAGE = 120  # a first guess at how much of the list to read
 
 
@@ -76,6 +77,8 @@ async def compile_budget(
     is_sliding = strategy == "sliding-window"
     default = SLIDING_TURNS if is_sliding else 0
     turns = check_count("keep_recent", default if keep_recent is None else keep_recent)
+    compressor = KeyFacts() if summarizer is None else summarizer
+    function_of(compressor)  # a wrong one is refused now, not when the history has grown
     counter = tokens.counter_or_default(counter)
     await tokens.load(counter)
     fitter = Fitter(
@@ -89,21 +92,26 @@ async def compile_budget(
     listed = Listed(list(messages), fitter.renderer.format, turns)
     seq = len(listed.given)
 
+    def recent(window: Steps) -> int:
+        return len(window.steps) - recent_turns(window.steps, turns)
+
     def fitted(window: Steps) -> Context | None:
-        keep = len(window.steps) - recent_turns(window.steps, turns)
+        keep = recent(window)
         return fitter.fit(window.only(keep) if is_sliding else window, seq=seq, keep=keep)
 
-    reach = 0 if is_sliding else max(int(fitter.room(listed.window(0))), 0) // _TOKENS_A_MESSAGE
+    room = max(int(fitter.room(listed.window(0))), 0)
+    reach = 0 if is_sliding else room // _TOKENS_A_MESSAGE
     while (context := fitted(window := listed.window(reach))) is None:
         reach = reach * 5 // 4 + 8
-    if strategy == "summarize" and context._omitted:
+    summarizes = strategy == "summarize" and context._omitted > 0
+    if summarizes:
         window = listed.window(seq)
     if clip and not context.fits:
-        squeezed = fitter.squeezed(window, 0)
+        spared = int(room * _SUMMARY_SHARE) if summarizes else 0
+        squeezed = fitter.squeezed(window, spared, recent(window))
         if (shorter := fitted(squeezed.only(len(squeezed.steps)))) and shorter.fits:
             window, context = squeezed, shorter
-    if strategy == "summarize" and context._omitted and context.fits:
-        compressor = KeyFacts() if summarizer is None else summarizer
+    if summarizes and context._omitted and context.fits:
         context = fitted(await _summarized(window, fitter, compressor, turns)) or context
     shown = {name: getattr(context, name) for name in context.__dataclass_fields__}
     return Compiled(**shown, strategy=strategy, _listed=listed)
@@ -116,7 +124,7 @@ async def _summarized(window: Steps, fitter: Fitter, compressor: Compressor, tur
     summarizer = Summarizer(compressor, renderer.count, timeout=settings.timeout, falls_back=True)
     whole = Run(Snapshot(window), settings, Target(room), renderer).window(summarizer, inf)
     kept = sum(step.tokens for step in whole.steps if step.protected)
-    share = min(room // 4, room - kept)
+    share = min(int(room * _SUMMARY_SHARE), room - kept)
     shorter = await planned(whole, Summary(max(share, 1)), Target(room))
     return window._replace(
         steps=tuple(shorter._as_stored()), size=window.size + bool(shorter.summary)

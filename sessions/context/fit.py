@@ -62,7 +62,7 @@ class Fitter:
         if room == inf and window.unread:
             return None
         strip = 0 if self.keep_reasoning else strip_through
-        kept = always_kept(steps).union(range(max(len(steps) - keep, 0), len(steps)))
+        kept = _kept(steps, keep)
         choice = self._choose(window, kept, room, strip)
         if choice and self._binds_reasoning and _size(choice.steps) < window.size:
             choice = self._choose(window, kept, room, inf)
@@ -72,12 +72,12 @@ class Fitter:
     def _binds_reasoning(self) -> bool:
         return self.renderer.format.signs_prefix and not self.keep_reasoning
 
-    def squeezed(self, window: Steps, surplus: int) -> Steps:
+    def squeezed(self, window: Steps, surplus: int, keep: int = 0) -> Steps:
         """The window with its last step's results clipped, so that what is kept fits."""
         steps, renderer, last = window.steps, self.renderer, last_index(window.steps)
         if last < 0:
             return window
-        kept = always_kept(steps)
+        kept = _kept(steps, keep)
         strip = inf if self._binds_reasoning and len(kept) < len(steps) + window.unread else 0
         least = joined([steps[at] for at in sorted(kept)], renderer, strip)
         others = sum([each.tokens for each in least]) - renderer.render(steps[last], strip).tokens
@@ -149,6 +149,10 @@ class Fitter:
             _tools=self.tools,
             _steps=[*window.prompt, *steps],
         )
+
+
+def _kept(steps: Sequence[Step], keep: int) -> set[int]:
+    return always_kept(steps).union(range(max(len(steps) - keep, 0), len(steps)))
 
 
 def _size(steps: Sequence[Step]) -> int:
