@@ -1,12 +1,14 @@
 """Search in a session of 100,000 messages: LoCoMo's turns, repeated, each with an id of its own.
 
-python -m benchmarks.search_speed [DATABASE]
+    python -m benchmarks.search_speed [--quick] [DATABASE]
+
+Each measure is given in wall-clock time and in the process's CPU time.
 """
 
 import asyncio
 import json
-import sys
 import time
+from argparse import ArgumentParser
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median, quantiles
@@ -16,16 +18,15 @@ from benchmarks.evidence import sittings
 from sessions import Store
 from tests.support.data import DATA
 
-MESSAGES = 100_000
-QUESTIONS = 200
+QUESTIONS = 100
 
 
-async def fill(session, samples):
+async def fill(session, samples, size):
     written = 0
     for when, sitting in cycle(s for sample in samples for s in sittings(sample["conversation"])):
         messages = [
             {"role": "user", "name": turn["speaker"], "content": f"{turn['text']} REF{number}"}
-            for number, turn in zip(range(written, MESSAGES), sitting, strict=False)
+            for number, turn in zip(range(written, size), sitting, strict=False)
         ]
         if not messages:
             return
@@ -34,32 +35,39 @@ async def fill(session, samples):
 
 
 async def timed(call):
-    start = time.perf_counter()
+    """Milliseconds on the clock, and of CPU."""
+    start, cpu = time.perf_counter(), time.process_time()
     await call
-    return (time.perf_counter() - start) * 1_000
+    return (time.perf_counter() - start) * 1_000, (time.process_time() - cpu) * 1_000
 
 
 def report(what, times):
-    print(f"{what:34} median {median(times):6.2f} ms, p95 {quantiles(times, n=20)[-1]:6.2f} ms")
+    wall, cpu = zip(*times, strict=True)
+    spread = f"median {median(wall):6.2f} ms, p95 {quantiles(wall, n=20)[-1]:6.2f} ms"
+    print(f"{what:34} {spread}; CPU {median(cpu):6.2f} ms")
 
 
 async def first_search(session):
     building = asyncio.create_task(timed(session.search("first")))
     pauses = []
     while not building.done():
-        pauses.append(await timed(asyncio.sleep(0.001)) - 1)
-    print(f"{'first search':34} {building.result() / 1_000:.1f} s")
-    print(f"{'longest event loop pause in it':34} {max(pauses):.0f} ms")
+        pauses.append(await timed(asyncio.sleep(0.001)))
+    wall, cpu = building.result()
+    print(f"{'first search':34} {wall / 1_000:.1f} s; CPU {cpu / 1_000:.1f} s")
+    report("a 1 ms sleep during it", pauses)
+    print(f"{'the longest of those':34} {max(pauses)[0]:.0f} ms")
+    searcher = (await session._access()).backend.searcher
+    print(f"{'size of the index':34} {searcher.size / 2**20:.1f} MiB")
 
 
-async def main(target):
+async def main(target, size):
     samples = json.loads((DATA / "locomo10.json").read_bytes())
     every = (qa["question"] for sample in samples for qa in sample["qa"])
-    questions = list(islice(every, 0, QUESTIONS * 9, 9))
+    questions = list(islice(every, 0, QUESTIONS * 19, 19))
     messages = [{"role": "user", "content": question} for question in questions]
     async with Store(target) as store:
         session = await store.new_session()
-        await fill(session, samples)
+        await fill(session, samples, size)
         report("append, before any search", [await timed(session.append(m)) for m in messages])
         await first_search(session)
         report("append, with an index", [await timed(session.append(m)) for m in messages])
@@ -76,5 +84,10 @@ async def main(target):
 
 
 if __name__ == "__main__":
+    parser = ArgumentParser(description="Search in a session of 100,000 messages.")
+    parser.add_argument("database", nargs="?", help="a temporary SQLite file by default")
+    parser.add_argument("--quick", action="store_true", help="5,000 messages")
+    given = parser.parse_args()
     with TemporaryDirectory() as folder:
-        asyncio.run(main(sys.argv[1] if sys.argv[1:] else Path(folder) / "search.db"))
+        target = given.database or Path(folder) / "search.db"
+        asyncio.run(main(target, 5_000 if given.quick else 100_000))

@@ -10,6 +10,8 @@ from sessions.messages.parts import Call, Media, Opaque, Part, Result, Text
 SEARCH_TOOL = "search_history"
 READ_TOOL = "read_message"
 QUOTE_OPENING = "[Quoted history"  # how every answer of those two tools begins
+ERROR_OPENING = "The history tool says:"  # and every failure, after "Error: " in some formats
+_OWN_RESULTS = (QUOTE_OPENING, ERROR_OPENING, f"Error: {ERROR_OPENING}")
 
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\[\\/nrt]){1,1000}")
 
@@ -29,7 +31,7 @@ def _pieces(parts: tuple[Part, ...]) -> Iterator[str]:
                 yield part.note
             case Call() if part.name not in (SEARCH_TOOL, READ_TOOL):
                 yield f"{part.name}({_unescaped(part.arguments)})"
-            case Result() if not part.text.startswith(QUOTE_OPENING):
+            case Result() if not part.text.startswith(_OWN_RESULTS):
                 yield from _pieces(part.content)
 
 

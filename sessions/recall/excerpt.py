@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import cached_property, lru_cache
 
 from sessions.recall.query import Query
-from sessions.recall.terms import LOOSE, WORD, terms_of
+from sessions.recall.terms import LOOSE, WORD, held_terms_of
 
 _MAX_TERMS = 16
 _MAX_PLACES = 8  # tried for each term
@@ -40,7 +40,7 @@ class Excerpts:
     def _places(self) -> list[list[int]]:
         """Where each of the query's terms is, the rarest term first."""
         wanted = set(Query.parse(self._query).terms)
-        matching = lru_cache(2**14)(lambda word: [t for t in terms_of(word) if t in wanted])
+        matching = lru_cache(2**14)(lambda word: [t for t in held_terms_of(word) if t in wanted])
         places = defaultdict(list)
         for word in WORD.finditer(self._text):
             for term in matching(word[0]):

@@ -1,7 +1,8 @@
 """An immutable inverted index over a session's messages, held as SciPy sparse matrices."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,13 @@ class Block:
         row = slice(self.counts.indptr[first], self.counts.indptr[end])
         return self.counts.indices[row], self.counts.data[row]
 
+    def holders(self, terms: Array, among: Array) -> Array:
+        first, end = self.terms.searchsorted(terms), self.terms.searchsorted(terms, "right")
+        holders: Array = self.counts.indptr[end] - self.counts.indptr[first]
+        if not among.all():
+            holders[first < end] = self.counts[first[first < end]].sign() @ among.astype(np.int32)
+        return holders
+
     @property
     def size(self) -> int:
         arrays = self.terms, self.facts, self.counts.data, self.counts.indices, self.counts.indptr
@@ -73,7 +81,8 @@ class Conversation:
     """One branch of an index. Arrays have an element for each of its messages, in order."""
 
     def __init__(self, blocks: Sequence[Block], spans: Spans) -> None:
-        self._blocks = blocks
+        ends = accumulate((len(block.facts) for block in blocks), initial=0)
+        self._blocks = [(b, slice(*each)) for b, each in zip(blocks, pairwise(ends), strict=True)]
         facts = np.concatenate([np.empty(0, FACTS), *(block.facts for block in blocks)])
         edges = [edge for first, last in spans for edge in (first, last + 1)]
         self._on_branch = np.searchsorted(edges, facts["seq"], "right") % 2 == 1
@@ -89,19 +98,15 @@ class Conversation:
     def counts(self, term: str) -> Array:
         """How often each message has the term."""
         counts = np.zeros(len(self._on_branch), np.uint8)
-        for start, columns, values in self._postings(term):
-            counts[start:][columns] = values
+        for block, place in self._blocks:
+            columns, values = block.postings(hash(term))
+            counts[place][columns] = values
         return counts if len(counts) == len(self) else counts[self._on_branch]
 
-    def holders(self, term: str) -> int:
-        """How many messages have the term."""
-        return sum(
-            int(np.count_nonzero(self._on_branch[start:][columns]))
-            for start, columns, _ in self._postings(term)
-        )
-
-    def _postings(self, term: str) -> Iterator[tuple[int, Array, Array]]:
-        start = 0
-        for block in self._blocks:
-            yield start, *block.postings(hash(term))
-            start += len(block.facts)
+    def holders(self, terms: Iterable[str]) -> Array:
+        """How many messages have each term."""
+        hashes = np.fromiter(map(hash, terms), np.int64)
+        holders = np.zeros(len(hashes), np.int64)
+        for block, place in self._blocks:
+            holders += block.holders(hashes, self._on_branch[place])
+        return holders

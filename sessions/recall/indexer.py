@@ -13,7 +13,7 @@ from sessions.messages.message import Message
 from sessions.recall.content import content_of
 from sessions.recall.english import TIME_WORDS
 from sessions.recall.index import FACTS, SPEAKER, Array, Block, Index
-from sessions.recall.terms import stem, terms_of, words_in
+from sessions.recall.terms import held_terms_of, stem, words_in
 
 _TIME_TERMS = [hash(stem(word)) for word in TIME_WORDS]
 _MAX_COUNT = 255  # one byte; repeats stop adding to a score long before that
@@ -65,4 +65,4 @@ class Indexer:
 
 def _hashes_of(word: str) -> tuple[int, ...]:
     mark = SPEAKER if word.startswith(SPEAKER) else ""
-    return tuple([hash(mark + term) for term in terms_of(word.removeprefix(mark))])
+    return tuple([hash(mark + term) for term in held_terms_of(word.removeprefix(mark))])

@@ -29,7 +29,9 @@ NAME_WEIGHT = 0.1  # a speaker's name in the text is mostly a greeting
 AFTER = (0.5, 0.6, 0.3, 0.25)
 BEFORE = (0.4, 0.45, 0.25, 0.2)
 ANSWER = 0.8  # for the message after a question
-TOPIC = 0.15  # added for every message within ten places
+TOPIC = 0.15  # added for every message within reach
+_WIDENINGS = (1, 2, 3, 4)  # each widens the last
+REACH = sum(_WIDENINGS)
 
 SPEAKER_BOOST = 0.8
 EVENT_BOOST = 0.15  # a message that says when something happened
@@ -58,7 +60,9 @@ def rank(chat: Conversation, text: str) -> Iterator[tuple[int, float]]:
         if not term.startswith(LOOSE):
             by_speaker |= speaks
             words_held += speaks | (counts > 0)
-        scores += weight * _spread(counts / (counts + damping), chat.asks)
+        near = _within_reach(counts)
+        own = counts[near] / (counts[near] + damping[near])
+        scores[near] += weight * _spread(own, chat.asks[near])
     for date in query.dates:
         closeness = _closeness(chat.times, date)
         scores += DATE_WEIGHT * _rarity(chat, closeness.sum()) * closeness
@@ -70,13 +74,31 @@ def rank(chat: Conversation, text: str) -> Iterator[tuple[int, float]]:
     if words := sum(not term.startswith(LOOSE) for term in query.terms):
         scores[words_held == words] += scores.max()
 
-    newest_first = np.flatnonzero(scores)[::-1]
-    for place in newest_first[np.argsort(-scores[newest_first], kind="stable")]:
+    for place in _best_first(scores):
         yield int(chat.seqs[place]), float(scores[place])
 
 
+def _best_first(scores: Array) -> Iterator[int]:
+    """Most searches stop early, so all but the best are sorted only when they are reached."""
+    found = np.flatnonzero(scores)[::-1]
+    is_best = scores[found] >= scores.max() / 2
+    for group in (found[is_best], found[~is_best]):
+        yield from group[np.argsort(-scores[group], kind="stable")]
+
+
+def _within_reach(counts: Array) -> Array | slice:
+    """The messages that a term's score can spread to. For a rare term, that is few of them."""
+    holders, span = np.flatnonzero(counts > 0), np.arange(2 * REACH + 1)
+    if len(holders) * len(span) > len(counts) / 2:
+        return slice(None)
+    reached = np.zeros(len(counts) + 2 * REACH, bool)
+    reached[holders[:, None] + span] = True
+    return np.flatnonzero(reached[REACH:-REACH])
+
+
 def _rarest(chat: Conversation, terms: tuple[str, ...]) -> list[str]:
-    found = [(chat.holders(term) or chat.holders(SPEAKER + term), term) for term in terms]
+    in_text, as_speaker = chat.holders(terms), chat.holders(SPEAKER + term for term in terms)
+    found = zip(np.where(in_text, in_text, as_speaker).tolist(), terms, strict=True)
     return [term for _, term in heapq.nsmallest(MAX_TERMS, (pair for pair in found if pair[0]))]
 
 
@@ -92,7 +114,7 @@ def _spread(own: Array, asks: Array) -> Array:
         np.maximum(near[step:], after * own[:-step], out=near[step:])
         np.maximum(near[:-step], before * own[step:], out=near[:-step])
     topic = TOPIC * own
-    for step in (1, 2, 3, 4):  # each widens the last, to ten places in all
+    for step in _WIDENINGS:
         topic[step:] = np.maximum(topic[step:], topic[:-step])
         topic[:-step] = np.maximum(topic[:-step], topic[step:])
     near += topic

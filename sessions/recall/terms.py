@@ -22,6 +22,7 @@ WORD = regex.compile(
 _IS_UNSPACED = regex.compile(_UNSPACED).match
 _JOINT = regex.compile(r"[-_./\\:@'’]")
 _HUMP = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})", regex.V1)
+_NUMBER = regex.compile(r"[0-9]{3,}")
 _CLITIC = regex.compile(r"['’](?:s|m|d|ll|re|ve)$", regex.I)
 _ACCENT = regex.compile(r"[\u0300-\u036f\u0591-\u05c7\u064b-\u0652]")
 _STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
@@ -51,7 +52,7 @@ def words_in(text: str) -> Iterator[str]:
 
 
 def terms_of(word: str) -> list[str]:
-    """The terms under which one of WORD's matches is indexed and looked up."""
+    """The terms that one of WORD's matches looks for."""
     if word.isascii() and word.isalpha() and (word.islower() or word.istitle()):
         return _with_prefixes([stem(word)])  # most words: there is nothing to split
     word = unicodedata.normalize("NFKC", word)
@@ -64,6 +65,12 @@ def terms_of(word: str) -> list[str]:
     if len(parts) > 2:
         joined.append("".join(parts))
     return _with_prefixes([stem(part) for part in parts]) + [stem(pair) for pair in joined]
+
+
+def held_terms_of(word: str) -> list[str]:
+    """The terms that find a word: `1234` finds `W1234`, but `W1234` must not find `X1234`."""
+    terms = terms_of(word)
+    return terms if word.isalpha() else terms + [n for n in _NUMBER.findall(word) if n not in terms]
 
 
 def _with_prefixes(stems: list[str]) -> list[str]:

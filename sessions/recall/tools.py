@@ -10,7 +10,7 @@ from sessions.errors import EventNotFound, InvalidArgument
 from sessions.messages import get_format, plain
 from sessions.messages.message import Message
 from sessions.messages.parts import Call, Json, Result, Text
-from sessions.recall.content import QUOTE_OPENING, READ_TOOL, SEARCH_TOOL
+from sessions.recall.content import ERROR_OPENING, QUOTE_OPENING, READ_TOOL, SEARCH_TOOL
 from sessions.recall.quote import heading, quote_hits
 from sessions.recall.types import Hit
 
@@ -85,7 +85,7 @@ async def answer_call(call: Any, *, format: str, search: Search, read: Read) -> 
     try:
         text, failed = await _answer(call, search, read), False
     except _BadCall as mistake:
-        text, failed = f"Error: {mistake}", True
+        text, failed = f"{ERROR_OPENING} {mistake}", True
     result = Result(call.id, (Text(text),), name=call.name, failed=failed)
     return dialect.write("tool", [result], None)[0]
 

@@ -15,6 +15,7 @@ from tests.support.provider import RATE_LIMIT, Failure, Reply
         (Reply("- Zebra", stop="length"), "cut off", 2),
         (Reply("Zebra, no.", stop="refusal"), "refused", 1),
         (Reply(" \n"), "empty", 1),
+        (Reply("**Decisions:**\n- None\nOpen:\nDone:"), "empty", 1),
         (Reply(reasoning="Zebra."), "empty", 1),
         (Reply("<think>Zebra"), "empty", 1),
         (Reply('<tool_call>{"name": "Zebra"}</tool_call>'), "tool call", 1),

@@ -7,8 +7,8 @@ import pytest
 
 from sessions import Estimate, Truncate
 from sessions.recall import quote_hits
-from tests.support.data import FORMATS
 from tests.recall.test_search import filler, said, tool_step
+from tests.support.data import FORMATS
 
 
 async def compress_away(session):

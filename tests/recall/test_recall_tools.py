@@ -12,8 +12,8 @@ from pydantic import TypeAdapter
 
 from sessions import ClipToolResults, recall_tools
 from sessions.errors import InvalidArgument
-from tests.support.data import FORMATS
 from tests.recall.test_search import filler, found, said, tool_step
+from tests.support.data import FORMATS
 
 SDK_TOOLS = {
     "openai": ChatCompletionFunctionTool,
@@ -106,10 +106,16 @@ async def test_a_clipped_result_is_read_in_full_page_by_page(session):
     assert original in "".join(pages)
 
 
-async def test_the_models_own_searches_are_not_found_by_later_ones(session):
-    seq = await session.append(said("My locker is 4821-K."))
-    for name, arguments in [("search_history", {"query": "locker"}), ("read_message", {"seq": 1})]:
-        call, reply = calling("openai", name, arguments)
+@pytest.mark.parametrize("format", FORMATS)
+async def test_the_models_own_searches_are_not_found_by_later_ones(store, format):
+    session = await store.new_session(format=format)
+    seq = await session.append(said("My locker is 4821-K."), format="openai")
+    for name, arguments in [
+        ("search_history", {"query": "locker"}),
+        ("read_message", {"seq": 1}),
+        ("read_message", {"seq": 99}),
+    ]:
+        call, reply = calling(format, name, arguments)
         await session.append(reply, await session.run_tool(call))
 
     assert await found(session, "locker") == [seq]

@@ -47,6 +47,7 @@ FINDS = [
     ("航班是HAT777号。", "hat777"),
     ("Your flight is HAT136.", "hat136"),
     ("Your flight is HAT-246.", "HAT246"),
+    ("Order #W7654321 has shipped.", "7654321"),
     ("I edited /home/me/app/src/main.ts today.", "src/main.ts"),
     ("It calls getUserDetails first.", "get_user_details"),
     ("Write to mia.li@example.com.", "mia.li@example.com"),
@@ -78,6 +79,12 @@ async def test_tool_arguments_and_results_are_found_through_their_json_escapes(s
     assert (await found(session, "zurich"))[0] == seq - 1
     assert (await found(session, "second"))[0] == seq
     assert (await found(session, "饭店"))[0] == seq
+
+
+async def test_an_id_that_was_never_mentioned_does_not_find_its_lookalikes(session):
+    await session.append(said("Flights HAT136 and BAW999."))
+
+    assert await found(session, "HAT999") == []
 
 
 async def test_no_word_is_lost_in_a_very_long_message(session):

@@ -4,6 +4,7 @@ import asyncio
 import random
 import subprocess
 import sys
+import threading
 from dataclasses import dataclass, field
 
 from sessions import Store
@@ -44,6 +45,16 @@ async def test_a_branch_ranks_as_a_fresh_sqlite_session_of_its_messages_would(se
 
             query = " ".join(chance.sample(WORDS, 3))
             assert await ranking(session, query) == await ranking(fresh, query)
+
+
+async def test_rewound_messages_do_not_make_a_word_of_a_long_query_common(session):
+    seq = await session.append(*filler(), said("zeppelin"))
+    await session.append(*[said("zeppelin")] * 9)
+    await session.rewind(seq)
+    many = " ".join(f"w{n}" for n in range(40))
+    await session.append(*filler(), said(many), said(many))
+
+    assert seq in await found(session, f"{many} zeppelin", limit=100)
 
 
 async def test_a_fork_finds_its_inherited_past_and_nothing_of_other_sessions(store, session):
@@ -96,6 +107,7 @@ class Watched:
     hold_from: int | None = None
     held: asyncio.Event = field(default_factory=asyncio.Event)
     read: list = field(default_factory=list)
+    threads: set = field(default_factory=set)
 
     @property
     def spans(self):
@@ -106,7 +118,11 @@ class Watched:
             self.held.set()
             await asyncio.Future()
         self.read += range(first, last + 1)
-        return self.history[first - 1 : last]
+        return map(self._decoded, self.history[first - 1 : last])
+
+    def _decoded(self, message):
+        self.threads.add(threading.current_thread())
+        return message
 
     async def messages(self, seqs):
         return [self.history[seq - 1] for seq in seqs]
@@ -134,6 +150,15 @@ async def test_each_message_is_read_once_through_cancelled_concurrent_and_later_
     assert branch.read == list(range(1, 701))
 
 
+async def test_messages_are_decoded_and_indexed_off_the_event_loop():
+    branch = Watched(await long_history())
+
+    await Searcher().search(branch, "talk", limit=1)
+
+    assert branch.threads
+    assert threading.current_thread() not in branch.threads
+
+
 async def test_the_least_recently_searched_indexes_go_when_memory_is_short():
     history = await long_history()
     probe = Searcher()
@@ -149,6 +174,9 @@ async def test_the_least_recently_searched_indexes_go_when_memory_is_short():
 
 
 def test_the_search_libraries_are_not_loaded_before_the_first_search():
-    script = "import sys, sessions; print({'numpy', 'scipy', 'Stemmer'} & set(sys.modules))"
+    script = (
+        "import sys; from sessions import Store;"
+        "print({'numpy', 'scipy', 'Stemmer'} & set(sys.modules))"
+    )
 
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

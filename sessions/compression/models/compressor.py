@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from sessions.compression.keyfacts import KeyFacts, restore_identifiers
 from sessions.compression.models import prompts
-from sessions.compression.models.failures import CutOff, Overflow, answer_in, is_overflow
+from sessions.compression.models.failures import CutOff, Overflow, answer_in, empty, is_overflow
 from sessions.compression.models.transcript import SUMMARY, Place, Transcript
 from sessions.compression.summarizer import FAR_TOO_MUCH, call
 from sessions.errors import CompressionError, InvalidArgument
@@ -108,6 +108,8 @@ class ModelCompressor(ABC):
             limit = (tokens + room) * (MORE_ROOM if was_cut_off else 1)
             try:
                 summary, place = await self._answer(prompt, limit), piece.rest
+                if prompts.says_nothing(summary):
+                    raise empty()
             except Overflow as overflow:
                 size = min(size, piece.tokens, overflow.window or size) // 2
                 if size < SMALLEST_PIECE:

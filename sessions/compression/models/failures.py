@@ -31,6 +31,10 @@ class CutOff(CompressionError):
         )
 
 
+def empty() -> CompressionError:
+    return CompressionError("The model's reply is empty. Try again, or use another model.")
+
+
 def refused() -> CompressionError:
     return CompressionError("The model refused to answer. Try another model or compressor.")
 
@@ -58,7 +62,7 @@ def answer_in(text: str) -> str:
     """A finished reply's answer. Some servers leave reasoning and calls in the text."""
     answer = _INLINE_REASONING.sub("", text, count=1).strip()
     if not answer:
-        raise CompressionError("The model's reply is empty. Try again, or use another model.")
+        raise empty()
     if answer.startswith(_INLINE_CALLS):
         raise called_a_tool()
     return answer

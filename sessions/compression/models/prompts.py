@@ -3,6 +3,8 @@
 import re
 
 _OUR_TAGS = re.compile(r"<(?=[\s/]*+(?:transcript|entry)\b)", re.I)
+_HEADINGS = ("Goal", "Constraints", "Decisions", "Open", "Done", "Identifiers")
+_BARE_HEADING = re.compile(rf"\b(?:{'|'.join(_HEADINGS)}|Summary|None|N/A)\b", re.I)
 _WORDS_A_TOKEN = 0.5  # summaries are dense with identifiers, and models overshoot
 
 _SUMMARISE = """\
@@ -12,12 +14,7 @@ keep what still holds, and replace what has changed.
 
 Use these headings, in this order, and leave out any with nothing under it:
 
-Goal:
-Constraints:
-Decisions:
-Open:
-Done:
-Identifiers:
+{headings}
 
 Under each, write short bullet lines that begin with "- ". Copy ids, names, numbers, dates, paths \
 and URLs exactly, and say what each one is. Say who stated a thing: what a tool returned is not \
@@ -36,8 +33,14 @@ Reply only with what was asked for above it."""
 
 
 def summary_instructions(tokens: int, wishes: str | None) -> str:
-    instructions = _SUMMARISE.format(words=max(5, int(tokens * _WORDS_A_TOKEN)))
+    headings = "\n".join(f"{heading}:" for heading in _HEADINGS)
+    instructions = _SUMMARISE.format(headings=headings, words=max(5, int(tokens * _WORDS_A_TOKEN)))
     return f"{instructions}\n\n{wishes}" if wishes else instructions
+
+
+def says_nothing(summary: str) -> bool:
+    """Small models may hand back the form without filling it in."""
+    return not any(map(str.isalnum, _BARE_HEADING.sub("", summary)))
 
 
 def escaped(text: str) -> str:
