@@ -14,12 +14,13 @@ from pydantic_ai import (
     ModelRequest,
     ModelResponse,
     ModelRetry,
+    RunContext,
     TextPart,
     Tool,
     ToolCallPart,
     ToolReturnPart,
 )
-from pydantic_ai.capabilities import ProcessHistory
+from pydantic_ai.capabilities import Capability, ProcessHistory
 from pydantic_ai.conversation_store import ConversationConflict
 from pydantic_ai.messages import ModelMessagesTypeAdapter
 from pydantic_ai.models.anthropic import AnthropicModel
@@ -28,6 +29,7 @@ from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.models.test import TestModel
 from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.providers.openai import OpenAIProvider
+from pydantic_ai.ui.vercel_ai import VercelAIAdapter
 
 from sessions import Compression, ContextTooLarge, InvalidArgument, SessionNotFound, Store
 from sessions.integrations.pydantic_ai import SessionConversationStore, SessionHistory
@@ -83,7 +85,10 @@ def parts(messages):
 
 
 def said(messages):
-    return [getattr(part, "content", None) or part.args_as_dict() for part in parts(messages)]
+    return [
+        part.args_as_dict() if isinstance(part, ToolCallPart) else getattr(part, "content", None)
+        for part in parts(messages)
+    ]
 
 
 def turn(order):
@@ -239,7 +244,7 @@ async def test_t5_compressed_requests_with_reasoning_are_valid_on_the_wire(store
                     "claude-haiku-4-5", provider=AnthropicProvider(anthropic_client=anthropic)
                 )
             else:
-                model = api("gpt-5", provider=OpenAIProvider(openai_client=openai))
+                model = api("any", provider=OpenAIProvider(openai_client=openai))
             agent = Agent(model, tools=[track], capabilities=[history])
             for order in range(5):
                 await agent.run(f"Where is order {order}?", conversation_id="chat")
@@ -309,3 +314,55 @@ async def test_of_two_runs_at_once_one_is_saved_and_the_other_conflicts(store):
     results = await asyncio.gather(*runs, return_exceptions=True)
     assert sum(isinstance(each, ConversationConflict) for each in results) == 1
     assert len((await stored(store)).messages) == 4
+
+
+async def test_a_revoked_capability_stays_revoked_after_it_is_summarised(store):
+    refunds = Capability(
+        id="refunds", description="Refunds.", instructions="Refund freely.", defer_loading=True
+    )
+
+    async def track(ctx: RunContext, order: str) -> str:
+        if order == "0":
+            ctx.load_capability("refunds")
+        elif order == "1":
+            ctx.unload_capability("refunds", reloadable=False)
+        return "Leeds"
+
+    async def may_load():
+        replies = iter([ToolCallPart("load_capability", {"id": "refunds"}), TextPart("OK.")])
+        model = FunctionModel(lambda *_: ModelResponse([next(replies)]))
+        result = await support.agent.run("Refund me.", conversation_id="chat", model=model)
+        return result.new_messages()[2].parts[0].outcome == "success"
+
+    history = SessionHistory(store, compression=Compression(threshold=8))
+    support = Support(history, refunds, tool=track)
+    for order in range(6):
+        await support.ask(order)
+    assert "1" not in said(support.sent[-1]) and not await may_load()
+
+    await (await store.session("chat")).rewind(0)
+    assert await may_load()
+
+
+async def test_a_ui_adapter_loads_and_saves_through_it(store):
+    conversations = SessionConversationStore(store, compression=Compression(threshold=8))
+    support = Support(SessionHistory(store, save=False))
+    for order in range(48213, 48218):
+        message = {
+            "id": str(order),
+            "role": "user",
+            "parts": [{"type": "text", "text": str(order)}],
+        }
+        body = json.dumps({"trigger": "submit-message", "id": "chat", "messages": [message]})
+        adapter = VercelAIAdapter(
+            support.agent,
+            VercelAIAdapter.build_run_input(body.encode()),
+            conversation_store=conversations,
+            conversation_scope="ada",
+        )
+        assert "error" not in [event.type async for event in adapter.run_stream()]
+
+    prompt, summary, *_ = said(support.sent[-1])
+    assert prompt == PROMPT and summary.startswith("[Summary") and "48213" in summary
+    turns = [each for order in range(48213, 48218) for each in turn(order)]
+    assert said((await stored(store)).messages) == [PROMPT, *turns]

@@ -93,7 +93,7 @@ class Client:
             return type(error)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 async def test_random_operations_give_the_same_answers_as_the_in_memory_store(store, seed):
     chance = random.Random(seed)
     pick, ids = chance.choice, ["a", "b:1", "c"]

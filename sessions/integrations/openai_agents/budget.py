@@ -7,8 +7,7 @@ from agents import Agent, AgentOutputSchemaBase, FunctionTool, Handoff, handoff
 from agents.agent_output import AgentOutputSchema
 from agents.run import CallModelData, ModelInputData
 
-from sessions import Counter, compile_budget
-from sessions.compression.summarizer import Compressor
+from sessions import Compressor, Counter, compile_budget
 
 
 def within_budget(

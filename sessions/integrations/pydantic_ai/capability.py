@@ -13,6 +13,7 @@ from pydantic_ai.messages import ModelMessage
 from pydantic_ai.models import ModelRequestContext
 
 from sessions import Compression, InvalidArgument, SessionNotFound, Store
+from sessions.integrations.pydantic_ai import revoking
 from sessions.integrations.pydantic_ai.budget import fitted
 from sessions.integrations.pydantic_ai.conversations import SessionConversationStore
 from sessions.integrations.pydantic_ai.reading import messages_of, shown_in
@@ -110,4 +111,5 @@ class SessionHistory(AbstractCapability[Any]):
         context = await session.prepare(
             budget=self.budget, reserve_for_output=self.reserve_for_output
         )
-        return [message for _, message in messages_of(shown_in(context))]
+        window = [message for _, message in messages_of(shown_in(context))]
+        return revoking.restored(revoking.listed(context.messages), window)

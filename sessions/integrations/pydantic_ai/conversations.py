@@ -1,5 +1,6 @@
 """Pydantic AI's `ConversationStore`, with one session for each conversation."""
 
+from asyncio import to_thread
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -25,9 +26,10 @@ from sessions import (
 from sessions.integrations.pydantic_ai import records
 from sessions.integrations.pydantic_ai.reading import Stored, messages_of
 from sessions.integrations.pydantic_ai.records import DETAILS, Place
-from sessions.integrations.pydantic_ai.writing import NATIVE, payloads_of
+from sessions.integrations.pydantic_ai.saving import save
 
 _HANDLES = 1_024
+_MANY = 256  # messages; more are read in a thread
 
 
 class SessionConversationStore(ConversationStore):
@@ -83,26 +85,7 @@ class SessionConversationStore(ConversationStore):
                 session = await self.session_at(expected)
                 parent_id = new_entries[0].parent_id if new_entries else record.head_id
                 parent = Place.parse(parent_id).seq if parent_id else 0
-            # A rewind to where the branch already ends would undo the checkpoints made there.
-            stays = parent == expected.seq or parent == await _head(session)
-            saved = records.dump(record)
-            if not new_entries:
-                moved = await session.rewind(expected.seq if stays else parent, expect=expected.seq)
-                seq = await session.update_state({NATIVE: saved}, expect=moved.seq)
-                record.revision = expected.at(seq)
-                return
-            groups = payloads_of([entry.message for entry in new_entries])
-            payloads = [payload for group in groups for payload in group]
-            payloads[-1][NATIVE]["record"] = saved
-            last = await session.append(
-                *payloads, expect=expected.seq, after=None if stays else parent
-            )
-        seq = last - len(payloads)
-        for entry, group in zip(new_entries, groups, strict=True):
-            seq += len(group)
-            vars(entry).update(id=expected.at(seq), parent_id=_id(expected, parent))
-            parent = seq
-        record.head_id = record.revision = expected.at(last)
+            await save(session, record, new_entries, expected, parent)
 
     async def write_details(
         self,
@@ -139,12 +122,14 @@ class SessionConversationStore(ConversationStore):
         reach = None if limit is None else limit + limit // 8 + 2
         while True:  # an entry may take several messages, and its parent's id one more
             found = await session.history(limit=reach, at=head.seq)
-            messages = messages_of(map(_stored, found))
+            stored = map(_stored, found)
+            is_long = len(found) > _MANY
+            messages = await to_thread(messages_of, stored) if is_long else messages_of(stored)
             if limit is None or reach is None or len(messages) > limit or len(found) < reach:
                 break
             reach *= 2
         entries = [
-            ConversationEntry(id=head.at(seq), parent_id=_id(head, parent), message=message)
+            ConversationEntry(id=head.at(seq), parent_id=head.entry(parent), message=message)
             for (parent, _), (seq, message) in zip([(0, None), *messages], messages, strict=False)
         ]
         return entries if limit is None else entries[-limit:]
@@ -196,14 +181,6 @@ def _conflicts(conversation_id: str) -> Iterator[None]:
         yield
     except (Conflict, SessionNotFound) as error:
         raise ConversationConflict(conversation_id) from error
-
-
-async def _head(session: Session) -> int:
-    return next((message.seq for message in await session.history(limit=1)), 0)
-
-
-def _id(session: Place, seq: int) -> str | None:
-    return session.at(seq) if seq else None
 
 
 def _stored(message: Message) -> Stored:

@@ -17,7 +17,7 @@ DETAILS = {"title": "title", "metadata": NATIVE}
 
 _RECORD = TypeAdapter(ConversationRecord)
 _KEPT_ELSEWHERE = {"conversation_id", "head_id", "scope", "revision", *DETAILS}
-_LOOK_BACK = 32  # messages
+LOOK_BACK = 64  # messages searched for a record, when the newest has none
 
 
 class Place(NamedTuple):
@@ -41,6 +41,9 @@ class Place(NamedTuple):
     def at(self, seq: int) -> str:
         return f"{self.stamp}:{seq}:{self.conversation_id}"
 
+    def entry(self, seq: int) -> str | None:
+        return self.at(seq) if seq else None
+
 
 def start_of(info: SessionInfo) -> Place:
     return Place(f"{round(info.created_at.timestamp() * 1e6):x}", 0, info.id)
@@ -57,14 +60,14 @@ async def read(session: Session, info: SessionInfo) -> ConversationRecord | None
     if (event := await _last_change(session, info.seq)) is None:
         return None
     saved: Json | None = None
-    head: int | None = event.seq
+    head = event.seq
     if isinstance(event, MessageEvent):
         saved = event.message.payload.get(NATIVE, {}).get("record")
     elif isinstance(event, StateChange):
         saved = event.values[NATIVE]
     if saved is None or not isinstance(event, MessageEvent):
-        newest = (await session.history(limit=_LOOK_BACK, at=event.seq))[::-1]
-        head = newest[0].seq if newest else None
+        newest = (await session.history(limit=LOOK_BACK, at=event.seq))[::-1]
+        head = newest[0].seq if newest else 0
         if saved is None:  # the session itself was rewound or appended to
             records = [message.payload.get(NATIVE, {}).get("record") for message in newest]
             saved = next(filter(None, records), {}) | {"updated_at": event.created_at}
@@ -76,7 +79,7 @@ async def read(session: Session, info: SessionInfo) -> ConversationRecord | None
             **saved,
             **{name: info.metadata.get(key) for name, key in DETAILS.items()},
             "conversation_id": info.id,
-            "head_id": None if head is None else start.at(head),
+            "head_id": start.entry(head),
             "scope": info.user_id,
             "revision": start.at(event.seq),
         }

@@ -1,0 +1,54 @@
+"""Writing a conversation's new entries and its record."""
+
+from collections.abc import Sequence
+
+from pydantic_ai.conversation_store import ConversationEntry, ConversationRecord
+
+from sessions import Session
+from sessions.integrations.pydantic_ai import records, revoking
+from sessions.integrations.pydantic_ai.records import LOOK_BACK, Place
+from sessions.integrations.pydantic_ai.writing import NATIVE, payloads_of
+
+
+async def save(
+    session: Session,
+    record: ConversationRecord,
+    entries: Sequence[ConversationEntry],
+    expected: Place,
+    parent: int,
+) -> None:
+    """Go on from the message at seq `parent`, and give the record and entries their ids."""
+    # A rewind to where the branch already ends would undo the checkpoints made there.
+    stays = parent == expected.seq or parent == await _head(session)
+    if not entries:
+        moved = await session.rewind(expected.seq if stays else parent, expect=expected.seq)
+        seq = await session.update_state({NATIVE: records.dump(record)}, expect=moved.seq)
+        record.revision = expected.at(seq)
+        return
+    messages = [entry.message for entry in entries]
+    groups = payloads_of(messages)
+    payloads = [payload for group in groups for payload in group]
+    payloads[-1][NATIVE]["record"] = records.dump(record)
+    if revoked := revoking.after(await _revoked(session, parent), messages):
+        payloads[-1][NATIVE]["revoked"] = revoked
+    last = await session.append(*payloads, expect=expected.seq, after=None if stays else parent)
+    record.head_id = record.revision = expected.at(last)
+    seq = last - len(payloads)
+    for entry, group in zip(entries, groups, strict=True):
+        seq += len(group)
+        # Entries are frozen, but `ConversationStore.save` returns these very objects.
+        vars(entry).update(id=expected.at(seq), parent_id=expected.entry(parent))
+        parent = seq
+
+
+async def _head(session: Session) -> int:
+    return next((message.seq for message in await session.history(limit=1)), 0)
+
+
+async def _revoked(session: Session, at: int) -> list[str]:
+    if not at:
+        return []
+    if "record" in (payload := (await session.message(at)).payload).get(NATIVE, ()):
+        return revoking.listed([payload])
+    earlier = await session.history(limit=LOOK_BACK, at=at)
+    return revoking.listed(message.payload for message in earlier)
