@@ -1,8 +1,9 @@
 """What a Store holds open: one set for each event loop, since connections belong to their loop."""
 
 import asyncio
+import atexit
 import os
-from collections.abc import AsyncGenerator, Awaitable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import NamedTuple
 from weakref import WeakSet, WeakValueDictionary
 
@@ -74,6 +75,7 @@ class Backends:
         if found is None:
             for ended in [each for each in list(self._open) if each.is_closed()]:
                 self._open.pop(ended, None)
+            _abandon(lambda other: other.is_closed())
             database = Pooled(self.target)
             backend = Backend(database)
             found = self._open[loop] = backend, _closing(database)
@@ -103,6 +105,9 @@ class Backends:
         if loop in self._open:
             await self._open[loop][0].finish_background()
         if found := self._open.pop(loop, None):
+            database = found[0].database
+            assert isinstance(database, Pooled)
+            await database.close()
             await found[1].aclose()
 
     async def _make_ready(self, database: Database, *, adopts: bool) -> bool:
@@ -123,19 +128,26 @@ class Scope(NamedTuple):
 
 async def _closing(database: Pooled) -> AsyncGenerator[None, None]:
     """An event loop closes its async generators as it ends, and when they are collected."""
-    _unclosed.add(database)
+    _unclosed[database] = True
     try:
         yield
     finally:
         if database in _unclosed:
-            await database.close()
-            _unclosed.discard(database)
+            await database.close(in_haste=True)
+            _unclosed.pop(database, None)
 
 
 _everywhere: WeakSet[Backends] = WeakSet()
 # Held here so that the collector can't take a dropped Store's connections before they are closed.
-_unclosed: set[Pooled] = set()
+_unclosed: dict[Pooled, bool] = {}
 _inherited: list[object] = []
+
+
+def _abandon(has_ended: Callable[[asyncio.AbstractEventLoop], bool]) -> None:
+    """For loops that ended without closing their generators, as `loop.close()` alone does."""
+    for database in list(_unclosed):
+        if has_ended(database.loop) and _unclosed.pop(database, False):
+            database.abandon()
 
 
 def _disown_connections() -> None:
@@ -147,5 +159,6 @@ def _disown_connections() -> None:
     _unclosed.clear()
 
 
+atexit.register(_abandon, lambda loop: not loop.is_running())
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_disown_connections)

@@ -6,7 +6,7 @@ from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
-from sqlalchemy import StaticPool
+from sqlalchemy import Connection, StaticPool
 from sqlalchemy import exc as sqlalchemy_errors
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -69,10 +69,11 @@ class Pooled(Database):
 
     def __init__(self, target: Target) -> None:
         super().__init__(target.timeout)
+        self.loop = asyncio.get_running_loop()
         self._target, self._engine = target, target.engine()
         is_single = isinstance(self._engine.pool, StaticPool)
         self._slots = asyncio.Semaphore(1 if is_single else target.pool_size)
-        # Checking a connection out costs more than a query, so those of our own engine are held.
+        # Checking a connection out costs more than a query, so our own are pooled here instead.
         # Giving back a StaticPool's only one would roll back the application's work on it.
         self._holds = target.is_own or is_single
         self._idle: list[Driver] = []
@@ -129,7 +130,7 @@ class Pooled(Database):
             ) from error
 
     async def scrub(self) -> None:
-        seen, loop = self._rewrites, asyncio.get_running_loop()
+        seen, loop = self._rewrites, self.loop
 
         async def rewrite(driver: Driver) -> None:
             if self._rewrites == seen:  # erasures that wait together share one
@@ -143,14 +144,21 @@ class Pooled(Database):
                 raise Busy("A long read kept SQLite from emptying its write-ahead log. End it.")
             await asyncio.sleep(0.1)
 
-    async def close(self) -> None:
+    async def close(self, *, in_haste: bool = False) -> None:
+        """`in_haste` awaits as little as it can, for a loop that may stop at any moment."""
         while self.tasks:
             await asyncio.wait(self.tasks)
         self._holds = False
+        if in_haste:
+            self.abandon()
         while self._idle:
             await self._give_back(self._idle.pop())
-        if self._target.is_own:
-            await self._engine.dispose()
+
+    def abandon(self) -> None:
+        """Close our own connections without the event loop's help."""
+        self._holds = False
+        while self._idle and self._target.is_own:
+            self._idle.pop().drop()
 
     async def _on_connection(self, work: Work[T]) -> T:
         await acquire(self._slots, self.timeout, "a connection of the pool")
@@ -185,7 +193,7 @@ class Pooled(Database):
 
     async def _give_back(self, driver: Driver) -> None:
         with suppress(sqlalchemy_errors.SQLAlchemyError):
-            if driver.is_broken or self._target.is_own:
+            if driver.is_broken and not self._target.is_own:
                 await driver.connection.invalidate()
             await driver.connection.close()
 
@@ -207,7 +215,10 @@ class Pooled(Database):
 
     async def _connect(self) -> Driver:
         try:
-            return await driver_of(await self._engine.connect(), self.timeout)
+            driver = await driver_of(await self._engine.connect(), self.timeout)
+            if self._target.is_own:  # or SQLAlchemy would complain of one that is never closed
+                await driver.connection.run_sync(Connection.detach)
+            return driver
         except SessionsError:
             raise
         except sqlalchemy_errors.TimeoutError as error:

@@ -102,6 +102,10 @@ class Driver(ABC):
     @abstractmethod
     async def _end(self, *, commit: bool) -> None: ...
 
+    @abstractmethod
+    def drop(self) -> None:
+        """Close an idle connection without its event loop."""
+
     async def settle(self) -> None:
         """Wait until nothing is left of a cancelled statement."""
         try:

@@ -1,6 +1,7 @@
 """PostgreSQL, through asyncpg."""
 
 from collections.abc import Awaitable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from sessions.errors import Busy, StorageError
@@ -107,6 +108,10 @@ class Postgres(Driver):
             await self._execute(f"SET LOCAL lock_timeout = '{usual}'; RELEASE sessions")
         else:
             await self._execute("ROLLBACK TO sessions; RELEASE sessions")
+
+    def drop(self) -> None:
+        with suppress(RuntimeError):  # from a closed loop, once the server has been told
+            self.raw.terminate()
 
     async def _execute(self, script: str) -> None:
         await self._guarded(self.raw.execute(script, timeout=self.timeout + _GRACE))

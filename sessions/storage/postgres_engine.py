@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import urlencode
 
-from sqlalchemy import URL
+from sqlalchemy import URL, NullPool
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from sessions.errors import InvalidArgument
@@ -18,7 +18,7 @@ _FOREIGN = {
 _SSL_MODES = {"true": "require", "1": "require", "false": "disable", "0": "disable"}
 
 
-def make_engine(url: URL, *, timeout: float, **pool: Any) -> AsyncEngine:
+def make_engine(url: URL, *, timeout: float) -> AsyncEngine:
     import asyncpg
 
     dsn, patience = _for_asyncpg(url, timeout)
@@ -42,7 +42,9 @@ def make_engine(url: URL, *, timeout: float, **pool: Any) -> AsyncEngine:
 
     unnamed = {"prepared_statement_cache_size": 0, "prepared_statement_name_func": str}
     return create_async_engine(
-        "postgresql+asyncpg://", connect_args={"async_creator_fn": connect, **unnamed}, **pool
+        "postgresql+asyncpg://",
+        connect_args={"async_creator_fn": connect, **unnamed},
+        poolclass=NullPool,
     )
 
 

@@ -1,9 +1,10 @@
 """SQLite, through aiosqlite."""
 
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -87,6 +88,13 @@ class SQLite(Driver):
             _clear(db)
 
         await self._in_thread(end)
+
+    def drop(self) -> None:
+        self.raw._connection.close()
+        self.raw._connection = None
+        # Away from any event loop, where aiosqlite would have it told that the thread has ended.
+        with suppress(RuntimeError):  # no thread starts while Python exits, and none needs ending
+            threading.Thread(target=self.raw.stop, daemon=True).start()
 
     async def adopt(self) -> None:
         def use_wal(db: sqlite3.Connection) -> None:

@@ -5,11 +5,10 @@ import sqlite3
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 from uuid import uuid4
 from weakref import WeakSet
 
-from sqlalchemy import URL, AsyncAdaptedQueuePool
+from sqlalchemy import URL, NullPool
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from sessions.errors import SchemaError
@@ -56,12 +55,11 @@ class Connection(sqlite3.Connection):
             super().close()
 
 
-def make_engine(place: Path | Memory, *, create: bool, timeout: float, **pool: Any) -> AsyncEngine:
+def make_engine(place: Path | Memory, *, create: bool, timeout: float) -> AsyncEngine:
     return create_async_engine(
         URL.create("sqlite+aiosqlite", database=str(place)),
-        poolclass=AsyncAdaptedQueuePool,
+        poolclass=NullPool,
         connect_args={"factory": lambda *_, **__: Connection(place, create, timeout)},
-        **pool,
     )
 
 

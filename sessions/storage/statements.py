@@ -166,6 +166,15 @@ def _greatest(element: _Greatest, compiler: SQLCompiler, **options: Any) -> str:
 
 
 events_between = Statement(lambda: _rows.where(_in_range))
+newest_events = Statement(
+    lambda: (
+        _rows.add_columns(a.metadata)
+        .outerjoin_from(events, annotations, (a.session == e.session) & (a.seq == e.seq))
+        .where(_own)
+        .order_by(e.seq.desc())
+        .limit(_int("limit"))
+    )
+)
 kinds_between = Statement(lambda: select(e.seq, e.kind).where(_in_range))
 rewinds_between = Statement(lambda: select(e.seq, e.parent).where(_in_range, _of_kind(rows.REWIND)))
 checkpoints_between = Statement(lambda: _rows.where(_in_range, _of_kind(rows.CHECKPOINT)))

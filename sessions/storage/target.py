@@ -31,19 +31,13 @@ class Target:
         self.is_own = not isinstance(self._place, AsyncEngine)
 
     def engine(self) -> AsyncEngine:
-        """The application's engine, or a new one of our own."""
+        """The application's engine, or a new one of our own, which leaves pooling to its user."""
         place = self._place
         if isinstance(place, AsyncEngine):
             return place
-        pool = {
-            "pool_size": self.pool_size,
-            "max_overflow": 0,
-            "pool_timeout": self.timeout,
-            "hide_parameters": True,
-        }
         if isinstance(place, URL):
-            return postgres_engine.make_engine(place, timeout=self.timeout, **pool)
-        return sqlite_engine.make_engine(place, create=self.create, timeout=self.timeout, **pool)
+            return postgres_engine.make_engine(place, timeout=self.timeout)
+        return sqlite_engine.make_engine(place, create=self.create, timeout=self.timeout)
 
     def __str__(self) -> str:
         """Without the password, which may also stand among the options."""

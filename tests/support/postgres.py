@@ -1,10 +1,14 @@
 """A throwaway PostgreSQL cluster on loopback, for tests and benchmarks. It runs as root or not."""
 
 import os
+import resource
 import shutil
 import socket
 import subprocess
 import tempfile
+import time
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
@@ -24,8 +28,17 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def _is_listening(port):
+    with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
+        return True
+    return False
+
+
 class Cluster:
-    """`settings` go to the server. Tests turn fsync off, and benchmarks leave it on."""
+    """`settings` go to the server. Tests turn fsync off, and benchmarks leave it on.
+
+    Only a role named `guarded` is asked for a password.
+    """
 
     def __init__(self, **settings):
         self.folder = Path(tempfile.mkdtemp(prefix="sessions-pg-"))
@@ -46,6 +59,8 @@ class Cluster:
         self._run(
             "initdb", "-D", "data", "-U", "tester", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"
         )
+        rules = self.folder / "data" / "pg_hba.conf"
+        rules.write_text(f"host all guarded 127.0.0.1/32 scram-sha-256\n{rules.read_text()}")
         self.start()
         return self
 
@@ -53,9 +68,13 @@ class Cluster:
         self.stop("immediate")
         shutil.rmtree(self.folder)
 
-    def start(self):
+    def start(self, largest_file=None):
+        """Past `largest_file` bytes, the server's writes fail as they do on a full disk."""
         options = " ".join(f"-c {name}={value}" for name, value in self._settings.items())
-        self._run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start")
+        limit = largest_file and partial(
+            resource.setrlimit, resource.RLIMIT_FSIZE, (largest_file, largest_file)
+        )
+        self._run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start", first=limit)
 
     def stop(self, mode="fast"):
         self._run("pg_ctl", "-D", "data", "-m", mode, "-w", "stop")
@@ -74,13 +93,42 @@ class Cluster:
             "psql", "-XAtq", "-v", "ON_ERROR_STOP=1", "-c", statement, url or self.url()
         )
 
-    def _run(self, program, *arguments):
+    def dump(self, url, *options):
+        return self._run("pg_dump", "--no-owner", *options, url)
+
+    def restore(self, script, url):
+        self._run("psql", "-Xq1", "-v", "ON_ERROR_STOP=1", url, given=script)
+
+    @contextmanager
+    def pgbouncer(self, server_connections):
+        """The port of a PgBouncer in transaction mode, in front of every database."""
+        port = free_port()
+        settings = self.folder / f"pgbouncer-{port}.ini"
+        settings.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port} user=tester\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = any\npool_mode = transaction\ndefault_pool_size = {server_connections}\n"
+            "server_round_robin = 1\n"
+        )
+        command = [find_program("pgbouncer"), "-q", settings]
+        with subprocess.Popen(command, user=self.user) as process:
+            try:
+                while not _is_listening(port):
+                    assert process.poll() is None, "PgBouncer did not start"
+                    time.sleep(0.02)
+                yield port
+            finally:
+                process.kill()
+
+    def _run(self, program, *arguments, given=None, first=None):
         done = subprocess.run(
             [self._bin / program, *arguments],
             cwd=self.folder,
             user=self.user,
             capture_output=True,
-            text=True,
+            encoding="utf-8",
+            input=given,
+            preexec_fn=first,
         )
         assert done.returncode == 0, f"{program} failed: {done.stderr}"
         return done.stdout.strip()

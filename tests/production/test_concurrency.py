@@ -1,0 +1,174 @@
+import asyncio
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from sessions import Busy, Conflict, SessionNotFound, StorageError, Store
+from sessions.storage.tables import REVISION, VERSION_TABLE
+from sessions.storage.writer import MAX_WAITING
+from tests.formats.build import user
+from tests.production.tools import as_logged, sql
+from tests.support.chat import texts
+from tests.support.writers import Audit, exit_codes, processes, start
+
+
+async def write(target, ledger, name, appends, ready):
+    ready.wait()
+    async with Store(target) as store:
+        await ledger.write(await store.session("chat", create=True), name, appends)
+
+
+async def test_c4_eight_processes_append_to_one_session(session, target, ledger):
+    ready = processes.Barrier(8)
+    started = [start(write, target, ledger, f"p{n}", 100, ready) for n in range(8)]
+
+    assert await exit_codes(started) == [0] * 8
+    assert len(ledger) == 800
+    assert await ledger.audit(target) == Audit()
+    assert [message.seq for message in await session.history()] == list(range(1, 1601))
+
+
+async def test_c5_eight_processes_open_an_empty_database_at_once(target, engine, ledger):
+    ready = processes.Barrier(8)
+    started = [start(write, target, ledger, f"p{n}", 1, ready) for n in range(8)]
+
+    assert await exit_codes(started) == [0] * 8
+    assert await sql(engine, f"SELECT * FROM {VERSION_TABLE}") == [(REVISION,)]
+    assert await sql(engine, "SELECT name, head FROM sessions_sessions") == [("chat", 16)]
+    assert await ledger.audit(target) == Audit()
+
+
+async def read_until(path, is_reading, is_over):
+    async with Store(path) as store:
+        session = await store.session("chat")
+        while not is_over.is_set():
+            await session.history()
+            is_reading.set()
+
+
+async def hold_write_lock(path, is_held):
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("BEGIN IMMEDIATE")
+        is_held.set()
+        await asyncio.sleep(1)
+
+
+async def test_p4_an_append_waits_for_another_processes_write_lock(tmp_path):
+    path = tmp_path / "chat.db"
+    is_reading, is_held, is_over = (processes.Event() for _ in range(3))
+    async with Store(path) as store:
+        session = await store.new_session("chat")
+        reader = start(read_until, path, is_reading, is_over)
+        assert is_reading.wait(120)
+        holder = start(hold_write_lock, path, is_held)
+        assert is_held.wait(120)
+
+        assert await session.append(user("patient")) == 1
+
+        is_over.set()
+        assert await exit_codes([reader, holder]) == [0, 0]
+
+
+async def test_a_flood_behind_a_lock_times_out_with_nothing_saved(session, target, engine):
+    async with Store(target, timeout=0.5) as store:
+        hasty = await store.session("chat")
+        async with engine.begin() as connection:
+            await (await store.using(connection).session("chat")).append(user("holder"))
+            flood = [hasty.append(user("flood")) for _ in range(3 * MAX_WAITING)]
+            outcomes = await asyncio.gather(*flood, return_exceptions=True)
+
+    assert {type(outcome) for outcome in outcomes} == {Busy}
+    assert any("room in the write queue" in str(outcome) for outcome in outcomes)
+    assert await session.append(user("after")) == 2
+
+
+async def test_a_flood_is_copied_only_as_the_queue_makes_room(store, session, engine):
+    copied = []
+
+    class Reply:
+        def model_dump(self, **_):
+            copied.append(self)
+            return user("flood")
+
+    async with engine.begin() as connection:
+        await (await store.using(connection).session("chat")).append(user("holder"))
+        flood = asyncio.gather(*(session.append(Reply()) for _ in range(3 * MAX_WAITING)))
+        await asyncio.sleep(0.1)
+        assert len(copied) == MAX_WAITING
+
+    assert sorted(await flood) == list(range(2, 3 * MAX_WAITING + 2))
+
+
+@pytest.mark.parametrize("target", ["postgresql"], indirect=True)
+async def test_a_locked_session_holds_up_no_other(store, session, engine):
+    other = await store.new_session()
+    async with engine.begin() as connection:
+        await (await store.using(connection).session("chat")).append(user("holder"))
+        waiting = asyncio.create_task(session.append(user("waiting")))
+
+        assert await other.append(user("free")) == 1
+        assert not waiting.done()
+    assert await waiting == 2
+
+
+async def test_one_callers_failure_in_a_shared_commit_stays_its_own(store, session, engine):
+    refusal = "ALTER TABLE sessions_events ADD CHECK (body NOT LIKE '%poison%')"
+    if engine.dialect.name == "sqlite":
+        refusal = (
+            "CREATE TRIGGER refuse BEFORE INSERT ON sessions_events WHEN NEW.body LIKE '%poison%' "
+            "BEGIN SELECT RAISE(ABORT, 'refused'); END"
+        )
+    await sql(engine, refusal)
+    other, gone = await store.new_session(), await store.new_session("gone")
+    await session.append(user("first"), key="used")
+    await store.delete_session("gone")
+    outcomes = await asyncio.gather(
+        session.append(user("a")),
+        session.append(user("half"), user("poison")),
+        session.append(user("stale"), expect=0),
+        session.append(user("again"), key="used"),
+        gone.append(user("nowhere")),
+        other.append(user("b")),
+        session.append(user("c")),
+        return_exceptions=True,
+    )
+
+    kinds = [each if isinstance(each, int) else type(each) for each in outcomes]
+    assert kinds == [2, StorageError, Conflict, 1, SessionNotFound, 1, 3]
+    assert "poison" not in as_logged(outcomes[1])
+    assert await texts(session) == ["first", "a", "c"]
+
+
+@pytest.mark.parametrize("target", ["postgresql"], indirect=True)
+async def test_a_server_that_defaults_to_serializable_refuses_no_append(target, cluster, ledger):
+    name = target.rpartition("/")[2]
+    cluster.sql(f"ALTER DATABASE {name} SET default_transaction_isolation = serializable")
+
+    async def crowd(number):
+        async with Store(target) as store:
+            await ledger.write(await store.session(f"s{number % 2}", create=True), number, 30)
+
+    await asyncio.gather(*map(crowd, range(6)))
+    assert await ledger.audit(target) == Audit()
+
+
+async def test_p5_clients_work_through_pgbouncer_in_transaction_mode(cluster, postgres_url, ledger):
+    async def client(url, number):
+        async with Store(url, pool_size=3) as store:
+            shared, own = await store.session("chat", create=True), await store.new_session()
+            await asyncio.gather(ledger.write(shared, number, 20), ledger.write(own, number, 20))
+            await own.compress()
+            await own.rewind(10)
+            fork = await own.fork(6)
+            assert len((await fork.context()).messages) == 6
+            await store.delete_session(fork.id)
+            await own.rewind(41)
+            await asyncio.gather(own.search("order"), own.events(), shared.history())
+
+    with cluster.pgbouncer(server_connections=2) as port:
+        url = postgres_url.replace(f":{cluster.port}/", f":{port}/")
+        await asyncio.gather(*(client(url, number) for number in range(5)))
+
+    assert len(ledger) == 200
+    assert await ledger.audit(postgres_url) == Audit()

@@ -1,0 +1,267 @@
+"""Crashes, broken connections and cancellation. The stress benchmark adds them under load."""
+
+import asyncio
+import os
+import random
+import signal
+import types
+from contextlib import asynccontextmanager, suppress
+from itertools import count
+
+import pytest
+from sqlalchemy import make_url
+
+from sessions import Compression, StorageError, Store
+from sessions.storage.postgres import Postgres
+from sessions.storage.sqlite import SQLite
+from tests.formats.build import assistant, user
+from tests.production.tools import python, sql
+from tests.support.chat import payloads, small_talk, texts
+from tests.support.rules import assert_valid
+from tests.support.writers import Audit, exit_codes, start
+
+on_postgresql = pytest.mark.parametrize("target", ["postgresql"], indirect=True)
+
+
+def test_the_short_stress_run_loses_nothing(cluster):
+    done = python("-m", "benchmarks.stress", "--quick")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert len(done.stdout.splitlines()) == 12
+
+
+async def compress_until_killed(target, id, trips):
+    """Dies just after that many trips to the database, or in the compressor."""
+    left = count(trips, -1)
+
+    def step(*_):
+        if next(left) == 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return "They talked about the trip."
+
+    def counted(trip):
+        async def method(self, work):
+            result = await trip(self, work)
+            step()
+            return result
+
+        return method
+
+    async with Store(target, compression=Compression(compressor=step)) as store:
+        session = await store.session(id)
+        SQLite._in_thread, Postgres._guarded = (
+            counted(SQLite._in_thread),
+            counted(Postgres._guarded),
+        )
+        await session.compress()
+
+
+async def test_c1_a_kill_at_each_step_leaves_a_whole_checkpoint_or_none(store, target):
+    messages, outcomes = small_talk(15), set()
+    for trips in count():
+        await (await store.new_session(str(trips))).append(*messages)
+        [code] = await exit_codes([start(compress_until_killed, target, str(trips), trips)])
+
+        session = await store.session(str(trips))
+        await session.label("no lock is left")
+        context, checkpoints = await session.context(), await session.checkpoints()
+        assert await payloads(session) == messages
+        assert_valid("openai", context.request(), strict=True)
+        assert context.summary == ("They talked about the trip." if checkpoints else None)
+        outcomes.add((code, len(checkpoints)))
+        if code != -signal.SIGKILL:
+            break
+    assert outcomes == {(-signal.SIGKILL, 0), (-signal.SIGKILL, 1), (0, 1)}
+
+
+@pytest.mark.parametrize("action", ["UPDATE ON sessions_sessions", "INSERT ON sessions_events"])
+async def test_c1_a_failed_write_leaves_no_part_of_a_checkpoint(session, engine, action):
+    await session.append(*small_talk(15))
+    before = await session.context()
+    trigger = f"CREATE TRIGGER fail AFTER {action} FOR EACH ROW"
+    if engine.dialect.name == "sqlite":
+        await sql(engine, f"{trigger} BEGIN SELECT RAISE(FAIL, 'no'); END")
+        mend = "DROP TRIGGER fail"
+    else:
+        function = "fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE division_by_zero; END'"
+        await sql(engine, f"CREATE FUNCTION {function}", f"{trigger} EXECUTE FUNCTION fail()")
+        mend = "DROP FUNCTION fail CASCADE"
+
+    with pytest.raises(StorageError):
+        await session.compress()
+
+    assert (await session.context()).messages == before.messages
+    await sql(engine, mend)
+    assert (await session.compress()).seq == 31
+
+
+async def check_nothing_is_held(engine):
+    if engine.dialect.name == "sqlite":
+        await sql(engine, "UPDATE sessions_sessions SET head = head")
+        return
+    locks = (
+        "SELECT mode FROM pg_locks JOIN pg_stat_activity USING (pid) "
+        "WHERE application_name = 'ours' AND datname = current_database()"
+    )
+    async with asyncio.timeout(20):
+        while await sql(engine, locks):
+            await asyncio.sleep(0.02)
+
+
+def named(target):
+    return f"{target}?application_name=ours"
+
+
+async def test_p3_cancelled_calls_leave_no_connection_or_lock_held(target, engine, ledger):
+    chance = random.Random(3)
+    async with Store(named(target), pool_size=2) as store:
+        session = await store.new_session()
+        for round in range(25):
+            calls = [ledger.append(session, f"w{n}", round) for n in range(4)]
+            calls += [session.context(), session.history(), session.events(), session.state()]
+            tasks = [asyncio.create_task(call) for call in calls]
+            for task in chance.sample(tasks, len(tasks)):
+                await asyncio.sleep(chance.choice([0, 0, 0.001]))
+                task.cancel()
+            outcomes = await asyncio.gather(*tasks, return_exceptions=True)
+            assert not [each for each in outcomes if isinstance(each, Exception)]
+
+        await check_nothing_is_held(engine)
+        await asyncio.gather(ledger.append(session, "next", 0), session.history())
+    assert await ledger.audit(target) == Audit()
+
+
+@types.coroutine
+def cancelled_at(call, awaits):
+    """Run a call, with its task cancelled as it suspends after that many other times."""
+    advance = call.send, None
+    for passed in count():
+        try:
+            waited_for = advance[0](advance[1])
+        except StopIteration:
+            return
+        if passed == awaits:
+            asyncio.current_task().cancel()
+        try:
+            advance = call.send, (yield waited_for)
+        except BaseException as error:
+            advance = call.throw, error
+
+
+CALLS = {
+    "append": lambda store, session: session.append(user("a"), assistant("b"), key="k"),
+    "prepare": lambda store, session: session.prepare(budget=300),
+    "rewind": lambda store, session: session.rewind(4, summarize=True),
+    "fork": lambda store, session: session.fork(4),
+    "rollover": lambda store, session: session.rollover(),
+    "search": lambda store, session: session.search("tram"),
+    "redact": lambda store, session: session.redact(3),
+    "state": lambda store, session: session.update_state({"a": 1}),
+}
+
+
+async def test_every_call_can_be_cancelled_at_every_await(store, target, engine, caplog):
+    async def attempt(call, cold, id):
+        await call(cold, await cold.session(id))
+
+    for name, call in CALLS.items():
+        for awaits in count():
+            id = f"{name} {awaits}"
+            await (await store.new_session(id)).append(*small_talk(10))
+            # With one connection, a call that kept it would stop the next.
+            cold = Store(named(target), pool_size=1, compression=Compression(threshold=21))
+            task = asyncio.ensure_future(awaited(cancelled_at(attempt(call, cold, id), awaits)))
+            await asyncio.wait([task])
+
+            session = await cold.session(id)
+            await session.append(user("next"), assistant("reply"))
+            assert_valid("openai", (await session.context()).request(), strict=True)
+            assert len(await session.history()) in (6, 22, 24)
+            await check_nothing_is_held(engine)
+            await cold.close()
+            if not task.cancelled():
+                task.result()
+                break
+        assert awaits > 2
+    assert not [record for record in caplog.records if record.levelname == "ERROR"]
+
+
+async def awaited(call):
+    await call
+
+
+@on_postgresql
+async def test_p6_connections_dropped_while_idle_are_replaced_unnoticed(target, engine):
+    async with Store(named(target)) as store:
+        session = await store.new_session()
+        for call in (session.history, lambda: session.append(user("hi")), session.fork):
+            await asyncio.gather(*(session.history() for _ in range(20)))
+            dropped = await sql(
+                engine,
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+                "WHERE application_name = 'ours' AND datname = current_database()",
+            )
+            assert dropped
+            await call()
+        assert await texts(session) == ["hi"]
+
+
+@asynccontextmanager
+async def relay(target):
+    """A URL that leads to the server, and `cut`, for breaking the line at an append."""
+    url, cut = make_url(target), types.SimpleNamespace(at=None, stays_down=False, is_down=False)
+
+    async def serve(from_client, to_client):
+        from_server, to_server = await asyncio.open_connection(url.host, url.port)
+        is_sent = False
+
+        def passes(direction, data):
+            nonlocal is_sent
+            is_sent |= b"marked" in data
+            if is_sent and cut.at == direction:
+                cut.at, cut.is_down = None, cut.stays_down
+                return False
+            return not cut.is_down
+
+        async def pump(direction, reader, writer):
+            with suppress(OSError):
+                while (data := await reader.read(2**16)) and passes(direction, data):
+                    writer.write(data)
+            to_client.close()
+            to_server.close()
+
+        await asyncio.gather(
+            pump("request", from_client, to_server), pump("reply", from_server, to_client)
+        )
+
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+        yield url.set(port=server.sockets[0].getsockname()[1]), cut
+
+
+@on_postgresql
+@pytest.mark.parametrize("direction", ["request", "reply"])
+async def test_p6_an_append_whose_connection_breaks_is_stored_once(target, direction):
+    async with relay(target) as (url, cut), Store(url) as store:
+        session = await store.new_session()
+        await session.append(user("first"))
+        cut.at = direction
+
+        assert await session.append(user("marked")) == 2
+
+        assert cut.at is None
+        assert await texts(session) == ["first", "marked"]
+
+
+@on_postgresql
+@pytest.mark.parametrize("direction", ["request", "reply"])
+async def test_p6_an_append_of_unknown_fate_says_so_and_is_retried_by_key(target, direction):
+    async with relay(target) as (url, cut), Store(url) as store:
+        session = await store.new_session()
+        await session.append(user("first"))
+        cut.at, cut.stays_down = direction, True
+
+        with pytest.raises(StorageError, match=r"may have been committed.*same key"):
+            await session.append(user("marked"), key="k")
+
+        cut.is_down = False
+        assert await session.append(user("marked"), key="k") == 2
+        assert await texts(session) == ["first", "marked"]

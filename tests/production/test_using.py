@@ -1,0 +1,127 @@
+"""Writing inside the application's transaction."""
+
+import asyncio
+
+import pytest
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from sessions import Compression, InvalidArgument, SessionExists, StorageError, Store
+from tests.formats.build import user
+from tests.production.tools import sql
+from tests.support.chat import shown, small_talk, texts
+
+
+@pytest.fixture(autouse=True)
+async def orders(engine):
+    await sql(engine, "CREATE TABLE orders (id integer)")
+
+
+async def order(connection):
+    await connection.exec_driver_sql("INSERT INTO orders VALUES (1)")
+
+
+@pytest.mark.parametrize("commits", [True, False])
+@pytest.mark.parametrize("ours_first", [True, False])
+async def test_a_message_shares_the_fate_of_the_applications_rows(
+    store, session, engine, commits, ours_first
+):
+    async with engine.connect() as connection:
+        inside = await store.using(connection).session("chat")
+        steps = [lambda: inside.append(user("Ordered.")), lambda: order(connection)]
+        for step in steps if ours_first else steps[::-1]:
+            await step()
+        assert await texts(inside) == ["Ordered."]
+        assert await shown(session) == []
+        await (connection.commit() if commits else connection.rollback())
+
+    assert len(await sql(engine, "SELECT * FROM orders")) == len(await shown(session)) == commits
+
+
+async def test_nothing_rolled_back_lingers_in_any_handle(store, session, engine):
+    async with engine.connect() as connection:
+        view = store.using(connection)
+        inside = await view.session("chat", compression=Compression(threshold=10))
+        await inside.append(*small_talk(10), key="k")
+        assert await inside.checkpoints() and await inside.search("tram")
+        await inside.fork()
+        await inside.redact(1)
+        await connection.rollback()
+
+        assert await session.append(user("Real."), key="k") == 1
+        assert await shown(inside) == await shown(session) == [user("Real.")]
+        assert await inside.search("tram") == []
+    assert len(await store.list_sessions()) == 1
+
+
+async def test_a_refused_call_leaves_the_transaction_usable(store, session, engine):
+    async with engine.begin() as connection:
+        await order(connection)
+        with pytest.raises(SessionExists):
+            await store.using(connection).new_session("chat")
+        await order(connection)
+    assert len(await sql(engine, "SELECT * FROM orders")) == 2
+
+
+async def test_an_orm_sessions_connection_and_its_savepoints_work(store, session, engine):
+    async with AsyncSession(engine) as orm, orm.begin():
+        with pytest.raises(InvalidArgument, match=r"session\.connection\(\)"):
+            store.using(orm)
+        connection = await orm.connection()
+        inside = await store.using(connection).session("chat")
+        await inside.append(user("kept"))
+        nested = await connection.begin_nested()
+        await inside.append(user("undone"))
+        await nested.rollback()
+    assert await texts(session) == ["kept"]
+
+
+async def test_on_a_connection_in_autocommit_each_write_commits(store, session, engine):
+    async with engine.connect() as connection:
+        await connection.execution_options(isolation_level="AUTOCOMMIT")
+        await (await store.using(connection).session("chat")).append(user("kept"))
+    assert await texts(session) == ["kept"]
+
+
+async def test_tasks_and_views_take_turns_on_one_connection(store, session, engine):
+    async with engine.begin() as connection:
+        handles = [await store.using(connection).session("chat") for _ in range(3)]
+        seqs = await asyncio.gather(*(each.append(user("hi")) for each in handles * 3))
+    assert sorted(seqs) == list(range(1, 10))
+
+
+async def test_a_cancelled_call_hands_the_connection_back_usable(store, session, engine):
+    async with engine.begin() as connection:
+        inside = await store.using(connection).session("chat")
+        for call in (inside.history(), inside.append(user("hi"))):
+            task = asyncio.create_task(call)
+            await asyncio.sleep(0)
+            task.cancel()
+            await asyncio.wait([task])
+            await order(connection)
+    assert len(await sql(engine, "SELECT * FROM orders")) == 2
+
+
+async def test_a_first_use_that_is_rolled_back_makes_the_tables_again(engine):
+    async with engine.connect() as connection:
+        view = Store(engine).using(connection)
+        await (await view.new_session("chat")).append(user("undone"))
+        await connection.rollback()
+        await view.new_session("chat")
+        await connection.commit()
+    assert await sql(engine, "SELECT name, head FROM sessions_sessions") == [("chat", 0)]
+
+
+async def test_a_handle_that_outlives_the_connection_says_what_to_do(store, session, engine):
+    async with engine.begin() as connection:
+        inside = await store.using(connection).session("chat")
+    for call in (inside.history(), inside.append(user("late"))):
+        with pytest.raises(StorageError, match="from the Store itself"):
+            await call
+
+
+@pytest.mark.parametrize("target", ["postgresql"], indirect=True)
+async def test_the_applications_lock_timeout_is_put_back(store, engine):
+    async with engine.begin() as connection:
+        await connection.exec_driver_sql("SET LOCAL lock_timeout = '7s'")
+        await store.using(connection).new_session()
+        assert (await connection.exec_driver_sql("SHOW lock_timeout")).scalar() == "7s"

@@ -1,0 +1,44 @@
+"""Looking at a database from outside the library."""
+
+import subprocess
+import sys
+import traceback
+from pathlib import Path
+
+from sqlalchemy import text
+
+from sessions.storage.tables import metadata
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def with_driver(url):
+    return url.replace("sqlite:", "sqlite+aiosqlite:").replace("postgresql:", "postgresql+asyncpg:")
+
+
+async def sql(engine, *statements):
+    """Commit the statements, and return the last one's rows."""
+    async with engine.begin() as connection:
+        for statement in statements:
+            result = await connection.execute(text(statement))
+        return [tuple(row) for row in result] if result.returns_rows else None
+
+
+async def every_row(engine):
+    return repr([await sql(engine, f"SELECT * FROM {name}") for name in metadata.tables])
+
+
+def file_bytes(path):
+    """Read by another process, since closing the file here would drop SQLite's locks on it."""
+    return subprocess.check_output(["cat", *path.parent.glob(f"{path.name}*")])
+
+
+def as_logged(error):
+    """An error with all its causes, but without the lines of source that led to it."""
+    lines = traceback.format_exception(error)
+    return "".join(line for line in lines if not line.startswith("  File"))
+
+
+def python(*arguments, cwd=ROOT):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=600)
