@@ -1,109 +1,132 @@
 """What each compression strategy keeps, and what it costs.
 
-    python -m benchmarks.retention [--plot docs/images/retention.png]
+    python -m benchmarks.retention [--quick] [--plot docs/images/retention.png]
 
-Conversations are replayed one message at a time, and the context is taken just before each model
-message. KeyFacts was developed on the first 50 airline conversations; the others are held out.
+KeyFacts was developed on the first 50 airline conversations; the other 50 are held out.
 """
 
-import json
-import re
+import argparse
+import asyncio
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from statistics import mean, median
 
-from sessions import Compression
-from tests.support import data
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, trim_messages
 
-FIGURE = re.compile(r"\d[\d:.-]+\d")
-CHINESE_PUNCTUATION = re.compile(r"[，。！？；、,!?;（）()\s]")
-CHAINED = 6  # Chinese conversations to a session, as one alone never reaches the limit
+from benchmarks.needed_values import Request, airline, chinese, coding, compressed, measure
+from sessions import (
+    ClipToolResults,
+    Hierarchical,
+    Importance,
+    Progressive,
+    Store,
+    Summary,
+    Topics,
+    Truncate,
+)
+from sessions.tokens import Estimate
+from sessions.tokens.cost import Costs
+
+DEFAULT, PEER = "Hybrid (default)", "LangChain trim_messages"
 
 
-def strings(value):
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from strings(inner)
+def as_langchain(message):
+    if message.role == "tool":
+        return ToolMessage(message.transcript, tool_call_id="", id=str(message.seq))
+    kind = HumanMessage if message.role == "user" else AIMessage
+    return kind(message.transcript, id=str(message.seq))
 
 
-def needed_values(message, earlier):
-    """The id-like arguments of this message's calls that an earlier message supplied."""
-    arguments = [
-        json.loads(call["function"]["arguments"]) for call in message.get("tool_calls") or ()
+async def trimmed(store, corpus, conversation, seconds):
+    """Requests from `trim_messages`, which is given our counts so that its limit is the same."""
+    session = await store.new_session(format=corpus.format)
+    await session.append(*conversation)
+    costs, system, earlier, shown = Costs(corpus.format, Estimate().count), 0, [], {}
+    for message in await session.history():
+        if message.role == "assistant":
+            started = time.process_time()
+            kept = trim_messages(
+                earlier,
+                max_tokens=corpus.limit,
+                token_counter=lambda messages: sum(shown[each.id][1] for each in messages),
+                strategy="last",
+                start_on=("human", "ai"),  # a result without its call is refused by providers
+            )
+            seconds.append(time.process_time() - started)
+            yield Request([shown[each.id] for each in kept], system)
+        tokens = costs.message(message.role, message.parts)
+        if message.role == "system":
+            system += tokens
+        else:
+            earlier.append(as_langchain(message))
+            shown[earlier[-1].id] = message.payload, tokens
+
+
+def contenders(limit):
+    levels = {0: ClipToolResults(), limit * 5 // 4: Summary()}
+    others = (Summary(), ClipToolResults(), Progressive(levels), Hierarchical(), Topics())
+    return {
+        DEFAULT: compressed(),
+        **{type(s).__name__: compressed(strategy=s) for s in (*others, Importance(), Truncate())},
+        PEER: trimmed,
+    }
+
+
+def corpora(quick):
+    if quick:
+        return [airline(slice(4)), coding(slice(150)), chinese(slice(1))]
+    halves = airline(slice(50), "airline, first 50"), airline(slice(50, None), "airline, held out")
+    return [*halves, coding(), chinese()]
+
+
+async def tallies(corpus):
+    async with Store(":memory:") as store:
+        runs = contenders(corpus.limit).items()
+        return {name: await measure(store, corpus, requests) for name, requests in runs}
+
+
+def table(corpus, results):
+    lines = [
+        f"\n{corpus.name}: max_tokens={corpus.limit:,}, {results[DEFAULT].needed:,} values\n",
+        "| Strategy | Retention | Mean context | Tokens sent | Cache hits | Runs | CPU ms a run |",
+        "|---|--:|--:|--:|--:|--:|--:|",
     ]
-    if isinstance(message["content"], list):
-        arguments += [block["input"] for block in message["content"] if block["type"] == "tool_use"]
-    return [
-        value
-        for value in strings(arguments)
-        if " " not in value and 5 <= len(value) <= 120 and re.search(r"[\d_/]", value)
-        if any(value in text for text in earlier)
+    lines += [
+        f"| {name} | {t.retention:.1%} | {mean(t.sizes):,.0f} | {t.sent:,} "
+        f"| {t.cached / t.sent:.0%} | {len(t.seconds):,} | {median(t.seconds) * 1_000:.1f} |"
+        for name, t in results.items()
     ]
+    return "\n".join(lines)
 
 
-def stated_figures(message, earlier):
-    """Every clause so far that gives a price, a time, a year or a telephone number."""
-    clauses = (clause for text in earlier for clause in CHINESE_PUNCTUATION.split(text))
-    return {clause for clause in clauses if FIGURE.search(clause)}
+def plot(results, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9, 2.9), layout="constrained")
+    panels = figure.subplots(1, len(results), sharey=True)
+    for axes, (title, rows) in zip(panels, results.items(), strict=True):
+        colours = [{DEFAULT: "#1f6feb", PEER: "#d9822b"}.get(name, "#a9b4c2") for name in rows]
+        bars = axes.barh(list(rows), [100 * t.retention for t in rows.values()], color=colours)
+        axes.bar_label(bars, fmt="%.1f", padding=2, fontsize=8)
+        axes.set(xlim=(0, 122), xticks=[0, 50, 100], ylim=(len(rows) - 0.4, -0.6))
+        axes.set_title(title, fontsize=10)
+        axes.tick_params(labelsize=9, left=False)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.supxlabel("Values still in the context (%)", fontsize=9)
+    figure.savefig(path, dpi=100)
 
 
-@dataclass
-class Corpus:
-    name: str
-    conversations: list
-    limit: int
-    format: str = "openai"
-    needs: Callable = needed_values
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--quick", action="store_true", help="use a small part of each corpus")
+    parser.add_argument("--plot", metavar="PNG", help="draw the retention figures to this file")
+    options = parser.parse_args()
+    results = {}
+    for corpus in corpora(options.quick):
+        results[corpus.name] = asyncio.run(tallies(corpus))
+        print(table(corpus, results[corpus.name]), flush=True)
+    if options.plot:
+        plot(results, options.plot)
 
 
-def airline(part=slice(None), name="airline"):
-    return Corpus(name, data.conversations("airline")[part], 1_500)
-
-
-def coding():
-    return Corpus("coding", [[message for message, _ in data.coding()]], 20_000, "anthropic")
-
-
-def chinese():
-    talks = data.conversations("chinese")
-    chains = (talks[start : start + CHAINED] for start in range(0, len(talks), CHAINED))
-    conversations = [[message for talk in chain for message in talk] for chain in chains]
-    return Corpus("Chinese", conversations, 1_500, needs=stated_figures)
-
-
-@dataclass
-class Tally:
-    needed: int = 0
-    held: int = 0
-    sizes: list = field(default_factory=list)  # of each context, without the system prompt
-    sent: int = 0
-    cached: int = 0
-    seconds: list = field(default_factory=list)  # CPU time of each compression
-
-    @property
-    def retention(self):
-        return self.held / self.needed
-
-
-@dataclass
-class Request:
-    messages: list
-    tokens: list  # of each message
-    system: int = 0
-
-
-async def with_sessions(store, corpus, conversation, tally, **options):
-    """The request before each model message, under `Compression(max_tokens=limit, **options)`."""
-    checkpoints = []
-    compression = Compression(max_tokens=corpus.limit, on_compress=checkpoints.append, **options)
-    session = await store.new_session(format=corpus.format, compression=compression)
-    for message in conversation:
-        if message["role"] == "assistant":
-            yield request_of(await session.context(), store)
-        started = time.process_time()
-        await session.append(message)
-        if checkpoints:
-            tally.seconds.append(time.process_time() - started)
-            checkpoints.clear()
+if __name__ == "__main__":
+    main()

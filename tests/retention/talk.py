@@ -4,6 +4,8 @@ import json
 import random
 from itertools import product
 
+from sessions import KeyFacts
+
 PRODUCTS = {
     "Desk Lamp": {
         "color": "black white silver",
@@ -124,3 +126,27 @@ def shop(seed):
             payment_method_id=card,
         ),
     ]
+
+
+def chatter(turns, start=0):
+    """Talk that is full of names and numbers, and that nobody will need again."""
+    places = ["Oslo", "Quito", "Hanoi", "Perth", "Cairo", "Turin", "Lagos"]
+    return [
+        message
+        for turn in range(start, start + turns)
+        for message in (
+            user(f"What is the weather like in {places[turn % 7]} on day {turn} of the year?"),
+            assistant(f"It is usually mild there, about {turn % 30} degrees, with a light wind."),
+        )
+    ]
+
+
+async def summary_of(store, messages, max_tokens=300, **options):
+    """The summary that stands for exactly these messages."""
+    session = await store.new_session()
+    await session.append(*messages)
+    return KeyFacts().compress(await session.history(), max_tokens=max_tokens, **options)
+
+
+def line_with(value, summary):
+    return next((line for line in summary.splitlines() if value in line), "")

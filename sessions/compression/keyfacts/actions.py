@@ -22,7 +22,7 @@ from sessions.compression.keyfacts.notes import (
     facts_in,
     plain_values,
 )
-from sessions.compression.keyfacts.terms import DATE, IDENTIFIER
+from sessions.compression.keyfacts.terms import DATE, IDENTIFIER, shape
 
 # Factors on the weight of terms.
 _ARGUMENT = 1.3
@@ -39,9 +39,9 @@ _DESCRIPTION = 3.0
 _FAILURE = 6.0
 
 _SUBJECT = 3  # how many arguments a call is known by
+_MOST_ECHOES = 32
 _SHORT = 3  # sentences: so brief a result is a verdict, whatever its words
 _PHRASE = re.compile(r"[^\W\d] \w")
-_WITH_A_DIGIT = re.compile(r"\b[^\W\d]*+\d\w*+")
 
 
 class ActionScales:
@@ -56,7 +56,7 @@ class ActionScales:
 
     def weigh(self, note: Action, weight: float) -> None:
         weight *= self._interest.relevance(note)
-        given = plain_values(note.arguments)
+        given = dict(list(plain_values(note.arguments).items())[:_MOST_ECHOES])
         subject = list(given.values())[:_SUBJECT]
         if note.arguments and note.arguments[0].name not in given:
             subject = note.arguments[0].facts()[:1]
@@ -71,7 +71,7 @@ class ActionScales:
         nearness = self._interest.nearness(note, [facts_in(record) for record in note.records])
         for record, near in zip(note.records, nearness, strict=True):
             values = plain_values(record)
-            echoes = {n for n in given.keys() & values.keys() if values[n].text == given[n].text}
+            echoes = {name for name in values if self._echoes(name, values[name], given)}
             is_one_of_many = values and not echoes and len(note.records) > 1
             key = [values[self._key(values)]] if is_one_of_many else []
             about = " ".join([call, *[fact.text for fact in key]])
@@ -90,12 +90,12 @@ class ActionScales:
 
     def _prose(self, prose: Prose, needs: tuple[Fact, ...], weight: float, about: str) -> None:
         # Lines that differ only in their values, as in a log, crowd each other but not the rest.
-        shapes = [_WITH_A_DIGIT.sub("", clauses[0].text) for clauses in prose.sentences]
+        shapes = [shape(clauses[0].text) for clauses in prose.sentences]
         alike = Counter(shapes)
         variety = thinning(len(alike))
         worth = _VALUE if len(shapes) <= _SHORT else 0
-        for shape, clauses in zip(shapes, prose.sentences, strict=True):
-            crowd = variety * thinning(alike[shape]) ** 1.5
+        for form, clauses in zip(shapes, prose.sentences, strict=True):
+            crowd = variety * thinning(alike[form]) ** 1.5
             for fact in clauses:
                 fact.needs = needs if fact is clauses[0] else (clauses[0],)
                 # In a long text, a value alone on its line was listed for its own sake.
@@ -131,6 +131,8 @@ class ActionScales:
                 crowd = thinning(self._crowds[kind])
                 if names_identifier(kind) and self._distinction(fact) < DATE:
                     worth = DATE  # 17 or "jdoe" is an id only by its name
+                elif self._distinction(fact) == IDENTIFIER and not name and self._was_given(fact):
+                    worth = DATE
                 elif names_description(kind) or names_state(kind) or self._interest.takes_up(fact):
                     worth = _DESCRIPTION
                 else:
@@ -150,9 +152,18 @@ class ActionScales:
         is_listed = not column and (len(table.rows) > 1 or table.is_partial)
         if is_listed or self._distinction(fact) < DATE:
             return 1
-        if not column and fact.text in self._given and fact not in self._given[fact.text]:
-            return 0  # the call that took it tells it
+        if not column and self._was_given(fact):
+            return self._crowds[kind] > 1  # unless it singles a record out, the call tells it
         return 1 if names_handle(kind) or kind in self._taken or not kind else _IDLE
+
+    def _echoes(self, name: str, fact: Fact, given: dict[str, Fact]) -> bool:
+        """Whether a result only repeats an argument of its own call."""
+        names = given if self._distinction(fact) == IDENTIFIER else given.keys() & {name}
+        return any(given[each].text == fact.text for each in names)
+
+    def _was_given(self, fact: Fact) -> bool:
+        """Whether it is a result that repeats some call's argument."""
+        return fact not in self._given.get(fact.text, {fact})
 
     def _key(self, row: dict[str, Fact]) -> str:
         """The name of the value that tells this record from others."""
@@ -176,7 +187,8 @@ def _titles(table: Table) -> list[str]:
 def _failure(note: Action) -> list[Fact]:
     first = note.records[0][:1] if note.records else []
     facts = facts_in(first)[:1]
-    return facts if facts and is_failure(f"{first[0].name} {facts[0].text[:40]}") else []
+    opening = f"{first[0].name} {facts[0].text[:40]}".strip().lower() if facts else ""
+    return facts if opening.startswith("error") or is_failure(opening) else []
 
 
 def _crowds(notes: list[Note]) -> Counter[str]:

@@ -13,12 +13,12 @@ _RULE = _cues(
     r"must|never|always use|do not|don.t(?! have| think| worry| hesitate)|avoid"
     r"|deadline|budget|allerg\w+|decided|decision|agreed|go with|at most|at least|no later"
     "|remember that|my name|call me|from now on|going forward|make sure|due (?:on|by)|ha(?:s|ve) to"
-    "|(?:code|number|pin|password) is"
+    "|(?:code|number|pin|password) is|no more than|under [$€£]\\d+|correction|make it \\w+"
     r"|nunca|deben?|al[eé]rgi\w+|presupuesto|jamais|dois|doit|niemals|muss|darf"
     r"|никогда|нельзя|долж\w+|решил\w*|аллерг\w+|бюджет|зовут"
     "|يجب|أبدا|اسمي|حساسية|ميزانية",
     "必须|不要|(?<!能)不能|不许|禁止|一定要|务必|决定|记住|过敏|预算|截止|我叫|以后[请都]|从现在"
-    "|(?:密码|[编单账证卡]号)[是为：]"
+    "|(?:密码|[编单账证卡]号)[是为：]|以内|不超过|[日号点]之?前|改[成为到]"
     "|必ず|ないで|決め|予算|締め切り|アレルギー|申します"
     "|반드시|절대|결정|예산|알레르기"
     "|ต้อง|ห้าม|แพ้|ชื่อ|चाहिए",
@@ -31,10 +31,16 @@ _WISH = _cues(
     "|siempre|prefiero|quiero|necesito|sempre|não|quero|preciso|toujours|pas|sans|veux|voudrais"
     r"|immer|nicht|kein\w*|möchte|не|всегда|только|нужн\w+|хочу"
     "|لا|أريد|فقط|नहीं",
-    "只能|只要|注意|我想|我要|改成|改为|请(?!问)|帮我|麻烦|希望|喜欢|以内|之前|不[吃用]|^我(?!觉得|知道|感觉|也|不知)"
+    "只能|只要|注意|我想|我要|请(?!问)|帮我|麻烦|希望|喜欢|不[吃用]|^我(?!觉得|知道|感觉|也|不知)"
     "|^把|[寄发送]到|ください|お願い|たいです|싶|주세요|อยาก",
 )
-_POLITE = _cues("(?:can|could|would) (?:you|we)|please", "帮我|能不能|麻烦")
+_POLITE = _cues("(?:can|could|would) (?:you|we)|please", "帮我|能不能|麻烦|请")
+_FINDING = _cues(
+    "root cause|caused by|turns out|(?:bug|issue|problem|fix|reason) (?:is|was)|fixed"
+    "|ha(?:s|ve) been \\w+ed|successfully|not (?:possible|allowed|eligible)",
+    "原因是|问题[在是]|已经?[为成取修完提]|无法",
+)
+_PLACE = re.compile("地址|位于|[省市].{1,4}[区县]")
 _UNSURE = _cues(
     r"(?:don.t|can.t) (?:know|remember|recall)|not (?:\w+ )?sure"
     "|don.t have .{0,30}(?:with me|handy)",
@@ -44,7 +50,7 @@ _IDENTIFIER_KEYS = ("_id", ".id", "_ids", "Id", "ID", "_number", "sku", "usernam
 _HANDLE_KEYS = ("path", "file", "url", "uuid", "code", "ref", "reference", "date", "号")
 _DESCRIPTION_KEYS = ("name", "title", "subject", "label", "名称", "姓名", "标题")
 _FAILURE = re.compile(
-    r"^ ?error|(?<!\bis)(?:error|exception)(?: \w++)?:|\bfail(?:ed|ure)|denied|not found"
+    r"(?<!\bis)(?:error|exception)(?: \w++)?: |\bfail(?:ed|ure)|denied|not found"
     "|错误|失败|エラー|ошибк"
 )
 _DEED = re.compile(
@@ -88,6 +94,15 @@ def is_rule(text: str) -> bool:
 def is_wish(text: str) -> bool:
     """Whether it sounds like a request, a preference or a correction."""
     return bool(_WISH.search(text.lower()))
+
+
+def is_finding(text: str) -> bool:
+    """Whether it sounds like a diagnosis or an outcome."""
+    return bool(_FINDING.search(text.lower()))
+
+
+def is_address(text: str) -> bool:
+    return bool(_PLACE.search(text))
 
 
 def is_polite_request(text: str) -> bool:

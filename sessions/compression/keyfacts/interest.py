@@ -36,7 +36,8 @@ class Interest:
         self._spread = Counter(term for terms in self._held.values() for term in terms)
         self._favoured = self._stems(instructions)
         self._visible = self._terms_in(all_facts(upcoming))
-        recent = (*notes[-_RECENT:], *upcoming)
+        opening = [note for note in notes[:3] if isinstance(note, Speech)][:1]
+        recent = (*opening, *notes[-_RECENT:], *upcoming)
         requests = [note for note in recent if isinstance(note, Speech) and note.role == "user"]
         self._asked = self._terms_in(all_facts(requests))
         self._mentions: dict[str, set[Note]] = {}

@@ -81,5 +81,5 @@ def _text(part: Part) -> str:
 
 
 def _outcome(result: Result) -> str:
-    text = "\n".join(filter(None, map(_said, result.content))).strip()
+    text = "\n".join(filter(None, map(_said, result.content))).lstrip().rstrip(" \n")
     return f"Error: {text}" if result.failed and not text.lower().startswith("error") else text

@@ -15,6 +15,7 @@ _MOST_ROWS = 32  # choosing a column looks at every row, so long tables are spli
 _NOT_IN_A_NAME = re.compile(r"[\s\"(),;=|→\[\]]+")
 _PYTHON = re.compile(r"""'((?:[^'\\]|\\.)*+)'?|"(?:[^"\\]|\\.)*+"?|True|False|None""")
 _NUMERIC = re.compile(r"\d{4}|^[\d.-]++$")
+_LINE_NUMBER = re.compile(r"^ {0,8}\d{1,6}(?:\t|→|[:|] (?= ))", re.MULTILINE)  # as `cat -n` adds
 _DEEPEST = 32
 _CONSTANTS = {"True": "true", "False": "false", "None": "null"}
 
@@ -31,7 +32,7 @@ def records(text: str) -> list[list[Field]]:
             return list(_records(value, ())) if value else [[_value("", "nothing")]]
         except (ValueError, RecursionError):
             pass
-    return [[Prose.of(text)]] if text.strip() else []
+    return [[Prose.of(_LINE_NUMBER.sub("", text))]] if text.strip() else []
 
 
 def label(name: str) -> str:

@@ -2,7 +2,12 @@
 
 from collections.abc import Callable
 
-from sessions.compression.keyfacts.cues import is_question, refers_back
+from sessions.compression.keyfacts.cues import (
+    is_address,
+    is_polite_request,
+    is_question,
+    refers_back,
+)
 from sessions.compression.keyfacts.notes import Fact, Speech
 from sessions.compression.keyfacts.terms import NAME, NUMBER, Terms
 
@@ -36,7 +41,9 @@ class References:
         terms = self._terms(fact.text)
         names = {term for term, weight in terms.items() if weight == NAME} - self._names
         self._names |= names
-        if max(terms.values(), default=0) >= NUMBER and refers_back(fact.text):
+        if is_address(fact.text) and refers_back(fact.text):
+            fact.needs += self._subjects
+        elif max(terms.values(), default=0) >= NUMBER and refers_back(fact.text):
             # A name in here may be a new subject, or only the street that the old one is in.
             subjects = self._subjects[:1] if names else self._subjects
             fact.needs += subjects
@@ -49,7 +56,9 @@ class References:
         words, has_value = sum([w for w in weights if w < NAME]), max(weights, default=0) > NUMBER
         if is_question(answer.text) or words > (0 if has_value else _BARE):
             return False
-        questions = [fact for fact in before.said.facts() if is_question(fact.text)]
+        said = before.said.facts()
+        questions = [fact for fact in said if is_question(fact.text)]
+        questions = questions or [fact for fact in said if is_polite_request(fact.text)]
         answer.needs += tuple(questions[-1:])
         if questions and max(weights, default=0) < NAME:
             answer.needs += tuple(clauses[0] for clauses in before.said.sentences[-_OPTIONS:])

@@ -16,8 +16,8 @@ _BULLET = re.compile(r"(?:[-*•+]|\d{1,2}[.)]|#{1,6}) ")
 _UNPRINTABLE = re.compile(r"\x1b\[[\d;]{0,20}m|[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff]")
 # Chinese runs whole statements together with commas. One that qualifies its neighbour stays on it.
 _STATEMENT = re.compile(
-    "(?:(?:如果|要是|假如|因为|虽然|除非|只要|只有)[^，]*+，)?.{1,6}[^，]*+"
-    "(?:，(?:[但不而就才却否除所需]|只是|可是|[^，]{0,5}+(?![^，]))[^，]*+)*+，?"
+    "(?:(?:如果|要是|假如|因为|虽然|除非|只要|只有)[^，]*+，|[^，]*+(?<=来说|的话|[之以]后|时候)，)?"
+    ".{1,6}[^，]*+(?:，(?:[但不而就才却否除所需]|只是|可是|[^，]{0,5}+(?![^，]))[^，]*+)*+，?"
 )
 _INTERJECTIONS = re.compile(
     "(?:(?:[嗯恩哦噢啊哈哇呵]++|[是对好][的啊呀了]?|(?:我|这个我)?(?:知道|清楚)[啊呀的]?)，)++(?=.{4})"
@@ -62,7 +62,7 @@ def join(sentences: list[list[str]], stop: str) -> str:
     texts = [text.replace(":; ", ": ").replace("，; ", "，") for text in texts]
     texts = [f"{text[:-1]}。" if text.endswith("，") else text for text in texts]
     ended = [text if text[-1] in STOPS else text.removesuffix(":") + stop for text in texts[:-1]]
-    return " ".join(ended + texts[-1:])
+    return " ".join(ended + texts[-1:]).replace("。 ", "。")
 
 
 def _indent(line: str) -> int:

@@ -4,19 +4,20 @@ from collections import Counter
 from collections.abc import Sequence
 from math import inf
 
+from sessions.compression.keyfacts.terms import shape
 from sessions.messages.message import Message
 
 _MOST_MESSAGES = 4_000
 _MOST_CHARACTERS = 600_000
 _ENDS = 500  # messages
-_NO_DIGITS = str.maketrans("", "", "0123456789")
+_WORD = 120  # characters, at most
 
 
 def worth_reading(messages: Sequence[Message]) -> Sequence[Message]:
     """All, or of too many: both ends, then the least repetitive, the user's, and the newest."""
     if len(messages) <= _MOST_MESSAGES:
         return messages
-    shapes = [message.text[:200].translate(_NO_DIGITS) for message in messages]
+    shapes = [shape(message.text[:200]) for message in messages]
     alike = Counter(shapes)
     middle = range(_ENDS, len(messages) - _ENDS)
     ranked = sorted(middle, key=lambda at: (alike[shapes[at]], messages[at].role != "user", -at))
@@ -40,4 +41,6 @@ def ends(text: str, most: float) -> str:
         return text
     half = int(most) // 2
     head, tail = text[:half], text[len(text) - half :]
-    return f"{head.rpartition(' ')[0] or head}\n{tail.partition(' ')[2] or tail}"
+    head = head[:-_WORD] + "".join(head[-_WORD:].rsplit(maxsplit=1)[:1])
+    tail = "".join(tail[:_WORD].split(maxsplit=1)[-1:]) + tail[_WORD:]
+    return f"{head}\n{tail}"

@@ -36,7 +36,7 @@ _HAN_NAME = re.compile(
     "(?:[寺庙宫坛陵]|公司|会社|大学|学校|中心|广场|大厦|银行|机场|先生|女士|老师|经理|さん))"
 )
 _PAIR = re.compile(f"(?=([^{_GRAMMAR}]{{2}}))")
-_HAN_NUMBER = re.compile("[〇零一二两三四五六七八九十百千万亿]{2,}")
+_HAN_NUMBER = re.compile("[〇零一二两三四五六七八九十百千万亿]{2,}|(?:周|星期)[一二三四五六日]")
 _EXTENSION = (
     "[chmr]|[ch]pp|cc|cs|go|rs|rb|sh|kt|php|sql|lua|vue|tf|s?css|[cm]?[jt]sx?|pyi?|ipynb|java|swift"
     "|md|rst|txt|log|[ct]sv|xml|html|jsonl?|ya?ml|toml|ini|cfg|conf|env|lock|db|parquet|zip|gz"
@@ -49,6 +49,7 @@ _DAY = re.compile(
     rf"\b(?:{_MONTH}\.? \d\d?(?!\d)|\d\d?\w{{0,2}} (?:of )?{_MONTH})"
     r"|[\d一二三四五六七八九十]{1,2}月[\d一二三四五六七八九十]{1,3}[日号]"
 )
+_WITH_A_DIGIT = re.compile(r"\b[A-Za-z_]*+\d\w*+", re.ASCII)
 _DIGIT = re.compile(r"\d")
 _LONGEST = 300  # beyond this it is a blob, which nobody will type again
 
@@ -91,6 +92,11 @@ class Vocabulary:
             if NUMBER in found.values():
                 found.update(dict.fromkeys(_DAY.findall(text), FIGURE))
         return found
+
+
+def shape(text: str) -> str:
+    """The text without its values: the lines of a log have few shapes between them."""
+    return _WITH_A_DIGIT.sub("", text)
 
 
 def is_unspaced(text: str) -> bool:

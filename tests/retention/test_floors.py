@@ -1,0 +1,28 @@
+"""The default configuration keeps the values that later calls need."""
+
+import pytest
+
+from benchmarks.needed_values import Corpus, airline, chinese, coding, compressed, measure
+from sessions import Truncate
+from tests.retention.talk import shop
+from tests.support.data import needs_data
+
+
+@needs_data
+@pytest.mark.parametrize("corpus", [airline, coding])
+async def test_97_percent_of_needed_values_are_kept_in_real_conversations(store, corpus):
+    tally = await measure(store, corpus(), compressed())
+    assert tally.seconds and tally.retention >= 0.97
+
+
+async def test_97_percent_are_kept_in_a_shop_where_truncation_loses_many(store):
+    corpus = Corpus("shop", [shop(seed) for seed in range(12)], 1_500)
+    assert (await measure(store, corpus, compressed())).retention >= 0.97
+    assert (await measure(store, corpus, compressed(strategy=Truncate()))).retention < 0.8
+
+
+@needs_data
+async def test_chinese_talk_keeps_more_of_its_figures_than_truncation_does(store):
+    corpus = chinese(slice(5))
+    truncated = await measure(store, corpus, compressed(strategy=Truncate()))
+    assert (await measure(store, corpus, compressed())).retention > truncated.retention + 0.05

@@ -1,0 +1,110 @@
+"""What KeyFacts keeps of what people say."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from sessions import Compression, KeyFacts
+from tests.retention.talk import assistant, chatter, line_with, summary_of, user
+
+STATEMENTS = {
+    "English": [
+        "My daughter is allergic to peanuts.",
+        "We decided on the garden room rather than the terrace.",
+        "Please keep the total under $4,500.",
+        "Send the invoice to the Lisbon office.",
+        "The door code is 7731.",
+    ],
+    "Chinese": [
+        "我女儿对花生过敏。",
+        "我们决定用花园厅，不用露台。",
+        "总费用请控制在4500元以内。",
+        "餐饮负责人是王丽华，电话是13800138000。",
+        "三月十四日之前要办完。",
+    ],
+    "Japanese": ["予算は30万円です。", "娘は卵アレルギーがあります。", "予約番号はJX48213です。"],
+    "Spanish": ["Nunca llames antes de las 10:00.", "Mi pedido es el ES-48213."],
+    "Russian": ["У меня аллергия на орехи.", "Номер договора 77-48213."],
+    "Finnish, which has no cue words": ["Tilausnumeroni on 48213.", "Hinta oli 1250 euroa."],
+}
+
+
+async def replay(store, messages, **limit):
+    session = await store.new_session(compression=Compression(**limit))
+    for message in messages:
+        await session.append(message)
+    return session
+
+
+@pytest.mark.parametrize("language", STATEMENTS)
+async def test_constraints_and_decisions_outlast_many_rounds_word_for_word(store, language):
+    messages = [user("I am planning a dinner for the whole family.")]
+    for at, statement in enumerate(STATEMENTS[language]):
+        messages += [*chatter(2, at * 2), user(statement), assistant("Noted.")]
+    session = await replay(store, messages + chatter(100, 10), max_tokens=1_000)
+
+    context = await session.context()
+    assert len(await session.checkpoints()) >= 5
+    assert [each for each in STATEMENTS[language] if each not in context.summary] == []
+
+
+@pytest.mark.parametrize(
+    "opening", ["Hello. My order number is 48213.", "你好，我的订单号是48213。"]
+)
+@pytest.mark.parametrize("limit", [{"threshold": 10}, {"max_tokens": 400}])
+async def test_k4_the_first_turns_order_number_outlasts_newer_numbers(store, opening, limit):
+    messages = [user(opening)]
+    for number in range(70_000, 70_150):
+        messages += [assistant(f"Parcel {number} has left."), user(f"And parcel {number + 1}?")]
+    session = await replay(store, messages, **limit)
+
+    assert len(await session.checkpoints()) >= 10
+    line = line_with("48213", (await session.context()).summary)
+    assert "order number" in line or "订单号" in line
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [("What is your member number?", "55021877"), ("请提供您的手机号。", "13912345678")],
+)
+async def test_a_bare_answer_comes_with_its_question(store, question, answer):
+    talk = [*chatter(10), assistant(question), user(answer), *chatter(30, 10)]
+    summary = await summary_of(store, talk, 120)
+    assert f"- assistant: {question}\n- user: {answer}" in summary
+
+
+async def test_a_chinese_figure_comes_with_the_place_that_it_is_about(store):
+    talk = [
+        user("你去过首都博物馆吗？"),
+        assistant("去过，挺不错的。"),
+        user("它的电话是010-63370491。"),
+    ]
+    summary = await summary_of(store, [*chatter(10), *talk, *chatter(30, 10)], 120)
+    assert summary.index("首都博物馆") < summary.index("010-63370491")
+
+
+async def test_a_chinese_condition_stays_with_what_it_governs(store):
+    rule = "如果周五下雨的话，就把订单A77120改到下周，但不要取消。"
+    assert rule in await summary_of(store, [*chatter(10), user(rule), *chatter(30, 10)], 120)
+
+
+async def test_a_sentence_that_is_repeated_is_told_once(store):
+    summary = await summary_of(
+        store, [user("Build 7731 failed.\n" + "Retrying the download.\n" * 99)]
+    )
+    assert summary == "- user: Build 7731 failed. Retrying the download."
+
+
+async def test_instructions_favour_what_they_name(store):
+    remark = "The greenhouse has tomatoes along its southern wall."
+    talk = [*chatter(5), assistant(remark), *chatter(40, 5)]
+    assert remark not in await summary_of(store, talk, 100)
+    assert remark in await summary_of(store, talk, 100, instructions="Keep the tomato details")
+
+
+async def test_talk_that_runs_over_several_days_is_dated(store):
+    session = await store.new_session()
+    for day, words in ((3, "The deadline is tomorrow."), (9, "We decided to move it.")):
+        await session.append(user(words), created_at=datetime(2025, 3, day, tzinfo=UTC))
+    summary = KeyFacts().compress(await session.history())
+    assert "On 2025-03-03:\n- user: The deadline is tomorrow.\n- On 2025-03-09:" in summary
