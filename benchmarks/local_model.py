@@ -16,7 +16,7 @@ from contextlib import asynccontextmanager, suppress
 from openai import APIConnectionError, AsyncOpenAI, DefaultAsyncHttpxClient, InternalServerError
 
 from sessions import Compression, KeyFacts, OpenAICompressor, Store, Summary
-from sessions.compression.keyfacts import identifiers
+from sessions.compression.keyfacts.terms import identifiers
 from tests.support.data import conversations
 
 WINDOW = 2_048

@@ -25,8 +25,7 @@ def model(messages, tools):
     }
 
 
-async def ask(session, tools=None):
-    await session.append({"role": "user", "content": QUESTION})
+async def answer(session, tools=None):
     while True:
         context = await session.prepare(budget=4_000, tools=tools)
         reply = model(context.messages, tools)
@@ -51,14 +50,16 @@ async def main():
                 {"role": "assistant", "content": f"Try trail {day}, along the river."},
             )
 
-        forgetful = await ask(await session.fork())
+        await session.append({"role": "user", "content": QUESTION})
+
+        forgetful = await answer(await session.fork())
         print("From the window alone:", forgetful)
 
-        searching = await ask(await session.fork(), recall_tools("openai"))
+        searching = await answer(await session.fork(), recall_tools("openai"))
         print("With the history tools:", searching)
 
         await session.recall(QUESTION, max_tokens=300)
-        reminded = await ask(session)
+        reminded = await answer(session)
         print("After recall():", reminded)
 
         assert "4821-K" not in forgetful

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from sessions import Estimate, Truncate
+from sessions import Compression, Estimate, Truncate
 from sessions.recall import quote_hits
 from tests.recall.test_search import filler, said, tool_step
 from tests.support.data import FORMATS
@@ -68,6 +68,18 @@ async def test_a_recall_ends_with_a_checkpoint_a_rewind_or_a_redaction(session, 
         await session.redact(seq)
 
     assert "4821-K" not in await shown(session)
+
+
+@pytest.mark.parametrize("limit", [{"threshold": 12}, {"max_tokens": 400}])
+async def test_a_recall_that_tips_the_window_past_its_limit_still_reaches_the_model(store, limit):
+    session = await store.new_session(compression=Compression(strategy=Truncate(), **limit))
+    await session.append(said("My locker is 4821-K."), *filler(60))
+
+    for _ in range(20):  # through every size that the window takes
+        await session.append(said("Fine.", "assistant"), said("And what else is there?"))
+        fork = await session.fork()
+        await fork.recall("locker", max_tokens=200)
+        assert "4821-K" in json.dumps((await fork.prepare()).messages)
 
 
 async def test_the_context_grows_by_no_more_than_max_tokens(session):
