@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from io import TextIOWrapper
 from typing import NoReturn
 
 import typer
@@ -13,6 +14,8 @@ from sessions.errors import SessionsError
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     given = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, TextIOWrapper):  # its encoding may lack a character
+        sys.stdout.reconfigure(errors="replace")
     try:
         status = app(list(given) or ["--help"], prog_name="sessions", standalone_mode=False)
     except typer.TyperException as error:

@@ -51,6 +51,7 @@ def _filled(session: Session, found: list[Row], timeline: Timeline) -> str:
         session=session,
         days=sorted({f"{moment(row.created_at):%Y-%m-%d}" for row in found}),
         events=len(found),
+        is_rewound=len(branch) < len(found),
         messages=sum("role" in event for event in branch),
         checkpoints=sum("strategy" in event for event in branch),
         tokens=now.tokens,

@@ -53,7 +53,7 @@ class Timeline:
     def _after(self, row: Row) -> Point:
         _, _, saved, settled, before = self.points[row.parent]
         if row.kind == rows.CHECKPOINT and not (figures := rows.fields(row)).get("erased"):
-            snapshot = Outline(row).restore(self._rows)
+            snapshot = Outline(row).restore(self._rows, {})
             snapshot = snapshot._replace(erased_through=before.erased_through)
             saved, settled = saved + figures["tokens_before"] - figures["tokens_after"], -1
         else:

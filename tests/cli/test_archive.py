@@ -83,7 +83,7 @@ def test_a_fork_takes_its_past_its_notes_and_its_own_keys_along(cli, library):
         assert (history[0].metadata, await session.state()) == ({"rating": 5}, {"cart": 1})
 
     library(forked)
-    exported(cli, "fork")
+    Path("full.jsonl").write_text(json.dumps(exported(cli, "fork"), indent=2))  # as `jq -s` has it
     assert cli("import", "full.jsonl", "--db", "other.db").status == 0
     library(check, "other.db")
 

@@ -87,6 +87,8 @@ def test_many_conversations_become_numbered_sessions_all_or_none(cli, target):
     [
         ("", ["is empty"]),
         ("[]", ["line 1", "no messages"]),
+        (f"```json\n{LINES}```", ["line 1", "Markdown fences"]),
+        (LINES + '{"role": "user", "content": "a",}', ["line 3", "comma"]),
         ("hello", ["line 1", "not valid JSON"]),
         ('{"role": "user", "content": "a"\n' + LINES, ["line 1", "not valid JSON"]),
         (LINES + '\n{"role": "user", "content": "cut",\n' + LINES, ["line 4", "not valid JSON"]),

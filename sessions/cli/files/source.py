@@ -52,7 +52,7 @@ class Source:
             except json.JSONDecodeError as error:
                 # The decoder finds that a line was cut short only on the next one.
                 line = self._line(start if is_lines else min(error.pos, len(text.rstrip()) - 1))
-                cause = error.msg.removesuffix(" at").removesuffix(" starting")
+                cause = _cause(error)
                 raise self._refusal(line, f"This is not valid JSON: {cause}.") from None
             except (RecursionError, ValueError):
                 reason = "This is nested too deeply, or has a number of thousands of digits."
@@ -88,3 +88,12 @@ class Source:
 
     def _refusal(self, line: int, reason: str) -> InvalidMessage:
         return InvalidMessage(f"{self.name}, line {line}: {reason} Nothing was stored.")
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 3]
+    if after.startswith(("#", "//", "/*", "```")):
+        return "it can't have comments or Markdown fences"
+    if before.endswith(",") and after.startswith(("}", "]")):
+        return "it can't have a comma before a closing bracket"
+    return error.msg.removesuffix(" at").removesuffix(" starting")

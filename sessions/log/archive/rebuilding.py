@@ -30,22 +30,25 @@ class Rebuilder:
     def __init__(self, escape: Callable[[str], str]) -> None:
         self._escape = escape
         self._rows: list[Row] = []
-        self._snapshots = [Snapshot()]  # by seq
+        self._head = Snapshot()
+        self._outlined = {0: self._head}  # what a rewind starts from, as a reader would
         self._branch: dict[int, None] = {}  # the seqs that lead to the newest, in order
         self._keys: set[str] = set()
 
     @property
     def written(self) -> Written:
-        return Written(self._rows, self._snapshots[-1])
+        return Written(self._rows, self._head)
 
     def add(self, given: object) -> None:
-        record, head = read_event(given), self._snapshots[-1]
+        record, head = read_event(given), self._head
         if record.seq != head.tip + 1:
             raise InvalidMessage(f"Event {head.tip + 1} must come next, not {record.seq}.")
         time = micros_of("created_at", record.created_at)
         [row], snapshot = self._write(record, head, time)
         self._rows.append(row._replace(created_at=time))
-        self._snapshots.append(snapshot.within(0))
+        self._head = snapshot.within(0)
+        if row.outline:
+            self._outlined[row.seq] = self._head
         self._branch[row.seq] = None
 
     def _write(self, record: records.Event, head: Snapshot, time: int) -> Written:
@@ -56,7 +59,7 @@ class Rebuilder:
                 return self._checkpoint(record, head)
             case records.RewindRecord():
                 self._return_to(self._earlier(record.to, least=0))
-                return writing.rewind(head, self._snapshots[record.to], record.summary)
+                return writing.rewind(head, self._as_of(record.to), record.summary)
             case records.LabelRecord():
                 stored = self._escape(check_name("A label", record.name))
                 return writing.event(head, rows.LABEL, {"name": record.name}, stored)
@@ -114,6 +117,13 @@ class Rebuilder:
         if not least <= seq <= len(self._rows):
             raise InvalidMessage(f"This names event {seq}, which doesn't come before it.")
         return seq
+
+    def _as_of(self, seq: int) -> Snapshot:
+        later = []
+        while seq not in self._outlined:
+            later.append(self._rows[seq - 1])
+            seq = later[-1].parent
+        return self._outlined[seq].then(reversed(later))
 
     def _return_to(self, seq: int) -> None:
         regained = []

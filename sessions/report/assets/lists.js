@@ -21,7 +21,7 @@ function folded(text) {
   const body = element("div", "text");
   const toggle = button("link", "", () => set(toggle.ariaExpanded !== "true"));
   function set(isOpen) {
-    body.textContent = isOpen ? text : `${opening.toWellFormed()}…`;
+    body.textContent = isOpen ? text : `${opening.toWellFormed()} …`;
     toggle.textContent = isOpen ? "Show less" : `Show all ${number(text.length)} characters`;
     toggle.ariaExpanded = String(isOpen);
   }
