@@ -128,7 +128,7 @@ class _Append:
         check_expected(log, head, self.expect)
         written = Written([], head)
         if self.after is not None and await _has_moved_on(log, head, log.check(self.after, head)):
-            written = writing.rewind(head, await log.at(self.after, head, reach=None))
+            written = writing.rewind(head, await log.at(self.after, head))
         arguments = written.snapshot, self.drafts, log.keep
         if len(self.drafts) > _MANY:
             return written.then(await asyncio.to_thread(writing.messages, *arguments))

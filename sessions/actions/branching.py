@@ -26,7 +26,7 @@ async def fork(access: Access, at: Point | None, name: str) -> tuple[SessionInfo
         log = access.log.on(db)
         head = await log.current(lock=True)  # so that it isn't erased meanwhile
         seq = head.tip if at is None else await resolve(log, head, at)
-        start = await log.at(seq, head, reach=None)
+        start = await log.at(seq, head)
         start = start._replace(erased_through=min(head.erased_through, seq))
         erased = {"erasures": start.erasures, "erased_through": start.erased_through}
         columns = {"forked_from": record.key, "source_seq": seq, "head": seq, **erased}

@@ -11,6 +11,7 @@ from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
 from sessions.messages.message import Message
 from sessions.storage import statements
+from sessions.storage.loading import PAGE
 from sessions.storage.log import EVERYTHING, Log
 
 _NEARBY = 8  # events
@@ -29,6 +30,9 @@ class Alternative:
 
 
 async def history(log: Log, limit: int | None, before: int | None, at: int | None) -> list[Message]:
+    is_end = before is None and at is None
+    if limit and limit <= PAGE and is_end and (found := await log.newest_messages(limit)):
+        return found
     head = await log.current()
     spans = (await log.branches(head)).backwards(head.tip if at is None else log.check(at, head))
     end = head.tip if before is None else before - 1

@@ -4,7 +4,7 @@ from sessions.actions import reading
 from sessions.actions.appending import check_expected
 from sessions.actions.backend import Access
 from sessions.actions.compressing import summarizer_for
-from sessions.errors import EventNotFound, InvalidArgument
+from sessions.errors import Conflict, EventNotFound, InvalidArgument
 from sessions.limits import check_count, check_name
 from sessions.log import rows, writing
 from sessions.log.events import Checkpoint
@@ -43,10 +43,13 @@ async def resolve(log: Log, head: Snapshot, point: Point) -> int:
 async def label(access: Access, name: str) -> int:
     stored = escape(check_name("A label", name))
 
-    async def change(log: Log, head: Snapshot) -> Written:
+    def shortcut(head: Snapshot) -> Written:
         return writing.event(head, rows.LABEL, {"name": name}, stored)
 
-    return (await access.backend.writer.write(access.log, change))[0]
+    async def change(log: Log, head: Snapshot) -> Written:
+        return shortcut(head)
+
+    return (await access.backend.writer.write(access.log, change, shortcut))[0]
 
 
 async def rewind(
@@ -63,18 +66,34 @@ async def rewind(
         return await (_before_turns(log, head, turns) if to is None else resolve(log, head, to))
 
     async def attempt() -> Written:
-        seen = await access.log.current() if summarize else None
-        noted = await target(access.log, seen) if seen else None
-        note = await _note(access, seen.tip, noted or 0) if seen else None
+        """The point is read before any lock is taken. No rows come back if that was too early."""
+        seen = access.log.cached
+        if (
+            not (seen and type(to) is int and 0 <= to <= seen.tip and expect in (None, seen.tip))
+            or summarize
+        ):
+            seen = await access.log.current()
+        reached = await access.log.at(await target(access.log, seen), seen)
+        note = await _note(access, seen.tip, reached.tip) if summarize else None
 
-        async def change(log: Log, head: Snapshot) -> Written | int:
-            if seen and head.erasures != seen.erasures:
-                return 0  # the note may hold erased text
-            seq = await target(log, head)
-            reached = await log.at(seq if noted is None else noted, head, reach=None)
+        def holds(head: Snapshot) -> bool:
+            is_relative = not (summarize or isinstance(to, int | Checkpoint))
+            return head.erasures == seen.erasures and not (is_relative and head.tip != seen.tip)
+
+        def shortcut(head: Snapshot) -> Written:
+            check_expected(access.log, head, expect)
+            if not holds(head):
+                raise Conflict(access.log.record.name, seen.tip, head.tip)
             return writing.rewind(head, reached, note)
 
-        return (await access.backend.writer.write(access.log, change))[1]
+        async def change(log: Log, head: Snapshot) -> Written | int:
+            if holds(head):
+                return shortcut(head)
+            if note:
+                return 0  # it may hold erased text
+            return writing.rewind(head, await log.at(await target(log, head), head))
+
+        return (await access.backend.writer.write(access.log, change, shortcut))[1]
 
     while not (written := await attempt()).rows:
         pass

@@ -25,18 +25,27 @@ async def update_state(
         raise InvalidArgument("remove must be a list of the state's keys, which are strings.")
     body: Json = {"values": encode_object(values, "The state")[1], "removed": removed}
 
-    async def change(log: Log, head: Snapshot) -> Written:
+    def build(head: Snapshot, whole: Json | None = None) -> Written:
+        log = access.log
         check_expected(log, head, expect)
         # A change made from a state that was read at `expect` must not undo a later one.
         if expect is not None and head.state and head.state[-1] > expect:
             raise Conflict(log.record.name, expect, head.state[-1])
+        return writing.event(head, rows.STATE, body if whole is None else {**body, "whole": whole})
+
+    async def change(log: Log, head: Snapshot) -> Written:
         if len(head.state) < writing.STATE_CHAIN:
-            return writing.event(head, rows.STATE, body)
+            return build(head)
         whole = await log.state(head)
         apply_change(whole, body)
-        return writing.event(head, rows.STATE, {**body, "whole": whole})
+        return build(head, whole)
 
-    return (await access.backend.writer.write(access.log, change))[0]
+    def shortcut(head: Snapshot) -> Written:
+        if len(head.state) >= writing.STATE_CHAIN:
+            raise LookupError("The whole state must be read first.")
+        return build(head)
+
+    return (await access.backend.writer.write(access.log, change, shortcut))[0]
 
 
 async def update_metadata(

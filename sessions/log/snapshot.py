@@ -80,6 +80,21 @@ class Snapshot(NamedTuple):
         )
         return self._replace(window=self.window._replace(prompt=prompt, steps=steps))
 
+    def backed_by(self, other: "Snapshot") -> "Snapshot":
+        """With its unread steps filled in from another snapshot that has the same past."""
+        own, theirs = self.window, other.window
+        if not own.unread or self.checkpoint != other.checkpoint:
+            return self
+        seqs = [step.seq for step in theirs.steps]
+        joint = own.steps[own.tail].seq
+        if joint not in seqs[theirs.tail :]:
+            return self
+        older = theirs.steps[: seqs.index(joint)]
+        if not set(seqs[: len(older)]).issuperset([step.seq for step in own.steps[: own.tail]]):
+            return self
+        steps = (*older, *own.steps[own.tail :])
+        return self._replace(window=Steps(own.prompt, steps, theirs.tail, theirs.unread, own.size))
+
     def outline(self) -> str:
         window = self.window
         described = {
@@ -109,17 +124,19 @@ class Outline:
         steps = (seq for step in stored.get("steps", ()) for seq in step)
         return {*stored.get("prompt", ()), *steps, stored.get("checkpoint", 0)} - {0}
 
-    def restore(self, found: Mapping[int, Row]) -> Snapshot:
+    def restore(self, found: Mapping[int, Row], decoded: Mapping[int, Message] = {}) -> Snapshot:
+        def shown(seqs: list[int]) -> list[Message]:  # an aside that was erased shows nothing
+            return [m for seq in seqs if (m := decoded.get(seq) or rows.shown_of(found[seq]))]
+
         stored = self._stored
         checkpoint = stored.get("checkpoint")
         clips = dict(rows.fields(found[checkpoint]).get("clips", ())) if checkpoint else {}
         steps, tail = [], 0
         for at, seqs in enumerate(stored.get("steps", ())):
-            # An aside that was erased shows nothing.
-            if messages := [shown for seq in seqs if (shown := rows.shown_of(found[seq]))]:
+            if messages := shown(seqs):
                 steps.append(Step(messages, {seq: clips[seq] for seq in seqs if seq in clips}))
                 tail += at < stored.get("tail", 0)
-        prompt = tuple(Step([rows.message_of(found[seq])]) for seq in stored.get("prompt", ()))
+        prompt = tuple(Step([message]) for message in shown(stored.get("prompt", [])))
         unread = stored.get("unread", 0)
         size = unread + sum([len(step.messages) for step in steps])
         scalars = {name: stored[name] for name in _OUTLINED if name in stored}

@@ -28,6 +28,8 @@ async def load(
     db: Reader, record: Record, tip: int, reach: int, known: Steps | None = None
 ) -> Snapshot:
     """With at least `reach` characters of the branch's end. What is `known` isn't decoded again."""
+    steps = (*known.prompt, *known.steps) if known else ()
+    decoded = {m.seq: m for step in steps for m in step.messages if m.origin == "message"}
     found: dict[int, Row] = {}
     later: list[Row] = []
     snapshot, seq, read = Snapshot(), tip, 0
@@ -37,13 +39,12 @@ async def load(
             found.update(await _page(db, record, seq, min(max(reach - read, 0) // size, PAGE)))
         row = found[seq]
         if row.outline and ((outline := Outline(row)).is_whole or read >= reach):
-            missing = await read_rows(db, record, as_spans(outline.seqs - found.keys()))
-            snapshot = outline.restore(found | {each.seq: each for each in missing})
+            needed = [seq for seq in outline.seqs if seq not in found and seq not in decoded]
+            missing = await read_rows(db, record, as_spans(needed))
+            snapshot = outline.restore(found | {each.seq: each for each in missing}, decoded)
             break
         later.append(row)
         seq, read = row.parent, read + len(row.body)
-    steps = known.steps if known else ()
-    decoded = {m.seq: m for step in steps for m in step.messages if m.origin == "message"}
     events = [decoded.get(row.seq, row) for row in reversed(later)]
     return (
         await asyncio.to_thread(snapshot.then, events)

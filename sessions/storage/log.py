@@ -8,7 +8,7 @@ from sessions.errors import EventNotFound, InvalidArgument, SessionNotFound
 from sessions.log import rows
 from sessions.log.branches import Branches, Span, as_spans, pages
 from sessions.log.rows import Row
-from sessions.log.snapshot import Snapshot
+from sessions.log.snapshot import OUTLINE_EVERY, Snapshot
 from sessions.messages.codec import decode
 from sessions.messages.message import Message
 from sessions.messages.parts import Json
@@ -22,12 +22,17 @@ from sessions.storage.statements import Statement
 
 EVERYTHING = LARGEST
 _CATCH_UP = 512  # events; further behind than this, it is quicker to start from an outline
-_LEAST_WIDENING, _MOST_GUESSED = 2**14, 2**18  # characters
+_LEAST_WIDENING = 2**14  # characters
 
 
 class Log:
     def __init__(self, db: Reader, record: Record, cache: Cache) -> None:
         self.db, self.record, self.cache = db, record, cache
+
+    @property
+    def cached(self) -> Snapshot | None:
+        """The session as last seen, which may be out of date."""
+        return self.cache.of(self.record.key).snapshot
 
     @property
     def keep(self) -> int:
@@ -67,11 +72,15 @@ class Log:
         self.cache.remember(key, snapshot)
         return snapshot
 
-    async def at(self, seq: int, head: Snapshot, reach: int | None = 0) -> Snapshot:
-        """The session just after event `seq`. A `reach` of None reads about as much as `head`."""
-        if reach is None:
-            reach = min(_characters(head.window.steps[-self.keep :]), _MOST_GUESSED)
-        return head if self.check(seq, head) == head.tip else await self._reloaded(seq, head, reach)
+    async def at(self, seq: int, head: Snapshot, reach: int = 0) -> Snapshot:
+        """The session just after event `seq`."""
+        if self.check(seq, head) == head.tip:
+            return head
+        if len(head.window.steps) > 2 * PAGE:  # looking through more takes longer than reading
+            head = head._replace(window=head.window._replace(steps=(), tail=0))
+        held = head.window.steps[head.window.tail :]
+        is_near = len(held) > OUTLINE_EVERY and seq > held[len(held) // 2].seq
+        return (await self._reloaded(seq, head, 0 if is_near else reach)).backed_by(head)
 
     async def widened(self, snapshot: Snapshot, reach: int = 0) -> Snapshot:
         """The same snapshot, with several times as much of its window read, or `reach`."""
@@ -144,12 +153,23 @@ class Log:
         newer = {
             seq: text for _, seq, text in await self.db.run(statements.annotations_between, pieces)
         }
-        return [
-            replace(each, extra={**each.extra, "metadata": decode(newer[each.seq])})
-            if each.seq in newer
-            else each
-            for each in messages
-        ]
+        return [_annotated(each, newer.get(each.seq)) for each in messages]
+
+    async def newest_messages(self, count: int) -> list[Message] | None:
+        """The end of the branch in one read, or None if that doesn't get all of it."""
+        asked = {"session": self.record.key, "limit": count + count // 8 + 2}
+        found = await self.db.run(statements.newest_events, [asked])
+        messages: list[Message] = []
+        next_seq = found[0][0] if found else None
+        for *columns, annotation in found:
+            row = Row._make(columns)
+            if row.seq == next_seq:
+                next_seq = row.parent
+                if row.kind == rows.MESSAGE:
+                    messages.append(_annotated(rows.message_of(row), annotation))
+                if len(messages) == count or not next_seq:
+                    return messages[::-1]
+        return None
 
     async def state(self, snapshot: Snapshot) -> Json:
         changes = [rows.fields(row) for row in await self.rows(as_spans(snapshot.state))]
@@ -168,6 +188,12 @@ class Log:
     async def _reloaded(self, seq: int, like: Snapshot, reach: int) -> Snapshot:
         snapshot = (await load(self.db, self.record, seq, reach, like.window)).sharing(like)
         return snapshot._replace(erasures=like.erasures, erased_through=like.erased_through)
+
+
+def _annotated(message: Message, metadata: str | None) -> Message:
+    if metadata is None:
+        return message
+    return replace(message, extra={**message.extra, "metadata": decode(metadata)})
 
 
 def _characters(steps: Iterable[Step]) -> int:

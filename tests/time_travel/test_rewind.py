@@ -1,9 +1,11 @@
 """Rewind, redo, undo and labels."""
 
+import random
+
 import pytest
 
-from sessions import Compression, Conflict, EventNotFound, InvalidArgument, Store
-from tests.formats.build import assistant, calls, result, user
+from sessions import Compression, Conflict, EventNotFound, InvalidArgument, Store, compile_budget
+from tests.formats.build import assistant, calls, result, system, user
 from tests.support.chat import payloads, shown, small_talk, texts
 
 
@@ -132,3 +134,32 @@ async def test_a_point_that_is_not_this_sessions_is_refused_and_nothing_is_writt
 
     assert len(await session.events()) == 41
     assert len(await store.list_sessions()) == 2
+
+
+async def test_a_window_that_is_read_only_in_part_rewinds_like_a_plain_list(session):
+    chance, lists = random.Random(7), {0: []}
+    tip = 0
+    for n in range(500):
+        if n > 150 and chance.random() < 0.3:
+            to = max(0, tip - chance.choice([1, 2, 5, 20, 60]))
+            tip = (await session.rewind(to)).seq
+            lists[tip] = lists[to]
+        else:
+            choices = [
+                user(f"U{n}"),
+                system(f"S{n}"),
+                assistant(f"A{n}"),
+                *calls("a"),
+                result("a", "R"),
+            ]
+            [message] = chance.choices(choices, weights=[1, 0.2, 6, 6, 7])
+            tip = await session.append(message)
+            lists[tip] = [*lists[tip - 1], message]
+        if n > 150:
+            budget = chance.choice([100, 600, 1_200])
+            context, plain = (
+                await session.context(budget=budget),
+                await compile_budget(lists[tip], budget=budget),
+            )
+            assert (context.messages, context.omitted) == (plain.messages, plain.omitted)
+            assert await payloads(session, limit=9) == lists[tip][-9:]
