@@ -27,7 +27,8 @@ from sessions import (
 from tests.formats.build import assistant, calls, result, user
 from tests.support import data
 
-LIMIT = 4_000
+LIMIT = 8_000
+BATCH = 4  # messages to an append
 STRATEGIES = {
     "Truncate": Truncate(),
     "Summary": Summary(),
@@ -88,9 +89,9 @@ async def bounds(store, messages):
         made, times, largest = [], [], 0
         settings = Compression(max_tokens=LIMIT, strategy=strategy, on_compress=made.append)
         session = await store.new_session(compression=settings)
-        for message in messages:
+        for start in range(0, len(messages), BATCH):
             started = time.process_time()
-            await session.append(message)
+            await session.append(*messages[start : start + BATCH])
             if len(made) > len(times):
                 times.append(1_000 * (time.process_time() - started))
             largest = max(largest, (await session.context()).tokens.messages)
@@ -127,7 +128,7 @@ async def growth(store, name, marks):
 
 async def main(quick):
     async with Store(":memory:") as store:
-        await bounds(store, conversation(800 if quick else 10_000))
+        await bounds(store, conversation(1_000 if quick else 10_000))
         print("\nHierarchical: tokens saved by one compress() after 50 turns")
         for name in ("airline", "chinese"):
             await saving_at_turn_50(store, name, 3 if quick else 15)

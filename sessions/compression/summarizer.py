@@ -105,7 +105,8 @@ class Summarizer:
                 raise error
             raise CompressionError(f"{reason} Nothing was written. See the cause.") from error
         logger.warning("%s KeyFacts stands in.", reason)
-        self.fallback = reason + detail
+        # It may be stored only where erasing what it quotes erases this checkpoint too.
+        self.fallback = reason + detail if who == "compressor" else reason
 
     def _checked(self, text: object, max_tokens: int, replaces: float) -> str:
         if not isinstance(text, str) or not text.strip():

@@ -1,7 +1,7 @@
 import pytest
 
 from sessions import Hierarchical, Summary
-from tests.compression.support import Recorder, compressed
+from tests.compression.support import Recorder, compressed, words
 from tests.formats.build import assistant, user
 from tests.support.chat import shown, small_talk
 from tests.support.data import conversations, needs_data
@@ -74,6 +74,13 @@ async def test_it_saves_70_percent_by_turn_50(store, name, limit):
         await session.append(*messages[start : start + 10])
     await session.compress()
     assert (await session.metrics()).compression_ratio <= 0.3
+
+
+async def test_unusually_large_recent_turns_give_way_in_a_long_window(session):
+    await session.append(*small_talk(42), user(words(800)), *small_talk(7))
+    await session.compress(Hierarchical())
+    assert (await session.metrics()).compression_ratio <= 0.3
+    assert (await shown(session))[1:] == small_talk(7)
 
 
 async def test_its_size_grows_sublinearly_even_where_no_limit_holds_it(store):

@@ -1,5 +1,6 @@
 """When compression starts, how deep it goes, and when it holds back."""
 
+import threading
 from itertools import pairwise
 
 import pytest
@@ -177,6 +178,22 @@ async def test_each_message_is_counted_a_few_times_at_most_however_long_the_wind
     async with Store(target, counter=counter) as store:
         await one_by_one(await compressed(store, max_tokens=10**6), messages)
     assert counter.characters < 1.1 * sum(len(message["content"]) for message in messages)
+
+
+@pytest.mark.parametrize("bulk", [small_talk(400), tool_turn(1, tokens=100_000)])
+async def test_a_large_append_is_counted_and_clipped_off_the_event_loop(target, bulk):
+    class Counting:
+        on_loop = 0
+
+        def count(self, text):
+            self.on_loop += len(text) * (threading.current_thread() is threading.main_thread())
+            return len(text) // 4
+
+    async with Store(target, counter=(counter := Counting())) as store:
+        session = await compressed(store, max_tokens=1_000)
+        await session.append(*bulk)
+        assert len(await session.checkpoints()) == 1
+    assert counter.on_loop < 5_000
 
 
 async def test_a_fork_and_its_parent_each_keep_their_own_count(store):

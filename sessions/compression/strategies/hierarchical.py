@@ -1,5 +1,5 @@
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import sqrt
 
@@ -8,7 +8,7 @@ from sessions.compression.window import Plan, Step, Target, Window
 from sessions.limits import check_count
 
 _AS_FACTS = "Write only the key facts, as short bullet lines."
-_AS_PARAGRAPH = "Write one paragraph that tells what happened, in order."
+_AS_PARAGRAPH = "Write one paragraph that tells what happened."
 
 _HEADING = "\n\nThe next {} turns, in brief:\n"
 _MIDDLE = re.compile(r"\n\nThe next (\d{1,9}) turns, in brief:\n(.*)\Z")
@@ -18,7 +18,8 @@ _LEAST = 80  # tokens that a summary may always take
 _LEAST_TIER = 24  # tokens; with less, there is only one tier
 _SHARE = 1 / 12  # of the tokens that it replaces, while a summary is short
 _SLOWING = 1_000  # tokens; a summary of this size grows at half that rate
-_LEFT = 0.3  # of the window, where the recent turns allow it
+_LONG = 50  # turns; a window of so many is brought down to _LEFT of its tokens
+_LEFT = 0.3
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,11 @@ class Hierarchical:
     async def plan(self, window: Window, target: Target) -> Plan:
         aged = [step for step in window.steps if step.age >= self.recent and not step.protected]
         size = _allowance(window, target, max(aged, window.excess(target), key=len))
+        if len({step.age for step in window.steps}) >= max(_LONG, 5 * self.recent):
+            most = int(_LEFT * window.tokens)
+            # The summary gives way first, and then recent turns that are unusually large.
+            size = min(size, max(size // 2, most - tokens_of(window.steps) + tokens_of(aged)))
+            target = replace(target, tokens=min(most, target.tokens or most))
         going = max(aged, window.excess(target, summary_tokens=size), key=len)
         if not going:
             return Plan(summary=await window.summarize((), max_tokens=target.summary_tokens))
@@ -74,9 +80,6 @@ def _allowance(window: Window, target: Target, going: list[Step]) -> int:
         return target.summary_tokens
     before, added = window.summary_tokens, _SHARE * tokens_of(going)
     tokens = sqrt((before + _SLOWING) ** 2 + 2 * _SLOWING * added) - _SLOWING
-    spare = _LEFT * window.tokens - (tokens_of(window.steps) - tokens_of(going))
-    if spare > tokens / 2:
-        tokens = min(tokens, spare)
     return min(target.summary_tokens, max(_LEAST, int(tokens)))
 
 
