@@ -14,8 +14,8 @@ from sessions.errors import SessionsError
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     given = sys.argv[1:] if arguments is None else arguments
-    if isinstance(sys.stdout, TextIOWrapper):  # its encoding may lack a character
-        sys.stdout.reconfigure(errors="replace")
+    if isinstance(sys.stdout, TextIOWrapper):  # the locale's encoding can't hold every message
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         status = app(list(given) or ["--help"], prog_name="sessions", standalone_mode=False)
     except typer.TyperException as error:

@@ -62,6 +62,8 @@ def save(file: Path, data: bytes) -> None:
         with file.open("rb") as present:
             if present.read(len(_SQLITE)) == _SQLITE:
                 raise InvalidArgument(f"{file} is a database. Write to another file.")
+    elif not file.exists():
+        file.touch(mode=0o600)  # as private as the database
     file.write_bytes(data)
 
 

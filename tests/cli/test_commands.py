@@ -121,11 +121,23 @@ def test_compress_rewind_and_fork(cli, library):
     assert cli("rewind", "copy", "--undo", 1, "--json").json["abandoned"] == [37, 38]
 
 
-@pytest.mark.parametrize("strategy", ["hybrid", "summary", "truncate", "clip"])
+@pytest.mark.parametrize("strategy", ["Hybrid", "Summary", "Truncate", "ClipToolResults"])
 def test_every_strategy_can_be_tried(cli, library, strategy):
+    async def with_a_long_result(store):
+        call, result = sample.MESSAGES[5:7]
+        long = {**result, "content": result["content"] * 50}
+        await (await trip(store)).append(call, long, *sample.BETTER_TURN)
+
+    library(with_a_long_result)
+    name = strategy.lower().removesuffix("toolresults")
+    made = cli("compress", "trip", "--strategy", name, "--max-tokens", 4_000, "--json").json
+    assert made["strategy"] == strategy and made["tokens_after"] < made["tokens_before"] / 2
+
+
+def test_an_export_is_as_private_as_the_database(cli, library):
     library(trip)
-    result = cli("compress", "trip", "--strategy", strategy, "--max-tokens", 400, "--dry-run")
-    assert "Dry run" in result.out or "Nothing would be saved" in result.out
+    cli("export", "trip", "-o", "trip.jsonl")
+    assert Path("trip.jsonl").stat().st_mode & 0o777 == 0o600
 
 
 def test_log_hangs_what_was_left_behind_from_where_it_began(cli, library):

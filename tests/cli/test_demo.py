@@ -57,7 +57,10 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
         site,
         wheel,
     )
-    outside = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site)}}
+    outside = {
+        "cwd": tmp_path,
+        "env": {**os.environ, "PYTHONPATH": str(site), "PYTHONIOENCODING": "ascii"},
+    }
 
     where = "import sessions.storage.schema as schema; print(schema.MIGRATIONS)"
     assert run(sys.executable, "-c", where, **outside).startswith(str(site))
