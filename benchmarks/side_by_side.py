@@ -18,7 +18,7 @@ def main(description, measure):
     options = parser.parse_args()
     if options.cpu:
         time.perf_counter = time.process_time
-    sizes = {10: 5, 200: 3} if options.quick else {10: 15, 5_000: 5}
+    sizes = {10: 5, 200: 3} if options.quick else {10: 15, 1_000: 5}
 
     async def report(kind, new_url):
         table(f"{kind}, median ms", "Messages", OURS, "Fastest peer", "Its time", "Ratio")
