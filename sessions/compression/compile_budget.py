@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from math import inf
 from typing import Any, Literal
 
@@ -22,6 +22,7 @@ from sessions.errors import InvalidArgument
 from sessions.limits import check_count
 from sessions.log.snapshot import Snapshot
 from sessions.messages import get_format
+from sessions.messages.formats import Format
 from sessions.messages.parts import FormatName
 from sessions.messages.steps import recent_turns
 
@@ -29,7 +30,7 @@ BudgetStrategy = Literal["drop-oldest", "sliding-window", "summarize"]
 STRATEGIES = ("drop-oldest", "sliding-window", "summarize")
 SLIDING_TURNS = 10
 _SUMMARY_SHARE = 0.25  # of the room for messages
-_TOKENS_A_MESSAGE = 120  # a first guess at how much of the list to read
+_TOKENS_A_MESSAGE = 80  # a first guess at how much of the list to read
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -79,10 +80,13 @@ async def compile_budget(
     turns = check_count("keep_recent", default if keep_recent is None else keep_recent)
     compressor = KeyFacts() if summarizer is None else summarizer
     function_of(compressor)  # a wrong one is refused now, not when the history has grown
-    counter = tokens.counter_or_default(counter)
-    await tokens.load(counter)
+    if counter is None:
+        renderer = _default_renderer(get_format(format))
+    else:
+        renderer = Renderer(get_format(format), tokens.counter_or_default(counter))
+        await tokens.load(counter)
     fitter = Fitter(
-        Renderer(get_format(format), counter),
+        renderer,
         budget=check_count("budget", budget, least=1),
         reserve_for_output=reserve_for_output,
         tools=tools,
@@ -115,6 +119,12 @@ async def compile_budget(
         context = fitted(await _summarized(window, fitter, compressor, turns)) or context
     shown = {name: getattr(context, name) for name in context.__dataclass_fields__}
     return Compiled(**shown, strategy=strategy, _listed=listed)
+
+
+@cache
+def _default_renderer(format: Format) -> Renderer:
+    """Shared between calls, since it remembers the counts of recent system prompts and tools."""
+    return Renderer(format, tokens.Estimate())
 
 
 async def _summarized(window: Steps, fitter: Fitter, compressor: Compressor, turns: int) -> Steps:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sessions.context.render import Rendered, Renderer, payloads_of
 from sessions.context.repair import Variant
+from sessions.messages.parts import COMPACTION
 from sessions.messages.steps import Step
 
 _AS_USER = Variant(keep_system=False)
@@ -25,17 +26,18 @@ def joined(steps: Sequence[Step], renderer: Renderer, strip: float) -> list[Rend
             is_converted_call = shown[at].call_ids and steps[at].messages[0].format != format.name
             if is_converted_call and _ends_with_model(steps[at - 1], shown[at - 1]):
                 shown.insert(at, renderer.opening)
-    return [renderer.opening, *shown] if _opens_with_model(steps, renderer) else shown
-
-
-def _opens_with_model(steps: Sequence[Step], renderer: Renderer) -> bool:
-    format = renderer.format
-    for step in steps:
+    for at, step in enumerate(steps):
         if not (step.kind == "system" and format.lists_system):
-            first = step.messages[0]
-            is_compaction = first.format == format.name and first.raw.get("type") == "compaction"
-            return step.kind == "assistant" and not is_compaction
-    return False
+            if step.kind == "assistant" and not _opens_with_compaction(step, renderer):
+                shown.insert(at, renderer.opening)
+            break
+    return shown
+
+
+def _opens_with_compaction(step: Step, renderer: Renderer) -> bool:
+    """Such an item stands for everything before it, the user's opening too."""
+    first = step.messages[0]
+    return first.format == renderer.format.name and first.raw.get("type") == COMPACTION
 
 
 def _ends_with_model(step: Step, shown: Rendered) -> bool:

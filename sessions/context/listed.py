@@ -1,20 +1,19 @@
-"""A window over a plain list, which is read from its end and only as far as is asked.
+"""A window over a plain list, which is read from its end and only as far as is asked."""
 
-Of the older messages, only those are read that a glance at a key or two can't rule out.
-"""
-
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
+from sessions.context import glance
 from sessions.context.window import Steps
 from sessions.errors import InvalidMessage
 from sessions.messages.formats import Format, accept
 from sessions.messages.message import Message, now
-from sessions.messages.parts import COMPACTION, Opaque, is_empty
+from sessions.messages.parts import Role, is_empty
 from sessions.messages.steps import Step, follows_reasoning
 
-# Keys that only a call or a result has a value for.
-_OF_TOOLS = ("tool_calls", "call_id", "tool_use_id", "input", "functionCall", "functionResponse")
+# Without a step before it, a system message would be taken for part of the prompt.
+_BEGUN = Steps(steps=(Step([Message.of_text(0, "-", 0, "message")]),))
 
 
 class Listed:
@@ -31,14 +30,12 @@ class Listed:
         self._prompt = Steps().then(map(self._message, range(self._first))).prompt
         self._start = len(given)  # from here on, every message is in `_tail`
         self._tail: tuple[Step, ...] = ()
-        user_roles = ("user", "tool", None) if format.name == "gemini" else ("user",)
-        users = (at for at in self._with_role(*user_roles) if self._is("user", at))
-        newest = [next(users, self._first) for _ in range(min(turns, len(given)) or 1)]
-        self._read_from(newest[-1] if turns else len(given) - 1)
-        systems = (at for at in self._with_role("system", "developer") if self._is("system", at))
-        kept = {next(systems, -1), next(self._compactions(), -1)}
-        if given[self._first :] and self._is("user", newest[0]):
-            kept.add(newest[0])
+        users = list(islice(self._newest("user"), min(turns, len(given)) or 1))
+        if turns:
+            self._read_from(users[-1] if len(users) == turns else 0)
+        self._read_from(len(given) - 1)
+        kept = {*users[:1], *islice(self._newest("system"), 1)}
+        kept.update(islice(glance.compactions(given, format.name), 1))
         steps = [self._step_at(at) for at in kept if self._first <= at < self._start]
         self._kept = sorted({step.seq: step for step in steps}.values(), key=lambda step: step.seq)
 
@@ -57,7 +54,7 @@ class Listed:
         return [
             each
             for at, each in enumerate(self.given)
-            if at + 1 not in seqs and (_has_content(each) or self._is_in_window(at))
+            if at + 1 not in seqs and (glance.has_content(each) or self._is_in_window(at))
         ]
 
     def _message(self, at: int) -> Message:
@@ -69,7 +66,13 @@ class Listed:
             self._read[at] = Message(at + 1, role, self._format.name, parts, payload, self._now, {})
         return self._read[at]
 
-    def _is(self, role: str, at: int) -> bool:
+    def _newest(self, role: Role) -> Iterator[int]:
+        """The places of that role's messages after the prompt, newest first."""
+        names = {name for name, meaning in self._format.roles.items() if meaning == role}
+        places = glance.with_role(self.given, names, self._first)
+        return (at for at in places if self._is(role, at))
+
+    def _is(self, role: Role, at: int) -> bool:
         return self._message(at).role == role and not self._is_empty(at)
 
     def _is_empty(self, at: int) -> bool:
@@ -89,9 +92,7 @@ class Listed:
             self._start = start
 
     def _steps(self, start: int, end: int) -> tuple[Step, ...]:
-        # What stands first would be taken for a system prompt, were the window empty.
-        opening = Step([Message.of_text(0, "-", 0, "message")])
-        return Steps(steps=(opening,)).then(map(self._message, range(start, end))).steps[1:]
+        return _BEGUN.then(map(self._message, range(start, end))).steps[1:]
 
     def _step_start(self, at: int) -> int:
         """The nearest place, at or before this one, where a step begins whatever came before."""
@@ -110,56 +111,3 @@ class Listed:
     def _step_at(self, at: int) -> Step:
         end = next((n for n in range(at + 1, self._start) if self._begins_step(n)), self._start)
         return [s for s in self._steps(self._step_start(at), end) if s.seq <= at + 1][-1]
-
-    def _with_role(self, *roles: str | None) -> Iterator[int]:
-        """Newest first, the places of the messages that may have one of these roles."""
-        return self._glance(lambda some: [each.get("role") in roles for each in some])
-
-    def _compactions(self) -> Iterator[int]:
-        if self._format.name in ("responses", "anthropic"):
-            is_item = self._format.name == "responses"
-            for at in self._glance(_are_compactions if is_item else _have_compactions):
-                parts = self._message(at).parts
-                if any(type(part) is Opaque and part.type == COMPACTION for part in parts):
-                    yield at
-
-    def _glance(self, test: Callable[[list[Any]], list[bool]]) -> Iterator[int]:
-        end = len(self.given)
-        while end > self._first:
-            start = max(self._first, 4 * end - 3 * len(self.given) - 8)
-            some = self.given[start:end]
-            try:
-                passed = test(some)
-            except (AttributeError, TypeError):  # not all are dicts
-                passed = test([_fields(each) for each in some])
-            if any(passed):
-                yield from (start + n for n in range(len(some) - 1, -1, -1) if passed[n])
-            end = start
-
-
-def _are_compactions(items: list[Any]) -> list[bool]:
-    return [item.get("type") == COMPACTION for item in items]
-
-
-def _have_compactions(messages: list[Any]) -> list[bool]:
-    """Anthropic puts it first in a reply."""
-    return [
-        type(blocks := message.get("content")) is list
-        and blocks != []
-        and (blocks[0] if type(blocks[0]) is dict else _fields(blocks[0])).get("type") == COMPACTION
-        for message in messages
-    ]
-
-
-def _has_content(message: Any) -> bool:
-    """Whether it plainly does."""
-    fields = _fields(message)
-    content = fields.get("content") or fields.get("parts")
-    if content and type(content) is list:
-        fields = _fields(content[-1])
-        content = fields.get("text")
-    return bool(content.strip()) if type(content) is str else any(map(fields.get, _OF_TOOLS))
-
-
-def _fields(message: Any) -> dict[str, Any]:
-    return message if isinstance(message, dict) else getattr(message, "__dict__", {})

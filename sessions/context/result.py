@@ -9,6 +9,7 @@ from sessions.context.render import Item, Rendered, payloads_of
 from sessions.errors import ContextTooLarge
 from sessions.messages.codec import copy
 from sessions.messages.formats import Format
+from sessions.messages.message import Message
 from sessions.messages.parts import FormatName, Json
 from sessions.messages.steps import Step
 
@@ -75,6 +76,12 @@ class Context:
     def items(self) -> list[Item]:
         """One for each of `messages`."""
         return [item for rendered in self._shown for item in rendered.items]
+
+    @cached_property
+    def originals(self) -> dict[int, Message]:
+        """The stored messages that it shows, by seq, with their metadata as it was appended."""
+        messages = (message for step in self._steps for message in step.messages)
+        return {message.seq: message for message in messages if message.origin == "message"}
 
     @property
     def key_points(self) -> list[str]:

@@ -24,8 +24,8 @@ class Framing(NamedTuple):
 
 
 FRAMING = {
-    "openai": Framing(8, 4, 20),
-    "responses": Framing(8, 4, 20),
+    "openai": Framing(8, 4, 80),
+    "responses": Framing(8, 4, 80),
     "anthropic": Framing(36, 12, 590),
     "gemini": Framing(8, 8, 0),
 }

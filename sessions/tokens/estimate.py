@@ -30,6 +30,9 @@ _FAMILIES = [
         rb"\xe0-\xe2\xee-\xf4",  # the scripts of South Asia and Africa, symbols, emoji
     )
 ]
+# The least that a character weighs, by its first byte: kana, then ideographs and Hangul. Thousands
+# of these share a few hundred weights, so one short text could otherwise come out far too low.
+_LEAST = bytes(0xE3) + bytes([UNIT * 6 // 10] + [UNIT * 9 // 10] * 10) + bytes(0x12)
 _CLASSES = ("aeiouy", ascii_lowercase, ascii_uppercase, digits, " ")
 _CLASS_OF = bytes(
     next((index for index, members in enumerate(_CLASSES) if chr(byte) in members), len(_CLASSES))
@@ -83,7 +86,9 @@ def views(data: bytes) -> list[bytes]:
 
 def _weigh(data: bytes) -> int:
     weight = 0
-    for index, view in enumerate(views(data)):
-        if view:  # the low half of Adler-32 is the sum of the bytes, and far faster than sum()
-            weight += (adler32(view.translate(WEIGHTS[index]), 0) & 0xFFFF) - ZERO * len(view)
-    return max(weight, UNIT * len(data.split()))  # no word is less than a token
+    for view, weights in zip(views(data), WEIGHTS, strict=False):
+        # The low half of Adler-32 is the sum of the bytes, and far faster than sum().
+        weight += (adler32(view.translate(weights), 0) & 0xFFFF) - ZERO * len(view)
+    if weight <= UNIT * (data.count(32) + data.count(10)):  # spares nearly every text the split
+        weight = max(weight, UNIT * len(data.split()))  # no word is less than a token
+    return weight if data.isascii() else max(weight, adler32(data.translate(_LEAST), 0) & 0xFFFF)

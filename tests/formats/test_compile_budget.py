@@ -49,7 +49,7 @@ async def test_the_oldest_are_dropped_with_room_for_the_reply_the_prompt_and_the
 
     compiled = await compile_budget(
         [system("Replaced."), *messages],
-        budget=200,
+        budget=260,
         reserve_for_output=70,
         system_prompt="Be brief.",
         tools=tools,
@@ -58,7 +58,7 @@ async def test_the_oldest_are_dropped_with_room_for_the_reply_the_prompt_and_the
 
     assert compiled.request() == {"messages": [PROMPT, *messages[-10:]], "tools": tools}
     assert (compiled.dropped, compiled.omitted) == (messages[:-10], 30)
-    assert (compiled.tokens.total, compiled.tokens.budget) == (6 + 21 + 100 + 3, 130)
+    assert (compiled.tokens.total, compiled.tokens.budget) == (6 + 81 + 100 + 3, 190)
     assert [item.seq for item in compiled.items[1:]] == list(range(32, 42))
 
 

@@ -99,6 +99,7 @@ async def test_what_is_always_kept_stays_at_any_budget(holding):
     context = await session.context(budget=1)
 
     assert (seqs(context), context.omitted, context.fits) == ([1, 6, 7, 8, 11, 15], 9, False)
+    assert context.originals == {seq: await session.message(seq) for seq in seqs(context)}
     with pytest.raises(ContextTooLarge, match="Raise the budget"):
         context.request()
 

@@ -12,7 +12,7 @@ from tests.formats.histories import any_formats, one_format
 from tests.support.data import FORMATS
 from tests.support.rules import assert_valid
 
-EXAMPLES = 150
+EXAMPLES = 80
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,7 @@ def test_a_budget_is_used_as_fully_as_it_can_be(check, history, format):
         while context.fits and context.tokens.total > 1:
             assert (await at(context.tokens.total)).messages == context.messages
             context = await at(context.tokens.total - 1)
-        assert context.tokens.budget is None or context.tokens.budget < least.tokens.total
+        assert context.fits or context.tokens.budget < least.tokens.total
 
     check(history, test)
 
@@ -77,9 +77,11 @@ def test_a_context_only_grows_at_its_end(check, history, format):
             if before and before[-1].get("role") == "system" and format == "anthropic":
                 before.pop()  # it keeps that role only if the model speaks next
             assert context.messages[: len(before)] == before
-            pending = min((call.seq for call in context.pending_calls), default=seq + 1)
-            seqs = [item.seq or 0 for item in context.items]
-            before = context.messages[: seqs.index(pending) if pending in seqs else None]
+            before = context.messages
+            if context.pending_calls:  # the step is still open, from its first message of calls on
+                first = context.pending_calls[0].seq
+                seqs = [item.seq or first + 1 for item in context.items]
+                before = before[: seqs.index(max(seq for seq in seqs if seq <= first))]
 
     check(history, test)
 

@@ -21,7 +21,7 @@ from sessions.messages.parts import (
     is_blank,
 )
 
-_ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "assistant"}
+_ROLES: dict[str | None, Role] = {"system": "system", "user": "user", "assistant": "assistant"}
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]+")
 _MARKER = "cache_control"
 _MOST_MARKERS = 4
@@ -30,6 +30,7 @@ _UNMARKABLE = ("thinking", "redacted_thinking")
 
 class Anthropic(Format):
     name = "anthropic"
+    roles = _ROLES
     merges_results = True
     lists_system = False
     repeats_ids = False
@@ -146,8 +147,8 @@ def _all_blocks(holders: list[Json]) -> Iterator[Json]:
     for holder in holders:
         if type(content := holder.get("content")) is list:
             for block in content:
-                yield block
-                if block["type"] == "tool_result":
+                if isinstance(block, dict):
+                    yield block
                     yield from _all_blocks([block])
 
 

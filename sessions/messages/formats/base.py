@@ -3,7 +3,7 @@
 import mimetypes
 from abc import ABC, abstractmethod
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from sessions.messages.codec import as_object, as_text
@@ -48,6 +48,7 @@ class Format(ABC):
     """Reads a provider's payloads into parts, and writes parts as its payloads."""
 
     name: FormatName
+    roles: Mapping[str | None, Role]  # what each value of a payload's "role" means
     merges_results = False  # all of a step's results go in one message
     lists_system = True  # system messages stand among the others
     repeats_ids = True  # a request may use a call id twice
@@ -119,13 +120,13 @@ def objects(value: object, key: str) -> list[Json]:
     return value
 
 
-def role_of(payload: Json, roles: dict[str, Role]) -> Role:
+def role_of(payload: Json, roles: Mapping[str | None, Role]) -> Role:
     role = payload.get("role")
-    if isinstance(role, str) and role in roles:
+    if (role is None or isinstance(role, str)) and role in roles:
         return roles[role]
     is_word = isinstance(role, str) and role.isalpha() and len(role) < 20
     found = "missing" if role is None else repr(role) if is_word else "unknown"
-    raise Malformed(f"its role is {found}, and must be one of {', '.join(roles)}")
+    raise Malformed(f"its role is {found}, and must be one of {', '.join(filter(None, roles))}")
 
 
 def type_of(part: Json, format: str) -> str:

@@ -8,7 +8,13 @@ from sessions.messages.formats import base
 from sessions.messages.formats.base import Format, Malformed, Reading, field, optional
 from sessions.messages.parts import Call, Json, Media, Part, Reasoning, Result, Role, Text
 
-_ROLES: dict[str, Role] = {"system": "system", "user": "user", "model": "assistant", "tool": "user"}
+_ROLES: dict[str | None, Role] = {
+    "system": "system",
+    "user": "user",
+    "model": "assistant",
+    "tool": "user",
+    None: "user",
+}
 _SNAKE_CASE = {
     "functionCall": "function_call",
     "functionResponse": "function_response",
@@ -26,6 +32,7 @@ UNSIGNED = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="
 
 class Gemini(Format):
     name = "gemini"
+    roles = _ROLES
     merges_results = True
     lists_system = False
     calls_follow_user = True
@@ -38,8 +45,7 @@ class Gemini(Format):
             )
             return "system", tuple(Text(field(block, "text", str)) for block in blocks)
         base.refuse_keys(payload, "content", "tool_calls", "type")
-        is_unnamed = payload.get("role") is None and "parts" in payload
-        role = "user" if is_unnamed else base.role_of(payload, _ROLES)
+        role = base.role_of(payload, _ROLES)
         given = payload.get("parts")  # a blocked reply has none
         raws = base.objects([] if given is None and role == "assistant" else given, "parts")
         parts = tuple([part for raw in raws if (part := self._part(raw, role))])

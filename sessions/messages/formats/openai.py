@@ -7,7 +7,7 @@ from sessions.messages.formats import base
 from sessions.messages.formats.base import Format, Malformed, Reading, field, optional
 from sessions.messages.parts import Call, Json, Media, Opaque, Part, Reasoning, Result, Role, Text
 
-_ROLES: dict[str, Role] = {
+_ROLES: dict[str | None, Role] = {
     "system": "system",
     "developer": "system",
     "user": "user",
@@ -22,6 +22,7 @@ _BESIDE: Json = {}  # the `raw` of a part that stands beside the content, as a f
 
 class OpenAI(Format):
     name = "openai"
+    roles = _ROLES
 
     def read(self, payload: Json) -> Reading:
         role = base.role_of(payload, _ROLES)

@@ -9,7 +9,7 @@ from sessions.messages.formats import base
 from sessions.messages.formats.base import Format, Malformed, Reading, field, optional
 from sessions.messages.parts import Call, Json, Media, Opaque, Part, Reasoning, Result, Role, Text
 
-_ROLES: dict[str, Role] = {
+_ROLES: dict[str | None, Role] = {
     "system": "system",
     "developer": "system",
     "user": "user",
@@ -40,6 +40,7 @@ _BLANK_SCREEN = (
 
 class Responses(Format):
     name = "responses"
+    roles = _ROLES
 
     def read(self, payload: Json) -> Reading:
         base.refuse_keys(payload, "parts", "tool_calls", "stop_reason", "choices", "object")
