@@ -163,6 +163,7 @@ class Store:
     delete_session = _blocking(AsyncStore.delete_session)
     delete_user = _blocking(AsyncStore.delete_user)
     prune = _blocking(AsyncStore.prune)
+    scrub = _blocking(AsyncStore.scrub)
 
     def scoped(self, namespace: str) -> Self:
         """A view for one tenant: ids are unique within it, and no call reaches outside it."""

@@ -5,8 +5,7 @@ from them itself. So each difference between the events and the window becomes o
 which tells ADK to show something else for a span of time. These are never stored.
 """
 
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator
 from itertools import accumulate
 from math import inf
 
@@ -15,7 +14,7 @@ from google.adk.events._rewind_events import get_active_events
 from google.adk.events.event_actions import EventCompaction
 from google.genai.types import Content, Part
 
-from sessions import Context, EventNotFound, Session
+from sessions import Session
 from sessions.integrations.adk.entries import Entry, is_said
 
 _DERIVED = "sessions-window-"  # begins the ids of the events that are made here
@@ -24,13 +23,11 @@ _LEFT_OUT = "[Earlier messages are left out here.]"
 Added = dict[str, list[Event]]  # by the id of the event that they follow
 
 
-async def with_window(
-    session: Session, tip: int, events: list[Event], known: Mapping[int, Entry]
-) -> list[Event]:
-    """The events, with those that make ADK show the window. `known` spares reading them again."""
+async def with_window(session: Session, tip: int, events: list[Event]) -> list[Event]:
+    """The events, with those that make ADK show the window."""
     events = [event for event in events if not event.id.startswith(_DERIVED)]
     context = await session.context(at=tip, format="gemini")
-    ids = await _event_ids(session, context, known)
+    ids = {seq: Entry(message).fields["id"] for seq, message in context.originals.items()}
     said = [event for event in get_active_events(events) if is_said(event)]
     added: Added = {}
     summary, previous = None, ""
@@ -58,36 +55,16 @@ async def with_window(
     return list(_woven(events, added))
 
 
-async def _event_ids(
-    session: Session, context: Context, known: Mapping[int, Entry]
-) -> dict[int, str]:
-    """Of the window's messages, by seq."""
-    seqs = {item.seq for item in context.items if item.seq is not None}
-    found = {seq: known[seq] for seq in seqs if seq in known}
-    if len(seqs) - len(found) > 4:  # more than a summary and a few asides
-        recent = await session.history(at=context.seq, limit=2 * len(seqs))
-        found |= {message.seq: Entry(message) for message in recent if message.seq in seqs}
-    for seq in seqs - found.keys():
-        with suppress(EventNotFound):  # it is a summary, a recall or a note
-            found[seq] = Entry(await session.message(seq))
-    return {seq: entry.fields["id"] for seq, entry in found.items()}
-
-
 def _clips(
     said: list[Event], shown: set[str], clipped: dict[str, Content]
 ) -> Iterator[tuple[Event, Event]]:
-    """A context joins a step's results under the first one's seq: the others join `shown` here."""
+    """A context joins a step's results in one message, which goes by the first one's seq."""
     shortened: dict[tuple[str | None, str | None], Part] = {}
-    follows_shown = False
     for at, event in enumerate(said):
-        if not (follows_shown or event.id in shown):
+        if event.id not in shown:
             continue
-        results = event.get_function_responses()
-        follows_shown = bool(results)
-        if not results:
+        if not event.get_function_responses():
             shortened = {}
-            continue
-        shown.add(event.id)
         for part in clipped[event.id].parts or [] if event.id in clipped else []:
             if result := part.function_response:
                 shortened[result.id, result.name] = part

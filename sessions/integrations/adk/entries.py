@@ -1,7 +1,6 @@
 """ADK's events as messages in the `gemini` format: the content, with the rest beside it."""
 
 from collections.abc import AsyncIterator
-from functools import cached_property
 from typing import Any
 
 from google.adk.events import Event
@@ -9,13 +8,14 @@ from google.adk.sessions import State
 from google.genai.types import Part
 
 from sessions import Message, Session
+from sessions.integrations.adk.building import event_from
 
 Json = dict[str, Any]
 
 REST = "adk_event"
 FOLLOWS = "adk_follows"  # on ADK's own rewind: the seq where the list of events had got to
 _NOT_CONTENT = {"thought", "thought_signature"}
-_PAGE = 512  # messages
+_PAGE = 1000  # messages
 # ADK shows the model none of these, and they may hold credentials.
 _INTERNAL_CALLS = {"adk_framework", "adk_request_credential", "adk_request_confirmation"}
 
@@ -26,13 +26,17 @@ def is_said(event: Event) -> bool:
         return False
     if event.content is None:
         return bool(_transcription(event))
-    role, parts = event.content.role, event.content.parts or []
-    calls = [part.function_call.name for part in parts if part.function_call]
-    results = [part.function_response.name for part in parts if part.function_response]
-    if not all(calls) or not _INTERNAL_CALLS.isdisjoint(calls + results):
-        return False
-    fits_role = (role == "model" and not results) or (role == "user" and not calls)
-    return fits_role and any(map(_says_something, parts))
+    role, has_words = event.content.role, False
+    for part in event.content.parts or ():
+        if call := part.function_call:
+            if role != "model" or not call.name or call.name in _INTERNAL_CALLS:
+                return False
+        elif (result := part.function_response) and (
+            role != "user" or result.name in _INTERNAL_CALLS
+        ):
+            return False
+        has_words = has_words or _says_something(part)
+    return has_words and role in ("user", "model")
 
 
 def _says_something(part: Part) -> bool:
@@ -80,16 +84,14 @@ def _transcription(event: Event) -> Json:
 class Entry:
     """One stored event."""
 
+    __slots__ = ("fields", "follows", "is_foreign", "seq")
+
     def __init__(self, message: Message) -> None:
         self.seq, payload = message.seq, message.payload
         self.follows: int | None = payload.pop(FOLLOWS, None)
         self.is_foreign = REST not in payload
-        rest = _stand_in(message, payload) if self.is_foreign else payload.pop(REST)
-        self.fields: Json = {"content": payload, **rest}
-
-    @cached_property
-    def event(self) -> Event:
-        return Event.model_validate(self.fields)
+        self.fields: Json = _stand_in(message, payload) if self.is_foreign else payload.pop(REST)
+        self.fields.setdefault("content", payload)
 
     @property
     def state_delta(self) -> Json:
@@ -136,4 +138,4 @@ def events_of(entries: list[Entry]) -> list[Event]:
     for entry in entries:
         if (author := entry.fields["author"]) != "user":
             agent = entry.fields["author"] = agent if entry.is_foreign else author
-    return [entry.event for entry in entries]
+    return [event_from(entry.fields) for entry in entries]

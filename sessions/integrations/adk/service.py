@@ -88,11 +88,12 @@ class SessionService(adk.BaseSessionService):
             handle = await self.session(app_name=app_name, user_id=user_id, session_id=session_id)
             info = await handle.info()
             found, is_whole = await _read(handle, info.seq, config)
-            digest = await states.digest_of(handle, info, found if is_whole else None)
+            newest = found if is_whole or config.after_timestamp is None else ()
+            digest = await states.digest_of(handle, info, newest, is_whole=is_whole)
             events = entries.events_of(found)
             # Only an event that is not a message can make the window differ from the history.
             if found and len(found) < info.seq - (0 if is_whole else found[0].seq - 1):
-                events = await with_window(handle, info.seq, events, {e.seq: e for e in found})
+                events = await with_window(handle, info.seq, events)
         except SessionNotFound:
             return None
         session = _adk_session(info, digest, await self._shared_state(app_name, user_id))
@@ -174,7 +175,7 @@ class SessionService(adk.BaseSessionService):
             await states.write_shared(self.store, app, user, _storable(delta))
         info = await handle.info()
         if info.seq > seen + len(events):  # it was compressed, and the next request must show it
-            session.events[:] = await with_window(handle, info.seq, session.events, {})
+            session.events[:] = await with_window(handle, info.seq, session.events)
         if seq // states.DIGEST_EVERY > seen // states.DIGEST_EVERY:
             await states.renewed_digest(handle, info)
 
@@ -190,7 +191,7 @@ async def _read(handle: Session, tip: int, config: GetSessionConfig) -> tuple[li
     if limit == 0:
         return found, False
     is_whole = True
-    async for entry in newest_first(handle, tip, limit or tip):
+    async for entry in newest_first(handle, tip, limit or tip + 1):
         if since is not None and entry.fields["timestamp"] < since:
             is_whole = False
             continue
@@ -215,9 +216,10 @@ async def _rewinding(
 ) -> tuple[list[Json], int | None]:
     """ADK's rewind is one of the log's too, or summaries would keep what it took back."""
     stored, _ = await _read(handle, seen, GetSessionConfig())
-    live = {id(event) for event in get_active_events([*entries.events_of(stored), *events])}
+    earlier = entries.events_of(stored)
+    live = {id(event) for event in get_active_events([*earlier, *events])}
     payloads = [payload_of(event, is_live=id(event) in live) for event in events]
-    kept = max((at + 1 for at, each in enumerate(stored) if id(each.event) in live), default=0)
+    kept = max((at + 1 for at, each in enumerate(earlier) if id(each) in live), default=0)
     if kept == len(stored):
         return payloads, None
     payloads[0][entries.FOLLOWS], first = seen, stored[kept]

@@ -5,7 +5,7 @@ erased with them. An app's and a user's are each the metadata of a session that 
 """
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from google.adk.sessions import State
@@ -13,7 +13,7 @@ from google.adk.sessions import State
 from sessions import Session, SessionInfo, SessionNotFound, Store
 from sessions.integrations.adk.entries import Entry, Json, newest_first
 
-DIGEST_EVERY = 256  # events
+DIGEST_EVERY = 64  # events
 _DIGEST = "_derived"  # any erasure drops this key of the metadata
 _TOUCHED, _TOUCH_EVERY = "touched", 3600  # seconds
 _SHARED = (State.APP_PREFIX, State.USER_PREFIX)
@@ -82,23 +82,26 @@ def kept_digest(info: SessionInfo) -> Digest | None:
 
 
 async def digest_of(
-    session: Session, info: SessionInfo, every_entry: list[Entry] | None = None
+    session: Session, info: SessionInfo, read: Sequence[Entry] = (), *, is_whole: bool = False
 ) -> Digest:
-    """Give `every_entry`, oldest first, if they have been read anyway."""
+    """`read` are the newest entries, oldest first, if they have been read anyway."""
     kept = kept_digest(info)
     if kept and kept.tip == info.seq:
         return kept
     start = Digest(0, 0, info.created_at.timestamp(), {}, {})
-    newer = every_entry or []
-    if every_entry is None:
+    last = kept.last if kept else None
+    if not (is_whole or any(entry.seq == last for entry in read)):
+        read = []
         async for entry in newest_first(session, info.seq, page=16):
-            if kept and entry.seq == kept.last:
-                start = kept
+            read.append(entry)
+            if entry.seq == last:
                 break
-            newer.append(entry)
-        newer.reverse()
-    changes = start.changes | own(merged(entry.state_delta for entry in newer))
-    last, moment = (newer[-1].seq, newer[-1].fields["timestamp"]) if newer else start[1:3]
+        read.reverse()
+    seqs = [entry.seq for entry in read]
+    if kept and kept.last in seqs:
+        start, read = kept, read[seqs.index(kept.last) + 1 :]
+    changes = start.changes | own(merged(entry.state_delta for entry in read))
+    last, moment = (read[-1].seq, read[-1].fields["timestamp"]) if read else start[1:3]
     return Digest(info.seq, last, moment, await session.state(at=info.seq), changes)
 
 

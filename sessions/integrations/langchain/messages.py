@@ -99,12 +99,12 @@ def _storable(value: Any) -> Any:
     return from_json(to_json(value, fallback=repr, bytes_mode="base64", inf_nan_mode="null"))
 
 
-def original_of(message: Message, payload: Json | None = None) -> BaseMessage | None:
+def original_of(message: Message) -> BaseMessage | None:
     """None for one that was redacted, or was appended to the session directly."""
     if (fields := message.metadata.get(REST)) is None:
         return None
     if "content" not in fields:
-        fields["content"] = (payload or message.payload)["content"]
+        fields["content"] = message.payload["content"]
     return _KINDS[fields["type"]][0](**fields)
 
 

@@ -109,7 +109,7 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         seq = await saving.save(session, messages)
         options = self._limits(request)
         context = await session.prepare(format="openai", **options)
-        is_missing = seq is not None and all(item.seq != seq for item in context.items)
+        is_missing = seq is not None and seq not in context.originals
         if is_missing and isinstance(messages[-1], HumanMessage) and messages[-1].text.strip():
             await saving.add(session, messages[-1])  # it was rewound, and is being asked again
             context = await session.prepare(format="openai", **options)

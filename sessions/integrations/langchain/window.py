@@ -1,17 +1,16 @@
 """A context as LangChain's messages: the originals, wherever the context shows them unchanged."""
 
-from contextlib import suppress
 from math import inf
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from sessions import Context, EventNotFound, Message, Session
+from sessions import Context, Session
 from sessions.integrations.langchain.messages import calls_of, converted, original_of
 
 
 async def shown_by(session: Session, context: Context) -> list[BaseMessage]:
-    stored = await _messages(session, context)
+    stored = context.originals
     shown: list[BaseMessage] = []
     ids: dict[str, Any] = {}  # a context renames calls whose ids OpenAI would refuse
     results: set[int | None] = set()
@@ -19,14 +18,15 @@ async def shown_by(session: Session, context: Context) -> list[BaseMessage]:
     for item, payload in zip(context.items, context.messages, strict=True):
         if payload["role"] == "user" and item.seq in results:
             continue  # a result's attachments, which its original holds
-        message = stored.get(item.seq)
-        original = original_of(message) if message and message.role == payload["role"] else None
+        message = stored.get(item.seq or 0)
+        is_itself = message and message.role == payload["role"]  # not a result that is quoted
+        original = original_of(message) if message and is_itself else None
         each = original or converted(payload)
-        if isinstance(each, AIMessage):
+        if type(each) is AIMessage:
             pairs = zip(payload.get("tool_calls") or (), calls_of(each), strict=False)
             ids = {sent["id"]: call["id"] or sent["id"] for sent, call in pairs}
             replies.append((item.seq or 0, each))
-        elif isinstance(each, ToolMessage):
+        elif type(each) is ToolMessage:
             each.tool_call_id = ids.get(payload["tool_call_id"], each.tool_call_id)
             if item.seq is None:
                 each.status = "error"
@@ -37,16 +37,6 @@ async def shown_by(session: Session, context: Context) -> list[BaseMessage]:
         shown.append(each)
     await _strip_thinking(session, context, replies)
     return shown
-
-
-async def _messages(session: Session, context: Context) -> dict[int | None, Message]:
-    seqs = {item.seq for item in context.items if item.seq is not None}
-    recent = await session.history(at=context.seq, limit=len(seqs))
-    found: dict[int | None, Message] = {message.seq: message for message in recent}
-    for seq in seqs - found.keys():
-        with suppress(EventNotFound):  # it is a summary, a recall or a note
-            found[seq] = await session.message(seq)
-    return found
 
 
 async def _strip_thinking(
