@@ -90,6 +90,16 @@ async def test_identifiers_that_the_model_dropped_come_back_with_their_meaning(
     assert summary.count("HAT136") == 1
 
 
+async def test_a_reply_with_no_bullet_lines_is_not_trusted_alone(store, compressor, provider):
+    provider.then = "Yes"
+    session = await session_with(store, compressor, user("I never fly before noon."), *chat())
+
+    checkpoint = await session.compress()
+
+    assert checkpoint.summary.startswith("Yes\n")
+    assert any("never fly before noon" in point for point in checkpoint.key_points)
+
+
 async def test_a_summary_a_little_too_long_is_thinned_and_still_mended(store, compressor, provider):
     filler = "- They talked at length about what there is to see.\n" * 20
     provider.then = f"Done:\n{filler}Open:\n- Refund order A-99812."

@@ -12,6 +12,7 @@ from sessions.compression.models import prompts
 from sessions.compression.models.failures import CutOff, Overflow, answer_in, empty, is_overflow
 from sessions.compression.models.transcript import SUMMARY, Place, Transcript
 from sessions.compression.summarizer import FAR_TOO_MUCH, call
+from sessions.context.result import key_points
 from sessions.errors import CompressionError, InvalidArgument
 from sessions.limits import check_count
 from sessions.messages.message import Message
@@ -24,6 +25,7 @@ REASONING_ROOM = 2_000  # tokens
 MORE_ROOM = 4  # times the first limit, after a reply that was cut off
 SMALLEST_PIECE = 200  # tokens
 
+_ROOM_FOR_A_FACT = 20  # tokens
 _ESTIMATE = Estimate().count
 _OWN_KEYWORDS = frozenset(
     {"model", "messages", "stream", "tools", "max_tokens", "max_completion_tokens"}
@@ -104,7 +106,8 @@ class ModelCompressor(ABC):
         while place:
             piece = await asyncio.to_thread(transcript.piece, place, size)
             so_far = [prompts.entry(SUMMARY, summary)] if summary else []
-            prompt = prompts.prompt(instructions, "\n".join(so_far + piece.entries))
+            material = "\n".join(so_far + piece.entries)
+            prompt = prompts.prompt(instructions, material, prompts.SUMMARY_REMINDER)
             limit = (tokens + room) * (MORE_ROOM if was_cut_off else 1)
             try:
                 summary, place = await self._answer(prompt, limit), piece.rest
@@ -153,4 +156,7 @@ def _mended(
     if tokens > max_tokens:  # cutting off its end would lose whole sections
         overlong = Message.of_text(0, summary, 0, "summary")
         summary = KeyFacts().compress([overlong], max_tokens=share, count=count)
+    elif not key_points(summary) and (room := share - tokens - 1) >= _ROOM_FOR_A_FACT:
+        # It ignored the form, so it may have ignored the task, and answered the transcript.
+        summary += "\n" + KeyFacts().compress(messages, max_tokens=room, count=count)
     return restore_identifiers(summary, messages, max_tokens=max_tokens, count=count)
