@@ -86,8 +86,7 @@ class Rebuilder:
             row = row._replace(outline=None)
             return Written([row], head.then([row]))
         listed = [seq for seqs in record.window for seq in seqs]
-        prompt = {step.seq for step in head.window.prompt}
-        if len(set(listed) - prompt) < len(listed):
+        if len(set(listed)) < len(listed):
             raise InvalidMessage("This checkpoint's window shows a message twice.")
         if bool(record.summary) != ([record.seq] in record.window):
             raise InvalidMessage("This checkpoint's summary and its window don't agree.")
