@@ -54,6 +54,10 @@ class ActionScales:
             self._given.setdefault(fact.text, set()).add(fact)
         self._taken = {field.name for note in calls for field in note.arguments}
 
+    def took(self, value: str) -> bool:
+        """Whether some call had this value as an argument."""
+        return value in self._given
+
     def weigh(self, note: Action, weight: float) -> None:
         weight *= self._interest.relevance(note)
         given = dict(list(plain_values(note.arguments).items())[:_MOST_ECHOES])
@@ -150,11 +154,12 @@ class ActionScales:
         """A factor for an exact value: the ones that tools take are the ones that get used."""
         kind = column or table.name
         is_listed = not column and (len(table.rows) > 1 or table.is_partial)
-        if is_listed or self._distinction(fact) < DATE:
+        if self._distinction(fact) < DATE:
             return 1
         if not column and self._was_given(fact):
-            return self._crowds[kind] > 1  # unless it singles a record out, the call tells it
-        return 1 if names_handle(kind) or kind in self._taken or not kind else _IDLE
+            # The call that took it tells it, unless it singles this record out from others.
+            return not is_listed and self._crowds[kind] > 1
+        return 1 if is_listed or names_handle(kind) or kind in self._taken or not kind else _IDLE
 
     def _echoes(self, name: str, fact: Fact, given: dict[str, Fact]) -> bool:
         """Whether a result only repeats an argument of its own call."""

@@ -14,6 +14,7 @@ Count = Callable[[str], int]
 _ATTEMPTS = 32  # two or three are usual
 _SHARE_OF_LABELS = 0.7  # a label serves several facts, so the first isn't charged for it all
 _MOST_NEEDS = 24  # an answer needs its question, which may be an answer too, and so on
+_FULL = 0.98  # of the room: not worth another attempt
 _NEARLY = 0.9  # of the next best: close enough to take without pricing that one too
 _LEAST_PER_TOKEN = 0.03  # below this, a shorter summary is the better one
 
@@ -43,7 +44,7 @@ def choose(
             too_many = taken
         else:
             best, fitting = text, taken
-            if used >= room * 0.96:
+            if used >= room * _FULL:
                 break
     return best
 

@@ -20,6 +20,7 @@ _USER = 2.5
 _ASSISTANT = 1.4
 _NARRATION = 0.3  # the assistant saying what it is about to do
 _EXCLAIMED = 0.3  # "keep it up!" only sounds like a request
+_PASSED_ON = 0.3  # a value that a call took is told more briefly by that call
 _ASIDE = 0.5
 
 # What a statement is worth apart from its terms, all of which may have been told already.
@@ -57,9 +58,10 @@ def weigh(notes: list[Note], upcoming: list[Note], instructions: str) -> None:
         weight *= _ASSISTANT if note.role == "assistant" else _USER
         goes_on = number + 1 < len(notes) and isinstance(notes[number + 1], Action)
         _weigh_speech(note, weight, interest, goes_on and note.role == "assistant")
-        for fact in note.said.facts():  # a formula that is repeated with other values is routine
-            if (crowd := thinning(alike[shapes[fact]])) < 1:
-                fact.offers = {term: worth * crowd for term, worth in fact.offers.items()}
+        for fact in note.said.facts():
+            crowd = thinning(alike[shapes[fact]])  # a formula repeated with other values is routine
+            for term in fact.offers:
+                fact.offers[term] *= crowd * (_PASSED_ON if actions.took(term) else 1)
         if note is opening:
             clauses = [fact for fact in note.said.facts() if len(interest.terms(fact.text)) > 1]
             for place, fact in enumerate(clauses, 1):
