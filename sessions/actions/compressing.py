@@ -63,7 +63,7 @@ async def before_request(access: Access, snapshot: Snapshot, room: float) -> boo
             _in_background(access, snapshot)
             return False
     try:
-        await _automatic(access, room, spares_recalls=True)
+        await _automatic(access, room)
     except CompressionError as error:  # the budget still holds, by leaving steps out
         _warn(access, error)
     return True
@@ -176,7 +176,7 @@ async def _catch_up(access: Access, seen: Snapshot, rounds: float) -> None:
     """Run, and again for the appends that found a run in flight and left the work to it."""
     while rounds:
         try:
-            await _automatic(access, inf, spares_recalls=False)
+            await _automatic(access, inf)
         except SessionNotFound:
             return
         except Exception as error:
@@ -194,12 +194,10 @@ def _warn(access: Access, error: Exception) -> None:
     logger.warning("Session %r could not be compressed: %s", access.log.record.name, cause)
 
 
-async def _automatic(access: Access, room: float, *, spares_recalls: bool) -> Checkpoint | None:
+async def _automatic(access: Access, room: float) -> Checkpoint | None:
     async with _turn(access):
         snapshot = await whole(access.log)
-        run = await run_for(
-            access, snapshot, access.compression, room, spares_recalls=spares_recalls
-        )
+        run = await run_for(access, snapshot, access.compression, room, spares_recalls=True)
         if not run.is_due():
             return None
         with span("compress", access.log.record.name):

@@ -1,6 +1,7 @@
 """Making contexts."""
 
 import asyncio
+from itertools import takewhile
 from math import inf
 
 from sessions.actions import compressing
@@ -9,7 +10,7 @@ from sessions.compression.trigger import is_slow_to_count
 from sessions.context.fit import Fitter
 from sessions.context.result import Context
 from sessions.log.snapshot import Snapshot
-from sessions.messages.steps import always_kept, last_index
+from sessions.messages.steps import Step, always_kept, last_index
 from sessions.storage.log import EVERYTHING
 
 _CHARACTERS_A_TOKEN = 4  # a first guess at how much of the log to read
@@ -60,13 +61,19 @@ def _reach(fitter: Fitter) -> int:
 async def _fitted(access: Access, snapshot: Snapshot, fitter: Fitter) -> tuple[Snapshot, Context]:
     while True:
         steps = snapshot.window.steps
-        if len(steps) > _MANY or is_slow_to_count(steps):
+        # A budget may never reach the older steps, so only those that are new count there.
+        needed = steps if fitter.budget is None else takewhile(_is_new, reversed(steps))
+        if len(steps) > _MANY or is_slow_to_count(needed):
             fitted = await asyncio.to_thread(_fit, snapshot, fitter)
         else:
             fitted = _fit(snapshot, fitter)
         if fitted:
             return snapshot, fitted
         snapshot = await access.log.widened(snapshot, _reach(fitter))
+
+
+def _is_new(step: Step) -> bool:
+    return not step.memo
 
 
 def _fit(snapshot: Snapshot, fitter: Fitter, *, least: bool = False) -> Context | None:

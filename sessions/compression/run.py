@@ -42,9 +42,7 @@ class Run:
         self._settings, self._limit, self._renderer = settings, limit, renderer
         self._checkpoint = snapshot.checkpoint
         steps = list(snapshot.window.steps)
-        replies = [at for at, step in enumerate(steps) if step.kind == "assistant"]
-        unanswered = steps[replies[-1] :] if replies and spares_recalls else steps
-        self._spared = [s for s in unanswered if s.kind == "recall" and spares_recalls]
+        self._spared = _unseen_recalls(steps) if spares_recalls else []
         counted = [step for step in steps if step not in self._spared]
         self._tokens = renderer.tokens(counted, snapshot.strip_through)
         self._size = sum([len(step.messages) for step in counted])
@@ -161,6 +159,19 @@ async def planned(window: Window, strategy: Strategy, target: Target) -> Window:
         return window.apply(await window.plan(strategy, target))
     except NothingToSave:
         return window
+
+
+def _unseen_recalls(steps: list[stored.Step]) -> list[stored.Step]:
+    """Those that nothing has followed but the user's message that they were made for."""
+    recalls: list[stored.Step] = []
+    users = 0
+    for step in reversed(steps):
+        users += step.kind == "user"
+        if step.kind == "assistant" or users > 1:
+            break
+        if step.kind == "recall":
+            recalls.insert(0, step)
+    return recalls
 
 
 def _matches(rule: Callable[[Message], object], step: stored.Step) -> bool:

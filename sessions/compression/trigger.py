@@ -1,6 +1,6 @@
 """The limits on a window, and the quick test of them that follows every append."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from math import inf
 
 from sessions.compression.plan import Target
@@ -37,15 +37,9 @@ def may_be_past(settings: Compression, snapshot: Snapshot, renderer: Renderer, k
     return not limit.allows(tokens, snapshot.window.size)
 
 
-def is_slow_to_count(steps: Sequence[Step]) -> bool:
-    """Whether the steps that came since the window was last counted need a thread."""
-    work = 0
-    for step in reversed(steps):
-        if step.memo:
-            break
-        if (work := work + _work(step)) > _MUCH:
-            return True
-    return False
+def is_slow_to_count(steps: Iterable[Step]) -> bool:
+    """Whether those that haven't been counted yet need a thread."""
+    return sum([_work(step) for step in steps if not step.memo]) > _MUCH
 
 
 def footing_of(snapshot: Snapshot) -> tuple[int, int, int]:

@@ -1,6 +1,6 @@
 """`prepare()`: the context, compressed first where that is needed."""
 
-from sessions import Compression
+from sessions import Compression, Truncate
 from tests.compression.support import compressed, text_of, tool_turn, words
 from tests.formats.build import assistant, system, user
 from tests.support.chat import payloads, small_talk
@@ -70,3 +70,17 @@ async def test_a_budget_that_the_system_prompt_alone_passes_costs_no_history(ses
     await session.append(system(words(1_000)), *small_talk(10))
     assert not (await session.prepare(budget=500)).fits
     assert await session.checkpoints() == []
+
+
+async def test_a_recall_outlives_a_checkpoint_that_comes_before_the_model_has_seen_it(store):
+    session = await compressed(store, threshold=12, strategy=Truncate())
+    await session.append(user("My order number is 48213."), *small_talk(10))
+    await session.append(*small_talk(3))
+    await session.recall("order number")
+    await session.append(user("What was my order number?"))
+
+    assert len(await session.checkpoints()) == 2
+    assert "48213" in text_of(await session.prepare())
+
+    await session.append(assistant("I have it."), *small_talk(4))
+    assert "48213" not in text_of(await session.prepare())

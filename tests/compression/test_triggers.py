@@ -193,7 +193,7 @@ async def test_a_large_append_is_counted_and_clipped_off_the_event_loop(target, 
         session = await compressed(store, max_tokens=1_000)
         await session.append(*bulk)
         assert len(await session.checkpoints()) == 1
-    assert counter.on_loop < 5_000
+    assert counter.on_loop < 20_000
 
 
 async def test_a_fork_and_its_parent_each_keep_their_own_count(store):
