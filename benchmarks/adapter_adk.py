@@ -64,6 +64,15 @@ class Rival:
         event.actions = EventActions(state_delta=delta)
         await self.service.append_event(self.session, event)
 
+    async def append_and_list(self):
+        await self.append()
+        await self.service.list_sessions(**OWNER)
+
+    async def first_read(self):
+        """Ours remembers the events that it has read, so this takes a new service."""
+        is_ours = isinstance(self.service, SessionService)
+        await (SessionService(self.service.store) if is_ours else self.service).get_session(**KEYS)
+
     async def turn(self):
         question = said("user", "Book the next flight.")
         async for _ in self.runner.run_async(
@@ -74,9 +83,11 @@ class Rival:
 
 JOBS = {
     "get_session": lambda rival: rival.service.get_session(**KEYS),
+    "get_session, the first time": Rival.first_read,
     "get_session, newest 100": lambda rival: rival.service.get_session(**KEYS, config=RECENT),
     "list_sessions, 21 of them": lambda rival: rival.service.list_sessions(**OWNER),
     "append_event": Rival.append,
+    "append_event, then list_sessions": Rival.append_and_list,
     "append_event with state": lambda rival: rival.append(step=1, **{"user:step": 1}),
     "A Runner's turn": Rival.turn,
     "create_session": lambda rival: rival.service.create_session(**OWNER),

@@ -9,15 +9,15 @@ from google.adk.errors import StaleSessionError
 from google.adk.errors.already_exists_error import AlreadyExistsError
 from google.adk.events import Event, EventActions
 from google.adk.events._rewind_events import get_active_events
-from google.adk.sessions import Session
+from google.adk.sessions import BufferedSessionService, Session
 from google.adk.sessions.base_session_service import GetSessionConfig
 from google.adk.sessions.sqlite_session_service import SqliteSessionService
 from google.genai import types
 from google.genai.types import Content, Part
 
-from sessions import InvalidArgument, SessionsError, blocking
+from sessions import Compression, InvalidArgument, SessionsError, Store, blocking
 from sessions.integrations.adk import SessionService
-from tests.integrations.adk_script import KEYS, event, said
+from tests.integrations.adk_script import KEYS, Chat, event, said
 
 LATER = 4e9  # after any session is created
 
@@ -212,3 +212,58 @@ def test_it_takes_a_blocking_store_and_refuses_a_path(tmp_path):
         assert store.session("depot/ada/chat").user_id == "ada"
     with pytest.raises(InvalidArgument, match="takes a Store"):
         SessionService("chat.db")
+
+
+async def test_a_long_session_shows_what_another_process_did_to_it(target, service):
+    async def texts():
+        read = await service.get_session(**KEYS)
+        found = [each.content.parts[0].text for each in read.events]
+        read.events[0].content.parts[0].text = "Changed by the caller"
+        return found
+
+    notes = [f"Note {n}" for n in range(100)]
+    await service.append_events(await service.create_session(**KEYS), list(map(event, notes)))
+    assert await texts() == await texts() == notes
+
+    async with Store(target) as elsewhere:
+        other = SessionService(elsewhere)
+        handle = await other.session(**KEYS)
+        await handle.rewind(50)
+        await other.append_event(await other.get_session(**KEYS), event("Next"))
+        assert await texts() == [*notes[:50], "Next"]
+        await handle.rewind(100)
+        assert await texts() == notes
+
+        await handle.redact(2)
+        await other.list_sessions(app_name="depot")  # which keeps a digest again
+        assert await texts() == [notes[0], "[erased]", *notes[2:]]
+
+        await other.delete_session(**KEYS)
+        await other.append_events(await other.create_session(**KEYS), [event("New")] * 100)
+        assert await texts() == ["New"] * 100
+
+
+@pytest.mark.filterwarnings("ignore:.*EXPERIMENTAL")
+async def test_a_buffered_service_can_wrap_it(target):
+    async with Store(target, compression=Compression(threshold=12)) as store:
+        buffered = BufferedSessionService(SessionService(store))
+        chat = Chat(buffered)
+        for n in range(8):
+            await chat.say(f"Where is P-{n}")
+        await buffered.flush()
+
+        assert len(await (await store.session("depot/ada/chat")).history()) == 32
+        assert "Summary" in str(chat.sent[0]) and "P-7" in str(chat.sent[-1])
+
+
+async def test_a_long_session_and_its_fork_go_their_own_ways(service):
+    session = await service.create_session(**KEYS)
+    await service.append_events(session, [event("Shared", delta={"n": 0})] * 70)
+    await (await service.session(**KEYS)).fork(69, id="depot/ada/copy")
+    await service.get_session(**KEYS)
+    keys = {**KEYS, "session_id": "copy"}
+    await service.append_event(await service.get_session(**keys), event("Own", delta={"n": 1}))
+
+    fork, source = await service.get_session(**keys), await service.get_session(**KEYS)
+    assert (fork.state, fork.events[-1].content) == ({"n": 1}, said("Own"))
+    assert (source.state, source.events) == ({"n": 0}, session.events)

@@ -4,11 +4,13 @@ import random
 from functools import partial
 
 import pytest
+from langchain.agents import create_agent
 from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
     ModelRetryMiddleware,
     PIIMiddleware,
 )
+from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import (
     AIMessage,
     HumanMessage,
@@ -156,7 +158,7 @@ async def test_a_rewound_question_can_be_asked_again_under_its_id(store):
     assert len(await (await store.session("chat")).history()) == 4
 
 
-async def test_beside_a_checkpointer_an_edited_call_is_saved_and_a_rewind_holds(store):
+async def test_beside_a_checkpointer_an_approval_resumes_and_a_rewind_holds(store):
     approval = HumanInTheLoopMiddleware({"track": True})
     chat = Chat(SessionMiddleware(store), approval, checkpointer=InMemorySaver())
     await chat.say("Hello")
@@ -210,3 +212,22 @@ async def test_a_missing_thread_or_store_is_a_clear_error():
         invoke()
     with pytest.raises(InvalidArgument, match="takes a Store"):
         SessionMiddleware("chat.db")
+
+
+async def test_a_streamed_reply_is_saved_whole(store):
+    model = GenericFakeChatModel(messages=iter(["One two three"]))
+    agent = create_agent(model, middleware=[SessionMiddleware(store, session_id="chat")])
+    chunks = [c.text async for c, _ in agent.astream({"messages": ["Hi"]}, stream_mode="messages")]
+
+    assert len(chunks) > 1
+    history = await (await store.session("chat")).history()
+    assert [each.text for each in history] == ["Hi", "".join(chunks)] == ["Hi", "One two three"]
+
+
+@both_ways
+async def test_calls_that_run_in_parallel_are_recorded_once(store, is_async):
+    chat = Chat(SessionMiddleware(store), is_async=is_async)
+    await chat.say("Find " + " ".join(f"P-{n}" for n in range(8)))
+
+    history = await (await store.session("chat")).history()
+    assert [each.role for each in history] == ["user", "assistant", *["tool"] * 8, "assistant"]

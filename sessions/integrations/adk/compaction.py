@@ -15,7 +15,7 @@ from google.adk.events.event_actions import EventCompaction
 from google.genai.types import Content, Part
 
 from sessions import Session
-from sessions.integrations.adk.entries import Entry, is_said
+from sessions.integrations.adk.entries import entry_of, is_said
 
 _DERIVED = "sessions-window-"  # begins the ids of the events that are made here
 _LEFT_OUT = "[Earlier messages are left out here.]"
@@ -27,7 +27,7 @@ async def with_window(session: Session, tip: int, events: list[Event]) -> list[E
     """The events, with those that make ADK show the window."""
     events = [event for event in events if not event.id.startswith(_DERIVED)]
     context = await session.context(at=tip, format="gemini")
-    ids = {seq: Entry(message).fields["id"] for seq, message in context.originals.items()}
+    ids = {seq: entry_of(message).fields["id"] for seq, message in context.originals.items()}
     said = [event for event in get_active_events(events) if is_said(event)]
     added: Added = {}
     summary, previous = None, ""

@@ -1,7 +1,7 @@
 """ADK's events as messages in the `gemini` format: the content, with the rest beside it."""
 
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.adk.events import Event
 from google.adk.sessions import State
@@ -81,22 +81,26 @@ def _transcription(event: Event) -> Json:
     return {}
 
 
-class Entry:
+class Entry(NamedTuple):
     """One stored event."""
 
-    __slots__ = ("fields", "follows", "is_foreign", "seq")
-
-    def __init__(self, message: Message) -> None:
-        self.seq, payload = message.seq, message.payload
-        self.follows: int | None = payload.pop(FOLLOWS, None)
-        self.is_foreign = REST not in payload
-        self.fields: Json = _stand_in(message, payload) if self.is_foreign else payload.pop(REST)
-        self.fields.setdefault("content", payload)
+    seq: int
+    fields: Json
+    follows: int | None
+    is_stand_in: bool
 
     @property
     def state_delta(self) -> Json:
         delta: Json = self.fields.get("actions", {}).get("state_delta", {})
         return delta
+
+
+def entry_of(message: Message) -> Entry:
+    payload = message.payload
+    follows, is_stand_in = payload.pop(FOLLOWS, None), REST not in payload
+    fields = _stand_in(message, payload) if is_stand_in else payload.pop(REST)
+    fields.setdefault("content", payload)
+    return Entry(message.seq, fields, follows, is_stand_in)
 
 
 def _stand_in(message: Message, payload: Json) -> Json:
@@ -120,7 +124,7 @@ async def newest_first(session: Session, tip: int, page: int = _PAGE) -> AsyncIt
     before, page = None, min(page, _PAGE)
     while tip:
         messages = await session.history(at=tip, before=before, limit=page)
-        for entry in map(Entry, reversed(messages)):
+        for entry in map(entry_of, reversed(messages)):
             yield entry
             if entry.follows is not None:
                 tip, before = entry.follows, None
@@ -133,9 +137,9 @@ async def newest_first(session: Session, tip: int, page: int = _PAGE) -> AsyncIt
 
 def events_of(entries: list[Entry]) -> list[Event]:
     """A reply with no author goes to the nearest agent, or ADK would quote it as another's."""
-    known = (entry.fields["author"] for entry in entries if not entry.is_foreign)
+    known = (entry.fields["author"] for entry in entries if not entry.is_stand_in)
     agent = next((author for author in known if author != "user"), "model")
     for entry in entries:
         if (author := entry.fields["author"]) != "user":
-            agent = entry.fields["author"] = agent if entry.is_foreign else author
+            agent = entry.fields["author"] = agent if entry.is_stand_in else author
     return [event_from(entry.fields) for entry in entries]

@@ -23,10 +23,10 @@ from sessions import (
     Store,
     blocking,
 )
-from sessions.integrations.adk import entries
+from sessions.integrations.adk import entries, reading
 from sessions.integrations.adk import state as states
 from sessions.integrations.adk.compaction import with_window
-from sessions.integrations.adk.entries import Entry, Json, newest_first, payload_of
+from sessions.integrations.adk.entries import Json, newest_first, payload_of
 from sessions.integrations.adk.state import Digest, id_of
 
 
@@ -43,6 +43,7 @@ class SessionService(adk.BaseSessionService):
                 f"SessionService takes a Store, not {type(store).__name__}. Write "
                 "SessionService(Store(path_or_url))."
             )
+        self._remembered = reading.Remembered()
 
     async def session(self, *, app_name: str, user_id: str, session_id: str) -> Session:
         """The Store's handle on one of ADK's sessions: to search, compress, rewind or fork it."""
@@ -87,9 +88,12 @@ class SessionService(adk.BaseSessionService):
         try:
             handle = await self.session(app_name=app_name, user_id=user_id, session_id=session_id)
             info = await handle.info()
-            found, is_whole = await _read(handle, info.seq, config)
-            newest = found if is_whole or config.after_timestamp is None else ()
-            digest = await states.digest_of(handle, info, newest, is_whole=is_whole)
+            if is_whole := config.num_recent_events is None and config.after_timestamp is None:
+                found = await self._remembered.whole(handle, info)
+            else:
+                found = await reading.newest(handle, info.seq, config)
+            unbroken = found if config.after_timestamp is None else ()
+            digest = await states.digest_of(handle, info, unbroken, is_whole=is_whole)
             events = entries.events_of(found)
             # Only an event that is not a message can make the window differ from the history.
             if found and len(found) < info.seq - (0 if is_whole else found[0].seq - 1):
@@ -184,23 +188,6 @@ class SessionService(adk.BaseSessionService):
         return state | await states.read_shared(self.store, app, user)
 
 
-async def _read(handle: Session, tip: int, config: GetSessionConfig) -> tuple[list[Entry], bool]:
-    """The entries that are asked for, oldest first, and whether they are all there are."""
-    limit, since = config.num_recent_events, config.after_timestamp
-    found: list[Entry] = []
-    if limit == 0:
-        return found, False
-    is_whole = True
-    async for entry in newest_first(handle, tip, limit or tip + 1):
-        if since is not None and entry.fields["timestamp"] < since:
-            is_whole = False
-            continue
-        found.append(entry)
-        if len(found) == limit:
-            return found[::-1], False
-    return found[::-1], is_whole
-
-
 async def _revision(handle: Session, session: adk.Session) -> int:
     """The seq that the object was read at. One that was serialised since has only its time."""
     if (session._storage_update_marker or "").isdecimal():
@@ -215,7 +202,7 @@ async def _rewinding(
     handle: Session, seen: int, events: list[Event]
 ) -> tuple[list[Json], int | None]:
     """ADK's rewind is one of the log's too, or summaries would keep what it took back."""
-    stored, _ = await _read(handle, seen, GetSessionConfig())
+    stored = await reading.newest(handle, seen, GetSessionConfig())
     earlier = entries.events_of(stored)
     live = {id(event) for event in get_active_events([*earlier, *events])}
     payloads = [payload_of(event, is_live=id(event) in live) for event in events]

@@ -7,6 +7,7 @@ erased with them. An app's and a user's are each the metadata of a session that 
 import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+from uuid import uuid4
 
 from google.adk.sessions import State
 
@@ -70,6 +71,7 @@ class Digest(NamedTuple):
     time: float  # and its timestamp
     base: Json  # the state that it was created with
     changes: Json
+    epoch: str = ""  # the same until an erasure drops the digest
 
     @property
     def state(self) -> Json:
@@ -106,8 +108,10 @@ async def digest_of(
 
 
 async def renewed_digest(session: Session, info: SessionInfo) -> Digest:
-    digest = await digest_of(session, info)
-    await session.update_metadata({_DIGEST: {"adk": list(digest)}})
+    kept, digest = kept_digest(info), await digest_of(session, info)
+    stored = list(digest._replace(epoch=kept.epoch if kept else uuid4().hex))
+    unchanged = {_DIGEST: info.metadata.get(_DIGEST)}  # or it would bring back what was erased
+    await session.update_metadata({_DIGEST: {"adk": stored}}, only_if=unchanged)
     return digest
 
 
