@@ -14,8 +14,9 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from sessions.errors import InvalidArgument, LimitExceeded, SessionsError
-from sessions.limits import MAX_NESTING, MAX_VALUE_BYTES
+from sessions.errors import InvalidArgument, SessionsError
+from sessions.limits import MAX_NESTING
+from sessions.messages.measuring import check_shape, check_size, too_deep
 
 EXACT = '{"$exact":'
 
@@ -24,26 +25,28 @@ def encode(
     value: Any, what: str, refusal: type[SessionsError] = InvalidArgument
 ) -> tuple[str, Any]:
     """The text for a user's value, and a plain copy of it. SDK objects become their dumps."""
-    return _encode(plain(value), what, refusal, MAX_NESTING)
+    value = plain(value)
+    text, copied = (check_shape(value, what) and _as_json(value)) or _tagged(
+        value, _Tagger(what, refusal, MAX_NESTING)
+    )
+    check_size(len(text), what)
+    return text.decode(), copied
 
 
-def _encode(value: Any, what: str, refusal: type[SessionsError], nesting: int) -> tuple[str, Any]:
+def _as_json(value: Any) -> tuple[bytes, Any] | None:
     try:
-        data = _sized(to_json(value), what)
-        copied = from_json(data, allow_inf_nan=False, cache_strings="keys")
-        # JSON quietly turns tuples, bytes and number keys into something else.
-        if copied == value and not data.startswith(b'{"$exact":'):
-            if len(data) > 2 * nesting and data.count(b"{") + data.count(b"[") > nesting:
-                _check_depth(copied, what, nesting)
-            return data.decode(), copied
-    except LimitExceeded:
-        raise
-    except (ValueError, RecursionError):
-        pass
-    tagger = _Tagger(what, refusal, nesting)
+        text = to_json(value)
+        copied = from_json(text, allow_inf_nan=False, cache_strings="keys")
+    except ValueError:
+        return None
+    # JSON quietly turns tuples, bytes and number keys into something else.
+    return (text, copied) if copied == value and not text.startswith(b'{"$exact":') else None
+
+
+def _tagged(value: Any, tagger: "_Tagger") -> tuple[bytes, Any]:
     tagged = tagger.tag(value, 0, from_sdk=False)
-    text = _sized(to_json({"$exact": tagged} if tagger.used else tagged), what).decode()
-    return text, decode(text)
+    text = to_json({"$exact": tagged} if tagger.used else tagged)
+    return text, decode(text.decode())
 
 
 def encode_object(value: Any, what: str) -> tuple[str, dict[str, Any]]:
@@ -55,7 +58,10 @@ def encode_object(value: Any, what: str) -> tuple[str, dict[str, Any]]:
 
 def dump(value: Any) -> str:
     """The text for a record of our own, made of values that `encode` has accepted."""
-    return _encode(value, "The record", InvalidArgument, MAX_NESTING + 8)[0]
+    text, _ = _as_json(value) or _tagged(
+        value, _Tagger("The record", InvalidArgument, MAX_NESTING + 8)
+    )
+    return text.decode()
 
 
 def decode(text: str) -> Any:
@@ -87,7 +93,7 @@ def as_object(text: str) -> dict[str, Any] | None:
     """The JSON object in a text, if it is one that a request can carry."""
     try:
         value = from_json(text, allow_inf_nan=False)
-        _check_depth(value, "The text")
+        check_shape(value, "The text")
     except (ValueError, TypeError):
         return None
     # A number such as 1e999 is read as infinity, which can't be written again.
@@ -117,7 +123,7 @@ class _Tagger:
         value = value.value if isinstance(value, Enum) else plain(value)
         from_sdk = from_sdk or isinstance(value, _Dump)
         if isinstance(value, dict | list) and depth >= self.nesting:
-            raise _too_deep(self.what)
+            raise too_deep(self.what)
         if isinstance(value, dict):
             return {
                 self._key(key): self.tag(inner, depth + 1, from_sdk=from_sdk)
@@ -194,28 +200,3 @@ def _text(encoded: str) -> str:
 
 def _base64(data: bytes) -> str:
     return b64encode(data).decode()
-
-
-def _sized(data: bytes, what: str) -> bytes:
-    if len(data) > MAX_VALUE_BYTES:
-        raise LimitExceeded(
-            f"{what} is {len(data):,} bytes as JSON; the limit is {MAX_VALUE_BYTES:,}. "
-            "Keep large files elsewhere and store a link."
-        )
-    return data
-
-
-def _check_depth(value: Any, what: str, nesting: int = MAX_NESTING) -> None:
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(nesting):
-        inner = (v for each in level for v in (each.values() if type(each) is dict else each))
-        level = [v for v in inner if type(v) is dict or type(v) is list]
-        if not level:
-            return
-    raise _too_deep(what)
-
-
-def _too_deep(what: str) -> LimitExceeded:
-    return LimitExceeded(
-        f"{what} is nested more than {MAX_NESTING} levels deep, or contains itself. Flatten it."
-    )

@@ -1,5 +1,6 @@
 """Opening SQLite databases."""
 
+import asyncio
 import os
 import sqlite3
 import threading
@@ -8,6 +9,7 @@ from pathlib import Path
 from uuid import uuid4
 from weakref import WeakSet
 
+import aiosqlite
 from sqlalchemy import URL, NullPool
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
@@ -32,7 +34,7 @@ class Memory:
 
 
 class Connection(sqlite3.Connection):
-    """Made and used in aiosqlite's thread. `in_use` is held around every piece of work."""
+    """`in_use` is held around every piece of work, so that a fork can wait for its end."""
 
     def __init__(self, place: Path | Memory, create: bool, timeout: float) -> None:
         self.place, self.in_use = place, threading.Lock()
@@ -56,11 +58,15 @@ class Connection(sqlite3.Connection):
 
 
 def make_engine(place: Path | Memory, *, create: bool, timeout: float) -> AsyncEngine:
-    return create_async_engine(
-        URL.create("sqlite+aiosqlite", database=str(place)),
-        poolclass=NullPool,
-        connect_args={"factory": lambda *_, **__: Connection(place, create, timeout)},
-    )
+    async def connect() -> aiosqlite.Connection:
+        # Opened beforehand: when aiosqlite fails to open one, its thread can outlive the loop.
+        opened = await asyncio.to_thread(Connection, place, create, timeout)
+        connection = aiosqlite.Connection(lambda: opened, iter_chunk_size=64)
+        connection._thread.daemon = True  # a Store left open must not keep Python from exiting
+        return await connection
+
+    url = URL.create("sqlite+aiosqlite", database=str(place))
+    return create_async_engine(url, async_creator=connect, poolclass=NullPool)
 
 
 def _file_uri(path: Path, create: bool) -> str:

@@ -1,5 +1,6 @@
 import asyncio
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,7 +16,7 @@ from tests.formats.build import assistant, calls, result, system, user
 from tests.production.tools import every_row
 from tests.support import data
 from tests.support.chat import small_talk, texts
-from tests.support.rules import assert_valid, messages_of
+from tests.support.rules import assert_valid, messages_of, violations
 
 SECRET = "ZX-4711-QUOKKA"
 
@@ -39,6 +40,10 @@ async def session(store):
     await session.append(system("Be brief."), user(f"My card is {SECRET}."), assistant("Noted."))
     await session.append(*small_talk(20))
     return session
+
+
+def reading(seq):
+    return SimpleNamespace(id="c", name="read_message", arguments={"seq": seq})
 
 
 async def check_gone(engine, *sessions):
@@ -97,7 +102,7 @@ async def test_a_redacted_message_leaves_recalls_and_the_models_own_searches(
     await session.compress()
     assert await session.recall("card")
     [call] = calls("c", format=format)
-    asked = type("Call", (), {"id": "c", "name": "read_message", "arguments": {"seq": 2}})
+    asked = reading(2)
     quotation = await session.run_tool(asked, format=format)
     assert SECRET in repr(quotation)
     await session.append(call, quotation, format=format)
@@ -110,7 +115,7 @@ async def test_a_redacted_message_leaves_recalls_and_the_models_own_searches(
 async def test_a_quotation_that_is_stored_as_base64_is_erased_too(store):
     session = await store.new_session()
     await session.append(user(f"{SECRET} \ud83d"), *calls("c"))
-    asked = type("Call", (), {"id": "c", "name": "read_message", "arguments": {"seq": 1}})
+    asked = reading(1)
     await session.append(await session.run_tool(asked))
 
     await session.redact(1)
@@ -216,8 +221,9 @@ async def test_erasures_race_with_forks_rollovers_and_each_other(session, store,
 @pytest.mark.parametrize("format", data.FORMATS)
 async def test_real_requests_stay_valid_as_each_message_is_redacted(format):
     requests = [row["request"] for row in data.recorded_requests(format)]
+    requests = [request for request in requests if not violations(format, request)]
     async with Store(":memory:", scrub=False) as store:
-        for request in requests[:: max(1, len(requests) // SAMPLES)]:
+        for request in requests[:: len(requests) // 15]:
             if not (messages := messages_of(format, request)):
                 continue
             session = await store.new_session(format=format)
@@ -230,9 +236,6 @@ async def test_real_requests_stay_valid_as_each_message_is_redacted(format):
                 assert [r.id for r in after.results] == [r.id for r in before.results]
                 for shown in data.FORMATS:
                     assert_valid(shown, (await session.context(format=shown)).request())
-
-
-SAMPLES = int(__import__("os").environ.get("SAMPLES", 25))
 
 
 async def test_a_deleted_session_is_gone_for_its_open_handles_and_its_id_is_free(

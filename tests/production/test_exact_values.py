@@ -5,6 +5,7 @@ from collections import OrderedDict
 from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 from enum import IntEnum
+from itertools import count
 from uuid import UUID
 
 import pytest
@@ -73,7 +74,7 @@ def test_any_value_is_stored_exactly_or_refused_clearly(target):
 
 @pytest.mark.parametrize(
     "value",
-    [(1,), {1}, {1: 2}, float("nan"), Decimal(1), UUID(int=1), bytearray(1), 10**5000, iter([1])],
+    [(1,), {1}, {1: 2}, float("nan"), Decimal(1), UUID(int=1), bytearray(1), 10**5000, count()],
     ids=lambda value: type(value).__name__,
 )
 async def test_what_json_would_change_is_refused(value):

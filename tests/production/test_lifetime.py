@@ -2,17 +2,19 @@
 
 import asyncio
 import gc
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
-from sessions import Store
+from sessions import StorageError, Store
+from sessions.storage.sqlite import SQLite
 from tests.formats.build import user
 from tests.production.tools import python, sql
 from tests.support.chat import texts
-from tests.support.writers import Audit, until
+from tests.support.writers import Audit, exit_codes, start, until
 
 NEVER_CLOSED = """
 import asyncio, sys
@@ -103,6 +105,38 @@ async def test_a_forked_child_and_its_parent_both_keep_what_they_write(target):
     async with Store(target) as store:
         said = await texts(await store.session("chat"))
     assert said == ["parent", "child", "parent again", "child, once the parent has closed"]
+
+
+async def fork_inside_a_transaction(path):
+    async def child():
+        with pytest.raises(StorageError, match="spawn"):
+            await Store(path).new_session()
+
+    def fork_and_wait():
+        if not (pid := os.fork()):
+            try:
+                asyncio.run(child())
+                os._exit(0)
+            finally:
+                os._exit(1)
+        assert os.waitpid(pid, 0)[1] == 0
+
+    async with Store(path) as store:
+        session = await store.new_session()
+        append = SQLite.append
+
+        async def interrupted(self, claims, now):
+            won = await append(self, claims, now)
+            fork_and_wait()
+            return won
+
+        SQLite.append = interrupted
+        await session.update_state({"kept": True})
+        assert await session.state() == {"kept": True}
+
+
+async def test_a_child_forked_inside_a_transaction_is_refused_and_harms_nothing(tmp_path):
+    assert await exit_codes([start(fork_inside_a_transaction, tmp_path / "chat.db")]) == [0]
 
 
 async def test_closing_finishes_the_appends_under_way_and_a_later_call_reopens(store, session):

@@ -26,8 +26,11 @@ async def test_input_past_a_limit_is_refused_with_the_limit_and_nothing_saved(st
     looped, long = user("hi"), "x" * (limits.MAX_NAME_CHARS + 1)
     looped["again"] = looped
     large = user("x" * (limits.MAX_VALUE_BYTES - 100))
+    doubling = reduce(lambda inner, _: [inner, inner], range(100), [])
     refusals = [
         ("67,108,864", session.append(user("x" * limits.MAX_VALUE_BYTES))),
+        ("67,108,864", session.append({**user("hi"), "copies": [large] * 10_000})),
+        ("67,108,864", session.append({**user("hi"), "doubling": doubling})),
         ("268,435,456", session.append(*[large] * 1000)),
         ("100,000", session.append(*[user("hi")] * (limits.MAX_BATCH_MESSAGES + 1))),
         ("128", session.append({**user("hi"), "deep": nested(128)})),

@@ -139,6 +139,20 @@ async def test_the_database_refuses_to_change_or_delete_events(session, engine):
     assert await texts(session) == ["[erased]", "kept"]
 
 
+async def test_a_role_that_may_only_change_rows_works_in_its_own_schema(cluster, postgres_url):
+    cluster.sql("CREATE SCHEMA tenant; CREATE ROLE plain LOGIN", postgres_url)
+    url = f"{postgres_url}?schema=tenant"
+    async with Store(postgres_url) as public, Store(url):
+        await public.new_session("chat")
+    rows = "SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA tenant"
+    cluster.sql(f"GRANT USAGE ON SCHEMA tenant TO plain; GRANT {rows} TO plain", postgres_url)
+
+    async with Store(url.replace("tester", "plain"), migrate=False) as store:
+        session = await store.new_session("chat")
+        await session.redact(await session.append(user("hello")))
+        await store.delete_session("chat")
+
+
 @pytest.mark.parametrize("target", ["postgresql"], indirect=True)
 async def test_events_can_be_partitioned_by_session(store, engine):
     await sql(

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from sessions import Compression, InvalidArgument, SessionExists, StorageError, Store
+from sessions import Busy, Compression, InvalidArgument, SessionExists, StorageError, Store
 from tests.formats.build import user
 from tests.production.tools import sql
 from tests.support.chat import shown, small_talk, texts
@@ -80,6 +80,19 @@ async def test_on_a_connection_in_autocommit_each_write_commits(store, session, 
         await connection.execution_options(isolation_level="AUTOCOMMIT")
         await (await store.using(connection).session("chat")).append(user("kept"))
     assert await texts(session) == ["kept"]
+
+
+@pytest.mark.parametrize("target", ["postgresql"], indirect=True)
+async def test_a_wait_for_a_lock_times_out_and_leaves_the_transaction_usable(
+    store, session, target, engine
+):
+    async with engine.begin() as holder, engine.begin() as connection:
+        await (await store.using(holder).session("chat")).append(user("first"))
+        waiting = await Store(target, timeout=0.1).using(connection).session("chat")
+        with pytest.raises(Busy):
+            await waiting.append(user("second"))
+        await order(connection)
+    assert await sql(engine, "SELECT * FROM orders") == [(1,)]
 
 
 async def test_tasks_and_views_take_turns_on_one_connection(store, session, engine):

@@ -62,12 +62,11 @@ class Ledger:
         for number in count() if appends is None else range(appends):
             await self.append(session, writer, number)
 
-    async def insist(self, session, writer, number, filler=""):
-        """Retry by key, as an application should. Returns how many attempts failed."""
-        for failures in count():
+    async def insist(self, session, writer, number):
+        """Retry by key, as an application should."""
+        while True:
             try:
-                await self.append(session, writer, number, filler, key=f"{writer} {number}")
-                return failures
+                return await self.append(session, writer, number, key=f"{writer} {number}")
             except StorageError:
                 await asyncio.sleep(0.05)
 

@@ -1,0 +1,68 @@
+"""Every database that a release wrote must open whole in every later one."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+from sqlalchemy import make_url
+
+from sessions import Store
+from sessions.log.rows import KINDS
+from sessions.storage.tables import REVISIONS
+from tests.formats.build import user
+from tests.released.write import HERE, contents
+from tests.support.rules import assert_valid
+
+
+@pytest.fixture(params=REVISIONS)
+def revision(request):
+    return request.param
+
+
+@pytest.fixture
+async def store(target, revision, request):
+    url = make_url(target)
+    engine = url.get_backend_name()
+    script = (HERE / f"{revision}.{engine}.sql").read_text(encoding="utf-8")
+    if engine == "sqlite":
+        with closing(sqlite3.connect(url.database)) as db:
+            db.executescript(script)
+    else:
+        request.getfixturevalue("cluster").restore(script, target)
+    async with Store(target) as opened:
+        yield opened
+
+
+def only(fields, of):
+    """A later release may show more fields than were recorded."""
+    if not isinstance(fields, dict) or not fields:
+        return of
+    return {name: only(inner, of[name]) for name, inner in fields.items()}
+
+
+async def test_it_reads_as_it_did_when_it_was_written(store, revision):
+    expected = dict(map(json.loads, (HERE / f"{revision}.jsonl").read_text().splitlines()))
+    found = await contents(store)
+
+    assert found.keys() == expected.keys()
+    for name, fields in expected.items():
+        assert only(fields, found[name]) == fields, name
+        assert found[name].get("state") == fields.get("state"), name
+
+
+async def test_its_sessions_carry_on(store):
+    main, fork = await store.session("main", user_id="ann"), await store.session("fork of fork")
+    assert {event.kind for event in await main.events()} == set(KINDS[:6])
+    assert await main.append(user("again"), key="first") == 2
+    assert (await main.search("QX7731"))[0].message.seq == 2
+
+    await main.rewind("clipped")
+    await main.append(user("Years later."))
+    await main.compress()
+    await fork.redact(2)
+
+    assert (await main.message(2)).erased
+    assert (await (await store.session("rollover")).context()).summary is None
+    assert_valid("openai", (await main.context()).request(), strict=True, sending=True)
+    assert await store.delete_user("ann") == 5
