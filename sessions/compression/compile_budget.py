@@ -1,5 +1,6 @@
 """A plain list of messages fitted to a budget, with no database."""
 
+import asyncio
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
@@ -30,6 +31,7 @@ BudgetStrategy = Literal["drop-oldest", "sliding-window", "summarize"]
 STRATEGIES = ("drop-oldest", "sliding-window", "summarize")
 SLIDING_TURNS = 10
 _SUMMARY_SHARE = 0.25  # of the room for messages
+_MANY = 1_000  # messages; more are read and counted in a thread
 _TOKENS_A_MESSAGE = 80  # a first guess at how much of the list to read
 
 
@@ -103,13 +105,18 @@ async def compile_budget(
         keep = recent(window)
         return fitter.fit(window.only(keep) if is_sliding else window, seq=seq, keep=keep)
 
+    async def read(reach: int) -> Steps:
+        if min(reach, seq) <= _MANY:
+            return listed.window(reach)
+        return await asyncio.to_thread(_counted, listed, reach, renderer)
+
     room = max(int(fitter.room(listed.window(0))), 0)
     reach = 0 if is_sliding else room // _TOKENS_A_MESSAGE
-    while (context := fitted(window := listed.window(reach))) is None:
+    while (context := fitted(window := await read(reach))) is None:
         reach = reach * 5 // 4 + 8
     summarizes = strategy == "summarize" and context._omitted > 0
     if summarizes:
-        window = listed.window(seq)
+        window = await read(seq)
     if clip and not context.fits:
         spared = int(room * _SUMMARY_SHARE) if summarizes else 0
         squeezed = fitter.squeezed(window, spared, recent(window))
@@ -119,6 +126,12 @@ async def compile_budget(
         context = fitted(await _summarized(window, fitter, compressor, turns)) or context
     shown = {name: getattr(context, name) for name in context.__dataclass_fields__}
     return Compiled(**shown, strategy=strategy, _listed=listed)
+
+
+def _counted(listed: Listed, reach: int, renderer: Renderer) -> Steps:
+    window = listed.window(reach)
+    renderer.tokens(window.steps)  # each step remembers its count
+    return window
 
 
 @cache

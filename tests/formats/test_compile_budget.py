@@ -1,6 +1,7 @@
 """compile_budget: a context from a plain list."""
 
 import copy
+import threading
 
 import pytest
 from openai.types.chat import ChatCompletionMessage
@@ -161,6 +162,18 @@ async def test_a_long_list_is_read_only_at_its_end_and_where_something_is_always
     assert compiled.messages[:3] == [PROMPT, system("Later."), user("Go.")]
     assert 20 < sum(message.was_read for message in messages) < 100
     assert counter.counted < 100
+
+
+async def test_thousands_of_messages_are_counted_off_the_event_loop():
+    class Threads(set):
+        def count(self, text):
+            self.add(threading.current_thread() if "question-7." in text else None)
+            return 1
+
+    compiled = await compile_budget(turns(1_000), budget=10**6, counter=(threads := Threads()))
+
+    assert compiled.messages == turns(1_000)
+    assert len(threads) == 2 and threading.current_thread() not in threads
 
 
 async def test_sdk_objects_are_taken_and_dropped_as_they_were_given():

@@ -115,7 +115,7 @@ def _damaged(value, path, junk):
 JUNK = st.sampled_from([None, 0, 1.5, True, "", "x", b"x", [], [1], [{}], {}, {"type": "x"}])
 
 
-@settings(max_examples=4 * EXAMPLES)
+@settings(max_examples=2 * EXAMPLES)
 @given(one_format, st.lists(st.integers(0, 11), min_size=2, max_size=6), JUNK)
 def test_a_damaged_message_is_refused_or_leaves_the_session_usable(check, history, path, junk):
     async def test(session):

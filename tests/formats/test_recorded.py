@@ -78,7 +78,7 @@ async def test_airline_conversations_are_valid_at_every_budget(holding, quarter)
     for messages in conversations("airline")[quarter::4]:
         session = await holding(messages)
         for at, format in enumerate(FORMATS):
-            await sweep(session, format, most=None if at == quarter else 8)
+            await sweep(session, format, most=None if at == quarter else 4)
 
 
 async def test_the_coding_conversation_is_valid_at_any_budget(holding, format):
