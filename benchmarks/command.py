@@ -28,12 +28,13 @@ COMMANDS = (
     "report {id} -o report.html",
     "export {id} -o {id}.jsonl",
     "export {id} --full -o {id}-full.jsonl",
-    "import {id}.jsonl --id {id}-{run}",
-    "import {id}-full.jsonl --id {id}-full-{run}",
+    "import {id}.jsonl --id {id}-copy",
+    "import {id}-full.jsonl --id {id}-full-copy",
     "fork {id}",
     "rewind {id} --undo 1",
-    "delete {id}-{run} --yes",
+    "delete {id}-copy --yes",
 )
+QUICK = [each for each in COMMANDS if each.startswith(("context", "report"))]
 
 
 def conversation(size):
@@ -55,7 +56,7 @@ async def fill(folder):
                 await session.append(*messages[start : start + 50])
 
 
-def seconds(folder, command, runs, id=None):
+def seconds(folder, command, runs=1):
     # Bytecode is cached, as it is in an installed package.
     environment = {
         **os.environ,
@@ -64,9 +65,8 @@ def seconds(folder, command, runs, id=None):
         "PYTHONDONTWRITEBYTECODE": "",
         "SESSIONS_DB": "sessions.db",
     }
-    times = []
-    for run in range(runs):
-        arguments = [sys.executable, "-m", "sessions", *command.format(id=id, run=run).split()]
+    arguments, times = [sys.executable, "-m", "sessions", *command.split()], []
+    for _ in range(runs):
         start = time.perf_counter()
         subprocess.run(
             arguments, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL
@@ -75,17 +75,19 @@ def seconds(folder, command, runs, id=None):
     return median(times)
 
 
-def main(runs):
+def main(commands):
     with TemporaryDirectory() as folder:
         asyncio.run(fill(folder))
-        seconds(folder, "demo --report report.html", 1)
-        print(f"Seconds, the median of {runs}, with Python's own start. SQLite.")
-        print(f"{'--help':26}{seconds(folder, '--help', 3 * runs):8.2f}")
-        print(f"{'demo':26}{seconds(folder, 'demo', runs):8.2f}")
+        seconds(folder, "demo --report report.html")
+        print(
+            "Seconds on SQLite, with Python's own start: one run each, and the median of 9 for help."
+        )
+        print(f"{'--help':26}{seconds(folder, '--help', runs=9):8.2f}")
+        print(f"{'demo':26}{seconds(folder, 'demo'):8.2f}")
         print(f"{'messages':26}" + "".join(f"{size:8,}" for size in SIZES.values()))
-        for command in COMMANDS:
+        for command in commands:
             name = command.split()[0] + " (full)" * ("full" in command)
-            times = [seconds(folder, command, runs, id) for id in SIZES]
+            times = [seconds(folder, command.format(id=id)) for id in SIZES]
             print(f"{name:26}" + "".join(f"{each:8.2f}" for each in times))
         print(
             f"The long report takes {(Path(folder) / 'report.html').stat().st_size / 1e6:.1f} MB."
@@ -93,4 +95,4 @@ def main(runs):
 
 
 if __name__ == "__main__":
-    main(1 if "--quick" in sys.argv else 3)
+    main(QUICK if "--quick" in sys.argv else COMMANDS)
