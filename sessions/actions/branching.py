@@ -7,6 +7,7 @@ from sessions.actions.backend import Access
 from sessions.actions.rewinding import Point, resolve
 from sessions.compression.strategies import Summary
 from sessions.context.clip import clipped
+from sessions.context.window import Steps
 from sessions.log import writing
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Draft, Written
@@ -70,23 +71,25 @@ async def _roll(access: Access, name: str) -> SessionInfo | None:
 
 def _carried(access: Access, seen: Snapshot, steps: list[Step], fallback: str | None) -> Written:
     """Copies of the window's messages, then a checkpoint with its summary and clips."""
-    verbatim = [step for step in (*seen.window.prompt, *steps) if step.kind != "summary"]
-    drafts = [_copy(message) for step in verbatim for message in step.messages]
+    drafts: list[Draft] = []
+
+    def copied(step: Step) -> Step:
+        if step.kind == "summary":
+            return step
+        start = len(drafts)
+        drafts.extend(map(_copy, step.messages))
+        copies = Step([each.message(seq) for seq, each in enumerate(drafts[start:], start + 1)])
+        # A clip names its seq, so it is made again.
+        clips = [text for texts in step.clips.values() for text in texts if text]
+        renderer = access.renderer
+        return clipped(copies, max(map(renderer.count, clips)), renderer) if clips else copies
+
+    prompt, carried = tuple(map(copied, seen.window.prompt)), list(map(copied, steps))
     written = writing.messages(Snapshot(), drafts, keep=len(drafts))
-    seq, renderer = len(seen.window.prompt), access.renderer
-    renumbered = []
-    for step in steps:
-        if step.kind != "summary":
-            copies = Step(
-                [drafts[seq + at].message(seq + at + 1) for at in range(len(step.messages))]
-            )
-            seq += len(step.messages)
-            sizes = [
-                renderer.count(text) for texts in step.clips.values() for text in texts if text
-            ]
-            step = clipped(copies, max(sizes), renderer) if sizes else copies
-        renumbered.append(step)
-    tokens = renderer.tokens(renumbered, inf)
+    if not seen.checkpoint and steps == list(seen.window.steps):
+        return written
+    # Even with no summary, a checkpoint stops reasoning signed for the longer history.
+    tokens = access.renderer.tokens(carried, inf)
     figures = {
         "strategy": "Rollover",
         "tokens_before": tokens,
@@ -94,13 +97,8 @@ def _carried(access: Access, seen: Snapshot, steps: list[Step], fallback: str | 
         "messages_removed": 0,
         "fallback": fallback,
     }
-    # Without a checkpoint, reasoning signed for the longer history would be sent again.
-    is_cut = seen.checkpoint or len(verbatim) < len(seen.window.prompt) + len(seen.window.steps)
-    return (
-        written.then(writing.checkpoint(written.snapshot, renumbered, figures))
-        if is_cut
-        else written
-    )
+    before = written.snapshot._replace(window=Steps(prompt))
+    return written.then(writing.checkpoint(before, carried, figures))
 
 
 def _copy(message: Message) -> Draft:

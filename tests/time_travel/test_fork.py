@@ -129,3 +129,11 @@ async def test_a_rollovers_clipped_result_names_its_new_seq(session):
 
 async def test_an_empty_session_rolls_over_to_an_empty_one(session):
     assert await (await session.rollover()).events() == []
+
+
+async def test_a_rollover_keeps_a_later_system_message_once_and_in_its_place(session):
+    await session.append(system("A"), *small_talk(5), system("B"), *small_talk(30, start=5))
+
+    messages = await shown(await session.rollover())
+
+    assert [at for at, message in enumerate(messages) if message["role"] == "system"] == [0, 2]
