@@ -46,9 +46,7 @@ async def _head(session: Session) -> int:
 
 
 async def _revoked(session: Session, at: int) -> list[str]:
-    if not at:
-        return []
-    if "record" in (payload := (await session.message(at)).payload).get(NATIVE, ()):
-        return revoking.listed([payload])
-    earlier = await session.history(limit=LOOK_BACK, at=at)
-    return revoking.listed(message.payload for message in earlier)
+    payloads = [message.payload for message in await session.history(limit=1, at=at)]
+    if payloads and "record" not in payloads[0].get(NATIVE, ()):
+        payloads = [message.payload for message in await session.history(limit=LOOK_BACK, at=at)]
+    return revoking.listed(payloads)
