@@ -79,9 +79,7 @@ def main(commands):
     with TemporaryDirectory() as folder:
         asyncio.run(fill(folder))
         seconds(folder, "demo --report report.html")
-        print(
-            "Seconds on SQLite, with Python's own start: one run each, and the median of 9 for help."
-        )
+        print("Seconds on SQLite, with Python's own start: one run each, but 9 for help.")
         print(f"{'--help':26}{seconds(folder, '--help', runs=9):8.2f}")
         print(f"{'demo':26}{seconds(folder, 'demo'):8.2f}")
         print(f"{'messages':26}" + "".join(f"{size:8,}" for size in SIZES.values()))
