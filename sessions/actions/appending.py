@@ -18,8 +18,8 @@ from sessions.messages.formats import Format, accept
 from sessions.messages.message import micros_of, now
 from sessions.messages.parts import Json
 from sessions.storage import statements
-from sessions.storage.database import acquire
 from sessions.storage.log import Log
+from sessions.storage.pool import acquire
 from sessions.storage.tables import escape
 from sessions.storage.writer import Outcome
 

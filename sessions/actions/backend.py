@@ -147,7 +147,7 @@ def _abandon(has_ended: Callable[[asyncio.AbstractEventLoop], bool]) -> None:
     """For loops that ended without closing their generators, as `loop.close()` alone does."""
     for database in list(_unclosed):
         if has_ended(database.loop) and _unclosed.pop(database, False):
-            database.abandon()
+            database.pool.abandon()
 
 
 def _disown_connections() -> None:

@@ -9,8 +9,9 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sessions.errors import StorageError
-from sessions.storage.database import Database, driver_of
+from sessions.storage.database import Database
 from sessions.storage.driver import Driver, Work
+from sessions.storage.pool import driver_of
 
 T = TypeVar("T")
 

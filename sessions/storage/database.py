@@ -3,17 +3,11 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Coroutine, Sequence
-from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
-from sqlalchemy import Connection, StaticPool
-from sqlalchemy import exc as sqlalchemy_errors
-from sqlalchemy.ext.asyncio import AsyncConnection
-
-from sessions.errors import Busy, SessionsError, StorageError
-from sessions.storage.driver import Collided, Driver, Lost, Unreachable, Work
-from sessions.storage.postgres import Postgres
-from sessions.storage.sqlite import SQLite
+from sessions.errors import Busy, StorageError
+from sessions.storage.driver import Collided, Driver, Lost, Work
+from sessions.storage.pool import Pool, acquire
 from sessions.storage.statements import Statement, Values
 from sessions.storage.target import Target
 
@@ -70,33 +64,27 @@ class Pooled(Database):
     def __init__(self, target: Target) -> None:
         super().__init__(target.timeout)
         self.loop = asyncio.get_running_loop()
-        self._target, self._engine = target, target.engine()
-        is_single = isinstance(self._engine.pool, StaticPool)
-        self._slots = asyncio.Semaphore(1 if is_single else target.pool_size)
-        # Checking a connection out costs more than a query, so our own are pooled here instead.
-        # Giving back a StaticPool's only one would roll back the application's work on it.
-        self._holds = target.is_own or is_single
-        self._idle: list[Driver] = []
+        self._target, self.pool = target, Pool(target, self.spawn)
         # SQLite takes one writer at a time, and makes the others sleep and retry.
-        self._writing = asyncio.Lock() if self._engine.dialect.name == "sqlite" else None
+        self._writing = asyncio.Lock() if self.pool.engine.dialect.name == "sqlite" else None
         self._rewrites = 0
 
     async def read(self, work: Work[T]) -> T:
         for _ in range(self._target.pool_size):  # after a restart, each idle connection fails once
             try:
-                return await self._on_connection(work)
+                return await self.pool.run(work)
             except Lost as error:
                 if isinstance(error.__cause__, TimeoutError):
                     raise
-        return await self._on_connection(work)
+        return await self.pool.run(work)
 
     async def write(self, work: Work[T]) -> T:
         """Do work that writes. The caller must not be cancelled."""
         if self._writing is None:
-            return await self._on_connection(work)
+            return await self.pool.run(work)
         await acquire(self._writing, self.timeout, "this Store's other writes")
         try:
-            return await self._on_connection(work)
+            return await self.pool.run(work)
         finally:
             self._writing.release()
 
@@ -148,104 +136,6 @@ class Pooled(Database):
         """`in_haste` awaits as little as it can, for a loop that may stop at any moment."""
         while self.tasks:
             await asyncio.wait(self.tasks)
-        self._holds = False
         if in_haste:
-            self.abandon()
-        while self._idle:
-            await self._give_back(self._idle.pop())
-
-    def abandon(self) -> None:
-        """Close our own connections without the event loop's help."""
-        self._holds = False
-        while self._idle and self._target.is_own:
-            self._idle.pop().drop()
-
-    async def _on_connection(self, work: Work[T]) -> T:
-        await acquire(self._slots, self.timeout, "a connection of the pool")
-        driver = self._idle.pop() if self._idle else await self._check_out()
-        was_cancelled = False
-        try:
-            return await work(driver)
-        except asyncio.CancelledError:
-            was_cancelled = True
-            raise
-        finally:
-            if was_cancelled:
-                self.spawn(self._release(driver, settles=True))
-            elif self._holds and not driver.is_broken:
-                self._idle.append(driver)
-                self._slots.release()
-            else:
-                await self.to_the_end(self._release(driver))
-
-    async def _release(self, driver: Driver, *, settles: bool = False) -> None:
-        try:
-            if settles:
-                await driver.settle()
-        finally:
-            try:
-                if self._holds and not driver.is_broken:
-                    self._idle.append(driver)
-                else:
-                    await self._give_back(driver)
-            finally:
-                self._slots.release()
-
-    async def _give_back(self, driver: Driver) -> None:
-        with suppress(sqlalchemy_errors.SQLAlchemyError):
-            if driver.is_broken and not self._target.is_own:
-                await driver.connection.invalidate()
-            await driver.connection.close()
-
-    async def _check_out(self) -> Driver:
-        """For the holder of a slot, which is freed if this fails."""
-
-        def unwanted(task: asyncio.Task[Driver]) -> None:
-            if task.cancelled() or task.exception():
-                self._slots.release()
-            else:
-                self.spawn(self._release(task.result()))
-
-        connecting = self.spawn(self._connect())
-        try:
-            return await asyncio.shield(connecting)
-        except BaseException:
-            connecting.add_done_callback(unwanted)
-            raise
-
-    async def _connect(self) -> Driver:
-        try:
-            driver = await driver_of(await self._engine.connect(), self.timeout)
-            if self._target.is_own:  # or SQLAlchemy would complain of one that is never closed
-                await driver.connection.run_sync(Connection.detach)
-            return driver
-        except SessionsError:
-            raise
-        except sqlalchemy_errors.TimeoutError as error:
-            raise Busy("No connection of the engine's pool came free in time. Retry.") from error
-        except Exception as error:
-            cause = getattr(error, "orig", None) or error
-            raise Unreachable(
-                f"The database at {self._target} could not be opened: "
-                f"{str(cause).rstrip('.') or type(cause).__name__}. Check the address, the "
-                "permissions, and that any server is running."
-            ) from cause
-
-
-async def acquire(lock: asyncio.Lock | asyncio.Semaphore, timeout: float, what: str) -> None:
-    if not lock.locked():  # a timeout is slow to set up
-        await lock.acquire()
-        return
-    try:
-        async with asyncio.timeout(timeout):
-            await lock.acquire()
-    except TimeoutError:
-        raise Busy(
-            f"Waited {timeout:g} s for {what}. Nothing was saved. Slow down and retry, or give "
-            "the Store a longer timeout."
-        ) from None
-
-
-async def driver_of(connection: AsyncConnection, timeout: float) -> Driver:
-    raw = (await connection.get_raw_connection()).driver_connection
-    return (SQLite if connection.dialect.name == "sqlite" else Postgres)(connection, raw, timeout)
+            self.pool.abandon()
+        await self.pool.close()

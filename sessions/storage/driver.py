@@ -106,6 +106,9 @@ class Driver(ABC):
     def drop(self) -> None:
         """Close an idle connection without its event loop."""
 
+    async def close(self) -> None:
+        self.drop()
+
     async def settle(self) -> None:
         """Wait until nothing is left of a cancelled statement."""
         try:

@@ -89,6 +89,9 @@ class SQLite(Driver):
 
         await self._in_thread(end)
 
+    async def close(self) -> None:
+        await self.raw.close()  # in its thread, since the last one writes the log back
+
     def drop(self) -> None:
         self.raw._connection.close()
         self.raw._connection = None

@@ -1,14 +1,16 @@
 import asyncio
 import sqlite3
 from contextlib import closing
+from uuid import uuid4
 
 import pytest
+from sqlalchemy.ext.asyncio import create_async_engine
 
 from sessions import Busy, Conflict, SessionNotFound, StorageError, Store
 from sessions.storage.tables import REVISION, VERSION_TABLE
 from sessions.storage.writer import MAX_WAITING
 from tests.formats.build import user
-from tests.production.tools import as_logged, sql
+from tests.production.tools import as_logged, sql, with_driver
 from tests.support.chat import texts
 from tests.support.writers import Audit, exit_codes, processes, start
 
@@ -153,7 +155,8 @@ async def test_a_server_that_defaults_to_serializable_refuses_no_append(target, 
     assert await ledger.audit(target) == Audit()
 
 
-async def test_p5_clients_work_through_pgbouncer_in_transaction_mode(cluster, postgres_url, ledger):
+@pytest.mark.parametrize("own_engine", [True, False])
+async def test_p5_clients_work_through_pgbouncer(cluster, postgres_url, ledger, own_engine):
     async def client(url, number):
         async with Store(url, pool_size=3) as store:
             shared, own = await store.session("chat", create=True), await store.new_session()
@@ -168,7 +171,10 @@ async def test_p5_clients_work_through_pgbouncer_in_transaction_mode(cluster, po
 
     with cluster.pgbouncer(server_connections=2) as port:
         url = postgres_url.replace(f":{cluster.port}/", f":{port}/")
-        await asyncio.gather(*(client(url, number) for number in range(5)))
+        names = {"statement_cache_size": 0, "prepared_statement_name_func": lambda: f"s{uuid4()}"}
+        engine = create_async_engine(with_driver(url), connect_args=names)
+        await asyncio.gather(*(client(url if own_engine else engine, n) for n in range(5)))
+        await engine.dispose()
 
     assert len(ledger) == 200
     assert await ledger.audit(postgres_url) == Audit()

@@ -190,7 +190,7 @@ async def awaited(call):
 
 
 @on_postgresql
-async def test_p6_connections_dropped_while_idle_are_replaced_unnoticed(target, engine):
+async def test_p6_connections_dropped_while_idle_are_replaced_unnoticed(target, engine, caplog):
     async with Store(named(target)) as store:
         session = await store.new_session()
         for call in (session.history, lambda: session.append(user("hi")), session.fork):
@@ -203,6 +203,7 @@ async def test_p6_connections_dropped_while_idle_are_replaced_unnoticed(target, 
             assert dropped
             await call()
         assert await texts(session) == ["hi"]
+    assert not caplog.records
 
 
 @asynccontextmanager

@@ -102,7 +102,7 @@ async def test_the_applications_engine_is_neither_reconfigured_nor_disposed(engi
     probes = [f"PRAGMA {name}" for name in names]
     if engine.dialect.name == "postgresql":
         probes = [
-            "SELECT name FROM pg_settings WHERE source = 'session'",
+            "SELECT name FROM pg_settings WHERE setting <> reset_val",
             "SELECT pg_backend_pid()",
         ]
     before, pool = [await sql(engine, probe) for probe in probes], engine.pool
