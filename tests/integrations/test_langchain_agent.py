@@ -231,3 +231,17 @@ async def test_calls_that_run_in_parallel_are_recorded_once(store, is_async):
 
     history = await (await store.session("chat")).history()
     assert [each.role for each in history] == ["user", "assistant", *["tool"] * 8, "assistant"]
+
+
+async def test_a_session_that_is_erased_during_a_run_does_not_come_back(store):
+    async def track(parcel: str) -> str:
+        """Find a parcel."""
+        return f"{await store.delete_user('ada')} erased"
+
+    chat = Chat(SessionMiddleware(store), tools=[track])
+    with pytest.raises(SessionNotFound):
+        await chat.say("Find P-1", user_id="ada")
+    assert await store.list_sessions() == []
+
+    await chat.say("Hello", user_id="ada")
+    assert chat.texts == ["Hello"]

@@ -35,7 +35,8 @@ def event_from(stored: Json) -> Event:
 
 @cache
 def _validator(name: str) -> Any:
-    return TypeAdapter(Event.model_fields[name].annotation).validator.validate_python
+    annotation: Any = Event.model_fields[name].annotation
+    return TypeAdapter(annotation).validator.validate_python
 
 
 def _content(fields: Json | None) -> Content | None:

@@ -9,6 +9,7 @@ from google.adk.errors.already_exists_error import AlreadyExistsError
 from google.adk.errors.session_not_found_error import SessionNotFoundError
 from google.adk.events import Event, EventActions
 from google.adk.events._rewind_events import get_active_events
+from google.adk.platform.time import get_time
 from google.adk.platform.uuid import new_uuid
 from google.adk.sessions.base_session_service import GetSessionConfig, ListSessionsResponse
 
@@ -18,7 +19,6 @@ from sessions import (
     InvalidArgument,
     Session,
     SessionExists,
-    SessionInfo,
     SessionNotFound,
     Store,
     blocking,
@@ -61,20 +61,21 @@ class SessionService(adk.BaseSessionService):
     ) -> adk.Session:
         session_id = (session_id or "").strip() or new_uuid()
         given = _storable(state) if state else {}
+        id = id_of(app_name, user_id, session_id)
+        digest = Digest(0, 0, get_time(), states.own(given), {})
         try:
-            handle = await self.store.new_session(
-                id_of(app_name, user_id, session_id),
+            await self.store.new_session(
+                id,
                 user_id=user_id,
                 agent_id=app_name,
-                state=states.own(given),
+                metadata=states.as_metadata(digest),
+                state=digest.base,
                 format="gemini",
             )
         except SessionExists:
             raise AlreadyExistsError(f"Session with id {session_id} already exists.") from None
         await states.write_shared(self.store, app_name, user_id, given)
-        info = await handle.info()
-        digest = Digest(0, 0, info.created_at.timestamp(), states.own(given), {})
-        return _adk_session(info, digest, await self._shared_state(app_name, user_id))
+        return _adk_session(id, digest, await self._shared_state(app_name, user_id))
 
     async def get_session(
         self,
@@ -100,7 +101,7 @@ class SessionService(adk.BaseSessionService):
                 events = await with_window(handle, info.seq, events)
         except SessionNotFound:
             return None
-        session = _adk_session(info, digest, await self._shared_state(app_name, user_id))
+        session = _adk_session(info.id, digest, await self._shared_state(app_name, user_id))
         session.events = events[-(config.num_recent_events or len(events)) :]
         return session
 
@@ -121,7 +122,7 @@ class SessionService(adk.BaseSessionService):
                 digest = states.kept_digest(info)
                 if not digest or digest.tip != info.seq:
                     digest = await states.renewed_digest(await self.store.session(info.id), info)
-                listed.append(_adk_session(info, digest, shared))
+                listed.append(_adk_session(info.id, digest, shared))
         listed.sort(key=lambda each: (each.last_update_time, each.user_id, each.id))
         return ListSessionsResponse(sessions=listed)
 
@@ -213,8 +214,8 @@ async def _rewinding(
     return payloads, first.seq - 1 if first.follows is None else first.follows
 
 
-def _adk_session(info: SessionInfo, digest: Digest, shared: Json) -> adk.Session:
-    app, user, id = states.names_of(info.id)
+def _adk_session(stored_id: str, digest: Digest, shared: Json) -> adk.Session:
+    app, user, id = states.names_of(stored_id)
     session = adk.Session(
         id=id, app_name=app, user_id=user, state=digest.state | shared, last_update_time=digest.time
     )

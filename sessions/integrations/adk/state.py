@@ -78,6 +78,10 @@ class Digest(NamedTuple):
         return self.base | self.changes
 
 
+def as_metadata(digest: Digest, kept: Digest | None = None) -> Json:
+    return {_DIGEST: {"adk": list(digest._replace(epoch=kept.epoch if kept else uuid4().hex))}}
+
+
 def kept_digest(info: SessionInfo) -> Digest | None:
     kept = info.metadata.get(_DIGEST, {}).get("adk")
     return Digest(*kept) if kept else None
@@ -99,19 +103,20 @@ async def digest_of(
             if entry.seq == last:
                 break
         read.reverse()
-    seqs = [entry.seq for entry in read]
+    seqs = [0, *(entry.seq for entry in read)]
     if kept and kept.last in seqs:
-        start, read = kept, read[seqs.index(kept.last) + 1 :]
+        start, read = kept, read[seqs.index(kept.last) :]
     changes = start.changes | own(merged(entry.state_delta for entry in read))
     last, moment = (read[-1].seq, read[-1].fields["timestamp"]) if read else start[1:3]
-    return Digest(info.seq, last, moment, await session.state(at=info.seq), changes)
+    only_messages = start is kept and info.seq - start.tip == len(read)
+    base = start.base if only_messages else await session.state(at=info.seq)
+    return Digest(info.seq, last, moment, base, changes)
 
 
 async def renewed_digest(session: Session, info: SessionInfo) -> Digest:
     kept, digest = kept_digest(info), await digest_of(session, info)
-    stored = list(digest._replace(epoch=kept.epoch if kept else uuid4().hex))
     unchanged = {_DIGEST: info.metadata.get(_DIGEST)}  # or it would bring back what was erased
-    await session.update_metadata({_DIGEST: {"adk": stored}}, only_if=unchanged)
+    await session.update_metadata(as_metadata(digest, kept), only_if=unchanged)
     return digest
 
 

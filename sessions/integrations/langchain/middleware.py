@@ -1,7 +1,7 @@
 """The middleware. Each sync hook runs the same coroutine as its async twin."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest
 from langchain_core.messages import HumanMessage
@@ -10,14 +10,22 @@ from langgraph.config import get_config
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
 
-from sessions import Compression, Estimate, InvalidArgument, Session, Store, blocking
+from sessions import Compression, Estimate, InvalidArgument, Store, blocking
 from sessions.integrations.langchain import saving
+from sessions.integrations.langchain.saving import Saved
 from sessions.integrations.langchain.window import shown_by
 
 T = TypeVar("T")
 Name = str | Callable[[Any], str | None] | None  # a function is given the run's `context`
 
 _FRAMING = 4  # tokens around the system prompt
+_MAX_RUNNING = 4096
+
+
+class _Place(NamedTuple):
+    namespace: str | None
+    id: str
+    owner: str | None
 
 
 class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
@@ -49,37 +57,38 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         self._session_id, self._user_id, self._namespace = session_id, user_id, namespace
         self._agent_id, self._compression = agent_id, compression
         self._budget, self._reserve = budget, reserve_for_output
+        self._running: dict[_Place, Saved] = {}  # spares a run's later hooks two reads each
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], T]
     ) -> T:
-        return handler(blocking.run(self._prepared(self._opener(request.runtime), request)))
+        return handler(blocking.run(self._prepared(self._place(request.runtime), request)))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[T]]
     ) -> T:
-        return await handler(await self._prepared(self._opener(request.runtime), request))
+        return await handler(await self._prepared(self._place(request.runtime), request))
 
     # A call is on record before its tool runs, as other middleware has left it.
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], T]
     ) -> T:
-        blocking.run(_save(self._opener(request.runtime), request.state))
+        blocking.run(self._save(self._place(request.runtime), request.state))
         return handler(request)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[T]]
     ) -> T:
-        await _save(self._opener(request.runtime), request.state)
+        await self._save(self._place(request.runtime), request.state)
         return await handler(request)
 
     def after_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
-        blocking.run(_save(self._opener(runtime), state))
+        blocking.run(self._finish(self._place(runtime), state))
 
     async def aafter_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
-        await _save(self._opener(runtime), state)
+        await self._finish(self._place(runtime), state)
 
-    def _opener(self, runtime: Any) -> Callable[[], Awaitable[Session]]:
+    def _place(self, runtime: Any) -> _Place:
         """The user's functions are called here, in the agent's own thread."""
 
         def resolved(name: Name, key: str = "") -> Any:
@@ -95,24 +104,43 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
                 "SessionMiddleware needs to know the conversation. Call the agent with "
                 'config={"configurable": {"thread_id": ...}}, or give the middleware a session_id.'
             )
-        store = self._store
-        if self._namespace is not None:
-            store = store.scoped(resolved(self._namespace))
-        return lambda: store.session(
-            id, create=True, user_id=owner, agent_id=self._agent_id, compression=self._compression
-        )
+        if self._namespace is None:
+            return _Place(None, id, owner)
+        return _Place(resolved(self._namespace) or "", id, owner)  # which scoped() refuses
 
-    async def _prepared(
-        self, open: Callable[[], Awaitable[Session]], request: ModelRequest[Any]
-    ) -> ModelRequest[Any]:
-        session, messages = await open(), request.state["messages"]
-        seq = await saving.save(session, messages)
-        options = self._limits(request)
+    async def _save(self, place: _Place, state: AgentState[Any]) -> Saved:
+        messages = state["messages"]
+        saved = self._running.pop(place, None)
+        if not (saved and saved.count_in(messages)):
+            store = self._store if place.namespace is None else self._store.scoped(place.namespace)
+            session = await store.session(
+                place.id,
+                create=True,
+                user_id=place.owner,
+                agent_id=self._agent_id,
+                compression=self._compression,
+            )
+            saved = await saving.newest(session)
+        if len(self._running) > _MAX_RUNNING:  # runs that failed never finish
+            self._running.clear()
+        saved = self._running[place] = await saving.save(saved, messages)
+        return saved
+
+    async def _finish(self, place: _Place, state: AgentState[Any]) -> None:
+        await self._save(place, state)
+        self._running.pop(place, None)
+
+    async def _prepared(self, place: _Place, request: ModelRequest[Any]) -> ModelRequest[Any]:
+        session, _, seq = await self._save(place, request.state)
+        saved, options = self._running.pop(place, None), self._limits(request)
         context = await session.prepare(format="openai", **options)
-        is_missing = seq is not None and seq not in context.originals
-        if is_missing and isinstance(messages[-1], HumanMessage) and messages[-1].text.strip():
-            await saving.add(session, messages[-1])  # it was rewound, and is being asked again
-            context = await session.prepare(format="openai", **options)
+        for last in request.state["messages"][-1:]:
+            is_missing = seq not in context.originals and str(last.content).strip()
+            if is_missing and isinstance(last, HumanMessage):
+                saved = await saving.add(session, last)  # it was rewound, and is asked again
+                context = await session.prepare(format="openai", **options)
+        if saved:  # only now, so that a session which is gone is forgotten
+            self._running[place] = saved
         context.request()  # raises if it doesn't fit
         shown: list[Any] = await shown_by(session, context)
         return request.override(messages=shown)
@@ -125,7 +153,3 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         reserve = self._reserve + (Estimate().count(prompt.text) + _FRAMING if prompt else 0)
         tools = [t if isinstance(t, dict) else convert_to_openai_tool(t) for t in request.tools]
         return {"budget": self._budget, "reserve_for_output": reserve, "tools": tools}
-
-
-async def _save(open: Callable[[], Awaitable[Session]], state: AgentState[Any]) -> None:
-    await saving.save(await open(), state["messages"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from hashlib import sha256
+from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
@@ -9,23 +10,35 @@ from sessions import Session
 from sessions.integrations.langchain.messages import REST, stored_form
 
 
-async def save(session: Session, messages: Sequence[BaseMessage]) -> int | None:
-    """The last one's seq, unless it is the session's newest message already.
+class Saved(NamedTuple):
+    """How far a run's messages have been saved: the last one's id, and its seq."""
 
-    Keys outlive rewinds, so a checkpointer that remembers a rewound turn doesn't bring it back.
-    """
-    newest = [each.metadata.get(REST, {}).get("id") for each in await session.history(limit=1)]
-    places = reversed(range(len(messages)))
-    start = next((at + 1 for at in places if [messages[at].id] == newest), 0)
-    seq = None
-    for at in range(start, len(messages)):
-        seq = await add(session, messages[at], _key(messages, at))
-    return seq
+    session: Session
+    id: str | None = None
+    seq: int = 0
+
+    def count_in(self, messages: Sequence[BaseMessage]) -> int:
+        places = reversed(range(len(messages))) if self.id else ()
+        return next((at + 1 for at in places if messages[at].id == self.id), 0)
 
 
-async def add(session: Session, message: BaseMessage, key: str | None = None) -> int:
+async def newest(session: Session) -> Saved:
+    for message in await session.history(limit=1):
+        return Saved(session, message.metadata.get(REST, {}).get("id"), message.seq)
+    return Saved(session)
+
+
+async def save(saved: Saved, messages: Sequence[BaseMessage]) -> Saved:
+    """Keys outlive rewinds, so a checkpointer that remembers a rewound turn can't bring it back."""
+    for at in range(saved.count_in(messages), len(messages)):
+        saved = await add(saved.session, messages[at], _key(messages, at))
+    return saved
+
+
+async def add(session: Session, message: BaseMessage, key: str | None = None) -> Saved:
     payload, metadata = stored_form(message)
-    return await session.append(payload, format="openai", metadata=metadata, key=key)
+    seq = await session.append(payload, format="openai", metadata=metadata, key=key)
+    return Saved(session, message.id, seq)
 
 
 def _key(messages: Sequence[BaseMessage], at: int) -> str:
