@@ -14,6 +14,8 @@ from sessions.recall.content import QUOTE_OPENING
 
 ERASED = "[erased]"
 BEFORE_START = 0  # in a rollover, stands for erased text that came over in the summary
+# These summarise only what they replace. Others may draw on what they keep, as a topic's name does.
+_NARROW = ("Summary", "Hybrid", "Hierarchical")
 _QUOTED_SEQ = re.compile(r"\bseq (\d{1,18}), ")
 
 
@@ -32,7 +34,9 @@ def is_derived(row: Row, branches: Branches, erased: Set[int]) -> bool:
         left = branches.abandoned(row.seq - 1, row.parent)
         return any(first <= seq <= last for first, last in left for seq in erased)
     if row.kind == rows.CHECKPOINT and stored.get("summary"):
-        return any(reaches(branches, seq, row.seq) for seq in erased - Outline(row).seqs)
+        is_narrow = stored["strategy"].partition("+")[0] in _NARROW or not stored.get("summarized")
+        read = erased - Outline(row).seqs if is_narrow else erased
+        return any(reaches(branches, seq, row.seq) for seq in read)
     return False
 
 

@@ -11,6 +11,7 @@ from sessions import (
     SessionNotFound,
     Store,
     Summary,
+    Topics,
 )
 from tests.formats.build import assistant, calls, result, system, user
 from tests.production.tools import every_row
@@ -77,6 +78,22 @@ async def test_a_summary_that_owes_nothing_to_the_message_stays(session):
     checkpoint = await session.compress()
     await session.redact(43)
     assert (await session.context()).summary == checkpoint.summary
+
+
+async def test_a_kept_message_leaves_the_name_of_a_topic(session, engine):
+    def by_pin(messages):
+        name = next(message.text for message in messages if message.pinned)
+        return [name] * (len(messages) - 2) + ["now"] * 2
+
+    await session.redact(2)
+    seq = await session.append(user(SECRET), pin=True)
+    await session.append(*small_talk(2))
+    assert SECRET in (await session.compress(Topics(by_pin))).summary
+    rolled = await session.rollover()
+
+    await session.redact(seq)
+
+    await check_gone(engine, session, rolled)
 
 
 async def test_a_redacted_result_leaves_its_clip_and_spares_the_rest_of_the_checkpoint(
