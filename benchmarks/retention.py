@@ -107,7 +107,7 @@ def plot(results, path):
         colours = [{DEFAULT: "#1f6feb", PEER: "#d9822b"}.get(name, "#a9b4c2") for name in rows]
         bars = axes.barh(list(rows), [100 * t.retention for t in rows.values()], color=colours)
         axes.bar_label(bars, fmt="%.1f", padding=2, fontsize=8)
-        axes.set(xlim=(0, 122), xticks=[0, 50, 100], ylim=(len(rows) - 0.4, -0.6))
+        axes.set(xlim=(0, 125), xticks=[0, 50, 100], ylim=(len(rows) - 0.4, -0.6))
         axes.set_title(title, fontsize=10)
         axes.tick_params(labelsize=9, left=False)
         axes.spines[["top", "right"]].set_visible(False)
