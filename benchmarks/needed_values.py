@@ -7,19 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import takewhile
 
+from benchmarks.corpus import strings
 from sessions import Compression
 from tests.support import data
 
 FIGURE = re.compile(r"\d[\d:.-]+\d")
 CHAINED = 6  # Chinese conversations to a session, as one alone never reaches the limit
-
-
-def strings(value):
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from strings(inner)
 
 
 def text_of(value):
