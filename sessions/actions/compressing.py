@@ -4,7 +4,6 @@ import asyncio
 import inspect
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 from math import inf
 
 from sessions.actions.backend import Access
@@ -136,8 +135,11 @@ async def run_for(
     spares_recalls: bool = False,
 ) -> Run:
     settings, steps = access.compression or DEFAULT, snapshot.window.steps
-    limit = limit_of(limits, snapshot, access.renderer, room)
-    make = partial(Run, snapshot, settings, limit, access.renderer, spares_recalls=spares_recalls)
+
+    def make() -> Run:
+        limit = limit_of(limits, snapshot, access.renderer, room)
+        return Run(snapshot, settings, limit, access.renderer, spares_recalls=spares_recalls)
+
     return (
         await asyncio.to_thread(make) if len(steps) > _MANY or is_slow_to_count(steps) else make()
     )

@@ -78,8 +78,8 @@ async def compile_budget(
     if isinstance(messages, str | dict) or not isinstance(messages, Iterable):
         raise InvalidArgument(f"messages must be a list, not {type(messages).__name__}.")
     is_sliding = strategy == "sliding-window"
-    default = SLIDING_TURNS if is_sliding else 0
-    turns = check_count("keep_recent", default if keep_recent is None else keep_recent)
+    held = 0 if keep_recent is None else check_count("keep_recent", keep_recent)
+    turns = SLIDING_TURNS if is_sliding and keep_recent is None else held
     compressor = KeyFacts() if summarizer is None else summarizer
     function_of(compressor)  # a wrong one is refused now, not when the history has grown
     if counter is None:
@@ -98,12 +98,12 @@ async def compile_budget(
     listed = Listed(list(messages), fitter.renderer.format, turns)
     seq = len(listed.given)
 
-    def recent(window: Steps) -> int:
+    def recent(window: Steps, turns: int) -> int:
         return len(window.steps) - recent_turns(window.steps, turns)
 
     def fitted(window: Steps) -> Context | None:
-        keep = recent(window)
-        return fitter.fit(window.only(keep) if is_sliding else window, seq=seq, keep=keep)
+        among = window.only(recent(window, turns)) if is_sliding else window
+        return fitter.fit(among, seq=seq, keep=recent(window, held))
 
     async def read(reach: int) -> Steps:
         if min(reach, seq) <= _MANY:
@@ -119,7 +119,7 @@ async def compile_budget(
         window = await read(seq)
     if clip and not context.fits:
         spared = int(room * _SUMMARY_SHARE) if summarizes else 0
-        squeezed = fitter.squeezed(window, spared, recent(window))
+        squeezed = fitter.squeezed(window, spared, recent(window, held))
         if (shorter := fitted(squeezed.only(len(squeezed.steps)))) and shorter.fits:
             window, context = squeezed, shorter
     if summarizes and context._omitted and context.fits:

@@ -19,15 +19,19 @@ def limit_of(
 ) -> Target:
     """The size that the window may have, given the `room` that a budget leaves for it."""
     messages = settings.message_limit if settings else None
-    if settings and settings.max_tokens:
-        room = min(room, settings.max_tokens - PER_REQUEST)
-    if room == inf:
+    most = min(room, settings.max_tokens - PER_REQUEST if settings and settings.max_tokens else inf)
+    if most == inf:
         return Target(None, messages)
-    window = snapshot.window
+    window, surplus = snapshot.window, snapshot.surplus
     if window.unread or (window.steps and window.steps[0].kind == "assistant"):
-        room -= renderer.opening.tokens
+        most, room = most - renderer.opening.tokens, room - renderer.opening.tokens
     # What is billed beyond the count may be a fixed cost, which compressing would not lower.
-    return Target(max(1, int(max(room - snapshot.surplus, room / 2))), messages)
+    most = max(most - surplus, most / 2)
+    if room - surplus < most:
+        # A budget binds all the same. One bill may be wrong, so it costs only an ordinary run.
+        present = renderer.tokens(window.steps, snapshot.strip_through)
+        most = min(most, max(room - surplus, present - 1))
+    return Target(max(1, int(most)), messages)
 
 
 def may_be_past(settings: Compression, snapshot: Snapshot, renderer: Renderer, key: int) -> bool:

@@ -143,6 +143,7 @@ class Fitter:
             summary=_text_of(summaries),
             pending_calls=_pending(steps),
             _omitted=window.size - _size(steps),
+            _surplus=surplus,
             _format=format,
             _prompt=prompt,
             _shown=shown,

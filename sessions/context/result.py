@@ -52,6 +52,7 @@ class Context:
     summary: str | None
     pending_calls: list[PendingCall]
     _omitted: int
+    _surplus: int  # of `tokens`, those that a reply's usage added
     _format: Format = field(compare=False)
     _prompt: list[Rendered] = field(compare=False)  # where it is not among the messages
     _shown: list[Rendered] = field(compare=False)
@@ -91,10 +92,15 @@ class Context:
     def request(self, cache: bool = False) -> dict[str, Any]:
         """The keywords for the provider's SDK call. `cache` places Anthropic's cache markers."""
         if not self.fits:
+            billed = (
+                f" Of those tokens, {self._surplus:,} are what the last usage= showed beyond the "
+                "count: it must be one request's, and not a total or another context's."
+            )
             raise ContextTooLarge(
                 f"What must be kept takes {self.tokens.total:,} tokens, and the budget leaves "
                 f"{self.tokens.budget:,}. Raise the budget, or shorten the system prompt, the "
                 "tools, the pinned messages or the newest message."
+                + (billed if self._surplus else "")
             )
         messages = copy(self.messages) if cache else list(self.messages)
         request = self._format.request(payloads_of(self._prompt), messages, copy(self._tools))

@@ -215,3 +215,12 @@ async def test_a_summarizer_of_the_wrong_type_is_refused_before_it_is_needed():
 async def test_a_bad_option_is_refused_by_name(options):
     with pytest.raises(InvalidArgument, match=list(options)[-1]):
         await compile_budget(**{"messages": [user("Hi")], "budget": 100} | options)
+
+
+async def test_a_sliding_window_fits_the_budget_unless_turns_were_asked_for(format):
+    messages = turns(20, format)
+
+    compiled = await compile_budget(messages, budget=100, format=format, strategy="sliding-window")
+
+    assert compiled.fits and 20 < compiled.omitted < 38
+    assert compiled.messages[-2:] == messages[-2:]
