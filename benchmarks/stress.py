@@ -55,9 +55,9 @@ async def many_tasks(target, ledger, scale, cluster):
 
 async def killed_writers(target, ledger, scale, cluster):
     """SIGKILL at random moments, with compression on"""
-    chance, ready = random.Random(1), processes.Barrier(1)
+    chance = random.Random(1)
     for round in range(2 * scale):
-        goal = len(ledger) + chance.randint(5, 30)
+        goal, ready = len(ledger) + chance.randint(5, 30), processes.Barrier(2)
         started = [
             start(write_in_process, target, ledger, f"r{round}-{n}", None, ready) for n in range(2)
         ]

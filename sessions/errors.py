@@ -27,7 +27,8 @@ class SessionNotFound(SessionsError, LookupError):
     def __str__(self) -> str:
         return (
             f"There is no session {self.session_id!r} for this namespace and owner; it may have "
-            "been deleted. Check the id and user_id, or pass create=True to start it."
+            "been deleted. Check the id and user_id. Passing create=True starts a session only "
+            "under an id that nobody has."
         )
 
 

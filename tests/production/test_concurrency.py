@@ -73,7 +73,7 @@ async def test_p4_an_append_waits_for_another_processes_write_lock(tmp_path):
 
 
 async def test_a_flood_behind_a_lock_times_out_with_nothing_saved(session, target, engine):
-    async with Store(target, timeout=0.5) as store:
+    async with Store(f"{target}?connect_timeout=60", timeout=0.5) as store:
         hasty = await store.session("chat")
         async with engine.begin() as connection:
             await (await store.using(connection).session("chat")).append(user("holder"))
