@@ -101,6 +101,7 @@ async def _wind_down() -> None:
             await asyncio.wait(others, timeout=GRACE)
         for backends in list(_everywhere):
             await backends.close()
+        await asyncio.sleep(0)  # a transport closes its socket in the next round
     finally:
         asyncio.get_running_loop().stop()
 
