@@ -21,7 +21,7 @@ from tests.support.data import conversations
 
 WINDOW = 2_048
 MAX_TOKENS = 2_000
-CONVERSATIONS = 3
+CONVERSATIONS = 2
 
 
 @asynccontextmanager
