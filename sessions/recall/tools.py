@@ -8,6 +8,7 @@ from typing import Any
 
 from sessions.errors import EventNotFound, InvalidArgument
 from sessions.messages import get_format, plain
+from sessions.messages.formats.base import Malformed
 from sessions.messages.message import Message
 from sessions.messages.parts import Call, Json, Result, Text
 from sessions.recall.content import ERROR_OPENING, QUOTE_OPENING, READ_TOOL, SEARCH_TOOL
@@ -76,18 +77,25 @@ async def answer_call(call: Any, *, format: str, search: Search, read: Read) -> 
     """The result message for a call: the provider's dict, an SDK object or a PendingCall."""
     dialect = get_format(format)
     if isinstance(call, dict) or hasattr(call, "model_dump"):
-        call = dialect.read_call(plain(call))
+        try:
+            call = dialect.read_call(plain(call))
+        except Malformed as error:
+            raise _not_a_call(f"in the {format} format ({error})") from None
     elif not all(hasattr(call, name) for name in ("id", "name", "arguments")):
-        raise InvalidArgument(
-            f"run_tool takes a tool call, not {type(call).__name__}. Pass one call from the "
-            "model's reply, or one of context.pending_calls."
-        )
+        raise _not_a_call(f"and not a {type(call).__name__}")
     try:
         text, failed = await _answer(call, search, read), False
     except _BadCall as mistake:
         text, failed = f"{ERROR_OPENING} {mistake}", True
     result = Result(call.id, (Text(text),), name=call.name, failed=failed)
     return dialect.write("tool", [result], None)[0]
+
+
+def _not_a_call(detail: str) -> InvalidArgument:
+    return InvalidArgument(
+        f"run_tool takes a tool call {detail}. Pass one call from the model's reply, or one of "
+        "context.pending_calls."
+    )
 
 
 async def _answer(call: Call, search: Search, read: Read) -> str:

@@ -160,8 +160,10 @@ async def test_a_bad_argument_gets_a_result_that_says_what_to_change(session):
         assert advice in text
 
 
-async def test_the_programmers_mistakes_raise(session):
+@pytest.mark.parametrize("format", FORMATS)
+async def test_the_programmers_mistakes_raise(session, format):
     with pytest.raises(InvalidArgument):
         recall_tools("cohere")
-    with pytest.raises(InvalidArgument, match="tool call"):
-        await session.run_tool("search_history")
+    for not_a_call in ("search_history", {}, calling("openai", "read_message", {})[1]):
+        with pytest.raises(InvalidArgument, match="tool call"):
+            await session.run_tool(not_a_call, format=format)
