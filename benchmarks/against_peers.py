@@ -97,7 +97,9 @@ class Jobs:
 
         limited = list(self.peers)[:1]
         everything = partial(theirs, lambda peer: peer.context(BUDGET, None))
-        await self.run("A turn, against loading everything", ours, everything, 100, rounds=9)
+        await self.run(
+            "A turn, against loading everything", ours, everything, 100, rounds=3, each=7
+        )
         newest = partial(theirs, lambda peer: peer.context(BUDGET, NEWEST))
         await self.run("A turn", ours, newest, self.target(3, 5), limited, rounds=30, each=10)
         job = "A turn, against a trim written by hand"

@@ -105,6 +105,9 @@ async def bare_insert(url, messages):
         db = sqlite3.connect(url.removeprefix("sqlite:///"), isolation_level=None)
         db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE t (body)")
 
+        for _ in range(1_100):  # until the write-ahead log stops growing, which is slower
+            db.execute("INSERT INTO t VALUES ('')")
+
         async def insert():
             db.execute("INSERT INTO t VALUES (?)", (json.dumps(next(messages)),))
 

@@ -15,6 +15,7 @@ from sessions.storage.log import EVERYTHING
 
 _CHARACTERS_A_TOKEN = 4  # a first guess at how much of the log to read
 _MANY = 2_000  # steps; more are fitted in a thread
+_ROOMY = 512  # steps that cost little to keep
 
 
 async def context(access: Access, fitter: Fitter, at: int | None) -> Context:
@@ -89,6 +90,8 @@ def _fit(snapshot: Snapshot, fitter: Fitter, *, least: bool = False) -> Context 
 
 def _handed_out(access: Access, snapshot: Snapshot, fitted: Context) -> Context:
     memory = access.log.cache.of(access.log.record.key)
+    if fitted.omitted and memory.keep > _ROOMY:  # one read of everything must not slow every turn
+        memory.keep = max(_ROOMY, len(fitted.messages), memory.keep // 2)
     counted = snapshot.moved, fitted.tokens.total - snapshot.surplus
     memory.handed_out = [*memory.handed_out[-3:], counted]
     return fitted

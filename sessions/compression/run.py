@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sessions.compression.plan import Step, Target, size_of, tokens_of
 from sessions.compression.settings import Compression
 from sessions.compression.strategies import Hybrid, Truncate
+from sessions.compression.strategies.hybrid import name_of
 from sessions.compression.summarizer import Summarizer
 from sessions.compression.window import NothingToSave, Strategy, Window
 from sessions.context.render import Renderer
@@ -98,7 +99,7 @@ class Run:
             summarizer.failed("strategy", error)
             strategy = Hybrid()
             after = await planned(window, strategy, target)
-        name = type(strategy).__name__
+        name = name_of(strategy)
         if holds_limit and (finisher := self._finisher(strategy, after)):
             begun = after if after.tokens < window.tokens else window
             after = await planned(begun, finisher, target)

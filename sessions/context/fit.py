@@ -104,9 +104,10 @@ class Fitter:
         taken = [at for at, step in enumerate(steps) if step.kind == "summary" and at not in kept]
         placed = kept.union(taken)
         left = room - sum([render(steps[at], strip).tokens for at in placed])
-        for at in range(len(steps) - 1, window.tail - 1, -1):
+        places = range(len(steps) - 1, window.tail - 1, -1) if left >= 0 else ()
+        for at, rendered in zip(places, self.renderer.each(reversed(steps), strip), strict=False):
             if at not in placed:
-                if left < 0 or (left := left - render(steps[at], strip).tokens) < 0:
+                if (left := left - rendered.tokens) < 0:
                     break
                 taken.append(at)
         else:

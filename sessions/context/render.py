@@ -1,7 +1,7 @@
 """Steps as counted payloads, worked out once for each step and then remembered."""
 
 import marshal
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -72,6 +72,12 @@ class Renderer:
             step.memo[self] = rendered
         return rendered
 
+    def each(self, steps: Iterable[Step], strip_through: float = 0) -> Iterator[Rendered]:
+        """`render` for many steps, sparing the call where there is nothing to work out."""
+        if strip_through and self.format.signs_prefix:
+            return (self.render(step, strip_through) for step in steps)
+        return (step.memo.get(self) or self.render(step) for step in steps)
+
     def strips(self, step: Step, strip_through: float) -> bool:
         if not self.format.signs_prefix or step.kind != "assistant" or step.seq > strip_through:
             return False
@@ -92,7 +98,7 @@ class Renderer:
         return [self.variant(step, _PROMPT) for step in steps]
 
     def tokens(self, steps: Sequence[Step], strip_through: float = 0) -> int:
-        return sum([self.render(step, strip_through).tokens for step in steps])
+        return sum([rendered.tokens for rendered in self.each(steps, strip_through)])
 
     def _as_stored(self, step: Step) -> Rendered:
         cost = self.costs.message

@@ -7,7 +7,9 @@ from typing import Any
 from sessions.errors import Busy, StorageError
 from sessions.storage.driver import Claim, Collided, Driver, Duplicate, Lost
 from sessions.storage.statements import Statement, Values
+from sessions.storage.tables import events
 
+_MANY = 256  # rows
 _GRACE = 5  # seconds, so that the server's own timeouts come before ours
 _DURABLE = (
     "CASE current_setting('synchronous_commit') WHEN 'off' "
@@ -72,11 +74,26 @@ class Postgres(Driver):
         if len(claims) == 1 and len(claims[0].rows) == 1:
             session, head, erasures, [row] = claims[0]
             won = await self._fetch(_APPEND_ONE, session, head, erasures, now, *row)
+        elif len(claims) == 1 and self._has_begun and len(claims[0].rows) > _MANY:
+            return await self._copy(claims[0], now)
         else:
             heads = zip(*[(*claim[:3], claim.rows[-1].seq) for claim in claims], strict=True)
             columns = zip(*[(c.session, *row) for c in claims for row in c.rows], strict=True)
             won = await self._fetch(_APPEND_MANY, *heads, now, *columns)
         return {row[0] for row in won}
+
+    async def _copy(self, claim: Claim, now: int) -> set[int]:
+        """COPY takes half the time of an INSERT, and more than one round trip."""
+        session, head, erasures, rows = claim
+        if not await self.append([Claim(session, head, erasures, rows[-1:])], now):
+            return set()
+        records, patience = [(session, *row) for row in rows[:-1]], self.timeout + _GRACE
+        await self._guarded(
+            self.raw.copy_records_to_table(
+                events.name, records=records, columns=_COLUMNS.split(", "), timeout=patience
+            )
+        )
+        return {session}
 
     async def join(self) -> None:
         # This also makes SQLAlchemy send its BEGIN, which waits for the first statement.

@@ -7,7 +7,6 @@ from sqlalchemy import URL, NullPool
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from sessions.errors import InvalidArgument
-from sessions.telemetry import logger
 
 # Other clients' options. asyncpg would pass them to the server, which would refuse them.
 _FOREIGN = {
@@ -52,7 +51,10 @@ def _for_asyncpg(url: URL, timeout: float) -> tuple[str, float]:
     """The URL in libpq's spelling, and the seconds to wait for a connection."""
     query = {key: value for key, value in url.query.items() if key not in _FOREIGN}
     if url.query.get("channel_binding") == "require":
-        logger.warning("asyncpg has no channel binding. Use sslmode=verify-full in its place.")
+        raise InvalidArgument(
+            "asyncpg can't meet channel_binding=require. Remove it from the URL, and check the "
+            "server with sslmode=verify-full in its place."
+        )
     if ssl := query.pop("ssl", None):
         query["sslmode"] = _SSL_MODES.get(str(ssl).lower(), ssl)
     if schema := query.pop("schema", None):

@@ -167,6 +167,9 @@ async def test_p5_clients_work_through_pgbouncer(cluster, postgres_url, ledger, 
             assert len((await fork.context()).messages) == 6
             await store.delete_session(fork.id)
             await own.rewind(41)
+            bulk = await store.new_session()
+            assert await bulk.append(*[{"role": "user", "content": "Hi"}] * 300) == 300
+            await store.delete_session(bulk.id)
             await asyncio.gather(own.search("order"), own.events(), shared.history())
 
     with cluster.pgbouncer(server_connections=2) as port:

@@ -7,6 +7,7 @@ import pytest
 from sessions import (
     ClipToolResults,
     Compression,
+    Hybrid,
     SessionHasForks,
     SessionNotFound,
     Store,
@@ -80,7 +81,8 @@ async def test_a_summary_that_owes_nothing_to_the_message_stays(session):
     assert (await session.context()).summary == checkpoint.summary
 
 
-async def test_a_kept_message_leaves_the_name_of_a_topic(session, engine):
+@pytest.mark.parametrize("run", [lambda alone: alone, Hybrid], ids=["alone", "in a pipeline"])
+async def test_a_kept_message_leaves_the_name_of_a_topic(session, engine, run):
     def by_pin(messages):
         name = next(message.text for message in messages if message.pinned)
         return [name] * (len(messages) - 2) + ["now"] * 2
@@ -88,7 +90,7 @@ async def test_a_kept_message_leaves_the_name_of_a_topic(session, engine):
     await session.redact(2)
     seq = await session.append(user(SECRET), pin=True)
     await session.append(*small_talk(2))
-    assert SECRET in (await session.compress(Topics(by_pin))).summary
+    assert SECRET in (await session.compress(run(Topics(by_pin)))).summary
     rolled = await session.rollover()
 
     await session.redact(seq)

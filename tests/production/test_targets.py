@@ -203,3 +203,8 @@ def test_a_target_that_cannot_work_is_refused_at_once(given):
     with pytest.raises(InvalidArgument) as caught:
         Store(given)
     assert PASSWORD not in as_logged(caught.value)
+
+
+async def test_a_demand_for_channel_binding_is_refused_rather_than_ignored(postgres_url):
+    with pytest.raises(InvalidArgument, match="verify-full"):
+        await Store(f"{postgres_url}?channel_binding=require").list_sessions()

@@ -44,6 +44,16 @@ class Hybrid:
         return f"Hybrid({', '.join(map(repr, self.strategies))})"
 
 
+def name_of(strategy: Strategy) -> str:
+    """For its checkpoints. Erasure trusts a plain "Hybrid" to summarise only what it replaces."""
+    if type(strategy) is not Hybrid:
+        return type(strategy).__name__
+    narrow = (ClipToolResults, Summary, Truncate, _ClipOlder, _LastResort)
+    if all(type(each) in narrow for each in strategy.strategies):
+        return "Hybrid"
+    return f"Hybrid({', '.join(map(name_of, strategy.strategies))})"
+
+
 class _ClipOlder:
     """Spares the newest steps that fit beside a summary: their results are the ones in use."""
 

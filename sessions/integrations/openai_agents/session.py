@@ -1,6 +1,5 @@
 """The SDK's `Session` protocol, over a Store."""
 
-from contextlib import suppress
 from typing import Any, TypedDict, Unpack, cast
 
 from agents import TResponseInputItem
@@ -99,11 +98,11 @@ class AgentsSession:
 
 
 async def _pop(session: Session) -> TResponseInputItem | None:
-    while True:
-        tip = (await session.info()).seq
-        newest = await session.history(limit=1, at=tip)
-        if not newest:
-            return None
-        with suppress(Conflict):  # another writer got in between, so there is another newest item
-            await session.rewind(newest[0].seq - 1, expect=tip)
+    moved = 0
+    while newest := await session.history(limit=1):
+        try:
+            await session.rewind(newest[0].seq - 1, expect=max(moved, newest[0].seq))
             return cast("TResponseInputItem", newest[0].payload)
+        except Conflict as conflict:  # an earlier pop, or another writer
+            moved = conflict.actual
+    return None
