@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import os
 import selectors
+import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -61,6 +62,10 @@ class _Runner:
             if loop and thread and thread is not current_thread():
                 asyncio.run_coroutine_threadsafe(_wind_down(), loop)
                 thread.join()
+                # Before Python 3.13, join() returns while greenlet is still clearing up after the
+                # thread, under a lock that a child forked now would find held for ever.
+                while os.path.exists(f"/proc/self/task/{thread.native_id}"):
+                    time.sleep(0.001)
                 self._thread = None
 
     def before_fork(self) -> None:

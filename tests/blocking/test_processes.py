@@ -91,6 +91,19 @@ def test_forked_workers_and_their_parent_share_a_session(script, store):
     assert (texts.count("parent"), texts.count("worker")) == (4, 60)
 
 
+def test_the_loops_thread_is_wholly_gone_before_a_fork(script):
+    script("""
+        from pathlib import Path
+        for _ in range(5):
+            store.list_sessions()
+            [loop] = [each for each in threading.enumerate() if each.name == "sessions"]
+            if (pid := os.fork()) == 0:
+                os._exit(0)
+            assert not Path(f"/proc/self/task/{loop.native_id}").exists()
+            os.waitpid(pid, 0)
+    """)
+
+
 def test_a_workers_writes_survive_its_parent_closing_the_database(script, target):
     script("""
         session = store.new_session("chat")
