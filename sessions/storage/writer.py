@@ -19,7 +19,7 @@ from sessions.storage.database import Database, Pooled
 from sessions.storage.driver import Claim, Collided, Driver, Lost, Unreachable
 from sessions.storage.log import Log
 
-# Builds a change under the session's lock. A seq in its place says that it was written before.
+# Builds a change under the session's lock. A seq in its place is reported, and nothing is written.
 Change = Callable[[Log, Snapshot], Awaitable[Written | int]]
 Shortcut = Callable[[Snapshot], Written]
 Outcome = tuple[int, Written]  # the seq to report, and what was written
@@ -35,7 +35,7 @@ class _Job:
     change: Change
     shortcut: Shortcut | None
     outcome: asyncio.Future[Outcome]
-    unconfirmed: Row | None = None  # sent on a connection that broke
+    unconfirmed: list[Row] | None = None  # sent on a connection that broke
 
 
 class Writer:
@@ -96,7 +96,7 @@ class Writer:
         except Lost:
             for key, writes in built.items():
                 for job, written in zip(by_session[key], writes, strict=True):
-                    job.unconfirmed = written.rows[-1]
+                    job.unconfirmed = written.rows
         except Exception as error:
             if isinstance(error, Busy | Unreachable) and not isinstance(error, Collided):
                 _fail([job for key in built for job in by_session[key]], error)
@@ -163,10 +163,11 @@ async def _apply(driver: Driver, jobs: list[_Job]) -> tuple[list[Outcome | Excep
     snapshot = await log.current(lock=True)
     outcomes: list[Outcome | Exception] = []
     for job in jobs:
+        if (sent := job.unconfirmed) and await _is_stored(log, snapshot, sent[-1]):
+            outcomes.append((sent[-1].seq, Written(sent, snapshot)))
+            continue
         try:
-            made = await _confirmed(log, snapshot, job.unconfirmed) or await job.change(
-                log, snapshot
-            )
+            made = await job.change(log, snapshot)
         except StorageError:
             raise
         except Exception as error:
@@ -191,10 +192,8 @@ async def store(driver: Driver, key: int, base: Snapshot, made: Written) -> None
         head = some[-1].seq
 
 
-async def _confirmed(log: Log, head: Snapshot, sent: Row | None) -> int | None:
-    if sent and sent.seq <= head.tip and await log.rows([(sent.seq, sent.seq)]) == [sent]:
-        return sent.seq
-    return None
+async def _is_stored(log: Log, head: Snapshot, row: Row) -> bool:
+    return row.seq <= head.tip and await log.rows([(row.seq, row.seq)]) == [row]
 
 
 def _settle(job: _Job, outcome: Outcome | BaseException) -> None:

@@ -208,8 +208,9 @@ async def test_p6_connections_dropped_while_idle_are_replaced_unnoticed(target, 
 
 @asynccontextmanager
 async def relay(target):
-    """A URL that leads to the server, and `cut`, for breaking the line at an append."""
-    url, cut = make_url(target), types.SimpleNamespace(at=None, stays_down=False, is_down=False)
+    """A URL that leads to the server, and `cut`, for breaking the line at a write."""
+    url = make_url(target)
+    cut = types.SimpleNamespace(at=None, after=b"marked", stays_down=False, is_down=False)
 
     async def serve(from_client, to_client):
         from_server, to_server = await asyncio.open_connection(url.host, url.port)
@@ -217,7 +218,7 @@ async def relay(target):
 
         def passes(direction, data):
             nonlocal is_sent
-            is_sent |= b"marked" in data
+            is_sent |= cut.after in data
             if is_sent and cut.at == direction:
                 cut.at, cut.is_down = None, cut.stays_down
                 return False
@@ -266,3 +267,19 @@ async def test_p6_an_append_of_unknown_fate_says_so_and_is_retried_by_key(target
         cut.is_down = False
         assert await session.append(user("marked"), key="k") == 2
         assert await texts(session) == ["first", "marked"]
+
+
+@on_postgresql
+@pytest.mark.parametrize("direction", ["request", "reply"])
+async def test_an_undo_whose_connection_breaks_takes_back_one_turn(target, direction):
+    async with relay(target) as (url, cut), Store(url) as store:
+        session = await store.new_session()
+        for message in small_talk(3):
+            await session.append(message)
+        cut.at, cut.after = direction, b'"rewound"'
+
+        rewind = await session.rewind(undo=1)
+
+        assert cut.at is None
+        assert (rewind.seq, rewind.to) == (7, 4)
+        assert await payloads(session) == small_talk(2)
