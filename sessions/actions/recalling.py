@@ -25,7 +25,7 @@ _TOKENS_A_HIT = 20  # the least that one takes
 class _Branch:
     log: Log
     key: int
-    erasures: int
+    edition: tuple[int, int]
     spans: tuple[Span, ...]
 
     async def between(self, first: int, last: int) -> Iterable[Message]:
@@ -45,7 +45,7 @@ async def search(
 ) -> list[Hit]:
     log = access.log
     spans = tuple((await log.branches(head)).spans(head.tip))
-    branch = _Branch(log, log.record.key, head.erasures, spans)
+    branch = _Branch(log, log.record.key, (head.erasures, log.cache.restores), spans)
     return await access.backend.searcher.search(branch, query, limit=limit, wanted=wanted)
 
 

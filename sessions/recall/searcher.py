@@ -21,7 +21,7 @@ PAGE = 256  # events read at a time
 
 @dataclass(slots=True)
 class _Slot:
-    erasures: int
+    edition: Hashable
     index: "Index"
     size: int = 0  # as last added to the Searcher's total
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -79,18 +79,14 @@ class Searcher:
         if slot := self._slots.pop(key, None):
             self.size -= slot.size
 
-    def clear(self) -> None:
-        self._slots.clear()
-        self.size = 0
-
     async def _index(self, branch: Branch, tip: int) -> "Index":
         from sessions.recall.index import Index
         from sessions.recall.indexer import Indexer
 
         slot = self._slots.get(branch.key)
-        if slot is None or slot.erasures != branch.erasures:
+        if slot is None or slot.edition != branch.edition:
             self.forget(branch.key)
-            slot = self._slots[branch.key] = _Slot(branch.erasures, Index())
+            slot = self._slots[branch.key] = _Slot(branch.edition, Index())
         self._account(branch.key, slot)
         indexer = Indexer()
         async with slot.lock:

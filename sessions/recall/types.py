@@ -18,15 +18,15 @@ class Hit:
 
 
 class Branch(Protocol):
-    """A session's current branch. A seq's message never changes, except by erasure."""
+    """A session's current branch. Only an erasure or a restore changes a seq's message."""
 
     @property
     def key(self) -> Hashable:
         """Identifies the session in its database, and is never reused."""
 
     @property
-    def erasures(self) -> int:
-        """Changes whenever a message that the session can see is redacted."""
+    def edition(self) -> Hashable:
+        """Changes whenever a message that the session can see may have changed."""
 
     @property
     def spans(self) -> Spans:

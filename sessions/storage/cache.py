@@ -27,6 +27,7 @@ class Cache:
         self._max_bytes = max_bytes
         self._memories: OrderedDict[int, Memory] = OrderedDict()
         self._weight = 0
+        self.restores = 0
 
     def of(self, key: int) -> Memory:
         if memory := self._memories.get(key):
@@ -55,6 +56,12 @@ class Cache:
     def forget(self, key: int) -> None:
         if memory := self._memories.pop(key, None):
             self._weight -= memory.weight
+
+    def note_restore(self) -> None:
+        """A session has gone backwards, so the database was restored and any of them may have."""
+        self._memories.clear()
+        self._weight = 0
+        self.restores += 1
 
     def _weigh(self, memory: Memory, weight: int) -> None:
         self._weight += weight - memory.weight

@@ -14,7 +14,7 @@ from sessions.messages.message import Message
 from sessions.messages.parts import Json
 from sessions.messages.steps import Step
 from sessions.storage import statements
-from sessions.storage.cache import Cache
+from sessions.storage.cache import Cache, Memory
 from sessions.storage.catalog import LARGEST, Record
 from sessions.storage.database import Reader
 from sessions.storage.loading import PAGE, load, read_rows
@@ -30,14 +30,18 @@ class Log:
         self.db, self.record, self.cache = db, record, cache
 
     @property
+    def memory(self) -> Memory:
+        return self.cache.of(self.record.key)
+
+    @property
     def cached(self) -> Snapshot | None:
         """The session as last seen, which may be out of date."""
-        return self.cache.of(self.record.key).snapshot
+        return self.memory.snapshot
 
     @property
     def keep(self) -> int:
         """How many steps are worth holding in memory."""
-        return self.cache.of(self.record.key).keep
+        return self.memory.keep
 
     def on(self, db: Reader) -> "Log":
         return Log(db, self.record, self.cache)
@@ -56,8 +60,8 @@ class Log:
             self.cache.forget(key)
             raise SessionNotFound(self.record.name)
         head, erasures, erased_through = found[0]
-        if known and (head < known.tip or erasures < known.erasures):  # restored from a backup
-            self.cache.forget(key)
+        if known and (head < known.tip or erasures < known.erasures):
+            self.cache.note_restore()
         known = self.cache.of(key).snapshot
         if known and known.erasures == erasures and known.tip >= head:
             return known
@@ -92,7 +96,7 @@ class Log:
         while wider.window.unread >= window.unread:  # those events may all be of other kinds
             wider = await self._reloaded(snapshot.tip, snapshot, min(reach, EVERYTHING))
             reach *= 4
-        memory = self.cache.of(self.record.key)
+        memory = self.memory
         if memory.snapshot and memory.snapshot.tip == wider.tip:
             memory.keep = max(memory.keep, len(wider.window.steps))
             self.cache.remember(self.record.key, wider)
@@ -127,7 +131,7 @@ class Log:
             yield found[::-1] if backwards else found
 
     async def branches(self, head: Snapshot) -> Branches:
-        memory = self.cache.of(self.record.key)
+        memory = self.memory
         known = memory.branches
         if known.newest < head.rewound:
             newer = await self.select(
@@ -146,7 +150,7 @@ class Log:
         # A fork may annotate what it inherited, and its word comes before its ancestors'.
         owners = zip(self.record.owners, self.record.ends, strict=True)
         pieces: list[Any] = [
-            {"session": owner, "first": first, "last": last}
+            {"session": owner, "first": first, "last": min(last, end)}
             for owner, end in owners
             if end >= first
         ]

@@ -2,9 +2,11 @@
 
 import asyncio
 import random
+import sqlite3
 import subprocess
 import sys
 import threading
+from contextlib import closing
 from dataclasses import dataclass, field
 
 from sessions import Store
@@ -103,7 +105,7 @@ class Watched:
 
     history: list
     key: str = "a"
-    erasures: int = 0
+    edition: int = 0
     hold_from: int | None = None
     held: asyncio.Event = field(default_factory=asyncio.Event)
     read: list = field(default_factory=list)
@@ -180,3 +182,20 @@ def test_the_search_libraries_are_not_loaded_before_the_first_search():
     )
 
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+async def test_a_database_restored_under_a_live_store_is_indexed_afresh(tmp_path):
+    path = tmp_path / "chat.db"
+    async with Store(path) as store:
+        session = await store.new_session()
+        await session.append({"role": "user", "content": "Hello"})
+        with closing(sqlite3.connect(path)) as live, closing(sqlite3.connect(":memory:")) as saved:
+            live.backup(saved)
+            await session.append({"role": "user", "content": "An apple"})
+            assert await ranking(session, "apple")
+            saved.backup(live)
+
+        await session.append({"role": "user", "content": "A river"})
+
+        assert await ranking(session, "apple") == []
+        assert [text for text, _ in await ranking(session, "river")] == ["A river"]

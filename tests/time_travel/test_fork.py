@@ -137,3 +137,13 @@ async def test_a_rollover_keeps_a_later_system_message_once_and_in_its_place(ses
     messages = await shown(await session.rollover())
 
     assert [at for at, message in enumerate(messages) if message["role"] == "system"] == [0, 2]
+
+
+async def test_a_note_on_a_later_message_of_the_source_stays_out_of_the_fork(session):
+    await session.append(user("Shared"))
+    fork = await session.fork()
+    await session.update_metadata({"rating": "good"}, seq=1)
+    await session.update_metadata({"rating": "bad"}, seq=await session.append(user("Source")))
+    await fork.append(user("Fork"))
+
+    assert [each.metadata for each in await fork.history()] == [{"rating": "good"}, {}]
