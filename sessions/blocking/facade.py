@@ -62,7 +62,7 @@ def _with_threaded_callback(options: dict[str, Any]) -> dict[str, Any]:
     return {**options, "compression": replace(settings, on_compress=threaded)}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Rewind(events.Rewind):
     """A `sessions.Rewind` whose `abandoned()` blocks."""
 

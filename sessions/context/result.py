@@ -1,9 +1,10 @@
 """What the model is sent, and an account of it."""
 
 import re
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from sessions.context.render import Item, Rendered, payloads_of
 from sessions.errors import ContextTooLarge
@@ -107,6 +108,11 @@ class Context:
         if cache:
             self._format.mark_cache(request)
         return request
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """The private fields never change, and lead to the Store's counter and caches."""
+        messages = deepcopy(self.messages, memo)
+        return replace(self, messages=messages, pending_calls=list(self.pending_calls))
 
     def __repr__(self) -> str:
         return (

@@ -57,7 +57,7 @@ class Checkpoint(Event):
         return key_points(self.summary)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Rewind(Event):
     kind: ClassVar[str] = "rewind"
     summary: str | None = field(default=None, repr=False)
@@ -75,6 +75,9 @@ class Rewind(Event):
     async def abandoned(self) -> list[Message]:
         """The messages left behind, oldest first."""
         return await self._read_abandoned(self.previous, self.to)
+
+    def __repr__(self) -> str:
+        return f"Rewind(seq={self.seq}, to={self.to}, previous={self.previous})"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +106,10 @@ def checkpoint_of(row: Row, owner: int) -> Checkpoint:
 
 
 def rewind_of(row: Row, abandoned: Abandoned) -> Rewind:
-    return Rewind(**_common(row), **rows.fields(row), _read_abandoned=abandoned)
+    async def read(previous: int, to: int) -> list[Message]:
+        return await abandoned(previous, to)  # a deep copy of a method would copy its Store
+
+    return Rewind(**_common(row), **rows.fields(row), _read_abandoned=read)
 
 
 def event_of(

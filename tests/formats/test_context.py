@@ -1,10 +1,13 @@
 """What a context keeps, what it repairs, and what it says of itself."""
 
 import json
+import threading
+from copy import deepcopy
+from types import SimpleNamespace
 
 import pytest
 
-from sessions import ContextTooLarge, Summary
+from sessions import ContextTooLarge, Summary, compile_budget
 from tests.formats import build
 from tests.formats.build import assistant, calls, result, system, turns, user
 from tests.support.data import FORMATS
@@ -218,3 +221,19 @@ async def test_reasoning_that_lost_its_follower_goes_with_the_ids_after_it(holdi
 
     assert context.messages[-2:] == [call, answer]
     assert "rs_1" not in str(context.messages)
+
+
+async def test_a_deep_copy_is_equal_and_independent(holding):
+    counter = SimpleNamespace(count=len, lock=threading.Lock())  # which can't be copied
+    messages = [system("Be brief."), user("Hi"), *calls("a")]
+    session = await holding(messages)
+    compiled = await compile_budget(messages, budget=1_000, counter=counter)
+    for context in (await session.context(), compiled):
+        copied = deepcopy(context)
+        assert (copied, copied.request()) == (context, context.request())
+
+        copied.messages[1]["content"] = "Changed"
+        copied.pending_calls.clear()
+
+        assert context.messages[1] == user("Hi")
+        assert context.pending_calls

@@ -1,6 +1,8 @@
 """Rewind, redo, undo and labels."""
 
 import random
+from copy import deepcopy
+from dataclasses import asdict
 
 import pytest
 
@@ -163,3 +165,13 @@ async def test_a_window_that_is_read_only_in_part_rewinds_like_a_plain_list(sess
             )
             assert (context.messages, context.omitted) == (plain.messages, plain.omitted)
             assert await payloads(session, limit=9) == lists[tip][-9:]
+
+
+async def test_a_rewind_can_be_printed_and_copied(session):
+    await session.append(*small_talk(2))
+    rewind = await session.rewind(2)
+
+    assert repr(rewind) == "Rewind(seq=5, to=2, previous=4)"
+    assert asdict(rewind)["seq"] == 5
+    assert deepcopy(await session.events())[-1] == rewind
+    assert [each.seq for each in await deepcopy(rewind).abandoned()] == [3, 4]
