@@ -6,6 +6,7 @@ import pytest
 
 from sessions import Compression
 from tests.cli.histories import HOSTILE, eventful, trip, user
+from tests.formats.build import output, reasoning
 from tests.support.rules import violations
 
 
@@ -189,3 +190,21 @@ def test_whatever_is_accepted_after_random_damage_opens_and_gives_valid_requests
             accepted += 1
             library(lambda store, id=str(attempt): used(store, id))
     assert 5 < accepted < 75
+
+
+def test_an_empty_reply_stays_with_its_reasoning_in_a_checkpoint(cli, library):
+    async def thoughtful(store):
+        session = await store.new_session("s", format="responses")
+        await session.append(*[user(f"I like town {n} and its old harbour.") for n in range(40)])
+        await session.append(reasoning("1"), output("1", ""), output("2", "Lovely."))
+        assert await session.compress()
+
+    library(thoughtful)
+    exported(cli, "s")
+
+    assert cli("import", "full.jsonl", "--db", "other.db").status == 0
+
+    def seen(store):
+        return all_about(store, "s")
+
+    assert library(seen, "other.db") == library(seen)

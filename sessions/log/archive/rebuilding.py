@@ -5,6 +5,7 @@ from which a session is opened are never read from it.
 """
 
 from collections.abc import Callable
+from itertools import dropwhile
 
 from sessions.context.window import Steps
 from sessions.errors import InvalidMessage
@@ -18,7 +19,7 @@ from sessions.log.writing import Draft, Written
 from sessions.messages.codec import encode_object
 from sessions.messages.formats import accept, get_format
 from sessions.messages.message import Message, micros_of
-from sessions.messages.parts import Json, is_blank
+from sessions.messages.parts import Json, is_empty
 from sessions.messages.steps import Step
 
 _FIGURES = ("strategy", "tokens_before", "tokens_after", "messages_removed")
@@ -102,7 +103,7 @@ class Rebuilder:
         if not all(seq in self._branch for seq in seqs):
             raise InvalidMessage("This checkpoint's window shows what is not on its branch.")
         shown = filter(None, (rows.shown_of(self._rows[seq - 1]) for seq in seqs))
-        messages = [each for each in shown if not all(map(is_blank, each.parts))]
+        messages = list(dropwhile(lambda each: is_empty(each.parts), shown))
         if any(each.is_summary for each in messages):
             raise InvalidMessage("This checkpoint's window shows another checkpoint.")
         # Grouped afresh, since only a real step can be made into a valid request.
