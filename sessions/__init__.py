@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sessions.actions.compressing import Metrics
+    from sessions.actions.measuring import Metrics
     from sessions.actions.reading import Alternative
     from sessions.compression.compile_budget import Compiled, compile_budget
     from sessions.compression.keyfacts import KeyFacts
@@ -119,7 +119,7 @@ __all__ = [
 
 # Names load on first use, so that the command's help needs none of the library.
 _HOMES = {
-    "actions.compressing": ("Metrics",),
+    "actions.measuring": ("Metrics",),
     "actions.reading": ("Alternative",),
     "compression.compile_budget": ("Compiled", "compile_budget"),
     "compression.keyfacts": ("KeyFacts",),

@@ -9,6 +9,7 @@ from sessions.actions import (
     appending,
     branching,
     compressing,
+    measuring,
     reading,
     recalling,
     redacting,
@@ -17,7 +18,7 @@ from sessions.actions import (
 )
 from sessions.actions import values as changing
 from sessions.actions.backend import Access, Scope
-from sessions.actions.compressing import Metrics
+from sessions.actions.measuring import Metrics
 from sessions.actions.reading import Alternative
 from sessions.actions.rewinding import Point
 from sessions.compression.settings import Compression
@@ -193,11 +194,11 @@ class Session:
     async def checkpoints(self) -> list[Checkpoint]:
         """The branch's checkpoints, oldest first."""
         log = (await self._access()).log
-        return await compressing.checkpoints(log, await log.current())
+        return await measuring.checkpoints(log, await log.current())
 
     async def metrics(self) -> Metrics:
         """What compression has saved on this branch."""
-        return await compressing.metrics(await self._access())
+        return await measuring.metrics(await self._access())
 
     async def rewind(
         self,

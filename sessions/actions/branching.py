@@ -47,7 +47,7 @@ async def rollover(access: Access, name: str) -> tuple[SessionInfo, Record]:
 
 async def _roll(access: Access, name: str) -> SessionInfo | None:
     """None when an erasure overtook it."""
-    seen = await compressing.whole(access.log)
+    seen = await access.log.whole()
     steps = list(seen.window.steps)
     run = await compressing.run_for(access, seen, access.compression or compressing.DEFAULT)
     summarizer = compressing.summarizer_for(access, falls_back=True)

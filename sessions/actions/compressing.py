@@ -2,11 +2,11 @@
 
 import asyncio
 import inspect
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import inf
 
 from sessions.actions.backend import Access
+from sessions.actions.exclusion import is_inside_run, is_running, running
 from sessions.compression.run import Outcome, Run
 from sessions.compression.settings import Compression
 from sessions.compression.summarizer import Summarizer
@@ -18,9 +18,8 @@ from sessions.log import rows, writing
 from sessions.log.events import Checkpoint, checkpoint_of
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
-from sessions.storage import statements
 from sessions.storage.database import Pooled
-from sessions.storage.log import EVERYTHING, Log
+from sessions.storage.log import Log
 from sessions.telemetry import logger, span
 
 DEFAULT = Compression()
@@ -28,26 +27,12 @@ _MANY = 1_000  # steps; more are looked through in a thread
 _ROUNDS = 3  # that one append may spend on what others append meanwhile
 
 
-@dataclass(frozen=True, slots=True)
-class Metrics:
-    """What compression has done on the branch. Tokens leave out the system prompt."""
-
-    original_tokens: int
-    compressed_tokens: int
-    messages_removed: int
-    summaries_created: int
-
-    @property
-    def compression_ratio(self) -> float:
-        return self.compressed_tokens / self.original_tokens if self.original_tokens else 1.0
-
-
 async def after_append(access: Access, snapshot: Snapshot) -> None:
     """A failure is only logged: the append is committed, and the next one tries again."""
     if _may_be_past(access, snapshot):
         if _has_background(access):
             _in_background(access, snapshot)
-        elif not _turn(access).locked():
+        elif not is_running(access):
             await _catch_up(access, snapshot, _ROUNDS)
 
 
@@ -61,6 +46,8 @@ async def before_request(access: Access, snapshot: Snapshot, room: float) -> boo
         if _has_background(access):
             _in_background(access, snapshot)
             return False
+    if is_inside_run(access):
+        return False
     try:
         await _automatic(access, room)
     except CompressionError as error:  # the budget still holds, by leaving steps out
@@ -74,11 +61,10 @@ async def manual(
     settings = access.compression or DEFAULT
     summarizer = summarizer_for(access, falls_back=False, instructions=instructions)
     # It races a run in flight, and the loser is dropped, unless that run is doing this very job.
-    turn = _turn(access)
-    waits = not turn.locked() or (settings.background and strategy is None)
-    async with turn if waits else nullcontext():
+    is_same_job = settings.background and strategy is None and not is_inside_run(access)
+    async with running(access, waits=is_same_job or not is_running(access)):
         with span("compress", access.log.record.name):
-            snapshot = await whole(access.log)
+            snapshot = await access.log.whole()
             run = await run_for(access, snapshot, settings)
             outcome = await run.outcome(strategy or settings.strategy, summarizer)
             if outcome and dry_run:
@@ -87,30 +73,6 @@ async def manual(
             checkpoint = outcome and await _commit(access, snapshot, outcome)
     await _announce(access, checkpoint)
     return checkpoint
-
-
-async def checkpoints(log: Log, head: Snapshot) -> list[Checkpoint]:
-    spans = (await log.branches(head)).spans(head.tip)
-    found = sorted(map(rows.Row._make, await log.select(statements.checkpoints_between, spans)))
-    made = (checkpoint_of(row, log.record.owner_of(row.seq)) for row in found)
-    return [checkpoint for checkpoint in made if not checkpoint.erased]
-
-
-async def metrics(access: Access) -> Metrics:
-    snapshot = await whole(access.log)
-    made = await checkpoints(access.log, snapshot)
-    steps, strip = snapshot.window.steps, snapshot.strip_through
-    tokens = await asyncio.to_thread(access.renderer.tokens, steps, strip)
-    return Metrics(
-        tokens + sum(each.tokens_before - each.tokens_after for each in made),
-        tokens,
-        sum(each.messages_removed for each in made),
-        sum(each.summarized for each in made),
-    )
-
-
-async def whole(log: Log) -> Snapshot:
-    return await log.widened(await log.current(EVERYTHING), EVERYTHING)
 
 
 def summarizer_for(
@@ -145,11 +107,6 @@ async def run_for(
     )
 
 
-def _turn(access: Access) -> asyncio.Lock:
-    """Held during a run, so that a session has one at a time in this Store."""
-    return access.backend.compressing.setdefault(access.log.record.key, asyncio.Lock())
-
-
 def _may_be_past(access: Access, snapshot: Snapshot) -> bool:
     settings = access.compression
     if not (settings and settings.enabled):
@@ -165,13 +122,13 @@ def _has_background(access: Access) -> bool:
 
 def _in_background(access: Access, snapshot: Snapshot) -> None:
     def forget(task: asyncio.Task[None]) -> None:
-        if running.get(key) is task:
-            del running[key]
+        if tasks.get(key) is task:
+            del tasks[key]
 
-    running, key = access.backend.background, access.log.record.key
-    if key not in running or running[key].done():
-        running[key] = asyncio.create_task(_catch_up(access, snapshot, inf))
-        running[key].add_done_callback(forget)
+    tasks, key = access.backend.background, access.log.record.key
+    if key not in tasks or tasks[key].done():
+        tasks[key] = asyncio.create_task(_catch_up(access, snapshot, inf))
+        tasks[key].add_done_callback(forget)
 
 
 async def _catch_up(access: Access, seen: Snapshot, rounds: float) -> None:
@@ -184,7 +141,7 @@ async def _catch_up(access: Access, seen: Snapshot, rounds: float) -> None:
         except Exception as error:
             _warn(access, error)
             return
-        now = access.log.cache.of(access.log.record.key).snapshot
+        now = access.log.cached
         if not (now and now.moved > max(seen.moved, now.rewound) and _may_be_past(access, now)):
             return
         seen, rounds = now, rounds - 1
@@ -197,8 +154,8 @@ def _warn(access: Access, error: Exception) -> None:
 
 
 async def _automatic(access: Access, room: float) -> Checkpoint | None:
-    async with _turn(access):
-        snapshot = await whole(access.log)
+    async with running(access):
+        snapshot = await access.log.whole()
         run = await run_for(access, snapshot, access.compression, room, spares_recalls=True)
         if not run.is_due():
             return None

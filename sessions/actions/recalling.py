@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from sessions.actions import reading
 from sessions.actions.backend import Access
-from sessions.actions.compressing import whole
 from sessions.errors import EventNotFound
 from sessions.limits import check_count
 from sessions.log import rows, writing
@@ -70,7 +69,7 @@ async def _attempt(access: Access, query: str, max_tokens: int) -> list[Hit] | N
     seen = await access.log.current()
     if not seen.checkpoint:  # nothing is outside the window
         return await search(access, seen, query, 0)
-    seen = await whole(access.log)
+    seen = await access.log.whole()
     steps = (*seen.window.prompt, *seen.window.steps)
     shown = {m.seq for step in steps for m in step.messages if m.seq not in step.clips}
     for row in await access.log.rows(as_spans(s.seq for s in steps if s.kind == "recall")):

@@ -102,6 +102,10 @@ class Log:
             self.cache.remember(self.record.key, wider)
         return wider
 
+    async def whole(self) -> Snapshot:
+        """The session now, with all of its window read."""
+        return await self.widened(await self.current(EVERYTHING), EVERYTHING)
+
     def check(self, seq: object, head: Snapshot) -> int:
         if not isinstance(seq, int) or isinstance(seq, bool):
             raise InvalidArgument(f"A seq must be a whole number, not {type(seq).__name__}.")

@@ -142,3 +142,35 @@ async def test_a_session_deleted_during_a_background_run_ends_it_quietly(target,
         await store.delete_session(session.id)
         gate.opened.set()
     assert caplog.records == []
+
+
+@pytest.mark.parametrize("background", [False, True])
+async def test_a_compressor_may_prepare_its_own_session(store, background):
+    async def compressor(messages):
+        inner = await session.prepare(budget=200)
+        return f"- It fits: {inner.fits}"
+
+    session = await compressed(
+        store, threshold=500, compressor=compressor, background=background, timeout=20
+    )
+    await session.append(*small_talk(40))
+
+    assert (await session.prepare(budget=600)).summary == "- It fits: True"
+
+
+async def test_a_compressor_that_compresses_its_own_session_overtakes_its_run(store):
+    texts = ["- Outer", "- Inner"]
+
+    async def compressor(messages):
+        text = texts.pop(0)
+        if texts:
+            await session.compress()
+        return text
+
+    session = await compressed(
+        store, threshold=500, compressor=compressor, background=True, timeout=20
+    )
+    await session.append(*small_talk(40))
+
+    assert await session.compress() is None
+    assert [each.summary for each in await session.checkpoints()] == ["- Inner"]

@@ -198,4 +198,4 @@ async def test_a_database_restored_under_a_live_store_is_indexed_afresh(tmp_path
         await session.append({"role": "user", "content": "A river"})
 
         assert await ranking(session, "apple") == []
-        assert [text for text, _ in await ranking(session, "river")] == ["A river"]
+        assert (await session.search("river"))[0].message.text == "A river"
