@@ -9,7 +9,7 @@ from sessions.context.repair import Variant, is_sound, repair
 from sessions.messages.codec import sendable
 from sessions.messages.formats import Format
 from sessions.messages.message import Message
-from sessions.messages.parts import Call, Json, Part, Reasoning, Text
+from sessions.messages.parts import ADAPTER_KEYS, Call, Json, Part, Reasoning, Text
 from sessions.messages.steps import Step
 from sessions.tokens import Counter
 from sessions.tokens.cost import Costs
@@ -33,6 +33,7 @@ class Rendered(NamedTuple):
     payloads: list[Json | bytes]
     items: list[Item]
     call_ids: list[str]
+    withheld: tuple[tuple[int, bytes], ...]  # adapters' fields, each with its payload's place
 
 
 def payloads_of(shown: Iterable[Rendered]) -> list[Json]:
@@ -42,6 +43,15 @@ def payloads_of(shown: Iterable[Rendered]) -> list[Json]:
         for rendered in shown
         for payload in rendered.payloads
     ]
+
+
+def with_withheld(shown: Iterable[Rendered]) -> Iterator[Json]:
+    """Fresh copies, with the fields that adapters stored in them."""
+    for rendered in shown:
+        payloads = payloads_of([rendered])
+        for at, fields in rendered.withheld:
+            payloads[at].update(marshal.loads(fields))
+        yield from payloads
 
 
 class Renderer:
@@ -123,12 +133,18 @@ class Renderer:
 
 
 def _rendered(shown: Sequence[tuple[int | None, Json, int, bool]], ids: list[str]) -> Rendered:
-    total, payloads, items = 0, [], []
+    total, items = 0, []
+    payloads: list[Json | bytes] = []
+    withheld: tuple[tuple[int, bytes], ...] = ()
     for seq, payload, tokens, clipped in shown:
         total += tokens
+        if not ADAPTER_KEYS.isdisjoint(payload):
+            payload = payload.copy()
+            fields = {key: payload.pop(key) for key in ADAPTER_KEYS.intersection(payload)}
+            withheld += ((len(payloads), marshal.dumps(sendable(fields))),)
         payloads.append(_packed(payload))
         items.append(Item(seq, tokens, clipped))
-    return Rendered(total, payloads, items, ids)
+    return Rendered(total, payloads, items, ids, withheld)
 
 
 def _packed(payload: Json) -> Json | bytes:

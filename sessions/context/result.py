@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
-from sessions.context.render import Item, Rendered, payloads_of
+from sessions.context.render import Item, Rendered, payloads_of, with_withheld
 from sessions.errors import ContextTooLarge
 from sessions.messages.codec import copy
 from sessions.messages.formats import Format
@@ -89,6 +89,10 @@ class Context:
     def key_points(self) -> list[str]:
         """The summary's bullet lines."""
         return key_points(self.summary)
+
+    def with_adapter_fields(self) -> list[Json]:
+        """The messages as they were fitted, with what a framework's adapter stored in each."""
+        return list(with_withheld(self._shown))
 
     def request(self, cache: bool = False) -> dict[str, Any]:
         """The keywords for the provider's SDK call. `cache` places Anthropic's cache markers."""

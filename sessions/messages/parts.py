@@ -14,6 +14,10 @@ Role = Literal["system", "user", "assistant", "tool"]
 FormatName = Literal["openai", "responses", "anthropic", "gemini"]
 MediaKind = Literal["image", "audio", "video", "file"]
 
+# Where adapters keep a framework's own fields in a payload. No provider takes these keys.
+PYDANTIC_AI, ADK_EVENT, ADK_FOLLOWS = "pydantic_ai", "adk_event", "adk_follows"
+ADAPTER_KEYS = frozenset({PYDANTIC_AI, ADK_EVENT, ADK_FOLLOWS})
+
 
 @dataclass(slots=True)
 class Text:

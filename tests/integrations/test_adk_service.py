@@ -267,3 +267,12 @@ async def test_a_long_session_and_its_fork_go_their_own_ways(service):
     fork, source = await service.get_session(**keys), await service.get_session(**KEYS)
     assert (fork.state, fork.events[-1].content) == ({"n": 1}, said("Own"))
     assert (source.state, source.events) == ({"n": 0}, session.events)
+
+
+async def test_a_sessions_context_is_what_the_gemini_sdk_takes(service):
+    await Chat(service).say("Where is P-1?")
+
+    context = await (await service.session(**KEYS)).context()
+
+    contents = [Content.model_validate(each) for each in context.request()["contents"]]
+    assert [each.role for each in contents] == ["user", "model", "user", "model"]

@@ -169,3 +169,18 @@ async def test_messages_appended_to_the_session_directly_are_loaded_and_searchab
 def test_a_path_in_the_place_of_a_store_is_refused(adapter):
     with pytest.raises(InvalidArgument, match=r"sessions\.Store, not str"):
         adapter("chat.db")
+
+
+async def test_a_saved_conversation_can_be_sent_to_a_provider_directly(store):
+    messages = [
+        ai.ModelRequest([ai.SystemPromptPart("Be brief."), ai.UserPromptPart("Find it.")]),
+        ai.ModelResponse([ai.ToolCallPart("find", {}, "a")]),
+        ai.ModelRequest([ai.ToolReturnPart("find", "Found.", "a")]),
+    ]
+    await SessionConversationStore(store).save(Conversation(conversation_id="c", messages=messages))
+
+    context = await (await store.session("c")).context()
+
+    assert [each["role"] for each in context.messages] == ["system", "user", "assistant", "tool"]
+    assert "pydantic_ai" not in str(context.request())
+    assert all("pydantic_ai" in each for each in context.with_adapter_fields())

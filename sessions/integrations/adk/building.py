@@ -10,8 +10,9 @@ from google.adk.events import Event
 from google.genai.types import Content, FunctionCall, FunctionResponse, Part
 from pydantic import BaseModel, TypeAdapter
 
+from sessions.messages.parts import Json
+
 M = TypeVar("M", bound=BaseModel)
-Json = dict[str, Any]
 
 _AS_STORED = {"id", "invocation_id", "author", "timestamp", "branch", "model_version", "content"}
 _INNER: dict[str, tuple[type[BaseModel], set[str]]] = {

@@ -1,7 +1,7 @@
 """ADK's events as messages in the `gemini` format: the content, with the rest beside it."""
 
 from collections.abc import AsyncIterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from google.adk.events import Event
 from google.adk.sessions import State
@@ -9,11 +9,10 @@ from google.genai.types import Part
 
 from sessions import Message, Session
 from sessions.integrations.adk.building import event_from
+from sessions.messages.parts import ADK_EVENT, ADK_FOLLOWS, Json
 
-Json = dict[str, Any]
-
-REST = "adk_event"
-FOLLOWS = "adk_follows"  # on ADK's own rewind: the seq where the list of events had got to
+REST = ADK_EVENT
+FOLLOWS = ADK_FOLLOWS  # on ADK's own rewind: the seq where the list of events had got to
 _NOT_CONTENT = {"thought", "thought_signature"}
 _PAGE = 1000  # messages
 # ADK shows the model none of these, and they may hold credentials.

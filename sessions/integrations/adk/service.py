@@ -26,8 +26,9 @@ from sessions import (
 from sessions.integrations.adk import entries, reading
 from sessions.integrations.adk import state as states
 from sessions.integrations.adk.compaction import with_window
-from sessions.integrations.adk.entries import Json, newest_first, payload_of
+from sessions.integrations.adk.entries import newest_first, payload_of
 from sessions.integrations.adk.state import Digest, id_of
+from sessions.messages.parts import Json
 
 
 class SessionService(adk.BaseSessionService):

@@ -12,7 +12,8 @@ from uuid import uuid4
 from google.adk.sessions import State
 
 from sessions import Session, SessionInfo, SessionNotFound, Store
-from sessions.integrations.adk.entries import Entry, Json, newest_first
+from sessions.integrations.adk.entries import Entry, newest_first
+from sessions.messages.parts import Json
 
 DIGEST_EVERY = 64  # events
 _DIGEST = "_derived"  # any erasure drops this key of the metadata

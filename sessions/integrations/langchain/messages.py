@@ -18,8 +18,7 @@ from langchain_core.messages import (
 from pydantic_core import from_json, to_json
 
 from sessions import Message
-
-Json = dict[str, Any]
+from sessions.messages.parts import Json
 
 REST = "langchain"
 _KINDS: dict[str, tuple[type[BaseMessage], str]] = {

@@ -111,5 +111,6 @@ class SessionHistory(AbstractCapability[Any]):
         context = await session.prepare(
             budget=self.budget, reserve_for_output=self.reserve_for_output
         )
-        window = [message for _, message in messages_of(shown_in(context))]
-        return revoking.restored(revoking.listed(context.messages), window)
+        shown = list(shown_in(context))
+        window = [message for _, message in messages_of(shown)]
+        return revoking.restored(revoking.listed(each.payload for each in shown), window)

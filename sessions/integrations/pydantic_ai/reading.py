@@ -7,7 +7,8 @@ from typing import NamedTuple
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter
 
 from sessions import Context
-from sessions.integrations.pydantic_ai.writing import NATIVE, Json
+from sessions.integrations.pydantic_ai.writing import NATIVE
+from sessions.messages.parts import Json
 
 
 class Stored(NamedTuple):
@@ -44,7 +45,7 @@ def messages_of(stored: Iterable[Stored]) -> list[tuple[int, ModelMessage]]:
 def shown_in(context: Context) -> Iterator[Stored]:
     """The payloads of a context in the `openai` format."""
     previous = None
-    for payload, item in zip(context.messages, context.items, strict=True):
+    for payload, item in zip(context.with_adapter_fields(), context.items, strict=True):
         # Pydantic AI answers a call that is still open, and itself closes one that was cut off.
         is_stand_in_result = item.seq is None and payload["role"] == "tool"
         # A result's attachments follow it as a message of their own, and it already holds them.

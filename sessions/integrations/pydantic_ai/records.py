@@ -10,7 +10,8 @@ from pydantic import TypeAdapter
 from pydantic_ai.conversation_store import ConversationRecord
 
 from sessions import Event, MessageEvent, Rewind, Session, SessionInfo, StateChange
-from sessions.integrations.pydantic_ai.writing import NATIVE, Json, without_zeros
+from sessions.integrations.pydantic_ai.writing import NATIVE, without_zeros
+from sessions.messages.parts import Json
 
 # Where the session's metadata holds the record's details.
 DETAILS = {"title": "title", "metadata": NATIVE}

@@ -9,7 +9,8 @@ from dataclasses import replace
 
 from pydantic_ai.messages import CapabilityLoadDeltaPart, ModelMessage, ModelRequest
 
-from sessions.integrations.pydantic_ai.writing import NATIVE, Json
+from sessions.integrations.pydantic_ai.writing import NATIVE
+from sessions.messages.parts import Json
 
 
 def listed(payloads: Iterable[Json]) -> list[str]:

@@ -15,8 +15,9 @@ from typing import Any
 from pydantic_ai import RunUsage
 from pydantic_ai import messages as ai
 
-Json = dict[str, Any]
-NATIVE = "pydantic_ai"
+from sessions.messages.parts import PYDANTIC_AI, Json
+
+NATIVE = PYDANTIC_AI
 
 _ZEROS = asdict(RunUsage())
 
