@@ -9,7 +9,7 @@ from sessions.log.rows import Row
 from sessions.log.snapshot import Outline
 from sessions.messages import get_format
 from sessions.messages.codec import dump
-from sessions.messages.parts import Call, Json, Part, Result, Text, is_blank
+from sessions.messages.parts import Call, Json, Part, Result, Text, is_empty
 from sessions.recall.content import QUOTE_OPENING
 
 ERASED = "[erased]"
@@ -45,17 +45,19 @@ def voided(row: Row) -> Row:
     body: Json = {"seqs": []} if row.kind == rows.RECALL else {}
     if row.kind == rows.CHECKPOINT:
         stored = rows.fields(row)
-        figures = ("strategy", "tokens_before", "tokens_after", "messages_removed")
-        body = {**{name: stored[name] for name in figures}, "erased": True}
+        body = {**{name: stored[name] for name in rows.FIGURES}, "erased": True}
     return row._replace(body=dump(body), extra=None, outline=None)
 
 
-def unclipped(row: Row, erased: Set[int]) -> Row | None:
-    """A checkpoint without its excerpts of the erased messages, if it has any."""
+def unquoted(row: Row, branches: Branches, erased: Set[int]) -> Row | None:
+    """A checkpoint without its excerpts of the erased messages, if it may have any."""
     stored = rows.fields(row) if row.kind == rows.CHECKPOINT else {}
-    clips = stored.get("clips", [])
-    others = [clip for clip in clips if clip[0] not in erased]
-    return None if others == clips else row._replace(body=dump({**stored, "clips": others}))
+    left = dict(stored)
+    if "clips" in stored:
+        left["clips"] = [clip for clip in stored["clips"] if clip[0] not in erased]
+    if stored.get("fallback") and any(reaches(branches, seq, row.seq) for seq in erased):
+        left["fallback"] = ERASED  # a compressor's error can quote whatever it was given
+    return None if left == stored else row._replace(body=dump(left))
 
 
 def blanked(row: Row) -> Row:
@@ -63,7 +65,7 @@ def blanked(row: Row) -> Row:
     message = rows.message_of(row)
     parts: list[Part] = [Call(call.id, call.name, "{}") for call in message.calls]
     parts += [Result(result.id, (Text(ERASED),), result.name) for result in message.results]
-    parts = parts or [Text("" if all(map(is_blank, message.parts)) else ERASED)]
+    parts = parts or [Text("" if is_empty(message.parts) else ERASED)]
     payload = get_format(message.format).write(message.role, parts, None)[0]
     kept = {key: message.extra[key] for key in ("pinned", "source") if key in message.extra}
     return row._replace(body=dump(payload), extra=dump({**kept, "erased": True}))

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from sessions.actions.backend import Access, Backend
-from sessions.actions.derived import BEFORE_START, blanked, is_derived, reaches, unclipped, voided
+from sessions.actions.derived import BEFORE_START, blanked, is_derived, reaches, unquoted, voided
 from sessions.actions.reading import message_row
 from sessions.log import rows
 from sessions.log.branches import Branches
@@ -108,7 +108,7 @@ class Eraser:
                 self._has_voided |= not is_message
                 if row.kind != rows.RECALL:  # which is never summarised
                     erased.add(row.seq)
-            elif without := unclipped(row, erased):
+            elif without := unquoted(row, branches, erased):
                 await self._overwrite(held, without)
         if self._has_voided:  # outlines name what their windows showed, here or inherited
             await held.log.select(statements.drop_outlines, later)

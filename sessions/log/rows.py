@@ -13,6 +13,8 @@ VERSION = 1
 MESSAGE, CHECKPOINT, REWIND, LABEL, STATE, RECALL = range(6)
 KINDS = ("message", "checkpoint", "rewind", "label", "state", "recall")
 FORMAT_NAMES = ("openai", "responses", "anthropic", "gemini")
+# What every checkpoint holds, even an erased one.
+FIGURES = ("strategy", "tokens_before", "tokens_after", "messages_removed")
 
 # The events that carry text for the window: what it is shown as, and the field that holds it.
 _ASIDES: dict[int, tuple[Origin, str]] = {

@@ -8,6 +8,7 @@ from sessions import (
     ClipToolResults,
     Compression,
     Hybrid,
+    Plan,
     SessionHasForks,
     SessionNotFound,
     Store,
@@ -333,3 +334,23 @@ async def test_prune_takes_idle_sessions_but_none_that_a_live_one_needs(session,
     assert {info.id for info in await store.list_sessions()} == {"chat", "fork", "rolled"}
     assert await store.prune(older_than=timedelta(0)) == 3
     await check_gone(engine)
+
+
+async def test_a_compressors_error_that_quoted_the_message_goes_with_it(store, engine):
+    def compressor(messages):
+        raise ValueError(messages[0].text)
+
+    class Discarding:
+        async def plan(self, window, target):
+            await window.summarize(window.steps[:-2], max_tokens=100)
+            return Plan(drop=window.steps[:-2])
+
+    settings = Compression(threshold=20, strategy=Discarding(), compressor=compressor)
+    session = await store.new_session(compression=settings)
+    await session.append(user(SECRET), *small_talk(15))
+    assert SECRET in (await session.checkpoints())[0].fallback
+
+    await session.redact(1)
+
+    assert SECRET not in await every_row(engine)
+    assert (await session.checkpoints())[0].fallback == "[erased]"
