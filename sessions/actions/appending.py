@@ -93,7 +93,7 @@ def _drafts(
 
 async def _add_usage(access: Access, drafts: list[Draft], usage: Json, after: int | None) -> None:
     """It belongs to the last of the model's messages."""
-    replies = [at for at, draft in enumerate(drafts) if draft.accepted[2] == "assistant"]
+    replies = [at for at, draft in enumerate(drafts) if draft.role == "assistant"]
     at = replies[-1] if replies else len(drafts) - 1
     extra = {**drafts[at].extra, "usage": usage}
     if (

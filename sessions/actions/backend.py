@@ -143,6 +143,12 @@ _unclosed: dict[Pooled, bool] = {}
 _inherited: list[object] = []
 
 
+async def close_every_store() -> None:
+    """What each holds open for this loop."""
+    for backends in list(_everywhere):
+        await backends.close()
+
+
 def _abandon(has_ended: Callable[[asyncio.AbstractEventLoop], bool]) -> None:
     """For loops that ended without closing their generators, as `loop.close()` alone does."""
     for database in list(_unclosed):

@@ -16,16 +16,16 @@ async def surplus_of(
 ) -> int | None:
     """For drafts that end with the reply. None where the usage says nothing about the prompt."""
     billed, start = prompt_tokens(usage), len(drafts)
-    while start and drafts[start - 1].accepted[2] == "assistant":
+    while start and drafts[start - 1].role == "assistant":
         start -= 1
-    reply = (part for draft in drafts[start:] for part in draft.accepted[3])
+    reply = (part for draft in drafts[start:] for part in draft.parts)
     if not billed or any(type(part) is Opaque for part in reply):  # hosted tools inflate it
         return None
     if start:
         asked = Steps().then(draft.message(seq) for seq, draft in enumerate(drafts[:start], 1))
         billed -= access.renderer.tokens(asked.steps) + _prompt_tokens(access, asked)
     log = access.log
-    memory = log.cache.of(log.record.key)
+    memory = log.memory
     since = after if after is not None else memory.snapshot.moved if memory.snapshot else None
     # Only a context knows the tools, system prompt and budget that went into the request.
     counts = [n for moved, n in memory.handed_out if moved == since]

@@ -33,12 +33,11 @@ async def delete_user(backend: Backend, namespace: str, user_id: str) -> int:
     async def choose(db: Driver) -> list[int]:
         asked = {"namespace": namespace, "user_id": escape(user_id)}
         family: dict[int, None] = {}
-        # Until all are locked, one of them may gain a rollover.
-        while found := {key for (key,) in await db.run(statements.ids_of_user, [asked])} - {
-            *family
-        }:
-            family.update(dict.fromkeys(await _with_forks(db, list(found))))
-        return list(family)
+        while True:  # until all are locked, one of them may gain a rollover
+            owned = await db.run(statements.ids_of_user, [asked])
+            if not (new := [key for (key,) in owned if key not in family]):
+                return list(family)
+            family.update(dict.fromkeys(await _with_forks(db, new)))
 
     return await erase(backend, [partial(_delete, choose)])
 

@@ -110,7 +110,7 @@ async def _next_message(
 ) -> tuple[int, list[int]]:
     """The seq of the first message in that direction or 0, and the events passed on the way."""
     passed: list[int] = []
-    for page in pages(spans, _NEARBY, 1024, backwards=backwards):
+    for page in pages(spans, _NEARBY, PAGE, backwards=backwards):
         found = map(tuple, await log.select(statements.kinds_between, page))
         for seq, kind in sorted(found, reverse=backwards):
             if kind == rows.MESSAGE:

@@ -11,7 +11,7 @@ from sessions.log.events import Checkpoint
 from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
-from sessions.messages.parts import is_blank
+from sessions.messages.parts import is_empty
 from sessions.storage import statements
 from sessions.storage.log import Log
 from sessions.storage.tables import escape
@@ -112,7 +112,7 @@ async def _before_turns(log: Log, head: Snapshot, turns: int) -> int:
     async for page in log.walk(spans, backwards=True, first_page=8):
         for row in page:
             if row.kind == rows.MESSAGE and (message := rows.message_of(row)).role == "user":
-                found += not all(map(is_blank, message.parts))
+                found += not is_empty(message.parts)
                 if found == turns:
                     return row.parent
     raise EventNotFound(

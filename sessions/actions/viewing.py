@@ -89,7 +89,7 @@ def _fit(snapshot: Snapshot, fitter: Fitter, *, least: bool = False) -> Context 
 
 
 def _handed_out(access: Access, snapshot: Snapshot, fitted: Context) -> Context:
-    memory = access.log.cache.of(access.log.record.key)
+    memory = access.log.memory
     if fitted.omitted and memory.keep > _ROOMY:  # one read of everything must not slow every turn
         memory.keep = max(_ROOMY, len(fitted.messages), memory.keep // 2)
     counted = snapshot.moved, fitted.tokens.total - snapshot.surplus

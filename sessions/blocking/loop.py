@@ -9,10 +9,12 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar, copy_context
+from functools import partial
 from threading import RLock, Thread, current_thread
 from typing import Any, TypeVar
 
-from sessions.actions.backend import _everywhere
+from sessions.actions.backend import close_every_store
+from sessions.threads import in_daemon_thread
 
 T = TypeVar("T")
 
@@ -27,17 +29,7 @@ class _Threads(ThreadPoolExecutor):
     """A thread for each job. A pool refuses work once the main thread has ended."""
 
     def submit(self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        done: Future[T] = Future()
-
-        def job() -> None:
-            if done.set_running_or_notify_cancel():
-                try:
-                    done.set_result(work(*args, **kwargs))
-                except BaseException as error:
-                    done.set_exception(error)
-
-        Thread(target=job, name="sessions-worker", daemon=True).start()
-        return done
+        return in_daemon_thread(partial(work, *args, **kwargs))
 
 
 class _Runner:
@@ -104,8 +96,7 @@ async def _wind_down() -> None:
     try:
         if others := asyncio.all_tasks() - {asyncio.current_task()}:
             await asyncio.wait(others, timeout=GRACE)
-        for backends in list(_everywhere):
-            await backends.close()
+        await close_every_store()
         await asyncio.sleep(0)  # a transport closes its socket in the next round
     finally:
         asyncio.get_running_loop().stop()

@@ -76,7 +76,7 @@ async def _script(file: Path | None, limit: int | None) -> _Script:
         raise SessionsError(f"{file} is a full export. `sessions import` restores it.")
     found = conversations_in(source, None)
     format, drafts = max(found, key=lambda each: len(each.drafts))
-    messages = [draft.accepted[1] for draft in drafts]
+    messages = [draft.payload for draft in drafts]
     if limit is None:
         whole = await compile_budget(messages, budget=10**12, format=format)
         limit = min(max(round(whole.tokens.messages // 3, -2), _LIMITS[0]), _LIMITS[1])

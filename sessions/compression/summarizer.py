@@ -4,16 +4,15 @@ import asyncio
 import inspect
 from bisect import bisect_right
 from collections.abc import Awaitable, Callable, Sequence
-from concurrent.futures import Future
 from contextvars import copy_context
 from functools import partial
-from threading import Thread
 from typing import Any, Protocol
 
 from sessions.compression.keyfacts import KeyFacts
 from sessions.errors import CompressionError, InvalidArgument
 from sessions.messages.message import Message
 from sessions.telemetry import logger
+from sessions.threads import in_daemon_thread
 from sessions.tokens.cost import Count
 
 FAR_TOO_MUCH = 3  # times the tokens asked for
@@ -105,7 +104,6 @@ class Summarizer:
                 raise error
             raise CompressionError(f"{reason} Nothing was written. See the cause.") from error
         logger.warning("%s KeyFacts stands in.", reason)
-        # It may be stored only where erasing what it quotes erases this checkpoint too.
         self.fallback = reason + detail if who == "compressor" else reason
 
     def _checked(self, text: object, max_tokens: int, replaces: float) -> str:
@@ -125,20 +123,7 @@ async def call(work: Callable[[], Any]) -> Any:
     """The result of a user's function, sync or async, without blocking the event loop."""
     if inspect.iscoroutinefunction(work):
         return await work()
-    done: Future[Any] = Future()
-
-    def run() -> None:
-        if done.set_running_or_notify_cancel():
-            try:
-                done.set_result(work())
-            except StopIteration:  # a future can't carry it
-                done.set_exception(RuntimeError("StopIteration"))
-            except BaseException as error:
-                done.set_exception(error)
-
-    # A thread can't be stopped at the timeout, and one of an executor's would hold up the exit.
-    Thread(target=copy_context().run, args=(run,), daemon=True).start()
-    result = await asyncio.wrap_future(done)
+    result = await asyncio.wrap_future(in_daemon_thread(partial(copy_context().run, work)))
     return await result if inspect.isawaitable(result) else result
 
 

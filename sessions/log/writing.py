@@ -10,7 +10,7 @@ from sessions.log.snapshot import OUTLINE_EVERY, Snapshot
 from sessions.messages.codec import dump
 from sessions.messages.formats import Accepted
 from sessions.messages.message import Message, now
-from sessions.messages.parts import FormatName, Json
+from sessions.messages.parts import FormatName, Json, Part, Role
 from sessions.messages.steps import Step
 
 STATE_CHAIN = 32  # changes between two copies of the whole state
@@ -32,6 +32,18 @@ class Draft(NamedTuple):
     micros: int
     extra: Json
     key: str | None = None
+
+    @property
+    def payload(self) -> Json:
+        return self.accepted[1]
+
+    @property
+    def role(self) -> Role:
+        return self.accepted[2]
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self.accepted[3]
 
     def message(self, seq: int) -> Message:
         body, payload, role, parts = self.accepted

@@ -19,6 +19,7 @@ from sessions.limits import MAX_NESTING
 from sessions.messages.measuring import check_shape, check_size, too_deep
 
 EXACT = '{"$exact":'
+_EXACT_BYTES = EXACT.encode()
 
 
 def encode(
@@ -40,7 +41,7 @@ def _as_json(value: Any) -> tuple[bytes, Any] | None:
     except ValueError:
         return None
     # JSON quietly turns tuples, bytes and number keys into something else.
-    return (text, copied) if copied == value and not text.startswith(b'{"$exact":') else None
+    return (text, copied) if copied == value and not text.startswith(_EXACT_BYTES) else None
 
 
 def _tagged(value: Any, tagger: "_Tagger") -> tuple[bytes, Any]:

@@ -133,8 +133,8 @@ async def describe(db: Reader, key: int, name: str) -> SessionInfo:
 
 async def rolled_from(db: Reader, key: int) -> int | None:
     """The session that this one was rolled over from, if that still exists."""
-    found = await db.run(statements.session_by_id, [{"session": key}])
-    return int(found[0][10]) if found and _info(found[0]).rolled_over_from else None
+    found = await db.run(statements.rollover_source, [{"session": key}])
+    return int(found[0][0]) if found else None
 
 
 async def record_of(db: Reader, info: SessionInfo) -> Record:

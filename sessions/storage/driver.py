@@ -36,6 +36,9 @@ class Duplicate(StorageError):
     """A unique key was taken."""
 
 
+COLUMNS = ("session", *Row._fields)  # of the events' table, in the order that appends send them
+
+
 class Claim(NamedTuple):
     """New rows for a session, to be stored only if it still stands where they were built."""
 

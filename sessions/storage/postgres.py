@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from sessions.errors import Busy, StorageError
-from sessions.storage.driver import Claim, Collided, Driver, Duplicate, Lost
+from sessions.storage.driver import COLUMNS, Claim, Collided, Driver, Duplicate, Lost
 from sessions.storage.statements import Statement, Values
 from sessions.storage.tables import events
 
@@ -15,7 +15,7 @@ _DURABLE = (
     "CASE current_setting('synchronous_commit') WHEN 'off' "
     "THEN set_config('synchronous_commit', 'on', true) ELSE '' END"
 )
-_COLUMNS = "session, seq, parent, kind, version, format, created_at, name, outline, extra, body"
+_COLUMNS = ", ".join(COLUMNS)
 _TYPES = ("int8", "int8", "int2", "int2", "int2", "int8", "text", "text", "text", "text")
 _APPEND_ONE = f"""
 WITH won AS (
@@ -90,7 +90,7 @@ class Postgres(Driver):
         records, patience = [(session, *row) for row in rows[:-1]], self.timeout + _GRACE
         await self._guarded(
             self.raw.copy_records_to_table(
-                events.name, records=records, columns=_COLUMNS.split(", "), timeout=patience
+                events.name, records=records, columns=COLUMNS, timeout=patience
             )
         )
         return {session}

@@ -9,9 +9,8 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from sessions.errors import Busy, StorageError
-from sessions.log.rows import Row
 from sessions.storage import statements
-from sessions.storage.driver import Claim, Driver, Duplicate, Lost
+from sessions.storage.driver import COLUMNS, Claim, Driver, Duplicate, Lost
 from sessions.storage.statements import Statement, Values
 from sessions.storage.tables import events
 
@@ -197,9 +196,8 @@ def _outside_transaction(db: sqlite3.Connection) -> Iterator[None]:
         _clear(db)
 
 
-_COLUMNS = ("session", *Row._fields)
-_INSERT = f"INSERT INTO {events.name} ({', '.join(_COLUMNS)}) VALUES "
-_VALUES = f"({', '.join('?' * len(_COLUMNS))})"
+_INSERT = f"INSERT INTO {events.name} ({', '.join(COLUMNS)}) VALUES "
+_VALUES = f"({', '.join('?' * len(COLUMNS))})"
 _AT_ONCE = 64
 
 

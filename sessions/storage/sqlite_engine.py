@@ -19,7 +19,7 @@ from sessions.storage.driver import Unreachable
 _FORK_PATIENCE = 2  # seconds that os.fork() waits for a statement to end
 
 
-class Memory:
+class InMemory:
     """A database in memory that several connections share. It lasts as long as this object."""
 
     def __init__(self) -> None:
@@ -36,10 +36,10 @@ class Memory:
 class Connection(sqlite3.Connection):
     """`in_use` is held around every piece of work, so that a fork can wait for its end."""
 
-    def __init__(self, place: Path | Memory, create: bool, timeout: float) -> None:
+    def __init__(self, place: Path | InMemory, create: bool, timeout: float) -> None:
         self.place, self.in_use = place, threading.Lock()
         with _opening:
-            uri = place.uri if isinstance(place, Memory) else _file_uri(place, create)
+            uri = place.uri if isinstance(place, InMemory) else _file_uri(place, create)
             super().__init__(
                 uri, timeout=timeout, isolation_level=None, check_same_thread=False, uri=True
             )
@@ -57,7 +57,7 @@ class Connection(sqlite3.Connection):
             super().close()
 
 
-def make_engine(place: Path | Memory, *, create: bool, timeout: float) -> AsyncEngine:
+def make_engine(place: Path | InMemory, *, create: bool, timeout: float) -> AsyncEngine:
     async def connect() -> aiosqlite.Connection:
         # Opened beforehand: when aiosqlite fails to open one, its thread can outlive the loop.
         opened = await asyncio.to_thread(Connection, place, create, timeout)

@@ -109,6 +109,12 @@ def lineage() -> ClauseElement:
     return select(found)
 
 
+@Statement
+def rollover_source() -> ClauseElement:
+    source = sessions.alias("source")
+    return select(source.c.id).where(_this, source.c.id == s.rolled_from)
+
+
 _in_namespace = s.namespace == _text("namespace")
 _standing = select(s.head, s.erasures, s.erased_through).where(_this)
 

@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncEngine
 
 from sessions.errors import InvalidArgument
 from sessions.storage import postgres_engine, sqlite_engine
-from sessions.storage.sqlite_engine import Memory
+from sessions.storage.sqlite_engine import InMemory
 
 _HELP = "Give a file's path, a sqlite:/// or postgresql:// URL, or an AsyncEngine."
 _LONGEST_WAIT = 1_000_000  # seconds; both databases count milliseconds in 32 bits
@@ -53,7 +53,7 @@ def check_driver(dialect: Dialect) -> None:
         )
 
 
-def _parsed(given: object) -> AsyncEngine | URL | Path | Memory:
+def _parsed(given: object) -> AsyncEngine | URL | Path | InMemory:
     if isinstance(given, AsyncEngine):
         check_driver(given.dialect)
         return given
@@ -75,7 +75,7 @@ def _parsed(given: object) -> AsyncEngine | URL | Path | Memory:
         raise InvalidArgument(f"The database URL can't be read. {_HELP}") from None
 
 
-def _from_url(url: URL) -> URL | Path | Memory:
+def _from_url(url: URL) -> URL | Path | InMemory:
     backend = url.get_backend_name().lower()
     if backend in ("postgres", "postgresql"):
         return url
@@ -86,5 +86,5 @@ def _from_url(url: URL) -> URL | Path | Memory:
     return _file(url.database or ":memory:")
 
 
-def _file(name: str) -> Path | Memory:
-    return Memory() if name == ":memory:" else Path(os.path.expanduser(name)).absolute()
+def _file(name: str) -> Path | InMemory:
+    return InMemory() if name == ":memory:" else Path(os.path.expanduser(name)).absolute()

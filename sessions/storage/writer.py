@@ -81,7 +81,7 @@ class Writer:
                 by_session.setdefault(job.log.record.key, []).append(job)
         claims, built = [], {}
         for key, own in by_session.items():
-            base = own[0].log.cache.of(key).snapshot
+            base = own[0].log.cached
             if base and key not in self._behind_lock and (writes := _shortcuts(own, base)):
                 rows = [row for written in writes for row in written.rows]
                 claims.append(Claim(key, base.tip, base.erasures, rows))

@@ -8,8 +8,7 @@ from heapq import heapify, heappop, heappush
 from itertools import count as numbers
 
 from sessions.compression.keyfacts.notes import Fact
-
-Count = Callable[[str], int]
+from sessions.tokens.cost import Count
 
 _ATTEMPTS = 32  # two or three are usual
 _SHARE_OF_LABELS = 0.7  # a label serves several facts, so the first isn't charged for it all

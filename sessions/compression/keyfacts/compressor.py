@@ -4,13 +4,14 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from functools import partial
 
-from sessions.compression.keyfacts.choosing import Count, choose
+from sessions.compression.keyfacts.choosing import choose
 from sessions.compression.keyfacts.notes import all_facts, write
 from sessions.compression.keyfacts.reading import read
 from sessions.compression.keyfacts.sentences import one_line
 from sessions.compression.keyfacts.terms import identifiers
 from sessions.compression.keyfacts.weighing import weigh
 from sessions.messages.message import Message
+from sessions.tokens.cost import Count
 from sessions.tokens.estimate import Estimate
 
 _ESTIMATE = Estimate().count

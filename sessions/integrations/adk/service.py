@@ -16,7 +16,6 @@ from google.adk.sessions.base_session_service import GetSessionConfig, ListSessi
 from sessions import (
     Conflict,
     EventNotFound,
-    InvalidArgument,
     Session,
     SessionExists,
     SessionNotFound,
@@ -28,6 +27,7 @@ from sessions.integrations.adk import state as states
 from sessions.integrations.adk.compaction import with_window
 from sessions.integrations.adk.entries import newest_first, payload_of
 from sessions.integrations.adk.state import Digest, id_of
+from sessions.integrations.stores import async_store
 from sessions.messages.parts import Json
 
 
@@ -38,12 +38,7 @@ class SessionService(adk.BaseSessionService):
     """
 
     def __init__(self, store: Store | blocking.Store) -> None:
-        self.store = store.aio if isinstance(store, blocking.Store) else store
-        if not isinstance(self.store, Store):
-            raise InvalidArgument(
-                f"SessionService takes a Store, not {type(store).__name__}. Write "
-                "SessionService(Store(path_or_url))."
-            )
+        self.store = async_store(store, "SessionService")
         self._remembered = reading.Remembered()
 
     async def session(self, *, app_name: str, user_id: str, session_id: str) -> Session:

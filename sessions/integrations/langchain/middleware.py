@@ -14,6 +14,7 @@ from sessions import Compression, Estimate, InvalidArgument, Store, blocking
 from sessions.integrations.langchain import saving
 from sessions.integrations.langchain.saving import Saved
 from sessions.integrations.langchain.window import shown_by
+from sessions.integrations.stores import async_store
 
 T = TypeVar("T")
 Name = str | Callable[[Any], str | None] | None  # a function is given the run's `context`
@@ -48,12 +49,7 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         budget: int | None = None,
         reserve_for_output: int = 0,
     ) -> None:
-        self._store = store.aio if isinstance(store, blocking.Store) else store
-        if not isinstance(self._store, Store):
-            raise InvalidArgument(
-                f"SessionMiddleware takes a Store, not {type(store).__name__}. Write "
-                "SessionMiddleware(Store(path_or_url))."
-            )
+        self._store = async_store(store, "SessionMiddleware")
         self._session_id, self._user_id, self._namespace = session_id, user_id, namespace
         self._agent_id, self._compression = agent_id, compression
         self._budget, self._reserve = budget, reserve_for_output

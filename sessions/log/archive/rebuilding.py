@@ -22,8 +22,6 @@ from sessions.messages.message import Message, micros_of
 from sessions.messages.parts import Json, is_empty
 from sessions.messages.steps import Step
 
-_FIGURES = ("strategy", "tokens_before", "tokens_after", "messages_removed")
-
 
 class Rebuilder:
     """`escape` gives a key or a label as it is stored."""
@@ -76,14 +74,14 @@ class Rebuilder:
         if key in self._keys:
             raise InvalidMessage("An earlier message has the same key.")
         self._keys.update([key] if key else [])
-        beside = _body(record, "pinned", "erased", "usage", "surplus", "metadata")
+        beside = _body(record, *records.BESIDE)
         extra = {name: value for name, value in beside.items() if value is not False}
         accepted = accept(record.payload, get_format(record.format))
         return Draft(accepted, record.format, time, extra, key)
 
     def _checkpoint(self, record: CheckpointRecord, head: Snapshot) -> Written:
         if record.erased:  # it has no effect, so it has no outline
-            [row], _ = writing.event(head, rows.CHECKPOINT, _body(record, *_FIGURES, "erased"))
+            [row], _ = writing.event(head, rows.CHECKPOINT, _body(record, *rows.FIGURES, "erased"))
             row = row._replace(outline=None)
             return Written([row], head.then([row]))
         listed = [seq for seqs in record.window for seq in seqs]
@@ -93,7 +91,9 @@ class Rebuilder:
             raise InvalidMessage("This checkpoint's summary and its window don't agree.")
         clips = dict(record.clips)
         steps = [step for seqs in record.window for step in self._steps(record, seqs, clips)]
-        return writing.checkpoint(head, steps, _body(record, *_FIGURES, "summarized", "fallback"))
+        return writing.checkpoint(
+            head, steps, _body(record, *rows.FIGURES, "summarized", "fallback")
+        )
 
     def _steps(
         self, record: CheckpointRecord, seqs: list[int], clips: dict[int, list[str | None]]

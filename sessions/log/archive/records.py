@@ -95,7 +95,7 @@ Event = MessageRecord | CheckpointRecord | RewindRecord | LabelRecord | StateRec
 
 _HEADER = TypeAdapter(Header)
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
-_BESIDE = ("pinned", "erased", "usage", "surplus", "metadata")
+BESIDE = ("pinned", "erased", "usage", "surplus", "metadata")  # a message's payload
 
 
 def read_header(record: object) -> Header:
@@ -114,7 +114,7 @@ def record_of(row: Row, message: Message | None, key: str | None) -> Json:
     record: Json = {"seq": row.seq, "kind": rows.KINDS[row.kind], "created_at": time}
     if message:
         record |= {"format": message.format, "payload": message.raw}
-        record |= {name: message.extra[name] for name in _BESIDE if name in message.extra}
+        record |= {name: message.extra[name] for name in BESIDE if name in message.extra}
         return record | ({"key": key} if key else {})
     if row.kind == rows.REWIND:
         record["to"] = row.parent
