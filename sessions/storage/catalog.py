@@ -57,8 +57,8 @@ class Record(NamedTuple):
 
     key: int  # the internal id
     name: str
-    owners: tuple[int, ...]  # the sessions that hold its events, oldest first
-    ends: tuple[int, ...]  # the last seq that each of them holds for it
+    owners: tuple[int, ...]  # its ancestors by fork, oldest first, and itself
+    ends: tuple[int, ...]  # the last seq that it shares with each. Some add no event, only notes
 
     def owner_of(self, seq: int) -> int:
         return self.owners[bisect_left(self.ends, seq)]
@@ -70,13 +70,14 @@ class Record(NamedTuple):
             at = bisect_left(self.ends, first)
             while first <= last:
                 end = min(last, self.ends[at])
-                pieces.append({"session": self.owners[at], "first": first, "last": end})
+                if first <= end:
+                    pieces.append({"session": self.owners[at], "first": first, "last": end})
                 first, at = end + 1, at + 1
         return pieces
 
     def forked(self, key: int, name: str, seq: int) -> "Record":
-        at = bisect_left(self.ends, seq)
-        return Record(key, name, (*self.owners[: at + 1], key), (*self.ends[:at], seq, LARGEST))
+        ends = [min(end, seq) for end in self.ends]
+        return Record(key, name, (*self.owners, key), (*ends, LARGEST))
 
 
 def root(key: int, name: str) -> Record:
@@ -145,12 +146,10 @@ async def record_of(db: Reader, info: SessionInfo) -> Record:
         raise SessionNotFound(info.id)
     owners, ends, key, end = [], [], info._key, LARGEST
     while key:
-        _, parent, seq = found[key]
-        if not parent or seq < end:  # else none of its own events is inherited
-            owners.append(key)
-            ends.append(end)
-            end = seq
-        key = parent
+        owners.append(key)
+        ends.append(end)
+        _, key, seq = found[key]
+        end = min(end, seq)
     return Record(info._key, info.id, tuple(owners[::-1]), tuple(ends[::-1]))
 
 

@@ -147,3 +147,16 @@ async def test_a_note_on_a_later_message_of_the_source_stays_out_of_the_fork(ses
     await fork.append(user("Fork"))
 
     assert [each.metadata for each in await fork.history()] == [{"rating": "good"}, {}]
+
+
+async def test_a_forks_note_on_what_it_inherited_passes_to_its_own_forks(store, session):
+    await session.append(user("One"), user("Two"))
+    fork = await session.fork()
+    await fork.update_metadata({"rating": "good"}, seq=1)
+    heir = await fork.fork(1)
+    await heir.append(user("Other"))
+
+    for handle in (heir, await store.session(heir.id)):
+        seen = [(each.text, each.metadata) for each in await handle.history()]
+        assert seen == [("One", {"rating": "good"}), ("Other", {})]
+    assert (await session.message(1)).metadata == {}
