@@ -5,6 +5,7 @@ import sys
 
 NAMES = (
     "against_peers",
+    "turn_profile",
     "scaling",
     "features",
     "adapter_agents",

@@ -104,6 +104,14 @@ class Jobs:
         await self.run("A turn", ours, newest, self.target(3, 5), limited, rounds=30, each=10)
         job = "A turn, against a trim written by hand"
         await self.run(job, ours, partial(theirs, by_hand), None, limited, rounds=30, each=10)
+        async with peers.bare_statements(self.new_database(), users) as (insert, read):
+
+            async def floor():
+                for statement in (insert, read, insert):
+                    await statement()
+
+            times = await race({OURS: ours, "INSERT, SELECT, INSERT": floor}, rounds=30, each=10)
+        report("A turn, against the floor", times, None)
 
     async def append(self):
         users = spoken("user")
@@ -116,7 +124,7 @@ class Jobs:
             return self.session.append(next(users))
 
         await self.run("One append", ours, theirs, self.target(1.2, 1.5), rounds=50, each=20)
-        async with peers.bare_insert(self.new_database(), users) as insert:
+        async with peers.bare_statements(self.new_database(), users) as (insert, _):
             times = await race({OURS: ours, "a bare INSERT": insert}, rounds=50, each=20)
         report("One append, against the floor", times, None)
 

@@ -1,10 +1,10 @@
 """The fastest other stores, each used in its fastest way, and a bare INSERT as the floor."""
 
 import json
-import sqlite3
 import uuid
 from contextlib import asynccontextmanager
 
+import aiosqlite
 import asyncpg
 import psycopg
 from agents import SQLiteSession
@@ -99,22 +99,24 @@ async def postgresql_peers(new_database):
 
 
 @asynccontextmanager
-async def bare_insert(url, messages):
-    """One durable INSERT into a table with no index. On SQLite it blocks the event loop."""
+async def bare_statements(url, messages):
+    """The floor: one durable INSERT into a table with no index, and one trivial read.
+
+    Neither blocks the event loop, so on SQLite each is one trip to a thread.
+    """
     if url.startswith("sqlite"):
-        db = sqlite3.connect(url.removeprefix("sqlite:///"), isolation_level=None)
-        db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; CREATE TABLE t (body)")
-
-        for _ in range(1_100):  # until the write-ahead log stops growing, which is slower
-            db.execute("INSERT INTO t VALUES ('')")
-
-        async def insert():
-            db.execute("INSERT INTO t VALUES (?)", (json.dumps(next(messages)),))
-
-        yield insert
-        db.close()
+        db = await aiosqlite.connect(url.removeprefix("sqlite:///"), isolation_level=None)
+        await db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL")
+        run, mark = db.execute_fetchall, "?"
     else:
-        connection = await asyncpg.connect(url)
-        await connection.execute("CREATE TABLE t (body text)")
-        yield lambda: connection.execute("INSERT INTO t VALUES ($1)", json.dumps(next(messages)))
-        await connection.close()
+        db = await asyncpg.connect(url)
+        run, mark = lambda sql, values=(): db.fetch(sql, *values), "$1"
+    await run("CREATE TABLE t (body text)")
+
+    async def insert():
+        await run(f"INSERT INTO t VALUES ({mark})", (json.dumps(next(messages)),))
+
+    for _ in range(1_100):  # until SQLite's write-ahead log stops growing, which is slower
+        await insert()
+    yield insert, lambda: run("SELECT 1")
+    await db.close()

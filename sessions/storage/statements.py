@@ -103,9 +103,13 @@ def _listing(*conditions: ColumnElement[bool]) -> Statement:
 def lineage() -> ClauseElement:
     """A session and its ancestors by fork."""
     found = select(s.id, s.forked_from, s.source_seq).where(_this).cte("found", recursive=True)
-    found = found.union_all(
-        select(s.id, s.forked_from, s.source_seq).where(s.id == found.c.forked_from)
-    )
+    parent = found.c.forked_from
+    # Given a join here, PostgreSQL may scan the whole table for each generation.
+    its = [
+        select(column).where(s.id == parent).scalar_subquery()
+        for column in (s.forked_from, s.source_seq)
+    ]
+    found = found.union_all(select(parent, *its).where(parent.is_not(None)))
     return select(found)
 
 
