@@ -133,6 +133,7 @@ def _closeness(times: Array, date: Date) -> Array:
     if date.day:
         start = start.astype("datetime64[D]") + np.timedelta64(date.day - 1, "D")
     early = (start - days).astype(float) / DAYS_BEFORE
-    late = ((days - (start + 1)).astype(float) + 1) / DAYS_AFTER
+    end = start + np.timedelta64(1, "D" if date.day else "M" if date.month else "Y")
+    late = ((days - end).astype(float) + 1) / DAYS_AFTER
     closeness: Array = np.clip(1 - np.maximum(early, late), 0, 1)[day_of]
     return closeness
