@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import takewhile
+from operator import contains
 
 from benchmarks.corpus import strings
 from sessions import Compression
@@ -45,6 +46,7 @@ class Corpus:
     limit: int
     format: str = "openai"
     needs: Callable = needed_values
+    holds: Callable = contains  # given a request's text and a needed value
 
 
 def airline(part=slice(None), name="airline"):
@@ -81,10 +83,10 @@ class Tally:
     def retention(self):
         return 1 - len(self.missed) / self.needed
 
-    def add(self, needed, request, previous):
+    def add(self, needed, holds, request, previous):
         held = text_of([message for message, _ in request.messages]) if needed else ""
         self.needed += len(needed)
-        self.missed += [value for value in needed if value not in held]
+        self.missed += [value for value in needed if not holds(held, value)]
         self.sizes.append(sum(tokens for _, tokens in request.messages))
         self.sent += request.system + self.sizes[-1]
         if previous:
@@ -102,7 +104,7 @@ async def measure(store, corpus, requests):
         for message in conversation:
             if message["role"] == "assistant":
                 request = await anext(replay)
-                tally.add(corpus.needs(message, earlier), request, previous)
+                tally.add(corpus.needs(message, earlier), corpus.holds, request, previous)
                 previous = request
             if message["role"] != "system":
                 earlier += text_of(message) + "\n"

@@ -8,6 +8,7 @@ KeyFacts was developed on the first 50 airline conversations; the other 50 are h
 import argparse
 import asyncio
 import time
+from itertools import product
 from statistics import mean, median
 
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, trim_messages
@@ -25,6 +26,8 @@ from sessions import (
 )
 from sessions.tokens import Estimate
 from sessions.tokens.cost import Costs
+from tests.retention.parallel import LANGUAGES
+from tests.retention.parallel.scoring import MEASURES, scores
 
 DEFAULT, PEER = "Hybrid (default)", "LangChain trim_messages"
 
@@ -98,6 +101,21 @@ def table(corpus, results):
     return "\n".join(lines)
 
 
+async def languages(name):
+    lines = [
+        f"\nparallel conversations: {name}\n",
+        f"| Strategy | Language | {' | '.join(MEASURES)} |",
+    ]
+    lines.append("|---|---|" + "--:|" * len(MEASURES))
+    runs = {DEFAULT: compressed(), "Truncate": compressed(strategy=Truncate())}
+    async with Store(":memory:") as store:
+        for (strategy, requests), language in product(runs.items(), LANGUAGES):
+            kept = await scores(store, name, language, requests)
+            cells = " | ".join(f"{share:.1%}" for share in kept.values())
+            lines.append(f"| {strategy} | {language} | {cells} |")
+    return "\n".join(lines)
+
+
 def plot(results, path):
     from matplotlib.figure import Figure
 
@@ -124,6 +142,8 @@ def main():
     for corpus in corpora(options.quick):
         results[corpus.name] = asyncio.run(tallies(corpus))
         print(table(corpus, results[corpus.name]), flush=True)
+    for name in ["development"] if options.quick else ["development", "held_out"]:
+        print(asyncio.run(languages(name)), flush=True)
     if options.plot:
         plot(results, options.plot)
 

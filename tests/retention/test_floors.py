@@ -4,6 +4,8 @@ import pytest
 
 from benchmarks.needed_values import Corpus, airline, chinese, coding, compressed, measure
 from sessions import Truncate
+from tests.retention.parallel import LANGUAGES
+from tests.retention.parallel.scoring import scores
 from tests.retention.talk import shop
 from tests.support.data import needs_data
 
@@ -26,3 +28,10 @@ async def test_chinese_talk_keeps_more_of_its_figures_than_truncation_does(store
     corpus = chinese(slice(5))
     truncated = await measure(store, corpus, compressed(strategy=Truncate()))
     assert (await measure(store, corpus, compressed())).retention > truncated.retention + 0.05
+
+
+async def test_the_same_talk_keeps_about_as_much_in_chinese_as_in_english(store):
+    english, chinese = [
+        await scores(store, "development", each, compressed()) for each in LANGUAGES
+    ]
+    assert {title: kept for title, kept in chinese.items() if kept < english[title] - 0.05} == {}

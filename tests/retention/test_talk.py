@@ -83,6 +83,16 @@ async def test_a_chinese_figure_comes_with_the_place_that_it_is_about(store):
     assert summary.index("首都博物馆") < summary.index("010-63370491")
 
 
+@pytest.mark.parametrize(
+    "rule", ["晚上别给客户打电话。", "文案里避免用感叹号。", "合同得先给法务看。"]
+)
+async def test_an_everyday_chinese_rule_outlasts_figures(store, rule):
+    talk = [user("我在筹备下个月的新品发布会。"), assistant("好的。"), user(f"天气不错。{rule}")]
+    for at in range(20):
+        talk += [user(f"第{at + 100}号展位的面积是{at + 30}平方米。"), assistant("收到。")]
+    assert rule in await summary_of(store, talk, 60)
+
+
 async def test_a_chinese_condition_stays_with_what_it_governs(store):
     rule = "如果周五下雨的话，就把订单A77120改到下周，但不要取消。"
     assert rule in await summary_of(store, [*chatter(10), user(rule), *chatter(30, 10)], 120)
