@@ -33,7 +33,9 @@ SAVERS = {
 
 
 class Model(BaseChatModel):
-    _llm_type = "scripted"
+    @property
+    def _llm_type(self):
+        return "scripted"
 
     def bind_tools(self, tools, **_):
         return self

@@ -17,7 +17,9 @@ CONFIG = {"configurable": {"thread_id": "chat", "user_id": "ada"}}
 class OfflineModel(BaseChatModel):
     """Stands in for a name such as "openai:gpt-4o"."""
 
-    _llm_type = "offline"
+    @property
+    def _llm_type(self):
+        return "offline"
 
     def bind_tools(self, tools, **_):
         return self

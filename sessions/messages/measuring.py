@@ -1,5 +1,6 @@
 """Refusing a value that is too large or too deep, before any time goes into writing it out."""
 
+from collections import OrderedDict
 from collections.abc import Iterable
 from typing import Any
 
@@ -35,6 +36,8 @@ def check_shape(value: Any, what: str) -> bool:
                 if isinstance(inner, _TEXTS):
                     own += len(inner)
                 elif isinstance(inner, _CONTAINERS):
+                    if isinstance(inner, OrderedDict):  # older pydantic misses a move_to_end
+                        is_plain = False
                     known = below.get(id(inner))
                     below[id(inner)] = inner, times + known[1] if known else times
                 elif not isinstance(inner, _SCALARS):

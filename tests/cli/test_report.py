@@ -22,7 +22,7 @@ def opened(cli, tmp_path):
             driver = held.enter_context(sync_playwright())
             browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
             page = held.enter_context(browser).new_page(offline=True, **options)
-            page.on("pageerror", faults.append)
+            page.on("pageerror", lambda error: faults.append(error))
             page.on("console", lambda message: faults.append(message.text))
             page.on("request", lambda sent: "report.html" in sent.url or faults.append(sent.url))
             page.goto((tmp_path / "report.html").as_uri() + address)

@@ -14,7 +14,10 @@ class Model(BaseChatModel):
 
     requests: list = []  # noqa: RUF012 - pydantic copies it
     script: list = []  # noqa: RUF012
-    _llm_type = "scripted"
+
+    @property
+    def _llm_type(self):
+        return "scripted"
 
     def bind_tools(self, tools, **_):
         return self
