@@ -1,7 +1,7 @@
 """Appending messages."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -54,41 +54,40 @@ async def append(
     if metadata is not None:
         extra["metadata"] = encode_object(metadata, "metadata")[1]
     billed = None if usage is None else encode_object(usage, "usage")[1]
-    writer = access.backend.writer
+    writer, log = access.backend.writer, access.log
     await acquire(writer.room, access.backend.database.timeout, "room in the write queue")
     try:
-        if len(given) > _MANY:
-            drafts, size = await asyncio.to_thread(_drafts, given, format, micros, extra)
-        else:
-            drafts, size = _drafts(given, format, micros, extra)
+        drafts: Iterable[Draft] = _drafts(given, format, micros, extra, stored_key)
+        is_many = len(given) > _MANY
         if billed is not None:
+            drafts = await asyncio.to_thread(list, drafts) if is_many else list(drafts)
             await _add_usage(access, drafts, billed, after)
-        if stored_key:
-            drafts[-1] = drafts[-1]._replace(key=stored_key)
-        change = _Append(access.log, drafts, expect, after)
-        is_plain = after is None and len(drafts) <= _MANY and size <= _LARGE
-        return await writer.write(access.log, change.locked, change.plain if is_plain else None)
+        change = _Append(log, stored_key, expect, after)
+        if is_many:
+            await change.build_ahead(drafts)
+            return await writer.write(log, change.locked)
+        change.drafts = drafts = list(drafts)
+        is_plain = after is None and sum([len(each.accepted[0]) for each in drafts]) <= _LARGE
+        return await writer.write(log, change.locked, change.plain if is_plain else None)
     finally:
         writer.room.release()
 
 
 def _drafts(
-    given: Sequence[Any], format: Format, micros: int, extra: Json
-) -> tuple[list[Draft], int]:
-    drafts: list[Draft] = []
+    given: Sequence[Any], format: Format, micros: int, extra: Json, key: str | None
+) -> Iterator[Draft]:
     size, beside = 0, len(dump(extra)) if extra else 0
-    for each in given:
+    for number, each in enumerate(given, 1):
         try:
             accepted = accept(each, format)
         except InvalidMessage as error:
             if len(given) == 1:
                 raise
-            raise type(error)(f"Message {len(drafts) + 1} of {len(given)}: {error}") from None
+            raise type(error)(f"Message {number} of {len(given)}: {error}") from None
         size += len(accepted[0]) + beside
         if size > MAX_BATCH_BYTES:
             raise LimitExceeded(f"One append takes at most {MAX_BATCH_BYTES:,} bytes. Split it.")
-        drafts.append(Draft(accepted, format.name, micros, extra))
-    return drafts, size
+        yield Draft(accepted, format.name, micros, extra, key if number == len(given) else None)
 
 
 async def _add_usage(access: Access, drafts: list[Draft], usage: Json, after: int | None) -> None:
@@ -112,27 +111,39 @@ def check_expected(log: Log, head: Snapshot, expect: int | None) -> None:
 @dataclass(slots=True)
 class _Append:
     log: Log
-    drafts: list[Draft]
+    key: str | None
     expect: int | None
     after: int | None
+    drafts: Sequence[Draft] = ()
+    ahead: tuple[Snapshot, Written] | None = None  # in place of the drafts
+
+    async def build_ahead(self, drafts: Iterable[Draft]) -> None:
+        """Before the lock is taken, and keeping only the rows, which spares the collector."""
+        seen = await self.log.current()
+        self.ahead = seen, await asyncio.to_thread(writing.messages, seen, drafts, self.log.keep)
 
     def plain(self, head: Snapshot) -> Written:
         check_expected(self.log, head, self.expect)
         return writing.messages(head, self.drafts, self.log.keep)
 
     async def locked(self, log: Log, head: Snapshot) -> Written | int:
-        if key := self.drafts[-1].key:
-            found = await log.db.run(statements.keyed, [{"session": log.record.key, "name": key}])
-            if found:
+        if self.key:
+            asked = {"session": log.record.key, "name": self.key}
+            if found := await log.db.run(statements.keyed, [asked]):
                 return int(found[0][0])
         check_expected(log, head, self.expect)
         written = Written([], head)
         if self.after is not None and await _has_moved_on(log, head, log.check(self.after, head)):
             written = writing.rewind(head, await log.at(self.after, head))
-        arguments = written.snapshot, self.drafts, log.keep
-        if len(self.drafts) > _MANY:
-            return written.then(await asyncio.to_thread(writing.messages, *arguments))
-        return written.then(writing.messages(*arguments))
+        return written.then(await self._messages(written.snapshot, log.keep))
+
+    async def _messages(self, head: Snapshot, keep: int) -> Written:
+        if self.ahead is None:
+            return writing.messages(head, self.drafts, keep)
+        seen, built = self.ahead
+        if (seen.tip, seen.erasures) == (head.tip, head.erasures):
+            return built
+        return await asyncio.to_thread(writing.messages, head, map(Draft.of_row, built.rows), keep)
 
 
 async def _has_moved_on(log: Log, head: Snapshot, seq: int) -> bool:

@@ -1,6 +1,6 @@
 """The rows that each change adds to a log, and the snapshot that follows them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from sessions.context.window import Steps
@@ -33,6 +33,12 @@ class Draft(NamedTuple):
     extra: Json
     key: str | None = None
 
+    @classmethod
+    def of_row(cls, row: Row) -> "Draft":
+        message = rows.message_of(row)
+        accepted = row.body, message.raw, message.role, message.parts
+        return cls(accepted, message.format, message.micros, message.extra, row.name)
+
     @property
     def payload(self) -> Json:
         return self.accepted[1]
@@ -50,23 +56,21 @@ class Draft(NamedTuple):
         return Message(seq, role, self.format, parts, payload, self.micros, self.extra, len(body))
 
 
-def messages(snapshot: Snapshot, drafts: Sequence[Draft], keep: int) -> Written:
+def messages(snapshot: Snapshot, drafts: Iterable[Draft], keep: int) -> Written:
     """`keep` is how many steps are worth holding in memory."""
     written: list[Row] = []
-    while (done := len(written)) < len(drafts):
-        made, due = [], max(1, _interval(snapshot) - snapshot.unoutlined)
-        for seq, draft in enumerate(drafts[done : done + due], snapshot.tip + 1):
-            (body, _, _, _), format, micros, extra, key = draft
-            made.append(draft.message(seq))
-            code, beside = rows.FORMAT_NAMES.index(format), dump(extra) if extra else None
-            written.append(
-                Row(seq, seq - 1, rows.MESSAGE, VERSION, code, micros, key, None, beside, body)
-            )
-        snapshot = snapshot.then(made)
-        if len(made) == due:
-            written[-1], snapshot = _outlined(written[-1], snapshot)
-            snapshot = snapshot.within(keep)
-    return Written(written, snapshot)
+    made: list[Message] = []
+    due = _interval(snapshot) - snapshot.unoutlined
+    for seq, draft in enumerate(drafts, snapshot.tip + 1):
+        (body, _, _, _), format, micros, extra, key = draft
+        made.append(draft.message(seq))
+        code, beside = rows.FORMAT_NAMES.index(format), dump(extra) if extra else None
+        row = Row(seq, seq - 1, rows.MESSAGE, VERSION, code, micros, key, None, beside, body)
+        if len(made) >= due:
+            row, snapshot = _outlined(row, snapshot.then(made))
+            snapshot, made, due = snapshot.within(keep), [], _interval(snapshot)
+        written.append(row)
+    return Written(written, snapshot.then(made) if made else snapshot)
 
 
 def event(snapshot: Snapshot, kind: int, body: Json, name: str | None = None) -> Written:

@@ -20,6 +20,7 @@ from sessions.messages.measuring import check_shape, check_size, too_deep
 
 EXACT = '{"$exact":'
 _EXACT_BYTES = EXACT.encode()
+_SMALL, _LEAST_SHARE = 2**22, 64  # characters
 
 
 def encode(
@@ -27,11 +28,42 @@ def encode(
 ) -> tuple[str, Any]:
     """The text for a user's value, and a plain copy of it. SDK objects become their dumps."""
     value = plain(value)
-    text, copied = (check_shape(value, what) and _as_json(value)) or _tagged(
-        value, _Tagger(what, refusal, MAX_NESTING)
+    text, copied = (
+        _as_small_json(value)
+        or (check_shape(value, what) and _as_json(value))
+        or _tagged(value, _Tagger(what, refusal, MAX_NESTING))
     )
     check_size(len(text), what)
     return text.decode(), copied
+
+
+def _as_small_json(value: Any) -> tuple[bytes, Any] | None:
+    """Nearly every message is small and plain, so one walk can check, measure and copy it."""
+    try:
+        copied = _small_copy(value, _SMALL)
+        return to_json(copied), copied
+    except ValueError:
+        return None
+
+
+def _small_copy(value: Any, room: int) -> Any:
+    """`room` is in characters. A container shares it out, which bounds size and depth alike."""
+    kind = type(value)
+    if kind is dict and (share := room // (len(value) + 1)) > _LEAST_SHARE:
+        copied = value.copy()
+        for key, inner in copied.items():
+            if type(key) is not str or len(key) > share or key == "$exact":
+                raise ValueError
+            if type(inner) is not str or len(inner) > share:
+                copied[key] = _small_copy(inner, share)
+        return copied
+    if kind is list and (share := room // (len(value) + 1)) > _LEAST_SHARE:
+        return [_small_copy(inner, share) for inner in value]
+    if value is None or kind is bool or (kind is str and len(value) <= room):
+        return value
+    if (kind is int or kind is float) and abs(value) < 2**63:  # which NaN is not
+        return value
+    raise ValueError
 
 
 def _as_json(value: Any) -> tuple[bytes, Any] | None:
@@ -59,8 +91,10 @@ def encode_object(value: Any, what: str) -> tuple[str, dict[str, Any]]:
 
 def dump(value: Any) -> str:
     """The text for a record of our own, made of values that `encode` has accepted."""
-    text, _ = _as_json(value) or _tagged(
-        value, _Tagger("The record", InvalidArgument, MAX_NESTING + 8)
+    text, _ = (
+        _as_small_json(value)
+        or _as_json(value)
+        or _tagged(value, _Tagger("The record", InvalidArgument, MAX_NESTING + 8))
     )
     return text.decode()
 

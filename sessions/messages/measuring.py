@@ -15,15 +15,6 @@ def check_shape(value: Any, what: str) -> bool:
 
     A part that occurs many times is visited once a level, however large its copies would be.
     """
-    if type(value) is dict:  # most messages are a few strings
-        size = 0
-        for inner in value.values():
-            if type(inner) is not str:
-                break
-            size += len(inner)
-        else:
-            check_size(size, what)
-            return True
     level: Iterable[tuple[Any, int]] = [([value], 1)]
     size, is_plain = -1, True
     for _ in range(MAX_NESTING + 1):

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from itertools import chain
 from typing import Any, TypeVar
 
 from sessions.errors import Busy, StorageError
@@ -197,15 +196,20 @@ def _outside_transaction(db: sqlite3.Connection) -> Iterator[None]:
 
 
 _INSERT = f"INSERT INTO {events.name} ({', '.join(COLUMNS)}) VALUES "
-_VALUES = f"({', '.join('?' * len(COLUMNS))})"
+_MARKS = ["nullif(?, '')" if events.c[name].nullable else "?" for name in COLUMNS]
+_VALUES = f"({', '.join(_MARKS)})"
 _AT_ONCE = 64
 
 
 def _insert(db: sqlite3.Connection, rows: list[tuple[Any, ...]]) -> None:
-    """Many rows to a statement, since each statement waits for the GIL again."""
+    """Many rows to a statement, since each statement waits for the GIL again.
+
+    NULL is sent as "", which no nullable column holds: sqlite3 seeks an adapter for every None.
+    """
     for start in range(0, len(rows), _AT_ONCE):
         some = rows[start : start + _AT_ONCE]
-        db.execute(_INSERT + ", ".join([_VALUES] * len(some)), list(chain.from_iterable(some)))
+        values = ["" if value is None else value for row in some for value in row]
+        db.execute(_INSERT + ", ".join([_VALUES] * len(some)), values)
 
 
 def _code(error: BaseException) -> int:
