@@ -60,8 +60,7 @@ async def append(
         drafts: Iterable[Draft] = _drafts(given, format, micros, extra, stored_key)
         is_many = len(given) > _MANY
         if billed is not None:
-            drafts = await asyncio.to_thread(list, drafts) if is_many else list(drafts)
-            await _add_usage(access, drafts, billed, after)
+            drafts = await _with_usage(access, drafts, billed, after, is_many=is_many)
         change = _Append(log, stored_key, expect, after)
         if is_many:
             await change.build_ahead(drafts)
@@ -90,8 +89,11 @@ def _drafts(
         yield Draft(accepted, format.name, micros, extra, key if number == len(given) else None)
 
 
-async def _add_usage(access: Access, drafts: list[Draft], usage: Json, after: int | None) -> None:
+async def _with_usage(
+    access: Access, given: Iterable[Draft], usage: Json, after: int | None, *, is_many: bool
+) -> list[Draft]:
     """It belongs to the last of the model's messages."""
+    drafts = await asyncio.to_thread(lambda: list(given)) if is_many else list(given)
     replies = [at for at, draft in enumerate(drafts) if draft.role == "assistant"]
     at = replies[-1] if replies else len(drafts) - 1
     extra = {**drafts[at].extra, "usage": usage}
@@ -101,6 +103,7 @@ async def _add_usage(access: Access, drafts: list[Draft], usage: Json, after: in
     ):
         extra["surplus"] = surplus
     drafts[at] = drafts[at]._replace(extra=extra)
+    return drafts
 
 
 def check_expected(log: Log, head: Snapshot, expect: int | None) -> None:

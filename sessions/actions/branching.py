@@ -120,4 +120,5 @@ async def _add_like(
         format=access.format.name,
         state=state,
         beginning=columns,
+        source=source.id,
     )

@@ -30,8 +30,9 @@ class Alternative:
 
 
 async def history(log: Log, limit: int | None, before: int | None, at: int | None) -> list[Message]:
-    is_end = before is None and at is None
-    if limit and limit <= PAGE and is_end and (found := await log.newest_messages(limit)):
+    most = at if limit is None else limit  # there are no more messages than events
+    is_short = before is None and (at is None or 0 < at < EVERYTHING) and 0 < (most or 0) <= PAGE
+    if is_short and (found := await log.newest_messages(most or 0, at)):
         return found
     head = await log.current()
     spans = (await log.branches(head)).backwards(head.tip if at is None else log.check(at, head))

@@ -11,6 +11,7 @@ from sessions.log.events import Checkpoint
 from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
+from sessions.messages.message import Message
 from sessions.messages.parts import is_empty
 from sessions.storage import statements
 from sessions.storage.log import Log
@@ -98,6 +99,27 @@ async def rewind(
     while not (written := await attempt()).rows:
         pass
     return written.rows[0]
+
+
+async def pop(access: Access) -> Message | None:
+    """Rewind past the branch's newest message, and return it."""
+    popped = None
+
+    def shortcut(head: Snapshot) -> Written:
+        nonlocal popped
+        if not (found := head.taken_back()):
+            raise LookupError("What came before the message must be read first.")
+        popped, reached = found
+        return writing.rewind(head, reached)
+
+    async def change(log: Log, head: Snapshot) -> Written | int:
+        nonlocal popped
+        spans = (await log.branches(head)).backwards(head.tip)
+        popped = next(iter(await reading.messages_in(log, spans, 1)), None)
+        return writing.rewind(head, await log.at(popped.seq - 1, head)) if popped else 0
+
+    await access.backend.writer.write(access.log, change, shortcut)
+    return popped
 
 
 async def _note(access: Access, previous: int, to: int) -> str | None:

@@ -22,6 +22,7 @@ _OUTLINED = ("moved", "rewound", "checkpoint", "surplus")
 class Snapshot(NamedTuple):
     window: Steps = Steps()
     tip: int = 0  # the event that this is as of
+    said: int = 0  # the branch's newest message, unless that came before the fold began
     moved: int = 0  # the newest message or rewind
     rewound: int = 0  # the newest rewind
     checkpoint: int = 0  # the newest checkpoint
@@ -39,7 +40,7 @@ class Snapshot(NamedTuple):
 
     def then(self, events: Iterable[Row | Message]) -> "Snapshot":
         """After the next events of the branch. A live checkpoint is never among them."""
-        _, tip, moved, rewound, checkpoint, state, surplus, unoutlined, *others = self
+        _, tip, said, moved, rewound, checkpoint, state, surplus, unoutlined, *others = self
         messages = []
         for event in events:
             tip, unoutlined = event.seq, unoutlined + 1
@@ -47,7 +48,8 @@ class Snapshot(NamedTuple):
             if message:
                 messages.append(message)
             if message and message.origin == "message":
-                moved, surplus = tip, message.extra.get("surplus", surplus)
+                said = moved = tip
+                surplus = message.extra.get("surplus", surplus)
             elif isinstance(event, Row):
                 if event.kind == rows.REWIND:
                     moved = rewound = tip
@@ -57,8 +59,25 @@ class Snapshot(NamedTuple):
                 unoutlined = 0
         window = self.window.then(messages)
         return Snapshot(
-            window, tip, moved, rewound, checkpoint, state, surplus, unoutlined, *others
+            window, tip, said, moved, rewound, checkpoint, state, surplus, unoutlined, *others
         )
+
+    def newest(self, count: int) -> list[Message] | None:
+        """The end of the branch, oldest first, if it is held here with no other event between."""
+        messages = self.window.run_to(self.said, count)
+        is_enough = len(messages) == count or (messages and messages[0].seq == 1)
+        return messages if is_enough else None
+
+    def taken_back(self) -> "tuple[Message, Snapshot] | None":
+        """The newest message and the target of a rewind past it, if that needs no reading."""
+        newest, window = self.newest(1), self.window.without(self.said)
+        if not (newest and window) or "surplus" in newest[0].extra:
+            return None
+        if max((self.checkpoint, *self.state)) > self.said:
+            return None
+        tip = self.said - 1
+        said = tip if window.run_to(tip, 1) else 0
+        return newest[0], self._replace(window=window, tip=tip, said=said)
 
     def within(self, keep: int) -> "Snapshot":
         """With only the newest `keep` steps held in memory, once there are twice as many."""

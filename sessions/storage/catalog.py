@@ -95,8 +95,11 @@ async def add(
     metadata: str = "{}",
     state: str = "{}",
     beginning: Mapping[str, int] | None = None,
+    source: str | None = None,
 ) -> SessionInfo:
-    """`beginning` holds the columns in which a fork or a rollover differs from a new session."""
+    """For a fork or a rollover, `beginning` holds the columns that differ from a new session's,
+    and `source` is the name of the session that it came from.
+    """
     key, time = secrets.randbelow(LARGEST - 1) + 1, now()
     values = {
         **dict.fromkeys(("head", "erasures", "erased_through", "erasing", "source_seq"), 0),
@@ -117,7 +120,7 @@ async def add(
         await db.run(statements.add_session, [values])
     except Duplicate:
         raise SessionExists(name) from None
-    return await describe(db, key, name)
+    return _info([*(values[column] for column in statements.DESCRIBED), _stored(source)])
 
 
 async def find(db: Reader, namespace: str, name: str) -> SessionInfo | None:

@@ -163,12 +163,19 @@ class Log:
         }
         return [_annotated(each, newer.get(each.seq)) for each in messages]
 
-    async def newest_messages(self, count: int) -> list[Message] | None:
+    async def newest_messages(self, count: int, at: int | None) -> list[Message] | None:
         """The end of the branch in one read, or None if that doesn't get all of it."""
-        asked = {"session": self.record.key, "limit": count + count // 8 + 2}
+        key, known = self.record.key, self.cached
+        held = known.newest(count) if known and at in (None, known.tip) else None
+        if known and held and self.record.owner_of(first := held[0].seq) == key:
+            found = await self.db.run(statements.unannotated, [{"session": key, "first": first}])
+            if found and tuple(found[0]) == (known.tip, known.erasures):
+                return held
+        last = LARGEST if at is None else at
+        asked = {"session": key, "last": last, "limit": count + count // 8 + 2}
         found = await self.db.run(statements.newest_events, [asked])
         messages: list[Message] = []
-        next_seq = found[0][0] if found else None
+        next_seq = found[0][0] if found and at is None else at
         for *columns, annotation in found:
             row = Row._make(columns)
             if row.seq == next_seq:

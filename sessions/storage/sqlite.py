@@ -20,6 +20,7 @@ _UNGUARDED = nullcontext()  # a connection of the application's engine
 
 class SQLite(Driver):
     table_exists = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = '{}'"
+    _begins_next = False  # BEGIN goes with a transaction's first statement, which spares a trip
 
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         sql, arguments = statement.bind(self.dialect, batch)
@@ -72,10 +73,16 @@ class SQLite(Driver):
         self._is_joined = await self._in_thread(begin)
 
     async def _begin(self) -> None:
-        await (self.sql("SAVEPOINT sessions") if self._is_joined else self._in_thread(_begin))
+        if self._is_joined:
+            await self.sql("SAVEPOINT sessions")
+        else:
+            self._begins_next = True
 
     async def _end(self, *, commit: bool) -> None:
         def end(db: sqlite3.Connection) -> None:
+            if self._begins_next:  # it never began, so an open transaction is not ours
+                self._begins_next = False
+                return
             if self._is_joined:
                 if not commit:
                     db.execute("ROLLBACK TO sessions")
@@ -85,7 +92,7 @@ class SQLite(Driver):
                 db.execute("COMMIT")
             _clear(db)
 
-        await self._in_thread(end)
+        await self._in_thread(end, may_begin=False)
 
     async def close(self) -> None:
         await self.raw.close()  # in its thread, since the last one writes the log back
@@ -135,7 +142,9 @@ class SQLite(Driver):
 
         return await self._in_thread(checkpoint)
 
-    async def _in_thread(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    async def _in_thread(
+        self, work: Callable[[sqlite3.Connection], T], *, may_begin: bool = True
+    ) -> T:
         """One trip to aiosqlite's thread, where its public calls would make one per statement."""
         db, found = self.raw._connection, []
         if db is None:  # the application disposed of its engine
@@ -144,6 +153,9 @@ class SQLite(Driver):
 
         def run() -> None:  # aiosqlite logs its arguments and results, so there are none
             with getattr(db, "in_use", _UNGUARDED):
+                if may_begin and self._begins_next:
+                    _begin(db)
+                    self._begins_next = False
                 found.append(work(db))
 
         try:

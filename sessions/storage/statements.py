@@ -13,6 +13,7 @@ from sqlalchemy import (
     Text,
     bindparam,
     delete,
+    exists,
     func,
     insert,
     literal_column,
@@ -75,13 +76,17 @@ _rows = select(*(e[name] for name in rows.Row._fields))
 
 # Sessions
 
+DESCRIBED = (
+    *("id", "name", "user_id", "agent_id", "format", "metadata", "created_at", "active_at"),
+    *("head", "forked_from", "rolled_from", "source_seq"),
+)
+
 
 def _described() -> Select[Any]:
     source = sessions.alias("source")
     is_source = source.c.id == func.coalesce(s.forked_from, s.rolled_from)
     return select(
-        *(s.id, s.name, s.user_id, s.agent_id, s.format, s.metadata, s.created_at, s.active_at),
-        *(s.head, s.forked_from, s.rolled_from, s.source_seq),
+        *(s[name] for name in DESCRIBED),
         select(source.c.name).where(is_source).scalar_subquery(),
     )
 
@@ -180,7 +185,7 @@ newest_events = Statement(
     lambda: (
         _rows.add_columns(a.metadata)
         .outerjoin_from(events, annotations, (a.session == e.session) & (a.seq == e.seq))
-        .where(_own)
+        .where(_own, e.seq <= _int("last"))
         .order_by(e.seq.desc())
         .limit(_int("limit"))
     )
@@ -201,6 +206,11 @@ keyed = Statement(
 
 _annotated = (a.session == _int("session")) & a.seq.between(_int("first"), _int("last"))
 annotations_between = Statement(lambda: select(a.session, a.seq, a.metadata).where(_annotated))
+unannotated = Statement(
+    lambda: select(s.head, s.erasures).where(
+        _this, ~exists().where(a.session == s.id, a.seq >= _int("first"))
+    )
+)
 add_annotation = Statement(lambda: _insert(annotations))
 drop_annotations = Statement(lambda: delete(annotations).where(_annotated))
 

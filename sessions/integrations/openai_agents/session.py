@@ -10,7 +10,8 @@ from agents.memory import (
     resolve_session_limit,
 )
 
-from sessions import Compression, Conflict, InvalidArgument, Session, Store
+from sessions import Compression, InvalidArgument, Session, Store
+from sessions.actions import rewinding
 
 
 class Options(TypedDict, total=False):
@@ -87,7 +88,9 @@ class AgentsSession:
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Rewind past the newest item, and return it. It stays in the log."""
-        return await await_session_mutation(_pop(await self.open()))
+        access = await (await self.open())._access()
+        popped = await await_session_mutation(rewinding.pop(access))
+        return cast("TResponseInputItem", popped.payload) if popped else None
 
     async def clear_session(self) -> None:
         """Rewind to the start. To erase the items for good, use `Store.delete_session`."""
@@ -95,14 +98,3 @@ class AgentsSession:
 
     def close(self) -> None:
         """Does nothing, since the Store owns the connections. `SQLiteSession` has it too."""
-
-
-async def _pop(session: Session) -> TResponseInputItem | None:
-    moved = 0
-    while newest := await session.history(limit=1):
-        try:
-            await session.rewind(newest[0].seq - 1, expect=max(moved, newest[0].seq))
-            return cast("TResponseInputItem", newest[0].payload)
-        except Conflict as conflict:  # an earlier pop, or another writer
-            moved = conflict.actual
-    return None

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 from pydantic import TypeAdapter
 from pydantic_ai.conversation_store import ConversationRecord
 
-from sessions import Event, MessageEvent, Rewind, Session, SessionInfo, StateChange
+from sessions import Event, Message, MessageEvent, Rewind, Session, SessionInfo, StateChange
 from sessions.integrations.pydantic_ai.writing import NATIVE, without_zeros
 from sessions.messages.parts import Json
 
@@ -62,11 +62,11 @@ async def read(session: Session, info: SessionInfo) -> ConversationRecord | None
         return None
     saved: Json | None = None
     head = event.seq
-    if isinstance(event, MessageEvent):
-        saved = event.message.payload.get(NATIVE, {}).get("record")
+    if isinstance(event, Message):
+        saved = event.payload.get(NATIVE, {}).get("record")
     elif isinstance(event, StateChange):
         saved = event.values[NATIVE]
-    if saved is None or not isinstance(event, MessageEvent):
+    if saved is None or not isinstance(event, Message):
         newest = (await session.history(limit=LOOK_BACK, at=event.seq))[::-1]
         head = newest[0].seq if newest else 0
         if saved is None:  # the session itself was rewound or appended to
@@ -87,11 +87,15 @@ async def read(session: Session, info: SessionInfo) -> ConversationRecord | None
     )
 
 
-async def _last_change(session: Session, tip: int) -> Event | None:
+async def _last_change(session: Session, tip: int) -> Message | Event | None:
     """Checkpoints, labels and the like leave the revision as it is."""
+    newest = await session.history(limit=1, at=tip)
+    if newest and newest[0].seq == tip:
+        return newest[0]
     for seq in range(tip, 0, -1):
         [event] = await session.events(after=seq - 1, limit=1)
-        is_record = isinstance(event, StateChange) and NATIVE in event.values
-        if is_record or isinstance(event, MessageEvent | Rewind):
+        if isinstance(event, MessageEvent):
+            return event.message
+        if isinstance(event, Rewind) or (isinstance(event, StateChange) and NATIVE in event.values):
             return event
     return None
