@@ -1,6 +1,7 @@
 """Making contexts."""
 
 import asyncio
+from contextlib import suppress
 from itertools import takewhile
 from math import inf
 
@@ -19,15 +20,14 @@ _ROOMY = 512  # steps that cost little to keep
 
 
 async def context(access: Access, fitter: Fitter, at: int | None) -> Context:
-    log, reach = access.log, _reach(fitter)
-    snapshot = await log.current(reach if at is None else 0)
-    if at is not None:
-        snapshot = await log.at(at, snapshot, reach)
+    if at is None:
+        return _handed_out(access, *await _current(access, fitter))
+    snapshot = await access.log.at(at, await access.log.current(), _reach(fitter))
     return _handed_out(access, *await _fitted(access, snapshot, fitter))
 
 
 async def prepare(access: Access, fitter: Fitter) -> Context:
-    snapshot, fitted = await _fitted(access, await access.log.current(_reach(fitter)), fitter)
+    snapshot, fitted = await _current(access, fitter)
     is_over = fitted.omitted > 0 or not fitted.fits
     room = fitter.room(snapshot.window) if is_over else inf
     if room <= 0:  # no compression can make it fit, so nothing is given up for it
@@ -59,18 +59,44 @@ def _reach(fitter: Fitter) -> int:
     return EVERYTHING if fitter.budget is None else fitter.budget * _CHARACTERS_A_TOKEN
 
 
+async def _current(access: Access, fitter: Fitter) -> tuple[Snapshot, Context]:
+    """Where it saves time, the cached window is fitted while the database is asked if it stands."""
+    log, early = access.log, None
+    if not (access.backend.database.reads_in_parallel and (known := log.cached)):
+        return await _fitted(access, await log.current(_reach(fitter)), fitter)
+
+    def fit_known() -> None:
+        nonlocal early
+        if not _is_slow_to_fit(known, fitter):
+            with suppress(Exception):  # it is raised again below, where the caller hears of it
+                early = _fit(known, fitter)
+
+    meanwhile = asyncio.get_running_loop().call_soon(fit_known)
+    try:
+        snapshot = await log.current(_reach(fitter))
+    finally:
+        meanwhile.cancel()
+    if early and snapshot is known:
+        return snapshot, early
+    return await _fitted(access, snapshot, fitter)
+
+
 async def _fitted(access: Access, snapshot: Snapshot, fitter: Fitter) -> tuple[Snapshot, Context]:
     while True:
-        steps = snapshot.window.steps
-        # A budget may never reach the older steps, so only those that are new count there.
-        needed = steps if fitter.budget is None else takewhile(_is_new, reversed(steps))
-        if len(steps) > _MANY or is_slow_to_count(needed):
+        if _is_slow_to_fit(snapshot, fitter):
             fitted = await asyncio.to_thread(_fit, snapshot, fitter)
         else:
             fitted = _fit(snapshot, fitter)
         if fitted:
             return snapshot, fitted
         snapshot = await access.log.widened(snapshot, _reach(fitter))
+
+
+def _is_slow_to_fit(snapshot: Snapshot, fitter: Fitter) -> bool:
+    steps = snapshot.window.steps
+    # A budget may never reach the older steps, so only those that are new count there.
+    needed = steps if fitter.budget is None else takewhile(_is_new, reversed(steps))
+    return len(steps) > _MANY or is_slow_to_count(needed)
 
 
 def _is_new(step: Step) -> bool:

@@ -21,6 +21,8 @@ class Reader(Protocol):
 
 
 class Database(ABC):
+    reads_in_parallel = False  # with Python's own work. SQLite's thread would wait for the GIL
+
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
         self.tasks: set[asyncio.Task[Any]] = set()
@@ -65,8 +67,10 @@ class Pooled(Database):
         super().__init__(target.timeout)
         self.loop = asyncio.get_running_loop()
         self._target, self.pool = target, Pool(target, self.spawn)
+        is_sqlite = self.pool.engine.dialect.name == "sqlite"
+        self.reads_in_parallel = not is_sqlite
         # SQLite takes one writer at a time, and makes the others sleep and retry.
-        self._writing = asyncio.Lock() if self.pool.engine.dialect.name == "sqlite" else None
+        self._writing = asyncio.Lock() if is_sqlite else None
         self._rewrites = 0
 
     async def read(self, work: Work[T]) -> T:

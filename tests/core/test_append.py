@@ -219,3 +219,56 @@ async def test_a_long_session_reads_the_same_cold_as_warm_at_any_budget(session,
         assert cold == await session.context(budget=budget)
         assert cold.omitted + len(cold.messages) in (1_412, 1_413)  # with any stand-in opening
         assert user("My locker is 4821.") in cold.messages
+
+
+async def test_the_newest_messages_show_what_another_store_has_done_to_them(session, target):
+    await session.append(user("One"), user("Two"))
+    async with Store(target) as other:
+        twin = await other.session("chat")
+        await twin.redact(1)
+        assert [message.erased for message in await session.history(limit=2)] == [True, False]
+
+        await session.append(user("Three"))
+        await twin.update_metadata({"rating": 5}, seq=3)
+        assert (await session.history(limit=1))[0].metadata == {"rating": 5}
+
+        await session.append(user("Four"))
+        await twin.append(user("Five"))
+        assert await texts(session, limit=1) == ["Five"]
+
+
+async def test_a_forks_newest_messages_show_its_parents_metadata(session):
+    await session.append(user("One"))
+    fork = await session.fork()
+    await fork.append(user("Two"))
+    await session.update_metadata({"rating": 5}, seq=1)
+
+    assert [message.metadata for message in await fork.history(limit=2)] == [{"rating": 5}, {}]
+
+
+@pytest.mark.parametrize("after", [None, 1])
+async def test_a_large_append_follows_what_was_written_while_it_was_checked(session, target, after):
+    await session.append(user("First"))
+    messages, loop = small_talk(200), asyncio.get_running_loop()
+    async with Store(target) as other:
+        twin = await other.session("chat")
+
+        class Overtaken:
+            def model_dump(self, **_):
+                asyncio.run_coroutine_threadsafe(twin.append(user("Meanwhile")), loop).result()
+                return assistant("Last \ud800")
+
+        options = {"after": after, "key": "import", "metadata": {"from": "file"}}
+        seq = await session.append(*messages, Overtaken(), **options)
+
+        earlier = [user("First")] if after else [user("First"), user("Meanwhile")]
+        assert await payloads(twin) == [*earlier, *messages, assistant("Last \ud800")]
+        assert (await twin.message(seq)).metadata == {"from": "file"}
+        assert await twin.context(budget=500) == await session.context(budget=500)
+        assert await twin.append(*messages, **options) == seq == (await twin.info()).seq
+
+
+async def test_a_large_append_with_a_bad_last_message_stores_nothing(session):
+    with pytest.raises(InvalidMessage, match="Message 4001 of 4001"):
+        await session.append(*small_talk(2_000), {"role": "robot"})
+    assert await session.events() == []

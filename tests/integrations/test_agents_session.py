@@ -8,7 +8,7 @@ import pytest
 from agents import SQLiteSession
 from agents.memory import Session
 
-from sessions import Compression, InvalidArgument, InvalidMessage, SessionNotFound
+from sessions import Compression, InvalidArgument, InvalidMessage, SessionNotFound, Store
 from sessions.integrations.openai_agents import AgentsSession
 from tests.integrations.agents_script import user
 from tests.support.rules import violations
@@ -121,3 +121,36 @@ async def test_mistakes_are_named(store):
     with pytest.raises(InvalidMessage, match="Message 2 of 2"):
         await AgentsSession("chat", store).add_items([user("Hi"), {"role": "robot"}])
     assert await AgentsSession("chat", store).get_items() == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_popping_from_a_partly_read_window_equals_rewinding(store, target, seed):
+    """A pop works its result out from memory, where a rewind reads it."""
+    chance = random.Random(seed)
+    rare = [
+        {"role": "system", "content": "Be brief."},
+        {"type": "compaction", "encrypted_content": "x"},
+        {"role": "assistant", "content": ""},
+    ]
+    replies = [{"role": "assistant", "content": f"Step {number}"} for number in range(40)]
+    items = []
+    for number in range(25):
+        items += [*batch(chance, number), *chance.choice([[], replies[:2], [chance.choice(rare)]])]
+        items += replies if number == 20 else []
+    billed = {"usage": {"input_tokens": 5_000}}
+    options = [chance.choices([{}, {"pin": True}, billed], [20, 1, 1])[0] for _ in items]
+    pair = [await store.new_session(id, format="responses") for id in ("popped", "rewound")]
+    for session in pair:
+        for item, own in zip(items, options, strict=True):
+            await session.append(item, **own)
+
+    async with Store(target) as popping, Store(target) as reading:
+        ours = AgentsSession("popped", popping)
+        await (await ours.open()).append(user("Only this is read"))
+        await pair[1].append(user("Only this is read"))
+        for seq in range(len(items), -1, -1):
+            assert await ours.pop_item() == (await pair[1].message(seq + 1)).payload
+            await pair[1].rewind(seq)
+            handles = [await reading.session(session.id) for session in pair]
+            popped, rewound = [await handle.context(budget=40) for handle in handles]
+            assert popped == rewound

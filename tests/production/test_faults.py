@@ -39,8 +39,8 @@ async def compress_until_killed(target, id, trips):
         return "They talked about the trip."
 
     def counted(trip):
-        async def method(self, work):
-            result = await trip(self, work)
+        async def method(self, work, **options):
+            result = await trip(self, work, **options)
             step()
             return result
 

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from sessions import Compression, Store, Truncate
+from sessions.actions import rewinding
 from tests.formats.build import assistant, calls, result, system, user
 from tests.support.chat import payloads
 
@@ -116,6 +117,15 @@ class Machine(RuleBasedStateMachine):
         assert [(m.seq, m.payload) for m in self.run(rewind.abandoned())] == left
         self.log.append(self.log[to])
 
+    @rule(times=st.integers(1, 4))
+    def pop(self, times):
+        for _ in range(times):
+            popped = self.run(rewinding.pop(self.run(self.session._access())))
+            newest = self.log[-1].messages[-1:]
+            assert newest == (((popped.seq, popped.payload),) if popped else ())
+            if popped:
+                self.log.append(self.log[popped.seq - 1])
+
     @rule(pick=picks)
     def fork(self, pick):
         at = pick % len(self.log)
@@ -142,6 +152,9 @@ class Machine(RuleBasedStateMachine):
     def the_session_is_as_the_model_says(self):
         async def check(session, now):
             assert await payloads(session) == [payload for _, payload in now.messages]
+            for limit in (1, 3, 20):
+                newest = [(m.seq, m.payload) for m in await session.history(limit=limit)]
+                assert newest == list(now.messages[-limit:])
             assert await session.state() == now.state
             assert tuple(each.seq for each in await session.checkpoints()) == now.checkpoints
             assert tuple((await session.context()).messages) == now.shown
