@@ -160,7 +160,7 @@ class Jobs:
             return fresh
 
         rivals = {name: theirs(make) for name, make in self.makers.items()}
-        times = await race({OURS: ours, **rivals}, rounds=5)
+        times = await race({OURS: ours, **rivals}, rounds=9)
         stall = await longest_stall(await ours())
         report("10,000 messages in one call", times, self.target(1, 1.5), stall)
 

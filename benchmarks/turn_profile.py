@@ -1,9 +1,10 @@
-"""Where the time of an append and of a context goes, by the clock and with no profiler's overhead.
+"""Where the time of appends and contexts goes, by the clock and with no profiler's overhead.
 
 python -m benchmarks.turn_profile
 """
 
 import asyncio
+import gc
 import inspect
 import time
 from contextlib import ExitStack
@@ -15,6 +16,7 @@ from sessions import Session, Store
 from sessions.actions import appending
 from sessions.context.fit import Fitter
 from sessions.log import writing
+from sessions.log.snapshot import Snapshot
 from sessions.storage import writer
 from sessions.storage.log import Log
 from sessions.storage.postgres import Postgres
@@ -39,50 +41,69 @@ def timed(function, times):
     return awaited if inspect.iscoroutinefunction(function) else plain
 
 
-async def medians(parts, work, rounds):
-    times = {name: [] for name in parts}
+async def medians(parts, work, rounds, before=None):
+    """Of each part's total time in a round. `before` is done untimed."""
+    calls, totals = {name: [] for name in parts}, {name: [] for name in parts}
+    gc.collect()
+    gc.freeze()  # as in the races
     with ExitStack() as stack:
         for name, (owner, attribute) in parts.items():
             stack.enter_context(
-                patch.object(owner, attribute, timed(getattr(owner, attribute), times[name]))
+                patch.object(owner, attribute, timed(getattr(owner, attribute), calls[name]))
             )
         for _ in range(rounds):
+            if before:
+                await before()
+            for each in calls.values():
+                each.clear()
             await work()
-    return {name: median(each) * 1000 for name, each in times.items()}
+            for name, each in calls.items():
+                totals[name].append(sum(each))
+    gc.unfreeze()
+    return [(name, median(each) * 1000) for name, each in totals.items()]
 
 
 async def profile(kind, url):
     messages, users, replies = real_messages(10_000), spoken("user"), spoken("assistant")
-    building = {
-        "checking and copying": (appending, "_drafts"),
-        "building rows": (writing, "messages"),
-    }
+    driver = DRIVERS[kind]
     async with Store(url) as store:
-        session = await store.new_session()
-        await session.append(*messages)
+        session, resumed = await store.new_session(), await store.new_session()
+        for each in (session, resumed):
+            await each.append(*messages)
 
-        async def turn():
-            await session.append(next(users))
-            await session.context(budget=8_000)
+        async def speak():
             await session.append(next(replies))
+            await session.append(next(users))
+
+        async def forget():
+            (await store._scope.backend()).forget(resumed._record.key)
 
         async def bulk():
             await (await store.new_session()).append(*messages)
 
         one = {
             "One append": (Session, "append"),
-            **building,
-            "the commit": (DRIVERS[kind], "append"),
+            "checking and copying": (appending, "accept"),
+            "building its row": (writing, "messages"),
+            "the commit": (driver, "append"),
         }
-        context = {
-            "A context": (Session, "context"),
-            "asking for anything newer": (Log, "current"),
-            "counting, fitting and copying": (Fitter, "fit"),
+        fitting = {"counting, fitting and copying": (Fitter, "fit")}
+        warm = {"A context": (Session, "context"), "asking for anything newer": (Log, "current")}
+        cold = {
+            "A context, resuming": (Session, "context"),
+            "reading": (driver, "run"),
+            "decoding": (Snapshot, "then"),
         }
-        many = {"10,000 messages": (Session, "append"), **building, "inserting": (writer, "store")}
+        many = {
+            "10,000 messages": (Session, "append"),
+            "checking, copying and building rows": (writing, "messages"),
+            "inserting, without the commit": (writer, "store"),
+        }
         return [
-            *(await medians(one | context, turn, 1_500)).items(),
-            *(await medians(many, bulk, 7)).items(),
+            *await medians(one, lambda: session.append(next(users)), 3_000),
+            *await medians(warm | fitting, lambda: session.context(budget=8_000), 1_500, speak),
+            *await medians(cold | fitting, lambda: resumed.context(budget=8_000), 300, forget),
+            *await medians(many, bulk, 7),
         ]
 
 

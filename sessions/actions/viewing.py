@@ -62,7 +62,7 @@ def _reach(fitter: Fitter) -> int:
 async def _current(access: Access, fitter: Fitter) -> tuple[Snapshot, Context]:
     """Where it saves time, the cached window is fitted while the database is asked if it stands."""
     log, early = access.log, None
-    if not (access.backend.database.reads_in_parallel and (known := log.cached)):
+    if not (access.backend.database.works_in_parallel and (known := log.cached)):
         return await _fitted(access, await log.current(_reach(fitter)), fitter)
 
     def fit_known() -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from sessions.errors import SchemaError
 from sessions.messages.codec import decode
 from sessions.messages.formats import FORMATS
-from sessions.messages.message import Message, Origin
+from sessions.messages.message import Message, Origin, quick_message
 from sessions.messages.parts import Json
 
 # These numbers are stored: add to them, and never change one.
@@ -53,7 +53,9 @@ def message_of(row: Row) -> Message:
     format, payload = _FORMATS[row.format or 0], fields(row)
     role, parts = format.read(payload)
     extra = decode(row.extra) if row.extra else _NOTHING
-    return Message(row.seq, role, format.name, parts, payload, row.created_at, extra, len(row.body))
+    return quick_message(
+        row.seq, role, format.name, parts, payload, row.created_at, extra, len(row.body), "message"
+    )
 
 
 def shown_of(row: Row) -> Message | None:

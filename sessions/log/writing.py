@@ -9,7 +9,7 @@ from sessions.log.rows import VERSION, Row
 from sessions.log.snapshot import OUTLINE_EVERY, Snapshot
 from sessions.messages.codec import dump
 from sessions.messages.formats import Accepted
-from sessions.messages.message import Message, now
+from sessions.messages.message import Message, now, quick_message
 from sessions.messages.parts import FormatName, Json, Part, Role
 from sessions.messages.steps import Step
 
@@ -53,7 +53,9 @@ class Draft(NamedTuple):
 
     def message(self, seq: int) -> Message:
         body, payload, role, parts = self.accepted
-        return Message(seq, role, self.format, parts, payload, self.micros, self.extra, len(body))
+        return quick_message(
+            seq, role, self.format, parts, payload, self.micros, self.extra, len(body), "message"
+        )
 
 
 def messages(snapshot: Snapshot, drafts: Iterable[Draft], keep: int) -> Written:

@@ -1,7 +1,7 @@
 """One stored message."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, make_dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
@@ -126,6 +126,16 @@ class Message:
 
     def __repr__(self) -> str:  # no text, since a repr ends up in logs
         return f"Message(seq={self.seq}, role={self.role!r}, format={self.format!r})"
+
+
+_Unfrozen = make_dataclass("_Unfrozen", [each.name for each in fields(Message)], slots=True)
+
+
+def quick_message(*every_field: Any) -> Message:
+    """In a quarter of the time: a frozen class must get past its own guard for each field."""
+    message: Message = _Unfrozen(*every_field)
+    message.__class__ = Message
+    return message
 
 
 def _transcribed(part: Part) -> str:

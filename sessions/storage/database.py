@@ -21,7 +21,7 @@ class Reader(Protocol):
 
 
 class Database(ABC):
-    reads_in_parallel = False  # with Python's own work. SQLite's thread would wait for the GIL
+    works_in_parallel = False  # with Python's own work. SQLite's thread would wait for the GIL
 
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
@@ -68,7 +68,7 @@ class Pooled(Database):
         self.loop = asyncio.get_running_loop()
         self._target, self.pool = target, Pool(target, self.spawn)
         is_sqlite = self.pool.engine.dialect.name == "sqlite"
-        self.reads_in_parallel = not is_sqlite
+        self.works_in_parallel = not is_sqlite
         # SQLite takes one writer at a time, and makes the others sleep and retry.
         self._writing = asyncio.Lock() if is_sqlite else None
         self._rewrites = 0

@@ -26,6 +26,7 @@ Outcome = tuple[int, Written]  # the seq to report, and what was written
 
 MAX_WAITING = 512  # appends in the queue; further ones wait outside it
 _AT_ONCE = 2048  # rows to a statement: encoding them holds the event loop
+_CROWD = 32  # appends; more go in two commits, so that one is built while the other is stored
 _EVERYONES = (Busy, Lost, Unreachable, SessionNotFound)  # faults that no one job caused
 
 
@@ -66,7 +67,12 @@ class Writer:
         try:
             while self._queue:
                 jobs, self._queue = self._queue, []
-                await self._commit_together(database, jobs)
+                if len(jobs) >= _CROWD and database.works_in_parallel:
+                    await asyncio.gather(
+                        *(self._commit_together(database, half) for half in _halves(jobs))
+                    )
+                else:
+                    await self._commit_together(database, jobs)
         except BaseException as error:
             _fail([*jobs, *self._queue], error)
             self._queue = []
@@ -143,6 +149,11 @@ class Writer:
         log.cache.remember(log.record.key, snapshot)
         for job, outcome in zip(jobs, outcomes, strict=True):
             _settle(job, outcome)
+
+
+def _halves(jobs: list[_Job]) -> list[list[_Job]]:
+    """A session's jobs stay together and in order. Keys are random, so the halves are even."""
+    return [[job for job in jobs if job.log.record.key % 2 == half] for half in (0, 1)]
 
 
 def _shortcuts(jobs: list[_Job], snapshot: Snapshot) -> list[Written] | None:
