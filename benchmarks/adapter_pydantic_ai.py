@@ -101,7 +101,7 @@ async def compare(store, peer, quick):
     ]:
         sides = zip(jobs, (ours, peer), ids, strict=True)
         rivals = {side: rival(job, side, id, limit) for job, side, id in sides}
-        rounds = 3 if quick else 9 if ids[0] and not limit else 50
+        rounds = 3 if quick else 9 if ids[0] and not limit else 30
         mine, theirs = (await race(rivals, rounds=rounds)).values()
         means = [sum(times) / len(times) for times in (mine, theirs)]
         ratio = theirs.median / mine.median

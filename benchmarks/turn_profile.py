@@ -13,7 +13,6 @@ from unittest.mock import patch
 
 from benchmarks.timing import databases, real_messages, row, spoken, table
 from sessions import Session, Store
-from sessions.actions import appending
 from sessions.context.fit import Fitter
 from sessions.log import writing
 from sessions.log.snapshot import Snapshot
@@ -83,8 +82,6 @@ async def profile(kind, url):
 
         one = {
             "One append": (Session, "append"),
-            "checking and copying": (appending, "accept"),
-            "building its row": (writing, "messages"),
             "the commit": (driver, "append"),
         }
         fitting = {"counting, fitting and copying": (Fitter, "fit")}

@@ -34,6 +34,6 @@ def test_taking_a_message_back_undoes_the_fold_or_asks_for_more(items, keep):
     ]
     window = Steps().then(messages).trimmed(keep)
     while window.steps and (shorter := window.without(messages[-1].seq)):
-        messages.pop()
-        assert least(window := shorter) == least(Steps().then(messages))
+        window, messages = shorter, messages[:-1]
+        assert least(window) == least(Steps().then(messages))
     assert window.unread or not window.steps
