@@ -122,10 +122,11 @@ class SessionConversationStore(ConversationStore):
         reach = None if limit is None else limit + limit // 8 + 2
         while True:  # an entry may take several messages, and its parent's id one more
             found = await session.history(limit=reach, at=head.seq)
-            stored = map(_stored, found)
-            is_long = len(found) > _MANY
-            messages = await to_thread(messages_of, stored) if is_long else messages_of(stored)
-            if limit is None or reach is None or len(messages) > limit or len(found) < reach:
+            count, stored = len(found), _drained(found)
+            messages = (
+                await to_thread(messages_of, stored) if count > _MANY else messages_of(stored)
+            )
+            if limit is None or reach is None or len(messages) > limit or count < reach:
                 break
             reach *= 2
         entries = [
@@ -181,6 +182,13 @@ def _conflicts(conversation_id: str) -> Iterator[None]:
         yield
     except (Conflict, SessionNotFound) as error:
         raise ConversationConflict(conversation_id) from error
+
+
+def _drained(messages: list[Message]) -> Iterator[Stored]:
+    """Each is let go once it is copied, which halves what the collector has to look through."""
+    messages.reverse()
+    while messages:
+        yield _stored(messages.pop())
 
 
 def _stored(message: Message) -> Stored:
