@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -18,6 +18,7 @@ from sessions.messages.formats import Format, accept
 from sessions.messages.message import micros_of, now
 from sessions.messages.parts import Json
 from sessions.storage import statements
+from sessions.storage.database import Pooled
 from sessions.storage.log import Log
 from sessions.storage.pool import acquire
 from sessions.storage.tables import escape
@@ -57,16 +58,17 @@ async def append(
     writer, log = access.backend.writer, access.log
     await acquire(writer.room, access.backend.database.timeout, "room in the write queue")
     try:
-        drafts: Iterable[Draft] = _drafts(given, format, micros, extra, stored_key)
-        is_many = len(given) > _MANY
-        if billed is not None:
-            drafts = await _with_usage(access, drafts, billed, after, is_many=is_many)
-        change = _Append(log, stored_key, expect, after)
-        if is_many:
+        drafts = _drafts(given, format, micros, extra, stored_key)
+        change, is_many = _Append(log, stored_key, expect, after), len(given) > _MANY
+        # In the application's transaction, SQLite refuses a write if its read has been overtaken.
+        if is_many and billed is None and isinstance(access.backend.database, Pooled):
             await change.build_ahead(drafts)
             return await writer.write(log, change.locked)
-        change.drafts = drafts = list(drafts)
-        is_plain = after is None and sum([len(each.accepted[0]) for each in drafts]) <= _LARGE
+        change.drafts = await asyncio.to_thread(list, drafts) if is_many else list(drafts)
+        if billed is not None:
+            await _add_usage(access, change.drafts, billed, after)
+        size = sum([len(each.accepted[0]) for each in change.drafts])
+        is_plain = after is None and not is_many and size <= _LARGE
         return await writer.write(log, change.locked, change.plain if is_plain else None)
     finally:
         writer.room.release()
@@ -89,11 +91,8 @@ def _drafts(
         yield Draft(accepted, format.name, micros, extra, key if number == len(given) else None)
 
 
-async def _with_usage(
-    access: Access, given: Iterable[Draft], usage: Json, after: int | None, *, is_many: bool
-) -> list[Draft]:
+async def _add_usage(access: Access, drafts: list[Draft], usage: Json, after: int | None) -> None:
     """It belongs to the last of the model's messages."""
-    drafts = await asyncio.to_thread(lambda: list(given)) if is_many else list(given)
     replies = [at for at, draft in enumerate(drafts) if draft.role == "assistant"]
     at = replies[-1] if replies else len(drafts) - 1
     extra = {**drafts[at].extra, "usage": usage}
@@ -103,7 +102,6 @@ async def _with_usage(
     ):
         extra["surplus"] = surplus
     drafts[at] = drafts[at]._replace(extra=extra)
-    return drafts
 
 
 def check_expected(log: Log, head: Snapshot, expect: int | None) -> None:
@@ -117,7 +115,7 @@ class _Append:
     key: str | None
     expect: int | None
     after: int | None
-    drafts: Sequence[Draft] = ()
+    drafts: list[Draft] = field(default_factory=list)
     ahead: tuple[Snapshot, Written] | None = None  # in place of the drafts
 
     async def build_ahead(self, drafts: Iterable[Draft]) -> None:
@@ -141,12 +139,15 @@ class _Append:
         return written.then(await self._messages(written.snapshot, log.keep))
 
     async def _messages(self, head: Snapshot, keep: int) -> Written:
-        if self.ahead is None:
-            return writing.messages(head, self.drafts, keep)
-        seen, built = self.ahead
-        if (seen.tip, seen.erasures) == (head.tip, head.erasures):
-            return built
-        return await asyncio.to_thread(writing.messages, head, map(Draft.of_row, built.rows), keep)
+        drafts: Iterable[Draft] = self.drafts
+        if self.ahead:
+            seen, built = self.ahead
+            if (seen.tip, seen.erasures) == (head.tip, head.erasures):
+                return built
+            drafts = map(Draft.of_row, built.rows)
+        elif len(self.drafts) <= _MANY:
+            return writing.messages(head, drafts, keep)
+        return await asyncio.to_thread(writing.messages, head, drafts, keep)
 
 
 async def _has_moved_on(log: Log, head: Snapshot, seq: int) -> bool:

@@ -10,6 +10,7 @@ from sessions.log.snapshot import Outline
 from sessions.messages import get_format
 from sessions.messages.codec import dump
 from sessions.messages.parts import Call, Json, Part, Result, Text, is_empty
+from sessions.messages.steps import traits
 from sessions.recall.content import QUOTE_OPENING
 
 ERASED = "[erased]"
@@ -67,5 +68,7 @@ def blanked(row: Row) -> Row:
     parts += [Result(result.id, (Text(ERASED),), result.name) for result in message.results]
     parts = parts or [Text("" if is_empty(message.parts) else ERASED)]
     payload = get_format(message.format).write(message.role, parts, None)[0]
-    kept = {key: message.extra[key] for key in ("pinned", "source") if key in message.extra}
+    kept: Json = {key: message.extra[key] for key in ("pinned", "source") if key in message.extra}
+    if message.role != "tool" and (found := traits(message)):
+        kept["traits"] = found
     return row._replace(body=dump(payload), extra=dump({**kept, "erased": True}))

@@ -9,7 +9,9 @@ from sessions.log.branches import Span, as_spans, pages
 from sessions.log.events import Abandoned, Event, event_of
 from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
-from sessions.messages.message import Message
+from sessions.messages.codec import copy
+from sessions.messages.formats import FORMATS
+from sessions.messages.message import Message, quick_message
 from sessions.storage import statements
 from sessions.storage.loading import PAGE
 from sessions.storage.log import EVERYTHING, Log
@@ -29,15 +31,27 @@ class Alternative:
         return self.message.seq
 
 
-async def history(log: Log, limit: int | None, before: int | None, at: int | None) -> list[Message]:
-    most = at if limit is None else limit  # there are no more messages than events
-    is_short = before is None and (at is None or 0 < at < EVERYTHING) and 0 < (most or 0) <= PAGE
-    if is_short and (found := await log.newest_messages(most or 0, at)):
-        return found
+async def history(
+    log: Log, limit: int | None, before: int | None, at: int | None, *, may_share: bool = False
+) -> list[Message]:
+    """`may_share` is for a caller that hands out only copies, as `payload` gives."""
+    count = (at if limit is None else limit) or 0  # there are no more messages than events
+    if before is None and (at is None or 0 < at < EVERYTHING) and 0 < count <= PAGE:
+        if held := await log.held_messages(count, at):
+            return held if may_share else list(map(_detached, held))
+        if found := await log.newest_messages(count, at):
+            return found
     head = await log.current()
     spans = (await log.branches(head)).backwards(head.tip if at is None else log.check(at, head))
     end = head.tip if before is None else before - 1
     return await messages_in(log, ((first, min(last, end)) for first, last in spans), limit)
+
+
+def _detached(message: Message) -> Message:
+    seq, format, micros, size = message.seq, message.format, message.micros, message.size
+    payload, extra = copy((message.raw, message.extra))
+    role, parts = FORMATS[format].read(payload)
+    return quick_message(seq, role, format, parts, payload, micros, extra, size, "message")
 
 
 async def messages_in(log: Log, spans: Iterable[Span], limit: int | None = None) -> list[Message]:

@@ -4,13 +4,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sessions.messages.message import Message
-from sessions.messages.parts import COMPACTION, Call, Opaque, Reasoning, Result, Text, is_empty
+from sessions.messages.parts import (
+    COMPACTION,
+    Call,
+    Opaque,
+    Part,
+    Reasoning,
+    Result,
+    Text,
+    is_empty,
+)
 
 # For a message's seq, the shortened text of each of its results; None leaves one whole.
 Clips = Mapping[int, Sequence[str | None]]
 NO_CLIPS: Clips = {}
 
 ASIDES = ("summary", "recall", "note")
+REASONS, UNFINISHED, WORDLESS, COMPACTS = "reasons", "unfinished", "wordless", "compacts"  # stored
 
 
 class Step:
@@ -38,8 +48,9 @@ class Step:
 
     def _take(self, message: Message) -> None:
         self.messages.append(message)
-        if "pinned" in message.extra:
-            self.pinned = True
+        if message.extra:
+            self.pinned |= message.pinned
+            self.compacts |= COMPACTS in message.extra.get("traits", ())
         for part in message.parts:
             if type(part) is Call:
                 self.waiting.append(part)
@@ -59,16 +70,33 @@ class Step:
             return False
         if self.waiting or not is_newest:
             return bool(self.waiting)
-        ending = last.parts[-1] if last.parts else None
-        opens_with_reasoning = type(first.parts[0]) is Reasoning or first.erased
         return (
-            last.erased
-            or message.erased
-            or type(ending) is Reasoning
-            or (type(ending) is Opaque and ending.type != COMPACTION)
-            or not any(type(part) is Text for part in message.parts)
-            or (message.format == "responses" and opens_with_reasoning)
+            UNFINISHED in traits(last)
+            or WORDLESS in traits(message)
+            or (message.format == "responses" and REASONS in traits(first))
         )
+
+
+def traits(message: Message) -> list[str]:
+    """What a reply's content decides about its step.
+
+    Erasure stores them, so that the steps stay as every outline written before it lists them.
+    """
+    if message.erased:
+        return list(message.extra.get("traits", ()))
+    parts = message.parts
+    first, last = (parts[0], parts[-1]) if parts else (None, None)
+    holds = {
+        REASONS: type(first) is Reasoning,
+        UNFINISHED: type(last) is Reasoning or (type(last) is Opaque and not _is_compaction(last)),
+        WORDLESS: not any(type(part) is Text for part in parts),
+        COMPACTS: any(map(_is_compaction, parts)),
+    }
+    return [trait for trait, is_true in holds.items() if is_true]
+
+
+def _is_compaction(part: Part) -> bool:
+    return type(part) is Opaque and part.type == COMPACTION
 
 
 def follows_reasoning(message: Message, before: Message) -> bool:
@@ -76,7 +104,7 @@ def follows_reasoning(message: Message, before: Message) -> bool:
     return (
         message.format == before.format == "responses"
         and message.role == "assistant"
-        and any(type(part) is Reasoning for part in before.parts)
+        and REASONS in traits(before)
     )
 
 

@@ -163,16 +163,20 @@ class Log:
         }
         return [_annotated(each, newer.get(each.seq)) for each in messages]
 
-    async def newest_messages(self, count: int, at: int | None) -> list[Message] | None:
-        """The end of the branch in one read, or None if that doesn't get all of it."""
+    async def held_messages(self, count: int, at: int | None = None) -> list[Message] | None:
+        """The end of the branch, if the cache has it and is up to date. They stay the cache's."""
         key, known = self.record.key, self.cached
         held = known.newest(count) if known and at in (None, known.tip) else None
         if known and held and self.record.owner_of(first := held[0].seq) == key:
             found = await self.db.run(statements.unannotated, [{"session": key, "first": first}])
             if found and tuple(found[0]) == (known.tip, known.erasures):
                 return held
+        return None
+
+    async def newest_messages(self, count: int, at: int | None) -> list[Message] | None:
+        """The end of the branch in one read, or None if that doesn't get all of it."""
         last = LARGEST if at is None else at
-        asked = {"session": key, "last": last, "limit": count + count // 8 + 2}
+        asked = {"session": self.record.key, "last": last, "limit": count + count // 8 + 2}
         found = await self.db.run(statements.newest_events, [asked])
         messages: list[Message] = []
         next_seq = found[0][0] if found and at is None else at

@@ -69,7 +69,7 @@ class Writer:
                 jobs, self._queue = self._queue, []
                 if len(jobs) >= _CROWD and database.works_in_parallel:
                     await asyncio.gather(
-                        *(self._commit_together(database, half) for half in _halves(jobs))
+                        *(self._commit_together(database, half) for half in self._halves(jobs))
                     )
                 else:
                     await self._commit_together(database, jobs)
@@ -79,6 +79,17 @@ class Writer:
             raise
         finally:
             self._is_flushing = False
+
+    def _halves(self, jobs: list[_Job]) -> tuple[list[_Job], list[_Job]]:
+        """A session's jobs stay together. Keys are random, so the halves are even.
+
+        Those behind a lock join its line now: it may be lifted before the halves start.
+        """
+        halves: tuple[list[_Job], list[_Job]] = [], []
+        for job in jobs:
+            key = job.log.record.key
+            self._behind_lock.get(key, halves[key % 2]).append(job)
+        return halves
 
     async def _commit_together(self, database: Pooled, jobs: list[_Job]) -> None:
         by_session: dict[int, list[_Job]] = {}
@@ -149,11 +160,6 @@ class Writer:
         log.cache.remember(log.record.key, snapshot)
         for job, outcome in zip(jobs, outcomes, strict=True):
             _settle(job, outcome)
-
-
-def _halves(jobs: list[_Job]) -> list[list[_Job]]:
-    """A session's jobs stay together and in order. Keys are random, so the halves are even."""
-    return [[job for job in jobs if job.log.record.key % 2 == half] for half in (0, 1)]
 
 
 def _shortcuts(jobs: list[_Job], snapshot: Snapshot) -> list[Written] | None:

@@ -1,6 +1,7 @@
 """Appending, and reading back."""
 
 import asyncio
+import random
 import time
 from dataclasses import FrozenInstanceError
 from datetime import UTC, datetime, timedelta, timezone
@@ -15,7 +16,7 @@ from sessions import (
     InvalidMessage,
     Store,
 )
-from tests.formats.build import assistant, user
+from tests.formats.build import assistant, calls, result, user
 from tests.support.chat import payloads, shown, small_talk, texts
 
 
@@ -272,3 +273,27 @@ async def test_a_large_append_with_a_bad_last_message_stores_nothing(session):
     with pytest.raises(InvalidMessage, match="Message 4001 of 4001"):
         await session.append(*small_talk(2_000), {"role": "robot"})
     assert await session.events() == []
+
+
+async def test_changing_a_message_from_history_changes_nothing(session):
+    messages = [user("Hi"), *calls("a"), result("a", "42")]
+    await session.append(*messages, metadata={"tags": []})
+
+    asked = (await session.history(limit=2))[0]
+    asked.calls[0].arguments = asked.calls[0].raw["function"]["arguments"] = '{"changed": 1}'
+    asked.extra["metadata"]["tags"].append("changed")
+
+    assert await payloads(session, limit=3) == await shown(session) == messages
+    assert (await session.history(limit=2))[0] == await session.message(2)
+
+
+async def test_a_crowds_appends_keep_their_order_behind_one_that_takes_the_lock(store):
+    chance = random.Random(0)
+    for _ in range(12):
+        sessions, tasks = [await store.new_session() for _ in range(8)], []
+        for n in range(60):
+            appends = (each.append(user(str(n)), after=None if n else 0) for each in sessions)
+            tasks += map(asyncio.create_task, appends)
+            for _ in range(chance.randrange(3)):
+                await asyncio.sleep(0)
+        assert await asyncio.gather(*tasks) == [seq for seq in range(1, 61) for _ in sessions]

@@ -15,7 +15,8 @@ from sessions import (
     Summary,
     Topics,
 )
-from tests.formats.build import assistant, calls, result, system, user
+from sessions.messages.steps import always_kept
+from tests.formats.build import assistant, calls, reasoning, result, system, user
 from tests.production.tools import every_row
 from tests.support import data
 from tests.support.chat import small_talk, texts
@@ -354,3 +355,25 @@ async def test_a_compressors_error_that_quoted_the_message_goes_with_it(store, e
 
     assert SECRET not in await every_row(engine)
     assert (await session.checkpoints())[0].fallback == "[erased]"
+
+
+@pytest.mark.parametrize("erased", range(2, 11))
+async def test_a_redaction_moves_no_boundary_between_steps(store, erased):
+    """Outlines that were stored before it must agree with a fold that is made after it."""
+    reply = assistant("A reply, in enough words to matter to a small budget.", "responses")
+    compaction = {"type": "compaction", "encrypted_content": "x"}
+    empty = {"role": "assistant", "content": ""}
+    items = [user("Go"), compaction, reply, reply, reasoning("rs_1"), reply, reply, user("More")]
+    items += [reasoning("rs_2"), empty, user("Again"), reply, reply]
+    session = await store.new_session(format="responses")
+    await session.append(*items)
+
+    async def grouping():
+        steps = (await (await session._access()).log.whole()).window.steps
+        return [[message.seq for message in step.messages] for step in steps], always_kept(steps)
+
+    before = await grouping()
+    await session.redact(erased)
+
+    assert await grouping() == before
+    assert_valid("responses", (await session.context()).request())

@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from sqlalchemy import event
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from sessions import Busy, Compression, InvalidArgument, SessionExists, StorageError, Store
@@ -138,3 +139,21 @@ async def test_the_applications_lock_timeout_is_put_back(store, engine):
         await connection.exec_driver_sql("SET LOCAL lock_timeout = '7s'")
         await store.using(connection).new_session()
         assert (await connection.exec_driver_sql("SHOW lock_timeout")).scalar() == "7s"
+
+
+@pytest.mark.parametrize("target", ["sqlite"], indirect=True)
+async def test_a_large_append_reads_nothing_before_it_is_checked(store, session, engine):
+    """In a deferred transaction, a read followed by anyone's commit makes SQLite refuse a write."""
+    event.listen(engine.sync_engine, "begin", lambda made: made.exec_driver_sql("BEGIN"))
+    other, loop = await store.new_session(), asyncio.get_running_loop()
+
+    class Overtaken:
+        def model_dump(self, **_):
+            asyncio.run_coroutine_threadsafe(other.append(user("Meanwhile")), loop).result()
+            return user("Last")
+
+    async with engine.connect() as connection:
+        inside = await store.using(connection).session("chat")
+        async with connection.begin():
+            assert await inside.append(*small_talk(200), Overtaken()) == 401
+    assert await texts(session, limit=1) == ["Last"]

@@ -11,7 +11,8 @@ from agents.memory import (
 )
 
 from sessions import Compression, InvalidArgument, Session, Store
-from sessions.actions import rewinding
+from sessions.actions import reading, rewinding
+from sessions.limits import check_count
 
 
 class Options(TypedDict, total=False):
@@ -78,7 +79,9 @@ class AgentsSession:
             context = await session.prepare(budget=self._budget, reserve_for_output=self._reserve)
             items = context.messages
         else:
-            items = [message.payload for message in await session.history(limit=max(limit, 0))]
+            log, count = (await session._access()).log, check_count("limit", max(limit, 0))
+            newest = await reading.history(log, count, None, None, may_share=True)
+            items = [message.payload for message in newest]
         return cast("list[TResponseInputItem]", items)
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:

@@ -48,6 +48,7 @@ class MessageRecord(_Event):
     key: str | None = None
     pinned: bool = False
     erased: bool = False
+    traits: list[Literal["reasons", "unfinished", "wordless", "compacts"]] | None = None
     usage: Json | None = None
     surplus: Count | None = None
     metadata: Json | None = None
@@ -95,7 +96,7 @@ Event = MessageRecord | CheckpointRecord | RewindRecord | LabelRecord | StateRec
 
 _HEADER = TypeAdapter(Header)
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
-BESIDE = ("pinned", "erased", "usage", "surplus", "metadata")  # a message's payload
+BESIDE = ("pinned", "erased", "traits", "usage", "surplus", "metadata")  # a message's payload
 
 
 def read_header(record: object) -> Header:
