@@ -17,6 +17,8 @@ ERASED = "[erased]"
 BEFORE_START = 0  # in a rollover, stands for erased text that came over in the summary
 # These summarise only what they replace. Others may draw on what they keep, as a topic's name does.
 _NARROW = ("Summary", "Hybrid", "Hierarchical")
+# Of what is stored beside a message, these stay: outlines and rollovers were built on them.
+_FOLDED = ("pinned", "source", "surplus")
 _QUOTED_SEQ = re.compile(r"\bseq (\d{1,18}), ")
 
 
@@ -68,7 +70,7 @@ def blanked(row: Row) -> Row:
     parts += [Result(result.id, (Text(ERASED),), result.name) for result in message.results]
     parts = parts or [Text("" if is_empty(message.parts) else ERASED)]
     payload = get_format(message.format).write(message.role, parts, None)[0]
-    kept: Json = {key: message.extra[key] for key in ("pinned", "source") if key in message.extra}
+    kept: Json = {key: message.extra[key] for key in _FOLDED if key in message.extra}
     if message.role != "tool" and (found := traits(message)):
         kept["traits"] = found
     return row._replace(body=dump(payload), extra=dump({**kept, "erased": True}))

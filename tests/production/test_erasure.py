@@ -377,3 +377,12 @@ async def test_a_redaction_moves_no_boundary_between_steps(store, erased):
 
     assert await grouping() == before
     assert_valid("responses", (await session.context()).request())
+
+
+async def test_a_redacted_reply_still_counts_what_was_billed_beyond_the_count(session):
+    await session.append(user("Hi"))
+    await session.append(assistant(SECRET), usage={"prompt_tokens": 5_000})
+    await session.redact(2)
+
+    assert (await session.message(2)).usage is None
+    assert (await session.context()).tokens.total > 5_000
