@@ -9,16 +9,17 @@ T = TypeVar("T")
 
 
 def in_daemon_thread(work: Callable[[], T]) -> Future[T]:
+    """It counts as running at once, so one waiter that gives up cancels it for no other."""
     done: Future[T] = Future()
+    done.set_running_or_notify_cancel()
 
     def run() -> None:
-        if done.set_running_or_notify_cancel():
-            try:
-                done.set_result(work())
-            except StopIteration:  # asyncio's futures can't carry it
-                done.set_exception(RuntimeError("StopIteration"))
-            except BaseException as error:
-                done.set_exception(error)
+        try:
+            done.set_result(work())
+        except StopIteration:  # asyncio's futures can't carry it
+            done.set_exception(RuntimeError("StopIteration"))
+        except BaseException as error:
+            done.set_exception(error)
 
     Thread(target=run, name="sessions-worker", daemon=True).start()
     return done

@@ -23,7 +23,7 @@ async def surplus_of(
         return None
     if start:
         asked = Steps().then(draft.message(seq) for seq, draft in enumerate(drafts[:start], 1))
-        billed -= access.renderer.tokens(asked.steps) + _prompt_tokens(access, asked)
+        billed -= access.renderer.tokens(asked.steps) + access.renderer.prompt_tokens(asked.prompt)
     log = access.log
     memory = log.memory
     since = after if after is not None else memory.snapshot.moved if memory.snapshot else None
@@ -39,12 +39,8 @@ async def surplus_of(
 async def _window_tokens(access: Access, snapshot: Snapshot, enough: int) -> int:
     while True:
         window = snapshot.window
-        tokens = PER_REQUEST + _prompt_tokens(access, window)
+        tokens = PER_REQUEST + access.renderer.prompt_tokens(window.prompt)
         tokens += access.renderer.tokens(window.steps, snapshot.strip_through)
         if tokens >= enough or not window.unread:
             return tokens
         snapshot = await access.log.widened(snapshot)
-
-
-def _prompt_tokens(access: Access, window: Steps) -> int:
-    return sum([each.tokens for each in access.renderer.prompt(window.prompt)])

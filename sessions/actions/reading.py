@@ -51,7 +51,7 @@ def _detached(message: Message) -> Message:
     seq, format, micros, size = message.seq, message.format, message.micros, message.size
     payload, extra = copy((message.raw, message.extra))
     role, parts = FORMATS[format].read(payload)
-    return quick_message(seq, role, format, parts, payload, micros, extra, size, "message")
+    return quick_message(seq, role, format, parts, payload, micros, extra, size)
 
 
 async def messages_in(log: Log, spans: Iterable[Span], limit: int | None = None) -> list[Message]:
@@ -90,13 +90,10 @@ async def abandoned(log: Log, previous: int, to: int) -> list[Message]:
 async def events(log: Log, after: int, limit: int | None, read_abandoned: Abandoned) -> list[Event]:
     head = await log.current()
     last = head.tip if limit is None else min(head.tip, after + limit)
-    found: list[Event] = []
-    async for page in log.walk([(after + 1, last)], backwards=False):
-        messages = {each.seq: each for each in await log.messages(page)}
-        for row in page:
-            owner = log.record.owner_of(row.seq)
-            found.append(event_of(row, owner, messages.get(row.seq), read_abandoned))
-    return found
+    return [
+        event_of(row, log.record.owner_of(row.seq), message, read_abandoned)
+        async for row, message in log.events((after + 1, last))
+    ]
 
 
 async def alternatives(log: Log, seq: int) -> list[Alternative]:

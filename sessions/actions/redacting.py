@@ -18,7 +18,7 @@ from sessions.storage.cache import Cache
 from sessions.storage.driver import Driver
 from sessions.storage.log import Log
 
-DERIVED = "_derived"  # a key of a session's metadata, for what can be rebuilt from its messages
+DERIVED = "_derived"  # a key of a session's metadata that any erasure drops: it can be rebuilt
 
 
 class _Held(NamedTuple):

@@ -36,14 +36,10 @@ async def export(access: Access) -> list[Json]:
     """The header, then every event. A fork's are all there, so it will stand alone."""
     log, record = access.log, access.log.record
     head, events = await log.current(), []
-    async for page in log.walk([(1, head.tip)], backwards=False):
-        messages = {each.seq: each for each in await log.messages(page)}
-        for row in page:
-            # A fork doesn't inherit keys, and may use them again.
-            key = (
-                unescape(row.name) if row.name and record.owner_of(row.seq) == record.key else None
-            )
-            events.append(archive.record_of(row, messages.get(row.seq), key))
+    async for row, message in log.events((1, head.tip)):
+        # A fork doesn't inherit keys, and may use them again.
+        key = unescape(row.name) if row.name and record.owner_of(row.seq) == record.key else None
+        events.append(archive.record_of(row, message, key))
     info = await catalog.describe(log.db, record.key, record.name)
     header = {
         archive.MARK: archive.VERSION,

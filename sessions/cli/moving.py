@@ -25,7 +25,7 @@ async def import_file(
 ) -> None:
     with output.working("Reading"):
         source = Source(file)
-        if is_archive(source):
+        if is_export := is_archive(source):
             arrivals = [read_archive(source)]
         else:
             found = conversations_in(source, format)
@@ -37,7 +37,7 @@ async def import_file(
     if as_json:
         output.print_json([info_json(info) for info in stored])
         return
-    size = counted(sum(info.seq for info in stored), "event" if is_archive(source) else "message")
+    size = counted(sum(info.seq for info in stored), "event" if is_export else "message")
     formats = " and ".join(sorted({info.format for info in stored}))
     names = one_line(stored[0].id)
     if len(stored) > 1:

@@ -46,7 +46,7 @@ class Run:
         self._spared = _unseen_recalls(steps) if spares_recalls else []
         counted = [step for step in steps if step not in self._spared]
         self._tokens = renderer.tokens(counted, snapshot.strip_through)
-        self._size = sum([len(step.messages) for step in counted])
+        self._size = stored.size_of(counted)
         self._summary = snapshot.window.summary
         before = steps[: steps.index(self._summary)] if self._summary else []
         self._summary_place = max([s.seq for s in before], default=0) if self._summary else inf

@@ -12,7 +12,7 @@ from sessions.context.window import Steps
 from sessions.errors import InvalidArgument
 from sessions.limits import check_count
 from sessions.messages.codec import encode, sendable
-from sessions.messages.steps import Step, always_kept, last_index
+from sessions.messages.steps import Step, always_kept, last_index, size_of
 from sessions.tokens.cost import PER_REQUEST
 
 
@@ -51,7 +51,7 @@ class Fitter:
         """The tokens that the budget leaves for the window's steps."""
         if self.budget is None:
             return inf
-        system = sum([each.tokens for each in self.renderer.prompt(self._prompt_of(window))])
+        system = self.renderer.prompt_tokens(self._prompt_of(window))
         return self.budget - system - self.tools_tokens - PER_REQUEST
 
     def fit(
@@ -64,7 +64,7 @@ class Fitter:
         strip = 0 if self.keep_reasoning else strip_through
         kept = _kept(steps, keep)
         choice = self._choose(window, kept, room, strip)
-        if choice and self._binds_reasoning and _size(choice.steps) < window.size:
+        if choice and self._binds_reasoning and size_of(choice.steps) < window.size:
             choice = self._choose(window, kept, room, inf)
         return choice and self._context(window, choice, seq, surplus)
 
@@ -143,7 +143,7 @@ class Fitter:
             tokens=Tokens(system, tokens, self.tools_tokens, total, self.budget),
             summary=_text_of(summaries),
             pending_calls=_pending(steps),
-            _omitted=window.size - _size(steps),
+            _omitted=window.size - size_of(steps),
             _surplus=surplus,
             _format=format,
             _prompt=prompt,
@@ -155,10 +155,6 @@ class Fitter:
 
 def _kept(steps: Sequence[Step], keep: int) -> set[int]:
     return always_kept(steps).union(range(max(len(steps) - keep, 0), len(steps)))
-
-
-def _size(steps: Sequence[Step]) -> int:
-    return sum([len(step.messages) for step in steps])
 
 
 def _text_of(steps: Sequence[Step]) -> str | None:

@@ -10,7 +10,7 @@ from sessions.errors import InvalidMessage
 from sessions.messages.formats import Format, accept
 from sessions.messages.message import Message, now
 from sessions.messages.parts import Role, is_empty
-from sessions.messages.steps import Step, follows_reasoning
+from sessions.messages.steps import Step, follows_reasoning, size_of
 
 # Without a step before it, a system message would be taken for part of the prompt.
 _BEGUN = Steps(steps=(Step([Message.of_text(0, "-", 0, "message")]),))
@@ -43,9 +43,9 @@ class Listed:
         """With at least the last `reach` messages read."""
         self._read_from(len(self.given) - reach)
         older = [step for step in self._kept if step.seq <= self._start]
-        unread = self._start - self._first - sum([len(step.messages) for step in older])
+        unread = self._start - self._first - size_of(older)
         steps = (*older, *self._tail)
-        size = unread + sum([len(step.messages) for step in steps])
+        size = unread + size_of(steps)
         return Steps(self._prompt, steps, len(older) if unread else 0, unread, size)
 
     def left_out(self, shown: Iterable[Step]) -> list[Any]:

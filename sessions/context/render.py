@@ -107,6 +107,9 @@ class Renderer:
     def prompt(self, steps: Sequence[Step]) -> list[Rendered]:
         return [self.variant(step, _PROMPT) for step in steps]
 
+    def prompt_tokens(self, steps: Sequence[Step]) -> int:
+        return sum([rendered.tokens for rendered in self.prompt(steps)])
+
     def tokens(self, steps: Sequence[Step], strip_through: float = 0) -> int:
         return sum([rendered.tokens for rendered in self.each(steps, strip_through)])
 

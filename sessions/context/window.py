@@ -5,7 +5,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from sessions.messages.message import Message
-from sessions.messages.steps import Step, always_kept, extend, last_index
+from sessions.messages.steps import Step, always_kept, extend, last_index, size_of
 
 
 class Steps(NamedTuple):
@@ -63,7 +63,7 @@ class Steps(NamedTuple):
         kept = always_kept(self.steps)
         older = [s for at, s in enumerate(self.steps[:cut]) if at in kept or s.kind == "summary"]
         steps = (*older, *self.steps[cut:])
-        unread = self.size - sum([len(step.messages) for step in steps])
+        unread = self.size - size_of(steps)
         return Steps(self.prompt, steps, len(older) if unread else 0, unread, self.size)
 
     def only(self, keep: int) -> "Steps":

@@ -54,7 +54,7 @@ def message_of(row: Row) -> Message:
     role, parts = format.read(payload)
     extra = decode(row.extra) if row.extra else _NOTHING
     return quick_message(
-        row.seq, role, format.name, parts, payload, row.created_at, extra, len(row.body), "message"
+        row.seq, role, format.name, parts, payload, row.created_at, extra, len(row.body)
     )
 
 

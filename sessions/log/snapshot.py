@@ -13,7 +13,7 @@ from sessions.log.rows import Row
 from sessions.messages.codec import decode, dump
 from sessions.messages.message import Message
 from sessions.messages.parts import Json
-from sessions.messages.steps import Step
+from sessions.messages.steps import Step, size_of
 
 OUTLINE_EVERY = 32  # events
 _OUTLINED = ("moved", "rewound", "checkpoint", "surplus")
@@ -157,7 +157,7 @@ class Outline:
                 tail += at < stored.get("tail", 0)
         prompt = tuple(Step([message]) for message in shown(stored.get("prompt", [])))
         unread = stored.get("unread", 0)
-        size = unread + sum([len(step.messages) for step in steps])
+        size = unread + size_of(steps)
         scalars = {name: stored[name] for name in _OUTLINED if name in stored}
         scalars["state"] = tuple(stored.get("state", ()))
         return Snapshot(Steps(prompt, tuple(steps), tail, unread, size), self._tip, **scalars)

@@ -11,7 +11,7 @@ from sessions.messages.codec import dump
 from sessions.messages.formats import Accepted
 from sessions.messages.message import Message, now, quick_message
 from sessions.messages.parts import FormatName, Json, Part, Role
-from sessions.messages.steps import Step
+from sessions.messages.steps import Step, size_of
 
 STATE_CHAIN = 32  # changes between two copies of the whole state
 
@@ -54,7 +54,7 @@ class Draft(NamedTuple):
     def message(self, seq: int) -> Message:
         body, payload, role, parts = self.accepted
         return quick_message(
-            seq, role, self.format, parts, payload, self.micros, self.extra, len(body), "message"
+            seq, role, self.format, parts, payload, self.micros, self.extra, len(body)
         )
 
 
@@ -102,7 +102,7 @@ def checkpoint(snapshot: Snapshot, steps: Sequence[Step], figures: Json) -> Writ
     row = _row(seq, snapshot.tip, rows.CHECKPOINT, body)
     for at in places:
         kept[at] = Step([Message.of_text(seq, body["summary"], row.created_at, "summary")])
-    size = sum([len(step.messages) for step in kept])
+    size = size_of(kept)
     window = Steps(snapshot.window.prompt, tuple(kept), size=size)
     after = snapshot._replace(window=window, tip=seq, checkpoint=seq, surplus=0, unoutlined=0)
     return Written([row._replace(outline=after.outline())], after)
@@ -119,5 +119,5 @@ def _interval(snapshot: Snapshot) -> int:
 
 def _outlined(row: Row, snapshot: Snapshot) -> tuple[Row, Snapshot]:
     least = snapshot._replace(window=snapshot.window.trimmed(0))
-    listed = sum([len(step.messages) for step in (*least.window.prompt, *least.window.steps)])
+    listed = size_of((*least.window.prompt, *least.window.steps))
     return row._replace(outline=least.outline()), snapshot._replace(unoutlined=0, outlined=listed)

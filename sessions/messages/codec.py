@@ -18,7 +18,8 @@ from sessions.errors import InvalidArgument, SessionsError
 from sessions.limits import MAX_NESTING
 from sessions.messages.measuring import check_shape, check_size, too_deep
 
-EXACT = '{"$exact":'
+EXACT_KEY = "$exact"
+EXACT = f'{{"{EXACT_KEY}":'
 _EXACT_BYTES = EXACT.encode()
 _SMALL, _LEAST_SHARE = 2**22, 64  # characters
 
@@ -52,7 +53,7 @@ def _small_copy(value: Any, room: int) -> Any:
     if kind is dict and (share := room // (len(value) + 1)) > _LEAST_SHARE:
         copied = value.copy()
         for key, inner in copied.items():
-            if type(key) is not str or len(key) > share or key == "$exact":
+            if type(key) is not str or len(key) > share or key == EXACT_KEY:
                 raise ValueError
             if type(inner) is not str or len(inner) > share:
                 copied[key] = _small_copy(inner, share)
@@ -78,7 +79,7 @@ def _as_json(value: Any) -> tuple[bytes, Any] | None:
 
 def _tagged(value: Any, tagger: "_Tagger") -> tuple[bytes, Any]:
     tagged = tagger.tag(value, 0, from_sdk=False)
-    text = to_json({"$exact": tagged} if tagger.used else tagged)
+    text = to_json({EXACT_KEY: tagged} if tagger.used else tagged)
     return text, decode(text.decode())
 
 
@@ -101,7 +102,7 @@ def dump(value: Any) -> str:
 
 def decode(text: str) -> Any:
     value = from_json(text, cache_strings="keys")
-    return _untag(value["$exact"]) if text.startswith(EXACT) else value
+    return _untag(value[EXACT_KEY]) if text.startswith(EXACT) else value
 
 
 def plain(value: Any) -> Any:

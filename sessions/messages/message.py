@@ -131,9 +131,18 @@ class Message:
 _Unfrozen = make_dataclass("_Unfrozen", [each.name for each in fields(Message)], slots=True)
 
 
-def quick_message(*every_field: Any) -> Message:
+def quick_message(
+    seq: int,
+    role: Role,
+    format: FormatName,
+    parts: tuple[Part, ...],
+    raw: Json,
+    micros: int,
+    extra: Json,
+    size: int,
+) -> Message:
     """In a quarter of the time: a frozen class must get past its own guard for each field."""
-    message: Message = _Unfrozen(*every_field)
+    message: Message = _Unfrozen(seq, role, format, parts, raw, micros, extra, size, "message")
     message.__class__ = Message
     return message
 

@@ -1,6 +1,6 @@
 """Steps: the runs of messages that are kept or dropped as one. Only between them is a cut legal."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from sessions.messages.message import Message
@@ -21,6 +21,23 @@ NO_CLIPS: Clips = {}
 
 ASIDES = ("summary", "recall", "note")
 REASONS, UNFINISHED, WORDLESS, COMPACTS = "reasons", "unfinished", "wordless", "compacts"  # stored
+
+
+def _is_compaction(part: Part) -> bool:
+    return type(part) is Opaque and part.type == COMPACTION
+
+
+def _leads_on(part: Part) -> bool:
+    return type(part) is Reasoning or (type(part) is Opaque and not _is_compaction(part))
+
+
+# What a reply's content decides about its step.
+_TRAITS: dict[str, Callable[[Sequence[Part]], bool]] = {
+    REASONS: lambda parts: bool(parts) and type(parts[0]) is Reasoning,
+    UNFINISHED: lambda parts: bool(parts) and _leads_on(parts[-1]),
+    WORDLESS: lambda parts: not any(type(part) is Text for part in parts),
+    COMPACTS: lambda parts: any(map(_is_compaction, parts)),
+}
 
 
 class Step:
@@ -71,32 +88,21 @@ class Step:
         if self.waiting or not is_newest:
             return bool(self.waiting)
         return (
-            UNFINISHED in traits(last)
-            or WORDLESS in traits(message)
-            or (message.format == "responses" and REASONS in traits(first))
+            _has(UNFINISHED, last)
+            or _has(WORDLESS, message)
+            or (message.format == "responses" and _has(REASONS, first))
         )
 
 
-def traits(message: Message) -> list[str]:
-    """What a reply's content decides about its step.
-
-    Erasure stores them, so that the steps stay as every outline written before it lists them.
-    """
+def _has(trait: str, message: Message) -> bool:
     if message.erased:
-        return list(message.extra.get("traits", ()))
-    parts = message.parts
-    first, last = (parts[0], parts[-1]) if parts else (None, None)
-    holds = {
-        REASONS: type(first) is Reasoning,
-        UNFINISHED: type(last) is Reasoning or (type(last) is Opaque and not _is_compaction(last)),
-        WORDLESS: not any(type(part) is Text for part in parts),
-        COMPACTS: any(map(_is_compaction, parts)),
-    }
-    return [trait for trait, is_true in holds.items() if is_true]
+        return trait in message.extra.get("traits", ())
+    return _TRAITS[trait](message.parts)
 
 
-def _is_compaction(part: Part) -> bool:
-    return type(part) is Opaque and part.type == COMPACTION
+def traits(message: Message) -> list[str]:
+    """Erasure stores them, so that the steps stay as every outline written before it lists them."""
+    return [trait for trait in _TRAITS if _has(trait, message)]
 
 
 def follows_reasoning(message: Message, before: Message) -> bool:
@@ -104,7 +110,7 @@ def follows_reasoning(message: Message, before: Message) -> bool:
     return (
         message.format == before.format == "responses"
         and message.role == "assistant"
-        and REASONS in traits(before)
+        and _has(REASONS, before)
     )
 
 
@@ -138,6 +144,11 @@ def extend(steps: list[Step], prompt: list[Message], messages: Iterable[Message]
             last, is_new = len(steps), True
             steps.append(Step((message,)))
     return taken
+
+
+def size_of(steps: Iterable[Step]) -> int:
+    """In messages."""
+    return sum([len(step.messages) for step in steps])
 
 
 def last_index(steps: Sequence[Step]) -> int:

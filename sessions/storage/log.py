@@ -163,7 +163,14 @@ class Log:
         }
         return [_annotated(each, newer.get(each.seq)) for each in messages]
 
-    async def held_messages(self, count: int, at: int | None = None) -> list[Message] | None:
+    async def events(self, span: Span) -> AsyncIterator[tuple[Row, Message | None]]:
+        """Each event of the span, oldest first, with its message if it is one."""
+        async for page in self.walk([span], backwards=False):
+            messages = {each.seq: each for each in await self.messages(page)}
+            for row in page:
+                yield row, messages.get(row.seq)
+
+    async def held_messages(self, count: int, at: int | None) -> list[Message] | None:
         """The end of the branch, if the cache has it and is up to date. They stay the cache's."""
         key, known = self.record.key, self.cached
         held = known.newest(count) if known and at in (None, known.tip) else None

@@ -4,11 +4,12 @@ import asyncio
 import re
 from collections.abc import Iterator
 from concurrent.futures import Future
-from threading import Thread
+from functools import partial
 from typing import TYPE_CHECKING
 
 from sessions.errors import TokenizerUnavailable
 from sessions.limits import check_name, check_seconds
+from sessions.threads import in_daemon_thread
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
@@ -59,10 +60,8 @@ class Tiktoken:
     def _start_loading(self) -> "Future[Encoding]":
         loading = self._loading
         if loading is None or (loading.done() and loading.exception()):
-            self._loading = loading = Future()
-            loading.set_running_or_notify_cancel()  # one waiter's timeout must not cancel it
             # tiktoken's download has no timeout, and an executor's thread would hold up the exit.
-            Thread(target=_load, args=(self.model, loading), daemon=True).start()
+            self._loading = loading = in_daemon_thread(partial(_load, self.model))
         return loading
 
     def _unavailable(self, error: Exception) -> TokenizerUnavailable:
@@ -75,17 +74,14 @@ class Tiktoken:
         )
 
 
-def _load(model: str, result: "Future[Encoding]") -> None:
-    try:
-        import tiktoken
+def _load(model: str) -> "Encoding":
+    import tiktoken
 
-        try:
-            name = tiktoken.encoding_name_for_model(model)
-        except KeyError:
-            name = model if model in tiktoken.list_encoding_names() else FALLBACK
-        result.set_result(tiktoken.get_encoding(name))
-    except Exception as error:
-        result.set_exception(error)
+    try:
+        name = tiktoken.encoding_name_for_model(model)
+    except KeyError:
+        name = model if model in tiktoken.list_encoding_names() else FALLBACK
+    return tiktoken.get_encoding(name)
 
 
 def _slices(text: str) -> Iterator[str]:

@@ -8,14 +8,12 @@ from sessions.actions import transfer
 from sessions.cli.files.source import Source, Value
 from sessions.errors import InvalidArgument, InvalidMessage
 from sessions.log import archive
-from sessions.messages.codec import decode
-
-_EXACT = "$exact"  # wraps a record that holds what JSON can't, such as bytes
+from sessions.messages.codec import EXACT_KEY, decode
 
 
 def is_archive(source: Source) -> bool:
     first = _records(source)[0][1]
-    return isinstance(first, dict) and (archive.MARK in first or _EXACT in first)
+    return isinstance(first, dict) and (archive.MARK in first or EXACT_KEY in first)
 
 
 def read_archive(source: Source) -> transfer.Arrival:
@@ -44,7 +42,7 @@ def _records(source: Source) -> list[tuple[Value, Any]]:
 
 
 def _unwrapped(data: Any) -> Any:
-    if not (isinstance(data, dict) and _EXACT in data):
+    if not (isinstance(data, dict) and EXACT_KEY in data):
         return data
     try:
         return decode(json.dumps(data, separators=(",", ":")))

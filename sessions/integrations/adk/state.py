@@ -12,11 +12,11 @@ from uuid import uuid4
 from google.adk.sessions import State
 
 from sessions import Session, SessionInfo, SessionNotFound, Store
+from sessions.actions.redacting import DERIVED
 from sessions.integrations.adk.entries import Entry, newest_first
 from sessions.messages.parts import Json
 
 DIGEST_EVERY = 64  # events
-_DIGEST = "_derived"  # any erasure drops this key of the metadata
 _TOUCHED, _TOUCH_EVERY = "touched", 3600  # seconds
 _SHARED = (State.APP_PREFIX, State.USER_PREFIX)
 
@@ -80,11 +80,11 @@ class Digest(NamedTuple):
 
 
 def as_metadata(digest: Digest, kept: Digest | None = None) -> Json:
-    return {_DIGEST: {"adk": list(digest._replace(epoch=kept.epoch if kept else uuid4().hex))}}
+    return {DERIVED: {"adk": list(digest._replace(epoch=kept.epoch if kept else uuid4().hex))}}
 
 
 def kept_digest(info: SessionInfo) -> Digest | None:
-    kept = info.metadata.get(_DIGEST, {}).get("adk")
+    kept = info.metadata.get(DERIVED, {}).get("adk")
     return Digest(*kept) if kept else None
 
 
@@ -116,7 +116,7 @@ async def digest_of(
 
 async def renewed_digest(session: Session, info: SessionInfo) -> Digest:
     kept, digest = kept_digest(info), await digest_of(session, info)
-    unchanged = {_DIGEST: info.metadata.get(_DIGEST)}  # or it would bring back what was erased
+    unchanged = {DERIVED: info.metadata.get(DERIVED)}  # or it would bring back what was erased
     await session.update_metadata(as_metadata(digest, kept), only_if=unchanged)
     return digest
 

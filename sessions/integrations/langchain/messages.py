@@ -18,6 +18,7 @@ from langchain_core.messages import (
 from pydantic_core import from_json, to_json
 
 from sessions import Message
+from sessions.integrations.chat_form import as_openai
 from sessions.messages.parts import Json
 
 REST = "langchain"
@@ -121,11 +122,4 @@ def converted(payload: Json) -> BaseMessage:
 
 def to_langchain(messages: Iterable[Message]) -> list[BaseMessage]:
     """The result of `session.history()` as LangChain's messages."""
-    return [original_of(message) or converted(_as_openai(message)) for message in messages]
-
-
-def _as_openai(message: Message) -> Json:
-    if message.format == "openai":
-        return message.payload
-    role = "user" if message.role == "tool" else message.role
-    return {"role": role, "content": message.transcript}
+    return [original_of(message) or converted(as_openai(message)) for message in messages]

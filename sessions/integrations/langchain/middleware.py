@@ -15,11 +15,11 @@ from sessions.integrations.langchain import saving
 from sessions.integrations.langchain.saving import Saved
 from sessions.integrations.langchain.window import shown_by
 from sessions.integrations.stores import async_store
+from sessions.tokens.cost import PER_MESSAGE
 
 T = TypeVar("T")
 Name = str | Callable[[Any], str | None] | None  # a function is given the run's `context`
 
-_FRAMING = 4  # tokens around the system prompt
 _MAX_RUNNING = 4096
 
 
@@ -146,6 +146,6 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         if self._budget is None:
             return {}
         prompt = request.system_message
-        reserve = self._reserve + (Estimate().count(prompt.text) + _FRAMING if prompt else 0)
+        reserve = self._reserve + (Estimate().count(prompt.text) + PER_MESSAGE if prompt else 0)
         tools = [t if isinstance(t, dict) else convert_to_openai_tool(t) for t in request.tools]
         return {"budget": self._budget, "reserve_for_output": reserve, "tools": tools}

@@ -23,6 +23,7 @@ from sessions import (
     SessionNotFound,
     Store,
 )
+from sessions.integrations.chat_form import as_openai
 from sessions.integrations.pydantic_ai import records
 from sessions.integrations.pydantic_ai.reading import Stored, messages_of
 from sessions.integrations.pydantic_ai.records import DETAILS, Place
@@ -188,11 +189,5 @@ def _drained(messages: list[Message]) -> Iterator[Stored]:
     """Each is let go once it is copied, which halves what the collector has to look through."""
     messages.reverse()
     while messages:
-        yield _stored(messages.pop())
-
-
-def _stored(message: Message) -> Stored:
-    if message.format == "openai":
-        return Stored(message.seq, message.payload, message.created_at)
-    role = "user" if message.role == "tool" else message.role
-    return Stored(message.seq, {"role": role, "content": message.transcript}, message.created_at)
+        message = messages.pop()
+        yield Stored(message.seq, as_openai(message), message.created_at)
