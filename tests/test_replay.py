@@ -3,7 +3,8 @@
 import pytest
 
 from sessions import Compression, Store
-from tests.support.data import conversations, needs_data
+from tests.support.chat import payloads
+from tests.support.data import coding, conversations, needs_data
 from tests.support.rules import assert_valid
 
 LIMITS = {"airline": Compression(max_tokens=1_500), "chinese": Compression(threshold=8)}
@@ -34,3 +35,20 @@ async def test_every_conversation_replays_reopens_and_rewinds_to_each_checkpoint
                 assert (await session.context()).messages == seen[number, checkpoint.seq]
                 rewinds += 1
     assert rewinds > len(conversations(name))
+
+
+@needs_data
+async def test_a_coding_agent_stays_within_30_000_tokens_and_resumes_in_mid_call(target):
+    messages = [message for message, _ in coding()]
+    middle = next(at for at in range(450, 900) if "tool_use_id" in str(messages[at]["content"]))
+    for start, end in ((0, middle), (middle, len(messages))):
+        async with Store(target, compression=Compression(max_tokens=24_000)) as store:
+            session = await store.session("agent", create=True, format="anthropic")
+            assert bool((await session.context()).pending_calls) == bool(start)
+            for message in messages[start:end]:
+                if message["role"] == "assistant":
+                    context = await session.prepare(budget=30_000)
+                    assert context.tokens.total <= 30_000
+                    assert_valid("anthropic", context.request())
+                await session.append(message)
+            assert await payloads(session) == messages[:end]
