@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sessions.actions.backend import Access
 from sessions.actions.billing import surplus_of
@@ -101,7 +103,7 @@ async def _add_usage(access: Access, drafts: list[Draft], usage: Json, after: in
         and (surplus := await surplus_of(access, drafts[: at + 1], usage, after)) is not None
     ):
         extra["surplus"] = surplus
-    drafts[at] = drafts[at]._replace(extra=extra)
+    drafts[at] = replace(drafts[at], extra=extra)
 
 
 def check_expected(log: Log, head: Snapshot, expect: int | None) -> None:
@@ -109,19 +111,18 @@ def check_expected(log: Log, head: Snapshot, expect: int | None) -> None:
         raise Conflict(log.record.name, expect, head.moved)
 
 
-@dataclass(slots=True)
-class _Append:
+class _Append(Struct):
     log: Log
     key: str | None
     expect: int | None
     after: int | None
-    drafts: list[Draft] = field(default_factory=list)
+    drafts: list[Draft] = []
     ahead: tuple[Snapshot, Written] | None = None  # in place of the drafts
 
     async def build_ahead(self, drafts: Iterable[Draft]) -> None:
         """Before the lock is taken, and keeping only the rows, which spares the collector."""
         seen = await self.log.current()
-        self.ahead = seen, await asyncio.to_thread(writing.messages, seen, drafts, self.log.keep)
+        self.ahead = seen, await asyncio.to_thread(writing.messages, seen, drafts, 0)
 
     def plain(self, head: Snapshot) -> Written:
         check_expected(self.log, head, self.expect)

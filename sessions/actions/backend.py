@@ -7,6 +7,8 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import NamedTuple
 from weakref import WeakSet, WeakValueDictionary
 
+from msgspec import Struct
+
 from sessions import tokens
 from sessions.compression.settings import Compression
 from sessions.context.render import Renderer
@@ -45,7 +47,7 @@ class Backend:
             await asyncio.gather(*unfinished, return_exceptions=True)
 
 
-class Access(NamedTuple):
+class Access(Struct, frozen=True):
     """All that one call on a session works with."""
 
     backend: Backend

@@ -2,6 +2,8 @@
 
 from math import inf
 
+from msgspec.structs import replace
+
 from sessions.actions import compressing
 from sessions.actions.backend import Access
 from sessions.actions.rewinding import Point, resolve
@@ -28,7 +30,7 @@ async def fork(access: Access, at: Point | None, name: str) -> tuple[SessionInfo
         head = await log.current(lock=True)  # so that it isn't erased meanwhile
         seq = head.tip if at is None else await resolve(log, head, at)
         start = await log.at(seq, head)
-        start = start._replace(erased_through=min(head.erased_through, seq))
+        start = replace(start, erased_through=min(head.erased_through, seq))
         erased = {"erasures": start.erasures, "erased_through": start.erased_through}
         columns = {"forked_from": record.key, "source_seq": seq, "head": seq, **erased}
         return await _add_like(access, db, name, "{}", columns), start
@@ -78,7 +80,7 @@ def _carried(access: Access, seen: Snapshot, steps: list[Step], fallback: str | 
             return step
         start = len(drafts)
         drafts.extend(map(_copy, step.messages))
-        copies = Step([each.message(seq) for seq, each in enumerate(drafts[start:], start + 1)])
+        copies = Step.of([each.message(seq) for seq, each in enumerate(drafts[start:], start + 1)])
         # A clip names its seq, so it is made again.
         clips = [text for texts in step.clips.values() for text in texts if text]
         renderer = access.renderer
@@ -97,7 +99,7 @@ def _carried(access: Access, seen: Snapshot, steps: list[Step], fallback: str | 
         "messages_removed": 0,
         "fallback": fallback,
     }
-    before = written.snapshot._replace(window=Steps(prompt))
+    before = replace(written.snapshot, window=Steps(prompt))
     return written.then(writing.checkpoint(before, carried, figures))
 
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Set
 
+from msgspec.structs import replace
+
 from sessions.log import rows
 from sessions.log.branches import Branches
 from sessions.log.rows import Row
@@ -49,7 +51,7 @@ def voided(row: Row) -> Row:
     if row.kind == rows.CHECKPOINT:
         stored = rows.fields(row)
         body = {**{name: stored[name] for name in rows.FIGURES}, "erased": True}
-    return row._replace(body=dump(body), extra=None, outline=None)
+    return replace(row, body=dump(body), extra=None, outline=None)
 
 
 def unquoted(row: Row, branches: Branches, erased: Set[int]) -> Row | None:
@@ -60,7 +62,7 @@ def unquoted(row: Row, branches: Branches, erased: Set[int]) -> Row | None:
         left["clips"] = [clip for clip in stored["clips"] if clip[0] not in erased]
     if stored.get("fallback") and any(reaches(branches, seq, row.seq) for seq in erased):
         left["fallback"] = ERASED  # a compressor's error can quote whatever it was given
-    return None if left == stored else row._replace(body=dump(left))
+    return None if left == stored else replace(row, body=dump(left))
 
 
 def blanked(row: Row) -> Row:
@@ -73,4 +75,4 @@ def blanked(row: Row) -> Row:
     kept: Json = {key: message.extra[key] for key in _FOLDED if key in message.extra}
     if message.role != "tool" and (found := traits(message)):
         kept["traits"] = found
-    return row._replace(body=dump(payload), extra=dump({**kept, "erased": True}))
+    return replace(row, body=dump(payload), extra=dump({**kept, "erased": True}))

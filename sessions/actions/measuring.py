@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
+from itertools import starmap
 
 from sessions.actions.backend import Access
 from sessions.log import rows
@@ -27,7 +28,7 @@ class Metrics:
 
 async def checkpoints(log: Log, head: Snapshot) -> list[Checkpoint]:
     spans = (await log.branches(head)).spans(head.tip)
-    found = sorted(map(rows.Row._make, await log.select(statements.checkpoints_between, spans)))
+    found = sorted(starmap(rows.Row, await log.select(statements.checkpoints_between, spans)))
     made = (checkpoint_of(row, log.record.owner_of(row.seq)) for row in found)
     return [checkpoint for checkpoint in made if not checkpoint.erased]
 

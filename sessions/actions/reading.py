@@ -11,7 +11,7 @@ from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
 from sessions.messages.codec import copy
 from sessions.messages.formats import FORMATS
-from sessions.messages.message import Message, quick_message
+from sessions.messages.message import Message
 from sessions.storage import statements
 from sessions.storage.loading import PAGE
 from sessions.storage.log import EVERYTHING, Log
@@ -51,7 +51,7 @@ def _detached(message: Message) -> Message:
     seq, format, micros, size = message.seq, message.format, message.micros, message.size
     payload, extra = copy((message.raw, message.extra))
     role, parts = FORMATS[format].read(payload)
-    return quick_message(seq, role, format, parts, payload, micros, extra, size)
+    return Message(seq, role, format, parts, payload, micros, extra, size)
 
 
 async def messages_in(log: Log, spans: Iterable[Span], limit: int | None = None) -> list[Message]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence, Set
 from functools import partial
+from itertools import starmap
 from typing import NamedTuple
 
 from sessions.actions.backend import Access, Backend
@@ -101,7 +102,7 @@ class Eraser:
         later = [(max(held.first, min(erased, default=held.head) + 1), held.head)]
         signs = {"quotation": QUOTE_OPENING, "exact": EXACT}
         found = await held.log.select(statements.derived_between, later, **signs)
-        for row in sorted(map(Row._make, found)):
+        for row in sorted(starmap(Row, found)):
             if is_derived(row, branches, erased):
                 is_message = row.kind == rows.MESSAGE
                 await self._overwrite(held, blanked(row) if is_message else voided(row))

@@ -5,6 +5,8 @@ from contextlib import suppress
 from itertools import takewhile
 from math import inf
 
+from msgspec.structs import replace
+
 from sessions.actions import compressing
 from sessions.actions.backend import Access
 from sessions.compression.trigger import is_slow_to_count
@@ -32,7 +34,7 @@ async def prepare(access: Access, fitter: Fitter) -> Context:
     room = fitter.room(snapshot.window) if is_over else inf
     if room <= 0:  # no compression can make it fit, so nothing is given up for it
         room = inf
-    access = access._replace(format=fitter.renderer.format)
+    access = replace(access, format=fitter.renderer.format)
     if await compressing.before_request(access, snapshot, room):
         snapshot, fitted = await _fitted(access, await access.log.current(), fitter)
     if not fitted.fits:
@@ -52,7 +54,7 @@ def _squeezed(snapshot: Snapshot, fitter: Fitter) -> Context | None:
     summary = tokens([step for step in steps if step.kind == "summary"])
     spared = int(max(0, min(others, free / 2 - summary)))
     window = fitter.squeezed(snapshot.window, snapshot.surplus + spared)
-    return _fit(snapshot._replace(window=window), fitter, least=True)
+    return _fit(replace(snapshot, window=window), fitter, least=True)
 
 
 def _reach(fitter: Fitter) -> int:

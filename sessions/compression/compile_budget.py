@@ -7,6 +7,8 @@ from functools import cache, cached_property
 from math import inf
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from sessions import tokens
 from sessions.compression.keyfacts import KeyFacts
 from sessions.compression.run import Run, planned
@@ -149,6 +151,6 @@ async def _summarized(window: Steps, fitter: Fitter, compressor: Compressor, tur
     kept = sum(step.tokens for step in whole.steps if step.protected)
     share = min(int(room * _SUMMARY_SHARE), room - kept)
     shorter = await planned(whole, Summary(max(share, 1)), Target(room))
-    return window._replace(
-        steps=tuple(shorter._as_stored()), size=window.size + bool(shorter.summary)
+    return replace(
+        window, steps=tuple(shorter._as_stored()), size=window.size + bool(shorter.summary)
     )

@@ -52,7 +52,10 @@ def footing_of(snapshot: Snapshot) -> tuple[int, int, int]:
 
 
 def _work(step: Step) -> int:
-    return sum([message.size + _PER_MESSAGE for message in step.messages])
+    work = 0
+    for message in step.messages:
+        work += message.size + _PER_MESSAGE
+    return work
 
 
 def _running_total(snapshot: Snapshot, renderer: Renderer, key: int) -> float:

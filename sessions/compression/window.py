@@ -202,4 +202,4 @@ class Window:
 
 
 def _summary_step(text: str) -> stored.Step:
-    return stored.Step([Message.of_text(0, text, now(), "summary")])
+    return stored.Step.of([Message.of_text(0, text, now(), "summary")])

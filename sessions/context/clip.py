@@ -17,7 +17,7 @@ def clipped(step: Step, max_tokens: int, renderer: Renderer) -> Step:
         ]
         if any(texts):
             clips[message.seq] = texts
-    shorter = Step(step.messages, clips) if clips else step
+    shorter = Step.of(step.messages, clips) if clips else step
     return shorter if renderer.render(shorter).tokens < renderer.render(step).tokens else step
 
 

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sessions.context.clip import clipped
 from sessions.context.join import joined
@@ -16,7 +19,7 @@ from sessions.messages.steps import Step, always_kept, last_index, size_of
 from sessions.tokens.cost import PER_REQUEST
 
 
-class _Choice(NamedTuple):
+class _Choice(Struct, frozen=True):
     steps: list[Step]
     shown: list[Rendered]
     tokens: int
@@ -66,7 +69,7 @@ class Fitter:
         choice = self._choose(window, kept, room, strip)
         if choice and self._binds_reasoning and size_of(choice.steps) < window.size:
             choice = self._choose(window, kept, room, inf)
-        return choice and self._context(window, choice, seq, surplus)
+        return self._context(window, choice, seq, surplus) if choice else None
 
     @property
     def _binds_reasoning(self) -> bool:
@@ -90,7 +93,7 @@ class Fitter:
             step = clipped(steps[last], share, renderer)
             tokens = renderer.render(step, strip).tokens
             if tokens <= room or not share:
-                return window._replace(steps=(*steps[:last], step, *steps[last + 1 :]))
+                return replace(window, steps=(*steps[:last], step, *steps[last + 1 :]))
             share = max(0, min(int(share * room / tokens), share * 19 // 20))
 
     def _prompt_of(self, window: Steps) -> Sequence[Step]:
@@ -104,10 +107,9 @@ class Fitter:
         taken = [at for at, step in enumerate(steps) if step.kind == "summary" and at not in kept]
         placed = kept.union(taken)
         left = room - sum([render(steps[at], strip).tokens for at in placed])
-        places = range(len(steps) - 1, window.tail - 1, -1) if left >= 0 else ()
-        for at, rendered in zip(places, self.renderer.each(reversed(steps), strip), strict=False):
+        for at in range(len(steps) - 1, window.tail - 1, -1) if left >= 0 else ():
             if at not in placed:
-                if (left := left - rendered.tokens) < 0:
+                if (left := left - render(steps[at], strip).tokens) < 0:
                     break
                 taken.append(at)
         else:
@@ -127,11 +129,11 @@ class Fitter:
         return _Choice(steps, shown, sum([each.tokens for each in shown]))
 
     def _context(self, window: Steps, choice: _Choice, seq: int, surplus: int) -> Context:
-        format, (steps, shown, tokens) = self.renderer.format, choice
+        format, steps, shown = self.renderer.format, choice.steps, choice.shown
         prompt_steps = self._prompt_of(window)
         prompt = self.renderer.prompt(prompt_steps)
         system = sum([each.tokens for each in prompt])
-        tokens += surplus + (PER_REQUEST if prompt or shown else 0)
+        tokens = choice.tokens + surplus + (PER_REQUEST if prompt or shown else 0)
         if format.lists_system:
             prompt, shown = [], prompt + shown
         summaries = [step for step in steps if step.kind == "summary"]

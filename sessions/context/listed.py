@@ -13,7 +13,7 @@ from sessions.messages.parts import Role, is_empty
 from sessions.messages.steps import Step, follows_reasoning, size_of
 
 # Without a step before it, a system message would be taken for part of the prompt.
-_BEGUN = Steps(steps=(Step([Message.of_text(0, "-", 0, "message")]),))
+_BEGUN = Steps(steps=(Step.of([Message.of_text(0, "-", 0, "message")]),))
 
 
 class Listed:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from sessions.context.repair import Variant, is_sound, repair
 from sessions.messages.codec import sendable
 from sessions.messages.formats import Format
@@ -26,12 +28,12 @@ class Item(NamedTuple):
     clipped: bool
 
 
-class Rendered(NamedTuple):
+class Rendered(Struct, frozen=True, gc=False):
     """A step's payloads, each a flat dict or marshalled, so that it is cheap to copy."""
 
     tokens: int
     payloads: list[Json | bytes]
-    items: list[Item]
+    items: list[tuple[int | None, int, bool]]  # as `Item` names them
     call_ids: list[str]
     withheld: tuple[tuple[int, bytes], ...]  # adapters' fields, each with its payload's place
 
@@ -82,11 +84,11 @@ class Renderer:
             step.memo[self] = rendered
         return rendered
 
-    def each(self, steps: Iterable[Step], strip_through: float = 0) -> Iterator[Rendered]:
+    def each(self, steps: Iterable[Step], strip_through: float = 0) -> list[Rendered]:
         """`render` for many steps, sparing the call where there is nothing to work out."""
         if strip_through and self.format.signs_prefix:
-            return (self.render(step, strip_through) for step in steps)
-        return (step.memo.get(self) or self.render(step) for step in steps)
+            return [self.render(step, strip_through) for step in steps]
+        return [step.memo.get(self) or self.render(step) for step in steps]
 
     def strips(self, step: Step, strip_through: float) -> bool:
         if not self.format.signs_prefix or step.kind != "assistant" or step.seq > strip_through:
@@ -146,7 +148,7 @@ def _rendered(shown: Sequence[tuple[int | None, Json, int, bool]], ids: list[str
             fields = {key: payload.pop(key) for key in ADAPTER_KEYS.intersection(payload)}
             withheld += ((len(payloads), marshal.dumps(sendable(fields))),)
         payloads.append(_packed(payload))
-        items.append(Item(seq, tokens, clipped))
+        items.append((seq, tokens, clipped))
     return Rendered(total, payloads, items, ids, withheld)
 
 
@@ -163,4 +165,4 @@ def _call_ids(parts: Sequence[Part]) -> list[str]:
 
 def _prompt_step(text: str) -> Step:
     payload = {"role": "system", "content": text}
-    return Step([Message(0, "system", "openai", (Text(text),), payload, 0, {})])
+    return Step.of([Message(0, "system", "openai", (Text(text),), payload, 0, {})])

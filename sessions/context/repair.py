@@ -1,8 +1,9 @@
 """One step as payloads that a provider accepts. The stored messages are never changed."""
 
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from sessions.messages.formats import Format
 from sessions.messages.formats.base import as_words

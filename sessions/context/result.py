@@ -77,7 +77,7 @@ class Context:
     @cached_property
     def items(self) -> list[Item]:
         """One for each of `messages`."""
-        return [item for rendered in self._shown for item in rendered.items]
+        return [Item._make(item) for rendered in self._shown for item in rendered.items]
 
     @cached_property
     def originals(self) -> dict[int, Message]:

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 from itertools import chain
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sessions.messages.message import Message
 from sessions.messages.steps import Step, always_kept, extend, last_index, size_of
 
 
-class Steps(NamedTuple):
+class Steps(Struct, frozen=True):
     """A window, of which the older steps may be left unread.
 
     From `tail` on, `steps` has every step. Before it, it has at least the summary and whatever is
@@ -29,7 +31,7 @@ class Steps(NamedTuple):
         steps: list[Step] = list(self.steps)
         system: list[Message] = []
         taken = extend(steps, system, messages)
-        prompt = (*self.prompt, *(Step([each]) for each in system)) if system else self.prompt
+        prompt = (*self.prompt, *(Step.of([each]) for each in system)) if system else self.prompt
         return Steps(prompt, tuple(steps), self.tail, self.unread, self.size + taken)
 
     def run_to(self, last: int, count: int) -> list[Message]:
@@ -49,7 +51,7 @@ class Steps(NamedTuple):
             return None
         steps = self.steps[:-1]
         if earlier := last.messages[:-1]:
-            steps += (Step(earlier, last.clips),)
+            steps += (Step.of(earlier, last.clips),)
         if self.unread:  # what is always kept in the message's place must have been read
             kinds = {step.kind for step in steps[self.tail :]}
             is_newest_of_kind = last.kind in ("user", "system") and last.kind not in kinds
@@ -60,12 +62,12 @@ class Steps(NamedTuple):
     def trimmed(self, keep: int) -> "Steps":
         """The same window, with only its newest `keep` steps read, and at least its last."""
         cut = max(self.tail, min(len(self.steps) - keep, last_index(self.steps)))
-        kept = always_kept(self.steps)
-        older = [s for at, s in enumerate(self.steps[:cut]) if at in kept or s.kind == "summary"]
+        kept = sorted(always_kept(self.steps, with_summary=True))
+        older = [self.steps[at] for at in kept if at < cut]
         steps = (*older, *self.steps[cut:])
         unread = self.size - size_of(steps)
         return Steps(self.prompt, steps, len(older) if unread else 0, unread, self.size)
 
     def only(self, keep: int) -> "Steps":
         """The window with nothing to show but its newest `keep` steps and what is always kept."""
-        return self.trimmed(keep)._replace(tail=0, unread=0)
+        return replace(self.trimmed(keep), tail=0, unread=0)

@@ -1,11 +1,11 @@
 """Events as they are stored."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from sessions.errors import SchemaError
 from sessions.messages.codec import decode
 from sessions.messages.formats import FORMATS
-from sessions.messages.message import Message, Origin, quick_message
+from sessions.messages.message import Message, Origin
 from sessions.messages.parts import Json
 
 # These numbers are stored: add to them, and never change one.
@@ -26,7 +26,7 @@ _FORMATS = [FORMATS[name] for name in FORMAT_NAMES]
 _NOTHING: Json = {}
 
 
-class Row(NamedTuple):
+class Row(Struct, frozen=True, gc=False, order=True):
     seq: int
     parent: int
     kind: int
@@ -53,9 +53,7 @@ def message_of(row: Row) -> Message:
     format, payload = _FORMATS[row.format or 0], fields(row)
     role, parts = format.read(payload)
     extra = decode(row.extra) if row.extra else _NOTHING
-    return quick_message(
-        row.seq, role, format.name, parts, payload, row.created_at, extra, len(row.body)
-    )
+    return Message(row.seq, role, format.name, parts, payload, row.created_at, extra, len(row.body))
 
 
 def shown_of(row: Row) -> Message | None:

@@ -5,7 +5,9 @@ starts from an outline, so its work doesn't depend on the length of the log.
 """
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sessions.context.window import Steps
 from sessions.log import rows
@@ -19,7 +21,7 @@ OUTLINE_EVERY = 32  # events
 _OUTLINED = ("moved", "rewound", "checkpoint", "surplus")
 
 
-class Snapshot(NamedTuple):
+class Snapshot(Struct, frozen=True):
     window: Steps = Steps()
     tip: int = 0  # the event that this is as of
     said: int = 0  # the branch's newest message, unless that came before the fold began
@@ -40,26 +42,41 @@ class Snapshot(NamedTuple):
 
     def then(self, events: Iterable[Row | Message]) -> "Snapshot":
         """After the next events of the branch. A live checkpoint is never among them."""
-        _, tip, said, moved, rewound, checkpoint, state, surplus, unoutlined, *others = self
+        tip, said, moved, rewound = self.tip, self.said, self.moved, self.rewound
+        state, surplus, unoutlined = self.state, self.surplus, self.unoutlined
         messages = []
         for event in events:
             tip, unoutlined = event.seq, unoutlined + 1
-            message = event if isinstance(event, Message) else rows.shown_of(event)
-            if message:
-                messages.append(message)
-            if message and message.origin == "message":
-                said = moved = tip
-                surplus = message.extra.get("surplus", surplus)
-            elif isinstance(event, Row):
+            if isinstance(event, Message):
+                message = event
+            else:
+                if event.outline:
+                    unoutlined = 0
                 if event.kind == rows.REWIND:
                     moved = rewound = tip
                 elif event.kind == rows.STATE:
                     state = (tip,) if "whole" in rows.fields(event) else (*state, tip)
-            if isinstance(event, Row) and event.outline:
-                unoutlined = 0
-        window = self.window.then(messages)
+                if not (shown := rows.shown_of(event)):
+                    continue
+                message = shown
+            messages.append(message)
+            if message.origin == "message":
+                said = moved = tip
+                if message.extra:
+                    surplus = message.extra.get("surplus", surplus)
         return Snapshot(
-            window, tip, said, moved, rewound, checkpoint, state, surplus, unoutlined, *others
+            self.window.then(messages),
+            tip,
+            said,
+            moved,
+            rewound,
+            self.checkpoint,
+            state,
+            surplus,
+            unoutlined,
+            self.outlined,
+            self.erasures,
+            self.erased_through,
         )
 
     def newest(self, count: int) -> list[Message] | None:
@@ -77,13 +94,13 @@ class Snapshot(NamedTuple):
             return None
         tip = self.said - 1
         said = tip if window.run_to(tip, 1) else 0
-        return newest[0], self._replace(window=window, tip=tip, said=said)
+        return newest[0], replace(self, window=window, tip=tip, said=said)
 
     def within(self, keep: int) -> "Snapshot":
         """With only the newest `keep` steps held in memory, once there are twice as many."""
         if len(self.window.steps) - self.window.tail <= 2 * keep:
             return self
-        return self._replace(window=self.window.trimmed(keep))
+        return replace(self, window=self.window.trimmed(keep))
 
     def sharing(self, other: "Snapshot") -> "Snapshot":
         """With the other's steps in place of equal ones, since those are already counted."""
@@ -97,7 +114,7 @@ class Snapshot(NamedTuple):
         prompt, steps = (
             tuple(map(shared, each)) for each in (self.window.prompt, self.window.steps)
         )
-        return self._replace(window=self.window._replace(prompt=prompt, steps=steps))
+        return replace(self, window=replace(self.window, prompt=prompt, steps=steps))
 
     def backed_by(self, other: "Snapshot") -> "Snapshot":
         """With its unread steps filled in from another snapshot that has the same past."""
@@ -112,7 +129,7 @@ class Snapshot(NamedTuple):
         if not set(seqs[: len(older)]).issuperset([step.seq for step in own.steps[: own.tail]]):
             return self
         steps = (*older, *own.steps[own.tail :])
-        return self._replace(window=Steps(own.prompt, steps, theirs.tail, theirs.unread, own.size))
+        return replace(self, window=Steps(own.prompt, steps, theirs.tail, theirs.unread, own.size))
 
     def outline(self) -> str:
         window = self.window
@@ -153,9 +170,9 @@ class Outline:
         steps, tail = [], 0
         for at, seqs in enumerate(stored.get("steps", ())):
             if messages := shown(seqs):
-                steps.append(Step(messages, {seq: clips[seq] for seq in seqs if seq in clips}))
+                steps.append(Step.of(messages, {seq: clips[seq] for seq in seqs if seq in clips}))
                 tail += at < stored.get("tail", 0)
-        prompt = tuple(Step([message]) for message in shown(stored.get("prompt", [])))
+        prompt = tuple(Step.of([message]) for message in shown(stored.get("prompt", [])))
         unread = stored.get("unread", 0)
         size = unread + size_of(steps)
         scalars = {name: stored[name] for name in _OUTLINED if name in stored}

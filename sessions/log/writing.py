@@ -1,22 +1,25 @@
 """The rows that each change adds to a log, and the snapshot that follows them."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sessions.context.window import Steps
 from sessions.log import rows
-from sessions.log.rows import VERSION, Row
+from sessions.log.rows import MESSAGE, VERSION, Row
 from sessions.log.snapshot import OUTLINE_EVERY, Snapshot
 from sessions.messages.codec import dump
 from sessions.messages.formats import Accepted
-from sessions.messages.message import Message, now, quick_message
+from sessions.messages.message import Message, now
 from sessions.messages.parts import FormatName, Json, Part, Role
 from sessions.messages.steps import Step, size_of
 
 STATE_CHAIN = 32  # changes between two copies of the whole state
+_CODES = {name: code for code, name in enumerate(rows.FORMAT_NAMES)}
 
 
-class Written(NamedTuple):
+class Written(Struct, frozen=True):
     rows: list[Row]
     snapshot: Snapshot
 
@@ -24,7 +27,7 @@ class Written(NamedTuple):
         return Written(self.rows + later.rows, later.snapshot)
 
 
-class Draft(NamedTuple):
+class Draft(Struct, frozen=True, gc=False):
     """A checked message that has no seq yet."""
 
     accepted: Accepted
@@ -53,9 +56,7 @@ class Draft(NamedTuple):
 
     def message(self, seq: int) -> Message:
         body, payload, role, parts = self.accepted
-        return quick_message(
-            seq, role, self.format, parts, payload, self.micros, self.extra, len(body)
-        )
+        return Message(seq, role, self.format, parts, payload, self.micros, self.extra, len(body))
 
 
 def messages(snapshot: Snapshot, drafts: Iterable[Draft], keep: int) -> Written:
@@ -64,10 +65,10 @@ def messages(snapshot: Snapshot, drafts: Iterable[Draft], keep: int) -> Written:
     made: list[Message] = []
     due = _interval(snapshot) - snapshot.unoutlined
     for seq, draft in enumerate(drafts, snapshot.tip + 1):
-        (body, _, _, _), format, micros, extra, key = draft
         made.append(draft.message(seq))
-        code, beside = rows.FORMAT_NAMES.index(format), dump(extra) if extra else None
-        row = Row(seq, seq - 1, rows.MESSAGE, VERSION, code, micros, key, None, beside, body)
+        code, beside = _CODES[draft.format], dump(draft.extra) if draft.extra else None
+        body, micros, key = draft.accepted[0], draft.micros, draft.key
+        row = Row(seq, seq - 1, MESSAGE, VERSION, code, micros, key, None, beside, body)
         if len(made) >= due:
             row, snapshot = _outlined(row, snapshot.then(made))
             snapshot, made, due = snapshot.within(keep), [], _interval(snapshot)
@@ -77,7 +78,7 @@ def messages(snapshot: Snapshot, drafts: Iterable[Draft], keep: int) -> Written:
 
 def event(snapshot: Snapshot, kind: int, body: Json, name: str | None = None) -> Written:
     """A label, a state change or a recall."""
-    row = _row(snapshot.tip + 1, snapshot.tip, kind, body)._replace(name=name)
+    row = replace(_row(snapshot.tip + 1, snapshot.tip, kind, body), name=name)
     snapshot = snapshot.then([row])
     if snapshot.unoutlined >= _interval(snapshot):
         row, snapshot = _outlined(row, snapshot)
@@ -101,11 +102,11 @@ def checkpoint(snapshot: Snapshot, steps: Sequence[Step], figures: Json) -> Writ
         body["summary"] = steps[at].messages[0].text
     row = _row(seq, snapshot.tip, rows.CHECKPOINT, body)
     for at in places:
-        kept[at] = Step([Message.of_text(seq, body["summary"], row.created_at, "summary")])
+        kept[at] = Step.of([Message.of_text(seq, body["summary"], row.created_at, "summary")])
     size = size_of(kept)
     window = Steps(snapshot.window.prompt, tuple(kept), size=size)
-    after = snapshot._replace(window=window, tip=seq, checkpoint=seq, surplus=0, unoutlined=0)
-    return Written([row._replace(outline=after.outline())], after)
+    after = replace(snapshot, window=window, tip=seq, checkpoint=seq, surplus=0, unoutlined=0)
+    return Written([replace(row, outline=after.outline())], after)
 
 
 def _row(seq: int, parent: int, kind: int, body: Json) -> Row:
@@ -118,6 +119,6 @@ def _interval(snapshot: Snapshot) -> int:
 
 
 def _outlined(row: Row, snapshot: Snapshot) -> tuple[Row, Snapshot]:
-    least = snapshot._replace(window=snapshot.window.trimmed(0))
+    least = replace(snapshot, window=snapshot.window.trimmed(0))
     listed = size_of((*least.window.prompt, *least.window.steps))
-    return row._replace(outline=least.outline()), snapshot._replace(unoutlined=0, outlined=listed)
+    return replace(row, outline=least.outline()), replace(snapshot, unoutlined=0, outlined=listed)

@@ -12,6 +12,7 @@ from enum import Enum
 from math import isfinite
 from typing import Any
 
+from msgspec.json import Decoder, Encoder
 from pydantic_core import from_json, to_json
 
 from sessions.errors import InvalidArgument, SessionsError
@@ -22,27 +23,31 @@ EXACT_KEY = "$exact"
 EXACT = f'{{"{EXACT_KEY}":'
 _EXACT_BYTES = EXACT.encode()
 _SMALL, _LEAST_SHARE = 2**22, 64  # characters
+# Quicker than pydantic's, for values and text that are known to be plain. It takes no subclasses.
+_write_plain, _read_plain = Encoder().encode, Decoder().decode
 
 
 def encode(
     value: Any, what: str, refusal: type[SessionsError] = InvalidArgument
 ) -> tuple[str, Any]:
     """The text for a user's value, and a plain copy of it. SDK objects become their dumps."""
+    if small := _as_small_json(value):
+        return small
     value = plain(value)
-    text, copied = (
-        _as_small_json(value)
-        or (check_shape(value, what) and _as_json(value))
-        or _tagged(value, _Tagger(what, refusal, MAX_NESTING))
+    if type(value) is _Dump and (small := _as_small_json(dict(value))):
+        return small
+    text, copied = (check_shape(value, what) and _as_json(value)) or _tagged(
+        value, _Tagger(what, refusal, MAX_NESTING)
     )
     check_size(len(text), what)
     return text.decode(), copied
 
 
-def _as_small_json(value: Any) -> tuple[bytes, Any] | None:
+def _as_small_json(value: Any) -> tuple[str, Any] | None:
     """Nearly every message is small and plain, so one walk can check, measure and copy it."""
     try:
         copied = _small_copy(value, _SMALL)
-        return to_json(copied), copied
+        return _write_plain(copied).decode(), copied
     except ValueError:
         return None
 
@@ -55,7 +60,7 @@ def _small_copy(value: Any, room: int) -> Any:
         for key, inner in copied.items():
             if type(key) is not str or len(key) > share or key == EXACT_KEY:
                 raise ValueError
-            if type(inner) is not str or len(inner) > share:
+            if inner is not None and (type(inner) is not str or len(inner) > share):
                 copied[key] = _small_copy(inner, share)
         return copied
     if kind is list and (share := room // (len(value) + 1)) > _LEAST_SHARE:
@@ -92,16 +97,16 @@ def encode_object(value: Any, what: str) -> tuple[str, dict[str, Any]]:
 
 def dump(value: Any) -> str:
     """The text for a record of our own, made of values that `encode` has accepted."""
-    text, _ = (
-        _as_small_json(value)
-        or _as_json(value)
-        or _tagged(value, _Tagger("The record", InvalidArgument, MAX_NESTING + 8))
+    if small := _as_small_json(value):
+        return small[0]
+    text, _ = _as_json(value) or _tagged(
+        value, _Tagger("The record", InvalidArgument, MAX_NESTING + 8)
     )
     return text.decode()
 
 
 def decode(text: str) -> Any:
-    value = from_json(text, cache_strings="keys")
+    value = _read_plain(text)
     return _untag(value[EXACT_KEY]) if text.startswith(EXACT) else value
 
 
@@ -140,8 +145,8 @@ def as_object(text: str) -> dict[str, Any] | None:
 def sendable(value: Any) -> Any:
     """The value with lone surrogates replaced, so that it can be encoded as UTF-8."""
     try:
-        to_json(value, bytes_mode="base64")
-    except ValueError:
+        _write_plain(value)
+    except (ValueError, TypeError):
         return _mended(value)
     return value
 

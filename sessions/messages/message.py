@@ -1,9 +1,10 @@
 """One stored message."""
 
 import time
-from dataclasses import dataclass, fields, make_dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from sessions.errors import InvalidArgument
 from sessions.messages.codec import copy
@@ -46,8 +47,7 @@ def micros_of(what: str, value: object) -> int:
     return (value - EPOCH) // MICROSECOND
 
 
-@dataclass(frozen=True, slots=True, repr=False)
-class Message:
+class Message(Struct, frozen=True, gc=False):
     """A message as it was appended. Each read of a dict-valued attribute gives a fresh copy."""
 
     seq: int
@@ -126,25 +126,6 @@ class Message:
 
     def __repr__(self) -> str:  # no text, since a repr ends up in logs
         return f"Message(seq={self.seq}, role={self.role!r}, format={self.format!r})"
-
-
-_Unfrozen = make_dataclass("_Unfrozen", [each.name for each in fields(Message)], slots=True)
-
-
-def quick_message(
-    seq: int,
-    role: Role,
-    format: FormatName,
-    parts: tuple[Part, ...],
-    raw: Json,
-    micros: int,
-    extra: Json,
-    size: int,
-) -> Message:
-    """In a quarter of the time: a frozen class must get past its own guard for each field."""
-    message: Message = _Unfrozen(seq, role, format, parts, raw, micros, extra, size, "message")
-    message.__class__ = Message
-    return message
 
 
 def _transcribed(part: Part) -> str:

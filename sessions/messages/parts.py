@@ -1,13 +1,14 @@
 """What messages are made of, whatever their format.
 
 A part read from a payload keeps the provider's own dict as `raw`, so that a repair in the same
-format loses no field that we don't know. Parts are shared and never changed; they are not frozen
-only because frozen dataclasses take three times as long to build.
+format loses no field that we don't know. Parts are shared and never changed. Nothing in one
+can lead back to it, so the collector is spared them.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
+
+from msgspec import Struct
 
 Json = dict[str, Any]
 Role = Literal["system", "user", "assistant", "tool"]
@@ -19,15 +20,13 @@ PYDANTIC_AI, ADK_EVENT, ADK_FOLLOWS = "pydantic_ai", "adk_event", "adk_follows"
 ADAPTER_KEYS = frozenset({PYDANTIC_AI, ADK_EVENT, ADK_FOLLOWS})
 
 
-@dataclass(slots=True)
-class Text:
+class Text(Struct, frozen=True, gc=False):
     text: str
     raw: Json | None = None
     sealed: int = 0  # length of its signature, with which it stays even when blank
 
 
-@dataclass(slots=True)
-class Media:
+class Media(Struct, frozen=True, gc=False):
     """An attachment. With neither `data` nor `url`, only its own provider can fetch it."""
 
     kind: MediaKind
@@ -43,15 +42,13 @@ class Media:
         return f"[{self.kind}: {self.name or self.url or self.mime or 'attachment'}]"
 
 
-@dataclass(slots=True)
-class Reasoning:
+class Reasoning(Struct, frozen=True, gc=False):
     text: str
     sealed: int = 0  # length of the encrypted form, where that is what the provider reads
     raw: Json | None = None
 
 
-@dataclass(slots=True)
-class Opaque:
+class Opaque(Struct, frozen=True, gc=False):
     """A hosted tool's record, a provider's compaction, or a type that we don't know."""
 
     type: str
@@ -60,8 +57,7 @@ class Opaque:
     raw: Json | None = None
 
 
-@dataclass(slots=True)
-class Call:
+class Call(Struct, frozen=True, gc=False):
     id: str  # empty where the format allows a call without one
     name: str
     arguments: str  # as the model wrote them: usually, but not always, JSON
@@ -69,8 +65,7 @@ class Call:
     sealed: int = 0  # length of the encrypted reasoning that it carries
 
 
-@dataclass(slots=True)
-class Result:
+class Result(Struct, frozen=True, gc=False):
     id: str
     content: tuple["Part", ...]
     name: str = ""

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from msgspec import Struct
+
 from sessions.messages.message import Message
 from sessions.messages.parts import (
     COMPACTION,
@@ -40,24 +42,24 @@ _TRAITS: dict[str, Callable[[Sequence[Part]], bool]] = {
 }
 
 
-class Step:
-    """Never changed once it is in a window, but for `memo`, which holds what was derived from it.
+class Step(Struct, eq=False):
+    """Never changed once it is in a window, but for `memo`, which holds what is derived from it."""
 
-    `kind` is the role of its first message, or one of `ASIDES`.
-    """
+    kind: str  # the role of its first message, or one of `ASIDES`
+    messages: list[Message] = []
+    clips: Clips = NO_CLIPS
+    waiting: list[Call] = []  # calls with no result yet
+    pinned: bool = False
+    compacts: bool = False
+    memo: dict[Any, Any] = {}
 
-    __slots__ = ("clips", "compacts", "kind", "memo", "messages", "pinned", "waiting")
-
-    def __init__(self, messages: Sequence[Message], clips: Clips = NO_CLIPS) -> None:
+    @classmethod
+    def of(cls, messages: Sequence[Message], clips: Clips = NO_CLIPS) -> "Step":
         first = messages[0]
-        self.kind: str = first.role if first.origin == "message" else first.origin
-        self.messages: list[Message] = []
-        self.waiting: list[Call] = []  # calls with no result yet
-        self.clips = clips
-        self.pinned = self.compacts = False
-        self.memo: dict[Any, Any] = {}
+        step = cls(first.role if first.origin == "message" else first.origin, [], clips)
         for message in messages:
-            self._take(message)
+            step._take(message)
+        return step
 
     @property
     def seq(self) -> int:
@@ -69,12 +71,14 @@ class Step:
             self.pinned |= message.pinned
             self.compacts |= COMPACTS in message.extra.get("traits", ())
         for part in message.parts:
+            if type(part) is Text:
+                continue
             if type(part) is Call:
                 self.waiting.append(part)
             elif type(part) is Result:
                 if (at := answered(part, self.waiting)) is not None:
                     del self.waiting[at]
-            elif type(part) is Opaque and part.type == COMPACTION:
+            elif _is_compaction(part):
                 self.compacts = True
 
     def _continues_with(self, message: Message, *, is_newest: bool) -> bool:
@@ -135,14 +139,15 @@ def extend(steps: list[Step], prompt: list[Message], messages: Iterable[Message]
             continue
         taken += 1
         if message.origin != "message":
-            steps.append(Step((message,)))
+            steps.append(Step.of((message,)))
         elif last >= 0 and steps[last]._continues_with(message, is_newest=last == len(steps) - 1):
             if not is_new:  # other windows share it
-                steps[last], is_new = Step(steps[last].messages, steps[last].clips), True
+                steps[last], is_new = Step.of(steps[last].messages, steps[last].clips), True
             steps[last]._take(message)
         else:
             last, is_new = len(steps), True
-            steps.append(Step((message,)))
+            steps.append(Step(message.role))
+            steps[last]._take(message)
     return taken
 
 
@@ -159,7 +164,7 @@ def last_index(steps: Sequence[Step]) -> int:
     return at
 
 
-def always_kept(steps: Sequence[Step]) -> set[int]:
+def always_kept(steps: Sequence[Step], *, with_summary: bool = False) -> set[int]:
     """Where the steps are that no budget and no compression removes."""
     kept = {last_index(steps)}
     user = system = compaction = -1
@@ -168,6 +173,8 @@ def always_kept(steps: Sequence[Step]) -> set[int]:
             user = at
         elif step.kind == "system":
             system = at
+        elif with_summary and step.kind == "summary":
+            kept.add(at)
         if step.compacts:
             compaction = at
         if step.pinned:

@@ -7,6 +7,8 @@ each step, and shares all but its last few with the context before it.
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from sessions.context.join import joined
 from sessions.context.render import Rendered, Renderer, payloads_of
 from sessions.context.window import Steps
@@ -54,7 +56,7 @@ class Timeline:
         _, _, saved, settled, before = self.points[row.parent]
         if row.kind == rows.CHECKPOINT and not (figures := rows.fields(row)).get("erased"):
             snapshot = Outline(row).restore(self._rows, {})
-            snapshot = snapshot._replace(erased_through=before.erased_through)
+            snapshot = replace(snapshot, erased_through=before.erased_through)
             saved, settled = saved + figures["tokens_before"] - figures["tokens_after"], -1
         else:
             snapshot = before.then([row])
@@ -67,7 +69,7 @@ class Timeline:
             link = settled = self._chain(link, steps, range(cut), snapshot.strip_through)
         link = self._chain(link, steps, range(cut, len(steps)), snapshot.strip_through)
         tokens = snapshot.surplus + (self.links[link].tokens + PER_REQUEST if link >= 0 else 0)
-        snapshot = snapshot._replace(window=Steps(prompt, steps[cut:]))
+        snapshot = replace(snapshot, window=Steps(prompt, steps[cut:]))
         return Point(link, tokens, saved, settled, snapshot)
 
     def _chain(self, link: int, steps: Sequence[Step], span: range, strip: int) -> int:

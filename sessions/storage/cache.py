@@ -1,9 +1,11 @@
 """What is remembered of recently used sessions, within a bound on memory."""
 
 from collections import OrderedDict
+from collections.abc import Iterable
 
 from sessions.log.branches import Branches
 from sessions.log.snapshot import Snapshot
+from sessions.messages.steps import Step
 
 MAX_BYTES = 128 * 2**20
 _PER_SESSION, _PER_MESSAGE, _PER_CHARACTER = 2_000, 1_800, 3  # bytes, with the renderings
@@ -37,21 +39,17 @@ class Cache:
         self._weigh(memory, _PER_SESSION)
         return memory
 
-    def remember(self, key: int, snapshot: Snapshot, added: int | None = None) -> None:
-        """`added` is the size of the events since the snapshot before, to spare weighing it all."""
+    def remember(self, key: int, snapshot: Snapshot) -> None:
         memory = self.of(key)
         known = memory.snapshot
         if known and (known.erasures, known.tip) > (snapshot.erasures, snapshot.tip):
             return
-        memory.snapshot = snapshot
-        if known and added is not None and snapshot.unoutlined:
-            events = snapshot.tip - known.tip
-            weight = memory.weight + events * _PER_MESSAGE + added * _PER_CHARACTER
+        memory.snapshot, new = snapshot, snapshot.window
+        if known and (shared := _shared(known, snapshot)):
+            change = _weight(new.steps[shared:]) - _weight(known.window.steps[shared:])
+            self._weigh(memory, memory.weight + change)
         else:
-            steps = (*snapshot.window.prompt, *snapshot.window.steps)
-            sizes = [message.size for step in steps for message in step.messages]
-            weight = _PER_SESSION + len(sizes) * _PER_MESSAGE + sum(sizes) * _PER_CHARACTER
-        self._weigh(memory, weight)
+            self._weigh(memory, _PER_SESSION + _weight(new.prompt) + _weight(new.steps))
 
     def forget(self, key: int) -> None:
         if memory := self._memories.pop(key, None):
@@ -68,3 +66,22 @@ class Cache:
         memory.weight = weight
         while self._weight > self._max_bytes and len(self._memories) > 1:
             self.forget(next(iter(self._memories)))
+
+
+def _shared(one: Snapshot, other: Snapshot) -> int:
+    """How many steps both begin with, which spares weighing those again."""
+    if (one.checkpoint, one.window.unread) != (other.checkpoint, other.window.unread):
+        return 0
+    ones, others = one.window.steps, other.window.steps
+    count = min(len(ones), len(others)) if one.erasures == other.erasures else 0
+    while count and ones[count - 1] is not others[count - 1]:
+        count -= 1
+    return count
+
+
+def _weight(steps: Iterable[Step]) -> int:
+    weight = 0
+    for step in steps:
+        for message in step.messages:
+            weight += _PER_MESSAGE + message.size * _PER_CHARACTER
+    return weight

@@ -6,7 +6,7 @@ from collections.abc import Coroutine, Sequence
 from typing import Any, Protocol, TypeVar
 
 from sessions.errors import Busy, StorageError
-from sessions.storage.driver import Collided, Driver, Lost, Work
+from sessions.storage.driver import Collided, Driver, Lost, Reads, Runner, Work
 from sessions.storage.pool import Pool, acquire
 from sessions.storage.statements import Statement, Values
 from sessions.storage.target import Target
@@ -14,10 +14,10 @@ from sessions.storage.target import Target
 T = TypeVar("T")
 
 
-class Reader(Protocol):
+class Reader(Runner, Protocol):
     """A database, or the driver of one of its transactions."""
 
-    async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]: ...
+    async def in_one_go(self, reads: Reads[T]) -> T: ...
 
 
 class Database(ABC):
@@ -29,6 +29,9 @@ class Database(ABC):
 
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         return await self.read(lambda driver: driver.run(statement, batch))
+
+    async def in_one_go(self, reads: Reads[T]) -> T:
+        return await self.read(lambda driver: driver.in_one_go(reads))
 
     @abstractmethod
     async def read(self, work: Work[T]) -> T:

@@ -1,9 +1,10 @@
 """What the library needs from one connection, whichever the database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from typing import Any, Protocol, TypeVar
 
+from msgspec import Struct
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sessions.errors import Busy, StorageError
@@ -12,6 +13,11 @@ from sessions.storage.statements import Statement, Values
 
 T = TypeVar("T")
 Work = Callable[["Driver"], Awaitable[T]]
+Reads = Callable[["Runner"], Coroutine[Any, Any, T]]  # awaits only the runner, and changes nothing
+
+
+class Runner(Protocol):
+    async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]: ...
 
 
 class Unreachable(StorageError):
@@ -36,10 +42,10 @@ class Duplicate(StorageError):
     """A unique key was taken."""
 
 
-COLUMNS = ("session", *Row._fields)  # of the events' table, in the order that appends send them
+COLUMNS = ("session", *Row.__struct_fields__)  # of the events' table, as appends send them
 
 
-class Claim(NamedTuple):
+class Claim(Struct, frozen=True):
     """New rows for a session, to be stored only if it still stands where they were built."""
 
     session: int
@@ -66,6 +72,10 @@ class Driver(ABC):
     @abstractmethod
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         """The rows that the statement gives for each set of values, in one round trip."""
+
+    async def in_one_go(self, reads: Reads[T]) -> T:
+        """Do reads that depend on each other, with as few round trips as can be."""
+        return await reads(self)
 
     @abstractmethod
     async def sql(self, text: str) -> list[Any]:

@@ -1,38 +1,89 @@
-"""Rebuilding a snapshot from the database: back along the branch to an outline, then forward."""
+"""Rebuilding a snapshot from the database: back along the branch to an outline, then forward.
+
+The reading comes first and awaits nothing else, so that all of it can be done in one go.
+"""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
+from itertools import starmap
+
+from msgspec import Struct
 
 from sessions.context.window import Steps
 from sessions.errors import SessionNotFound
+from sessions.log import rows
 from sessions.log.branches import Span, as_spans
 from sessions.log.rows import Row
 from sessions.log.snapshot import OUTLINE_EVERY, Outline, Snapshot
+from sessions.messages.message import Message
 from sessions.storage import statements
 from sessions.storage.catalog import Record
-from sessions.storage.database import Reader
+from sessions.storage.driver import Runner
+from sessions.storage.statements import Statement
 
-PAGE = 1024  # events read at a time: decoding them is the event loop's share of the work
+PAGE = 1024  # events read at a time
 _USUAL_EVENT = 300  # characters, for guessing how many events to ask for
+_CATCH_UP = 512  # events; further behind than this, it is quicker to start from an outline
 
 
-async def read_rows(db: Reader, record: Record, spans: Iterable[Span]) -> list[Row]:
+class Trail(Struct, frozen=True):
+    """The rows that rebuild a snapshot."""
+
+    start: Snapshot | Outline
+    later: list[Row]  # oldest first
+    found: Mapping[int, Row] = {}  # what an outline lists
+
+    async def folded(self, decoded: Mapping[int, Message] = {}) -> Snapshot:
+        start = self.start
+        if isinstance(start, Outline):
+            start = start.restore(self.found, decoded)
+        events = [decoded.get(row.seq, row) for row in self.later] if decoded else self.later
+        if len(events) > PAGE:
+            return await asyncio.to_thread(start.then, events)
+        return start.then(events)
+
+
+class News(Struct, frozen=True):
+    """Where a session stands, and the way there."""
+
+    head: int
+    erasures: int
+    erased_through: int
+    trail: Trail
+
+
+async def read_news(
+    db: Runner, standing: Statement, record: Record, known: Snapshot | None, reach: int
+) -> News | None:
+    """None if the session is gone."""
+    found = await db.run(standing, [{"session": record.key}])
+    if not found:
+        return None
+    head, erasures, erased_through = found[0]
+    if known and known.erasures == erasures and 0 <= head - known.tip <= _CATCH_UP:
+        if head == known.tip:
+            return News(head, erasures, erased_through, Trail(known, []))
+        newer = await read_rows(db, record, [(known.tip + 1, head)])
+        if not any(row.kind in (rows.CHECKPOINT, rows.REWIND) for row in newer):
+            return News(head, erasures, erased_through, Trail(known, newer))
+    return News(head, erasures, erased_through, await read_trail(db, record, head, reach))
+
+
+async def read_rows(db: Runner, record: Record, spans: Iterable[Span]) -> list[Row]:
     pieces = record.pieces(spans)
     found = await db.run(statements.events_between, pieces) if pieces else []
     if len(found) != sum([piece["last"] - piece["first"] + 1 for piece in pieces]):
         raise SessionNotFound(record.name)  # deleted since its head was read
-    return sorted(map(Row._make, found))
+    return sorted(starmap(Row, found))
 
 
-async def load(
-    db: Reader, record: Record, tip: int, reach: int, known: Steps | None = None
-) -> Snapshot:
-    """With at least `reach` characters of the branch's end. What is `known` isn't decoded again."""
-    steps = (*known.prompt, *known.steps) if known else ()
-    decoded = {m.seq: m for step in steps for m in step.messages if m.origin == "message"}
+async def read_trail(
+    db: Runner, record: Record, tip: int, reach: int, decoded: Container[int] = ()
+) -> Trail:
+    """With at least `reach` characters of the branch's end."""
     found: dict[int, Row] = {}
     later: list[Row] = []
-    snapshot, seq, read = Snapshot(), tip, 0
+    seq, read = tip, 0
     while seq:
         if seq not in found:
             size = read // len(later) if len(later) > OUTLINE_EVERY else _USUAL_EVENT
@@ -40,24 +91,23 @@ async def load(
         row = found[seq]
         if row.outline and ((outline := Outline(row)).is_whole or read >= reach):
             needed = [seq for seq in outline.seqs if seq not in found and seq not in decoded]
-            missing = await read_rows(db, record, as_spans(needed))
-            snapshot = outline.restore(found | {each.seq: each for each in missing}, decoded)
-            break
+            found.update({each.seq: each for each in await read_rows(db, record, as_spans(needed))})
+            return Trail(outline, later[::-1], found)
         later.append(row)
         seq, read = row.parent, read + len(row.body)
-    events = [decoded.get(row.seq, row) for row in reversed(later)]
-    return (
-        await asyncio.to_thread(snapshot.then, events)
-        if len(later) > PAGE
-        else snapshot.then(events)
-    )
+    return Trail(Snapshot(), later[::-1])
 
 
-async def _page(db: Reader, record: Record, last: int, events: int) -> dict[int, Row]:
+def decoded_in(window: Steps) -> dict[int, Message]:
+    steps = (*window.prompt, *window.steps)
+    return {m.seq: m for step in steps for m in step.messages if m.origin == "message"}
+
+
+async def _page(db: Runner, record: Record, last: int, events: int) -> dict[int, Row]:
     far = last - events
     pieces = record.pieces([(max(1, far - OUTLINE_EVERY), last)])
     asked = [{**piece, "far": min(far, piece["last"])} for piece in pieces]
-    page = {row[0]: Row._make(row) for row in await db.run(statements.page_to_outline, asked)}
+    page = {row[0]: Row(*row) for row in await db.run(statements.page_to_outline, asked)}
     if last not in page:
         raise SessionNotFound(record.name)
     return page

@@ -1,8 +1,9 @@
 """Reading one session's events, and its window as of any of them."""
 
 from collections.abc import AsyncIterator, Iterable
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from sessions.errors import EventNotFound, InvalidArgument, SessionNotFound
 from sessions.log import rows
@@ -17,11 +18,10 @@ from sessions.storage import statements
 from sessions.storage.cache import Cache, Memory
 from sessions.storage.catalog import LARGEST, Record
 from sessions.storage.database import Reader
-from sessions.storage.loading import PAGE, load, read_rows
+from sessions.storage.loading import PAGE, decoded_in, read_news, read_rows, read_trail
 from sessions.storage.statements import Statement
 
 EVERYTHING = LARGEST
-_CATCH_UP = 512  # events; further behind than this, it is quicker to start from an outline
 _LEAST_WIDENING = 2**14  # characters
 
 
@@ -51,29 +51,26 @@ class Log:
 
         If it has to be read afresh, that takes in the last `reach` characters of the branch.
         """
-        key = self.record.key
-        known = self.cache.of(key).snapshot
-        found = await self.db.run(
-            statements.lock if lock else statements.standing, [{"session": key}]
-        )
-        if not found:
-            self.cache.forget(key)
-            raise SessionNotFound(self.record.name)
-        head, erasures, erased_through = found[0]
-        if known and (head < known.tip or erasures < known.erasures):
-            self.cache.note_restore()
-        known = self.cache.of(key).snapshot
-        if known and known.erasures == erasures and known.tip >= head:
-            return known
-        snapshot = None
-        if known and known.erasures == erasures and head - known.tip <= _CATCH_UP:
-            newer = await self.rows([(known.tip + 1, head)])
-            if not any(row.kind in (rows.CHECKPOINT, rows.REWIND) for row in newer):
-                snapshot = known.then(newer).within(self.keep)
-        if snapshot is None:
-            snapshot = await load(self.db, self.record, head, reach)
-        snapshot = snapshot._replace(erasures=erasures, erased_through=erased_through)
-        self.cache.remember(key, snapshot)
+        record, cache = self.record, self.cache
+        known, restores = cache.of(record.key).snapshot, cache.restores
+        standing = statements.lock if lock else statements.standing
+        news = await self.db.in_one_go(lambda db: read_news(db, standing, record, known, reach))
+        if news is None:
+            cache.forget(record.key)
+            raise SessionNotFound(record.name)
+        if known and cache.restores != restores:  # what was known may have been undone
+            return await self.current(reach, lock=lock)
+        if known and (news.head < known.tip or news.erasures < known.erasures):
+            cache.note_restore()
+        memory = cache.of(record.key)
+        latest = memory.snapshot
+        if latest and latest.erasures == news.erasures and latest.tip >= news.head:
+            return latest
+        snapshot = await news.trail.folded()
+        if news.trail.start is known:
+            snapshot = snapshot.within(memory.keep)
+        snapshot = replace(snapshot, erasures=news.erasures, erased_through=news.erased_through)
+        cache.remember(record.key, snapshot)
         return snapshot
 
     async def at(self, seq: int, head: Snapshot, reach: int = 0) -> Snapshot:
@@ -81,7 +78,7 @@ class Log:
         if self.check(seq, head) == head.tip:
             return head
         if len(head.window.steps) > 2 * PAGE:  # looking through more takes longer than reading
-            head = head._replace(window=head.window._replace(steps=(), tail=0))
+            head = replace(head, window=replace(head.window, steps=(), tail=0))
         held = head.window.steps[head.window.tail :]
         is_near = len(held) > OUTLINE_EVERY and seq > held[len(held) // 2].seq
         return (await self._reloaded(seq, head, 0 if is_near else reach)).backed_by(head)
@@ -188,7 +185,7 @@ class Log:
         messages: list[Message] = []
         next_seq = found[0][0] if found and at is None else at
         for *columns, annotation in found:
-            row = Row._make(columns)
+            row = Row(*columns)
             if row.seq == next_seq:
                 next_seq = row.parent
                 if row.kind == rows.MESSAGE:
@@ -212,8 +209,10 @@ class Log:
         return state
 
     async def _reloaded(self, seq: int, like: Snapshot, reach: int) -> Snapshot:
-        snapshot = (await load(self.db, self.record, seq, reach, like.window)).sharing(like)
-        return snapshot._replace(erasures=like.erasures, erased_through=like.erased_through)
+        decoded = decoded_in(like.window)
+        trail = await self.db.in_one_go(lambda db: read_trail(db, self.record, seq, reach, decoded))
+        snapshot = (await trail.folded(decoded)).sharing(like)
+        return replace(snapshot, erasures=like.erasures, erased_through=like.erased_through)
 
 
 def _annotated(message: Message, metadata: str | None) -> Message:

@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import astuple
+
 from sessions.errors import Busy, StorageError
 from sessions.storage.driver import COLUMNS, Claim, Collided, Driver, Duplicate, Lost
 from sessions.storage.statements import Statement, Values
@@ -72,22 +74,24 @@ class Postgres(Driver):
 
     async def append(self, claims: Sequence[Claim], now: int) -> set[int]:
         if len(claims) == 1 and len(claims[0].rows) == 1:
-            session, head, erasures, [row] = claims[0]
-            won = await self._fetch(_APPEND_ONE, session, head, erasures, now, *row)
+            session, head, erasures, [row] = astuple(claims[0])
+            won = await self._fetch(_APPEND_ONE, session, head, erasures, now, *astuple(row))
         elif len(claims) == 1 and self._has_begun and len(claims[0].rows) > _MANY:
             return await self._copy(claims[0], now)
         else:
-            heads = zip(*[(*claim[:3], claim.rows[-1].seq) for claim in claims], strict=True)
-            columns = zip(*[(c.session, *row) for c in claims for row in c.rows], strict=True)
-            won = await self._fetch(_APPEND_MANY, *heads, now, *columns)
+            moves = [(each.session, each.head, each.erasures, each.rows[-1].seq) for each in claims]
+            heads = zip(*moves, strict=True)
+            owners = [claim.session for claim in claims for _ in claim.rows]
+            columns = zip(*[astuple(row) for claim in claims for row in claim.rows], strict=True)
+            won = await self._fetch(_APPEND_MANY, *heads, now, owners, *columns)
         return {row[0] for row in won}
 
     async def _copy(self, claim: Claim, now: int) -> set[int]:
         """COPY takes half the time of an INSERT, and more than one round trip."""
-        session, head, erasures, rows = claim
+        session, head, erasures, rows = astuple(claim)
         if not await self.append([Claim(session, head, erasures, rows[-1:])], now):
             return set()
-        records, patience = [(session, *row) for row in rows[:-1]], self.timeout + _GRACE
+        records, patience = [(session, *astuple(row)) for row in rows[:-1]], self.timeout + _GRACE
         await self._guarded(
             self.raw.copy_records_to_table(
                 events.name, records=records, columns=COLUMNS, timeout=patience

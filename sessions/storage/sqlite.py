@@ -5,11 +5,15 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from functools import cache
 from typing import Any, TypeVar
+
+from msgspec import Struct
+from sqlalchemy import Dialect
 
 from sessions.errors import Busy, StorageError
 from sessions.storage import statements
-from sessions.storage.driver import COLUMNS, Claim, Driver, Duplicate, Lost
+from sessions.storage.driver import COLUMNS, Claim, Driver, Duplicate, Lost, Reads
 from sessions.storage.statements import Statement, Values
 from sessions.storage.tables import events
 
@@ -23,10 +27,10 @@ class SQLite(Driver):
     _begins_next = False  # BEGIN goes with a transaction's first statement, which spares a trip
 
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
-        sql, arguments = statement.bind(self.dialect, batch)
-        return await self._in_thread(
-            lambda db: [row for each in arguments for row in db.execute(sql, each).fetchall()]
-        )
+        return await self.in_one_go(lambda db: db.run(statement, batch))
+
+    async def in_one_go(self, reads: Reads[T]) -> T:
+        return await self._in_thread(lambda db: _InThread(db, self.dialect).finish(reads))
 
     async def sql(self, text: str) -> list[Any]:
         return await self._in_thread(lambda db: db.execute(text).fetchall())
@@ -49,7 +53,7 @@ class SQLite(Driver):
         def store(db: sqlite3.Connection) -> set[int]:
             pairs = zip(claims, arguments, strict=True)
             won = [claim for claim, each in pairs if db.execute(claiming, each).rowcount]
-            _insert(db, [(claim.session, *row) for claim in won for row in claim.rows])
+            _insert(db, won)
             return {claim.session for claim in won}
 
         def commit(db: sqlite3.Connection) -> set[int]:
@@ -165,6 +169,28 @@ class SQLite(Driver):
         return found[0]
 
 
+class _InThread(Struct):
+    """Runs statements on the spot, in the connection's thread, so that nothing is suspended."""
+
+    db: sqlite3.Connection
+    dialect: Dialect
+
+    async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
+        sql, arguments = statement.bind(self.dialect, batch)
+        found = []
+        for each in arguments:
+            found += self.db.execute(sql, each).fetchall()
+        return found
+
+    def finish(self, reads: Reads[T]) -> T:
+        try:
+            reads(self).send(None)
+        except StopIteration as finished:
+            result: T = finished.value
+            return result
+        raise RuntimeError("Reads done in one go awaited something other than their runner.")
+
+
 def _is_always_open(db: sqlite3.Connection) -> bool:
     """With Python 3.12's `autocommit=False`, a connection at rest is in an empty transaction."""
     return getattr(db, "autocommit", None) is False
@@ -207,21 +233,32 @@ def _outside_transaction(db: sqlite3.Connection) -> Iterator[None]:
         _clear(db)
 
 
-_INSERT = f"INSERT INTO {events.name} ({', '.join(COLUMNS)}) VALUES "
-_MARKS = ["nullif(?, '')" if events.c[name].nullable else "?" for name in COLUMNS]
+# OR FAIL spares the journal of each statement: after a failure, we undo all of them anyway.
+_INSERT = f"INSERT OR FAIL INTO {events.name} ({', '.join(COLUMNS)}) VALUES "
+_MARKS = ["nullif(?, -1)" if events.c[name].nullable else "?" for name in COLUMNS]
 _VALUES = f"({', '.join(_MARKS)})"
-_AT_ONCE = 64
+_AT_ONCE = 64 * len(COLUMNS)
 
 
-def _insert(db: sqlite3.Connection, rows: list[tuple[Any, ...]]) -> None:
+def _insert(db: sqlite3.Connection, claims: list[Claim]) -> None:
     """Many rows to a statement, since each statement waits for the GIL again.
 
-    NULL is sent as "", which no nullable column holds: sqlite3 seeks an adapter for every None.
+    NULL is sent as -1, which no nullable column holds: sqlite3 seeks an adapter for every None.
     """
-    for start in range(0, len(rows), _AT_ONCE):
-        some = rows[start : start + _AT_ONCE]
-        values = ["" if value is None else value for row in some for value in row]
-        db.execute(_INSERT + ", ".join([_VALUES] * len(some)), values)
+    values: list[int | str] = []
+    for claim in claims:
+        for row in claim.rows:
+            format = -1 if row.format is None else row.format
+            values += (claim.session, row.seq, row.parent, row.kind, row.version, format)
+            values += (row.created_at, row.name or -1, row.outline or -1, row.extra or -1, row.body)
+    for start in range(0, len(values), _AT_ONCE):
+        some = values[start : start + _AT_ONCE]
+        db.execute(_inserting(len(some) // len(COLUMNS)), some)
+
+
+@cache
+def _inserting(rows: int) -> str:
+    return _INSERT + ", ".join([_VALUES] * rows)
 
 
 def _code(error: BaseException) -> int:

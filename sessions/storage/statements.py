@@ -72,7 +72,7 @@ s, e, a = sessions.c, events.c, annotations.c
 _this = s.id == _int("session")
 _own = e.session == _int("session")
 _in_range = _own & e.seq.between(_int("first"), _int("last"))
-_rows = select(*(e[name] for name in rows.Row._fields))
+_rows = select(*(e[name] for name in rows.Row.__struct_fields__))
 
 # Sessions
 

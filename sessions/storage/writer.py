@@ -7,7 +7,8 @@ every other kind of change, is built again under the session's lock.
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sessions.errors import Busy, SessionNotFound, StorageError
 from sessions.log.rows import Row
@@ -30,8 +31,7 @@ _CROWD = 32  # appends; more go in two commits, so that one is built while the o
 _EVERYONES = (Busy, Lost, Unreachable, SessionNotFound)  # faults that no one job caused
 
 
-@dataclass(slots=True)
-class _Job:
+class _Job(Struct):
     log: Log
     change: Change
     shortcut: Shortcut | None
@@ -119,12 +119,12 @@ class Writer:
                 _fail([job for key in built for job in by_session[key]], error)
                 return
             # Under their locks, any other fault falls on the job that caused it.
-        for key, _, _, rows in claims:
-            own, writes = by_session[key], built[key]
+        for key, writes in built.items():
+            own = by_session[key]
             if key not in won:
                 self._lock(database, key, own)
                 continue
-            own[0].log.cache.remember(key, writes[-1].snapshot, sum([len(r.body) for r in rows]))
+            own[0].log.cache.remember(key, writes[-1].snapshot)
             for job, written in zip(own, writes, strict=True):
                 _settle(job, (written.snapshot.tip, written))
 

@@ -48,7 +48,9 @@ class Costs:
     def parts(self, parts: Sequence[Part]) -> int:
         tokens, count = 0, self._count
         for part in parts:
-            if isinstance(part, Result):
+            if type(part) is Text and not part.sealed:
+                tokens += count(part.text)
+            elif isinstance(part, Result):
                 tokens += self._framing.result + self.parts(part.content)
             elif isinstance(part, Media):
                 tokens += media_tokens(part, self._format)

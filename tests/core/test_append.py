@@ -3,7 +3,6 @@
 import asyncio
 import random
 import time
-from dataclasses import FrozenInstanceError
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
@@ -34,7 +33,7 @@ async def test_a_message_comes_back_with_all_that_went_with_it(session):
     assert (message.pinned, message.format) == (True, "openai")
     assert (message.metadata, message.usage) == ({"model": "m"}, {"prompt_tokens": 1})
     assert (message.created_at, message.created_at.tzinfo) == (when, UTC)
-    with pytest.raises(FrozenInstanceError):
+    with pytest.raises(AttributeError):
         message.seq = 2
 
 
@@ -280,7 +279,7 @@ async def test_changing_a_message_from_history_changes_nothing(session):
     await session.append(*messages, metadata={"tags": []})
 
     asked = (await session.history(limit=2))[0]
-    asked.calls[0].arguments = asked.calls[0].raw["function"]["arguments"] = '{"changed": 1}'
+    asked.calls[0].raw["function"]["arguments"] = '{"changed": 1}'
     asked.extra["metadata"]["tags"].append("changed")
 
     assert await payloads(session, limit=3) == await shown(session) == messages

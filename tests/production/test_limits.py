@@ -9,7 +9,7 @@ import pytest
 
 from sessions import Compression, LimitExceeded, Store, Truncate, limits
 from sessions.storage.postgres import Postgres
-from sessions.storage.sqlite import SQLite
+from sessions.storage.sqlite import _InThread
 from tests.formats.build import assistant, user
 from tests.production.tools import sql
 from tests.support.chat import payloads, small_talk
@@ -129,9 +129,9 @@ async def test_p2_a_turn_reads_as_much_of_a_long_session_as_of_a_short_one(
         await session.compress(Truncate(keep=20))
     if engine.dialect.name == "postgresql":
         await sql(engine, "ANALYZE")
-    driver, reads = SQLite if engine.dialect.name == "sqlite" else Postgres, []
+    runner, reads = _InThread if engine.dialect.name == "sqlite" else Postgres, []
 
-    async def noted(self, statement, batch, run=driver.run):
+    async def noted(self, statement, batch, run=runner.run):
         found = await run(self, statement, batch)
         text, [arguments, *_] = statement.bind(self.dialect, batch)
         reads.append((len(found), await plan_of(self, text, arguments)))
@@ -145,14 +145,14 @@ async def test_p2_a_turn_reads_as_much_of_a_long_session_as_of_a_short_one(
             assert len((await session.context()).messages) == 21
         return sum(count for count, _ in reads)
 
-    monkeypatch.setattr(driver, "run", noted)
+    monkeypatch.setattr(runner, "run", noted)
     assert await rows_read("100") == await rows_read("50000") < 50
     plans = " ".join(plan for _, plan in reads)
     assert "sessions_events" in plans
     assert "SCAN sessions_events" not in plans and "Seq Scan on sessions_events" not in plans
 
 
-async def plan_of(driver, text, arguments):
-    if isinstance(driver, SQLite):
-        return repr(await driver.raw.execute_fetchall(f"EXPLAIN QUERY PLAN {text}", arguments))
-    return repr([row[0] for row in await driver.raw.fetch(f"EXPLAIN {text}", *arguments)])
+async def plan_of(runner, text, arguments):
+    if isinstance(runner, _InThread):
+        return repr(runner.db.execute(f"EXPLAIN QUERY PLAN {text}", arguments).fetchall())
+    return repr([row[0] for row in await runner.raw.fetch(f"EXPLAIN {text}", *arguments)])

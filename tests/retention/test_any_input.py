@@ -5,11 +5,11 @@ import os
 import pickle
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from sessions import Estimate, KeyFacts
 from sessions.messages.message import Message

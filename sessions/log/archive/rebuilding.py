@@ -7,6 +7,8 @@ from which a session is opened are never read from it.
 from collections.abc import Callable
 from itertools import dropwhile
 
+from msgspec.structs import replace
+
 from sessions.context.window import Steps
 from sessions.errors import InvalidMessage
 from sessions.limits import check_name
@@ -43,9 +45,10 @@ class Rebuilder:
         if record.seq != head.tip + 1:
             raise InvalidMessage(f"Event {head.tip + 1} must come next, not {record.seq}.")
         time = micros_of("created_at", record.created_at)
-        [row], snapshot = self._write(record, head, time)
-        self._rows.append(row._replace(created_at=time))
-        self._head = snapshot.within(0)
+        written = self._write(record, head, time)
+        [row] = written.rows
+        self._rows.append(replace(row, created_at=time))
+        self._head = written.snapshot.within(0)
         if row.outline:
             self._outlined[row.seq] = self._head
         self._branch[row.seq] = None
@@ -81,8 +84,8 @@ class Rebuilder:
 
     def _checkpoint(self, record: CheckpointRecord, head: Snapshot) -> Written:
         if record.erased:  # it has no effect, so it has no outline
-            [row], _ = writing.event(head, rows.CHECKPOINT, _body(record, *rows.FIGURES, "erased"))
-            row = row._replace(outline=None)
+            body = _body(record, *rows.FIGURES, "erased")
+            row = replace(writing.event(head, rows.CHECKPOINT, body).rows[0], outline=None)
             return Written([row], head.then([row]))
         listed = [seq for seqs in record.window for seq in seqs]
         if len(set(listed)) < len(listed):
@@ -99,7 +102,7 @@ class Rebuilder:
         self, record: CheckpointRecord, seqs: list[int], clips: dict[int, list[str | None]]
     ) -> list[Step]:
         if seqs == [record.seq]:
-            return [Step([Message.of_text(record.seq, record.summary or "", 0, "summary")])]
+            return [Step.of([Message.of_text(record.seq, record.summary or "", 0, "summary")])]
         if not all(seq in self._branch for seq in seqs):
             raise InvalidMessage("This checkpoint's window shows what is not on its branch.")
         shown = filter(None, (rows.shown_of(self._rows[seq - 1]) for seq in seqs))
@@ -107,9 +110,9 @@ class Rebuilder:
         if any(each.is_summary for each in messages):
             raise InvalidMessage("This checkpoint's window shows another checkpoint.")
         # Grouped afresh, since only a real step can be made into a valid request.
-        steps = Steps(steps=(Step(messages[:1]),)).then(messages[1:]).steps if messages else ()
+        steps = Steps(steps=(Step.of(messages[:1]),)).then(messages[1:]).steps if messages else ()
         return [
-            Step(step.messages, {m.seq: clips[m.seq] for m in step.messages if m.seq in clips})
+            Step.of(step.messages, {m.seq: clips[m.seq] for m in step.messages if m.seq in clips})
             for step in steps
         ]
 

@@ -16,7 +16,8 @@ _ROLES: dict[str | None, Role] = {
     "function": "tool",
 }
 _AUDIO = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
-_PLAIN_KEYS = {"role", "content", "name", "tool_calls", "tool_call_id", "refusal", "annotations"}
+_USUAL_KEYS = {"role", "content", "name", "tool_calls", "tool_call_id", "annotations"}
+_PLAIN_KEYS = _USUAL_KEYS | {"refusal"}
 _BESIDE: Json = {}  # the `raw` of a part that stands beside the content, as a field of its own
 
 
@@ -29,11 +30,14 @@ class OpenAI(Format):
         content = payload.get("content")
         if len(payload) == 2 and type(content) is str and role != "tool":
             return role, (Text(content),)
-        base.refuse_keys(payload, "parts", "stop_reason")
-        if payload.get("type") == "message":
-            raise Malformed("it has the key 'type'")
+        is_usual = _USUAL_KEYS.issuperset(payload)
+        if not is_usual:
+            base.refuse_keys(payload, "parts", "stop_reason")
+            if payload.get("type") == "message":
+                raise Malformed("it has the key 'type'")
         if role == "assistant":
-            return role, self._reply(payload, _content(content))
+            parts = _content(content) if is_usual else _reply(payload, _content(content))
+            return role, parts + self._calls(payload)
         base.refuse_keys(payload, "tool_calls")
         if role == "tool":
             id = "" if payload["role"] == "function" else field(payload, "tool_call_id", str)
@@ -43,22 +47,13 @@ class OpenAI(Format):
             raise Malformed("it has no 'content'")
         return role, _content(content)
 
-    def _reply(self, payload: Json, content: tuple[Part, ...]) -> tuple[Part, ...]:
-        parts = list(content)
-        if thought := optional(payload, "reasoning_content") or optional(payload, "reasoning"):
-            parts.insert(0, Reasoning(thought, raw=_BESIDE))
-        if not payload.get("content") and (refusal := optional(payload, "refusal")):
-            parts.append(Text(refusal))
-        if payload.get("audio"):
-            spoken = optional(field(payload, "audio", dict), "transcript")
-            parts.append(Text(spoken or "[audio]", _BESIDE))
+    def _calls(self, payload: Json) -> tuple[Part, ...]:
         if calls := payload.get("tool_calls"):
-            parts += map(self.read_call, base.objects(calls, "tool_calls"))
-        elif payload.get("function_call"):
-            legacy = field(payload, "function_call", dict)
-            name, arguments = field(legacy, "name", str), field(legacy, "arguments", str, "")
-            parts.append(Call("", name, arguments, _BESIDE))
-        return tuple(parts)
+            return tuple([self.read_call(raw) for raw in base.objects(calls, "tool_calls")])
+        if not payload.get("function_call"):
+            return ()
+        legacy = field(payload, "function_call", dict)
+        return (Call("", field(legacy, "name", str), field(legacy, "arguments", str, ""), _BESIDE),)
 
     def read_call(self, raw: Json) -> Call:
         kind, key = (
@@ -71,15 +66,14 @@ class OpenAI(Format):
 
     def is_sound(self, payload: Json, parts: Sequence[Part]) -> bool:
         content = payload.get("content")
-        if not payload.keys() <= _PLAIN_KEYS or payload.get("refusal"):
+        if not _PLAIN_KEYS.issuperset(payload) or payload.get("refusal"):
             return False
         if type(content) is str and "tool_calls" not in payload:
             return payload["role"] != "function" and payload.get("tool_call_id") != ""
-        return (
-            type(content) is not list
-            and bool(payload.get("tool_calls"))
-            and all(self._is_sound_call(part) for part in parts if type(part) is Call)
-        )
+        for part in parts:
+            if type(part) is Call and not self._is_sound_call(part):
+                return False
+        return type(content) is not list and bool(payload.get("tool_calls"))
 
     def _is_sound_call(self, call: Call) -> bool:
         is_parsed = call.raw is not None and len(call.raw.get("function") or ()) != 2
@@ -131,6 +125,19 @@ class OpenAI(Format):
 
     def request(self, prompt: list[Json], messages: list[Json], tools: list[Any]) -> Json:
         return {"messages": messages, **({"tools": tools} if tools else {})}
+
+
+def _reply(payload: Json, content: tuple[Part, ...]) -> tuple[Part, ...]:
+    """The content, with what the reply says in fields of its own."""
+    parts = list(content)
+    if thought := optional(payload, "reasoning_content") or optional(payload, "reasoning"):
+        parts.insert(0, Reasoning(thought, raw=_BESIDE))
+    if not payload.get("content") and (refusal := optional(payload, "refusal")):
+        parts.append(Text(refusal))
+    if payload.get("audio"):
+        spoken = optional(field(payload, "audio", dict), "transcript")
+        parts.append(Text(spoken or "[audio]", _BESIDE))
+    return tuple(parts)
 
 
 def _content(content: object) -> tuple[Part, ...]:

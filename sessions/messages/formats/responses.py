@@ -43,9 +43,11 @@ class Responses(Format):
     roles = _ROLES
 
     def read(self, payload: Json) -> Reading:
+        if len(payload) == 2 and "role" in payload and "content" in payload:
+            return _message(payload)
         base.refuse_keys(payload, "parts", "tool_calls", "stop_reason", "choices", "object")
         base.refuse_keys(payload, "additional_kwargs")  # LangChain's messages have a type too
-        is_reference = payload.keys() == {"id"}
+        is_reference = len(payload) == 1 and "id" in payload
         kind = field(payload, "type", str, "item_reference" if is_reference else "message")
         if kind == "message":
             return _message(payload)
@@ -132,8 +134,9 @@ def _id_key(kind: str) -> str:
 def _message(payload: Json) -> Reading:
     role, parts = base.role_of(payload, _ROLES), _content(payload.get("content"), "content")
     # A system message is taken as the other formats write it.
-    if role != "system" and any(part.raw and part.raw["type"] == "text" for part in parts):
-        raise Malformed("it has a part of type 'text'")
+    for part in parts:
+        if part.raw and part.raw["type"] == "text" and role != "system":
+            raise Malformed("it has a part of type 'text'")
     return role, parts
 
 
