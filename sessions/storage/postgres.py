@@ -18,42 +18,52 @@ _DURABLE = (
     "THEN set_config('synchronous_commit', 'on', true) ELSE '' END"
 )
 _COLUMNS = ", ".join(COLUMNS)
-_TYPES = ("int8", "int8", "int2", "int2", "int2", "int8", "text", "text", "text", "text")
-_APPEND_ONE = f"""
-WITH won AS (
-    UPDATE sessions_sessions SET head = $5, active_at = $4
+_TYPES = ("int8", "int8", "int8", "int2", "int2", "int2", "int8", "text", "text", "text", "text")
+
+
+def _arrays(first: int, types: Sequence[str]) -> str:
+    """As subqueries: a planner that sees how short they are plans each call anew."""
+    return ", ".join(f"(SELECT ${at}::{type}[])" for at, type in enumerate(types, first))
+
+
+# An append is a claim ($1 to $5), then its rows. Each has a quicker form for when there is one.
+_ONE_CLAIM = """
+    UPDATE sessions_sessions SET head = $4, active_at = $5
     WHERE id = (
         SELECT id FROM sessions_sessions WHERE id = $1 AND head = $2 AND erasures = $3
         FOR UPDATE SKIP LOCKED
     )
     RETURNING id
-)
-INSERT INTO sessions_events ({_COLUMNS})
-SELECT id, {", ".join(f"${at}::{type}" for at, type in enumerate(_TYPES, 5))} FROM won
-RETURNING session, {_DURABLE}
 """
-_APPEND_MANY = f"""
-WITH held AS (
-    SELECT s.id, claim.new_head
-    FROM unnest($1::int8[], $2::int8[], $3::int8[], $4::int8[])
-        AS claim (id, head, erasures, new_head),
+_CLAIMS = f"""
+    UPDATE sessions_sessions SET head = claim.new_head, active_at = $5
+    FROM unnest({_arrays(1, ["int8"] * 4)}) AS claim (id, head, erasures, new_head),
     LATERAL (
         SELECT id FROM sessions_sessions
         WHERE id = claim.id AND head = claim.head AND erasures = claim.erasures
         FOR UPDATE SKIP LOCKED
-    ) AS s
-), won AS (
-    UPDATE sessions_sessions SET head = held.new_head, active_at = $5 FROM held
-    WHERE sessions_sessions.id = held.id AND sessions_sessions.id = ANY($1)
+    ) AS held
+    WHERE sessions_sessions.id = held.id
+        AND sessions_sessions.id = ANY({_arrays(1, ["int8"])}::int8[])
     RETURNING held.id
-), added AS (
-    INSERT INTO sessions_events ({_COLUMNS})
-    SELECT * FROM unnest($6::int8[], {", ".join(f"${n}::{t}[]" for n, t in enumerate(_TYPES, 7))})
-        AS event ({_COLUMNS})
-    WHERE session IN (SELECT id FROM won)
-)
-SELECT id, {_DURABLE} FROM won
 """
+_APPEND_ROW = f"""
+WITH won AS ({_ONE_CLAIM})
+INSERT INTO {events.name} ({_COLUMNS})
+SELECT id, {", ".join(f"${at}::{type}" for at, type in enumerate(_TYPES[1:], 6))} FROM won
+RETURNING session, {_DURABLE}
+"""
+_APPEND_ROWS, _APPEND_TO_MANY = (
+    f"""
+    WITH won AS ({claims}), added AS (
+        INSERT INTO {events.name} ({_COLUMNS})
+        SELECT * FROM unnest({_arrays(6, _TYPES)}) AS event ({_COLUMNS})
+        WHERE session IN (SELECT id FROM won)
+    )
+    SELECT id, {_DURABLE} FROM won
+    """
+    for claims in (_ONE_CLAIM, _CLAIMS)
+)
 
 
 class Postgres(Driver):
@@ -73,17 +83,19 @@ class Postgres(Driver):
         return await self._fetch(text)
 
     async def append(self, claims: Sequence[Claim], now: int) -> set[int]:
-        if len(claims) == 1 and len(claims[0].rows) == 1:
-            session, head, erasures, [row] = astuple(claims[0])
-            won = await self._fetch(_APPEND_ONE, session, head, erasures, now, *astuple(row))
-        elif len(claims) == 1 and self._has_begun and len(claims[0].rows) > _MANY:
+        if len(claims) == 1 and self._has_begun and len(claims[0].rows) > _MANY:
             return await self._copy(claims[0], now)
+        moves = [(each.session, each.head, each.erasures, each.rows[-1].seq) for each in claims]
+        rows = [astuple(row) for claim in claims for row in claim.rows]
+        if len(rows) == 1:
+            won = await self._fetch(_APPEND_ROW, *moves[0], now, *rows[0])
         else:
-            moves = [(each.session, each.head, each.erasures, each.rows[-1].seq) for each in claims]
-            heads = zip(*moves, strict=True)
             owners = [claim.session for claim in claims for _ in claim.rows]
-            columns = zip(*[astuple(row) for claim in claims for row in claim.rows], strict=True)
-            won = await self._fetch(_APPEND_MANY, *heads, now, owners, *columns)
+            columns = now, owners, *zip(*rows, strict=True)
+            if len(claims) == 1:
+                won = await self._fetch(_APPEND_ROWS, *moves[0], *columns)
+            else:
+                won = await self._fetch(_APPEND_TO_MANY, *zip(*moves, strict=True), *columns)
         return {row[0] for row in won}
 
     async def _copy(self, claim: Claim, now: int) -> set[int]:

@@ -27,7 +27,6 @@ Outcome = tuple[int, Written]  # the seq to report, and what was written
 
 MAX_WAITING = 512  # appends in the queue; further ones wait outside it
 _AT_ONCE = 2048  # rows to a statement: encoding them holds the event loop
-_CROWD = 32  # appends; more go in two commits, so that one is built while the other is stored
 _EVERYONES = (Busy, Lost, Unreachable, SessionNotFound)  # faults that no one job caused
 
 
@@ -36,43 +35,55 @@ class _Job(Struct):
     change: Change
     shortcut: Shortcut | None
     outcome: asyncio.Future[Outcome]
+    built: Written = Written([], Snapshot())  # by the shortcut
     unconfirmed: list[Row] | None = None  # sent on a connection that broke
 
 
 class Writer:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._lanes: list[_Lane] = []
+        if isinstance(database, Pooled):
+            # With two, one lane's commit is built while the other's is stored.
+            self._lanes = [_Lane(database) for _ in range(2 if database.works_in_parallel else 1)]
+        self.room = asyncio.Semaphore(MAX_WAITING)
+
+    def write(
+        self, log: Log, change: Change, shortcut: Shortcut | None = None
+    ) -> Awaitable[Outcome]:
+        """`shortcut` builds the same change without reading anything, or raises."""
+        job = _Job(log, change, shortcut, asyncio.get_running_loop().create_future())
+        if not self._lanes:
+            return self._write_alone(job)
+        self._lanes[log.record.key % len(self._lanes)].enqueue([job])  # keys are random
+        return job.outcome
+
+    async def _write_alone(self, job: _Job) -> Outcome:
+        await _commit_locked(self._database, [job])
+        return await job.outcome
+
+
+class _Lane:
+    """Commits its sessions' changes, each session's in the order that they came."""
+
+    def __init__(self, database: Pooled) -> None:
+        self._database = database
         self._queue: list[_Job] = []
         self._is_flushing = False
         self._behind_lock: dict[int, list[_Job]] = {}
-        self.room = asyncio.Semaphore(MAX_WAITING)
 
-    async def write(self, log: Log, change: Change, shortcut: Shortcut | None = None) -> Outcome:
-        """`shortcut` builds the same change without reading anything, or raises."""
-        job = _Job(log, change, shortcut, asyncio.get_running_loop().create_future())
-        if not isinstance(self._database, Pooled):
-            await self._commit_locked([job])
-        else:
-            self._enqueue(self._database, [job])
-        return await job.outcome
-
-    def _enqueue(self, database: Pooled, jobs: list[_Job]) -> None:
+    def enqueue(self, jobs: list[_Job]) -> None:
         self._queue += jobs
         if not self._is_flushing:
             self._is_flushing = True
-            database.spawn(self._flush(database))
+            self._database.spawn(self._flush())
 
-    async def _flush(self, database: Pooled) -> None:
+    async def _flush(self) -> None:
         jobs: list[_Job] = []
         try:
             while self._queue:
                 jobs, self._queue = self._queue, []
-                if len(jobs) >= _CROWD and database.works_in_parallel:
-                    await asyncio.gather(
-                        *(self._commit_together(database, half) for half in self._halves(jobs))
-                    )
-                else:
-                    await self._commit_together(database, jobs)
+                await self._commit_together(jobs)
         except BaseException as error:
             _fail([*jobs, *self._queue], error)
             self._queue = []
@@ -80,99 +91,91 @@ class Writer:
         finally:
             self._is_flushing = False
 
-    def _halves(self, jobs: list[_Job]) -> tuple[list[_Job], list[_Job]]:
-        """A session's jobs stay together. Keys are random, so the halves are even.
-
-        Those behind a lock join its line now: it may be lifted before the halves start.
-        """
-        halves: tuple[list[_Job], list[_Job]] = [], []
-        for job in jobs:
-            key = job.log.record.key
-            self._behind_lock.get(key, halves[key % 2]).append(job)
-        return halves
-
-    async def _commit_together(self, database: Pooled, jobs: list[_Job]) -> None:
+    async def _commit_together(self, jobs: list[_Job]) -> None:
         by_session: dict[int, list[_Job]] = {}
         for job in jobs:
             if not job.outcome.cancelled():
                 by_session.setdefault(job.log.record.key, []).append(job)
-        claims, built = [], {}
+        claims: list[Claim] = []
         for key, own in by_session.items():
-            base = own[0].log.cached
-            if base and key not in self._behind_lock and (writes := _shortcuts(own, base)):
-                rows = [row for written in writes for row in written.rows]
-                claims.append(Claim(key, base.tip, base.erasures, rows))
-                built[key] = writes
+            if key not in self._behind_lock and (claim := _claim(key, own)):
+                claims.append(claim)
             else:
-                self._lock(database, key, own)
+                self._lock(key, own)
         if not claims:
             return
         won: set[int] = set()
         try:
-            won = await database.write(lambda driver: driver.append(claims, now()))
-        except Lost:
-            for key, writes in built.items():
-                for job, written in zip(by_session[key], writes, strict=True):
-                    job.unconfirmed = written.rows
+            won = await self._database.write(lambda driver: driver.append(claims, now()))
         except Exception as error:
-            if isinstance(error, Busy | Unreachable) and not isinstance(error, Collided):
-                _fail([job for key in built for job in by_session[key]], error)
+            sent = [job for claim in claims for job in by_session[claim.session]]
+            if isinstance(error, Lost):
+                for job in sent:
+                    job.unconfirmed = job.built.rows
+            elif isinstance(error, Busy | Unreachable) and not isinstance(error, Collided):
+                _fail(sent, error)
                 return
             # Under their locks, any other fault falls on the job that caused it.
-        for key, writes in built.items():
-            own = by_session[key]
+        for claim in claims:
+            key, own = claim.session, by_session[claim.session]
             if key not in won:
-                self._lock(database, key, own)
+                self._lock(key, own)
                 continue
-            own[0].log.cache.remember(key, writes[-1].snapshot)
-            for job, written in zip(own, writes, strict=True):
-                _settle(job, (written.snapshot.tip, written))
+            own[0].log.cache.remember(key, own[-1].built.snapshot)
+            for job in own:
+                if not job.outcome.done():
+                    job.outcome.set_result((job.built.snapshot.tip, job.built))
 
-    def _lock(self, database: Pooled, key: int, jobs: list[_Job]) -> None:
+    def _lock(self, key: int, jobs: list[_Job]) -> None:
         async def run() -> None:
             try:
-                await self._commit_locked(jobs)
+                await _commit_locked(self._database, jobs)
             finally:
                 later, self._queue = self._behind_lock.pop(key) + self._queue, []
                 if later:
-                    self._enqueue(database, later)
+                    self.enqueue(later)
 
         if key in self._behind_lock:
             self._behind_lock[key] += jobs
         else:
             self._behind_lock[key] = []
-            database.spawn(run())
+            self._database.spawn(run())
 
-    async def _commit_locked(self, jobs: list[_Job]) -> None:
-        log = jobs[0].log
-        try:
-            outcomes, snapshot = await self._database.transaction(lambda db: _apply(db, jobs))
-        except Exception as error:
-            if len(jobs) > 1 and not isinstance(error, _EVERYONES):
-                for job in jobs:
-                    await self._commit_locked([job])
-            else:
-                _fail(jobs, error)
-            return
-        except BaseException as error:
+
+async def _commit_locked(database: Database, jobs: list[_Job]) -> None:
+    log = jobs[0].log
+    try:
+        outcomes, snapshot = await database.transaction(lambda db: _apply(db, jobs))
+    except Exception as error:
+        if len(jobs) > 1 and not isinstance(error, _EVERYONES):
+            for job in jobs:
+                await _commit_locked(database, [job])
+        else:
             _fail(jobs, error)
-            raise
-        log.cache.remember(log.record.key, snapshot)
-        for job, outcome in zip(jobs, outcomes, strict=True):
-            _settle(job, outcome)
+        return
+    except BaseException as error:
+        _fail(jobs, error)
+        raise
+    log.cache.remember(log.record.key, snapshot)
+    for job, outcome in zip(jobs, outcomes, strict=True):
+        _settle(job, outcome)
 
 
-def _shortcuts(jobs: list[_Job], snapshot: Snapshot) -> list[Written] | None:
-    writes = []
+def _claim(key: int, jobs: list[_Job]) -> Claim | None:
+    """Build one session's jobs on its cached snapshot, if all of them can be."""
+    if not (snapshot := jobs[0].log.cached):
+        return None
+    claim = Claim(key, snapshot.tip, snapshot.erasures, [])
     for job in jobs:
         if job.shortcut is None:
             return None
         try:
-            writes.append(job.shortcut(snapshot))
+            job.built = job.shortcut(snapshot)
         except Exception:  # the snapshot may be stale, so this is no verdict yet
             return None
-        snapshot = writes[-1].snapshot
-    return writes
+        snapshot = job.built.snapshot
+        claim.rows.extend(job.built.rows)
+    return claim
 
 
 async def _apply(driver: Driver, jobs: list[_Job]) -> tuple[list[Outcome | Exception], Snapshot]:

@@ -1,3 +1,4 @@
+import asyncio
 import base64
 import os
 import resource
@@ -156,3 +157,17 @@ async def plan_of(runner, text, arguments):
     if isinstance(runner, _InThread):
         return repr(runner.db.execute(f"EXPLAIN QUERY PLAN {text}", arguments).fetchall())
     return repr([row[0] for row in await runner.raw.fetch(f"EXPLAIN {text}", *arguments)])
+
+
+@pytest.mark.parametrize(("writers", "messages"), [(1, 1), (1, 2), (6, 1), (6, 2)])
+async def test_postgresql_plans_an_append_once(postgres_url, writers, messages):
+    async with Store(postgres_url, pool_size=1) as store:
+        sessions = [await store.new_session() for _ in range(writers)]
+        for _ in range(20):
+            await asyncio.gather(*(each.append(*[user("Hi")] * messages) for each in sessions))
+
+        database = (await store._scope.backend()).database
+        counts = "SELECT max(generic_plans), max(custom_plans) FROM pg_prepared_statements"
+        [(reused, planned)] = await database.read(lambda driver: driver.sql(counts))
+
+    assert reused >= 15 and planned == 5  # it always tries five before it settles on one
