@@ -70,7 +70,7 @@ async def append(
         if billed is not None:
             await _add_usage(access, change.drafts, billed, after)
         size = sum([len(each.accepted[0]) for each in change.drafts])
-        is_plain = after is None and not is_many and size <= _LARGE
+        is_plain = not is_many and size <= _LARGE
         return await writer.write(log, change.locked, change.plain if is_plain else None)
     finally:
         writer.room.release()
@@ -125,6 +125,8 @@ class _Append(Struct):
         self.ahead = seen, await asyncio.to_thread(writing.messages, seen, drafts, 0)
 
     def plain(self, head: Snapshot) -> Written:
+        if self.after is not None and self.log.check(self.after, head) != head.tip:
+            raise LookupError("What came after that event must be read first.")
         check_expected(self.log, head, self.expect)
         return writing.messages(head, self.drafts, self.log.keep)
 

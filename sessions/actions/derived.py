@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from sessions.log import rows
 from sessions.log.branches import Branches
+from sessions.log.outline import Outline
 from sessions.log.rows import Row
-from sessions.log.snapshot import Outline
 from sessions.messages import get_format
 from sessions.messages.codec import dump
 from sessions.messages.parts import Call, Json, Part, Result, Text, is_empty
@@ -40,7 +40,7 @@ def is_derived(row: Row, branches: Branches, erased: Set[int]) -> bool:
         return any(first <= seq <= last for first, last in left for seq in erased)
     if row.kind == rows.CHECKPOINT and stored.get("summary"):
         is_narrow = stored["strategy"].partition("+")[0] in _NARROW or not stored.get("summarized")
-        read = erased - Outline(row).seqs if is_narrow else erased
+        read = erased - Outline.read(row).seqs if is_narrow else erased
         return any(reaches(branches, seq, row.seq) for seq in read)
     return False
 

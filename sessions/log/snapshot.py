@@ -1,10 +1,6 @@
-"""The fold: a session as of one event, from the events of that branch.
+"""The fold: a session as of one event, from the events of that branch."""
 
-Every so often an event's row also holds an *outline*: the fold's result so far, as seqs. A reader
-starts from an outline, so its work doesn't depend on the length of the log.
-"""
-
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,13 +8,8 @@ from msgspec.structs import replace
 from sessions.context.window import Steps
 from sessions.log import rows
 from sessions.log.rows import Row
-from sessions.messages.codec import decode, dump
 from sessions.messages.message import Message
-from sessions.messages.parts import Json
-from sessions.messages.steps import Step, size_of
-
-OUTLINE_EVERY = 32  # events
-_OUTLINED = ("moved", "rewound", "checkpoint", "surplus")
+from sessions.messages.steps import Step
 
 
 class Snapshot(Struct, frozen=True):
@@ -130,51 +121,3 @@ class Snapshot(Struct, frozen=True):
             return self
         steps = (*older, *own.steps[own.tail :])
         return replace(self, window=Steps(own.prompt, steps, theirs.tail, theirs.unread, own.size))
-
-    def outline(self) -> str:
-        window = self.window
-        described = {
-            "prompt": [step.seq for step in window.prompt],
-            "steps": [[message.seq for message in step.messages] for step in window.steps],
-            "tail": window.tail,
-            "unread": window.unread,
-            "state": list(self.state),
-            **{name: getattr(self, name) for name in _OUTLINED},
-        }
-        return dump({name: value for name, value in described.items() if value})
-
-
-class Outline:
-    def __init__(self, row: Row) -> None:
-        self._tip = row.seq
-        self._stored: Json = decode(row.outline or "{}")
-
-    @property
-    def is_whole(self) -> bool:
-        return not self._stored.get("unread")
-
-    @property
-    def seqs(self) -> set[int]:
-        """The events from which it is restored."""
-        stored = self._stored
-        steps = (seq for step in stored.get("steps", ()) for seq in step)
-        return {*stored.get("prompt", ()), *steps, stored.get("checkpoint", 0)} - {0}
-
-    def restore(self, found: Mapping[int, Row], decoded: Mapping[int, Message] = {}) -> Snapshot:
-        def shown(seqs: list[int]) -> list[Message]:  # an aside that was erased shows nothing
-            return [m for seq in seqs if (m := decoded.get(seq) or rows.shown_of(found[seq]))]
-
-        stored = self._stored
-        checkpoint = stored.get("checkpoint")
-        clips = dict(rows.fields(found[checkpoint]).get("clips", ())) if checkpoint else {}
-        steps, tail = [], 0
-        for at, seqs in enumerate(stored.get("steps", ())):
-            if messages := shown(seqs):
-                steps.append(Step.of(messages, {seq: clips[seq] for seq in seqs if seq in clips}))
-                tail += at < stored.get("tail", 0)
-        prompt = tuple(Step.of([message]) for message in shown(stored.get("prompt", [])))
-        unread = stored.get("unread", 0)
-        size = unread + size_of(steps)
-        scalars = {name: stored[name] for name in _OUTLINED if name in stored}
-        scalars["state"] = tuple(stored.get("state", ()))
-        return Snapshot(Steps(prompt, tuple(steps), tail, unread, size), self._tip, **scalars)

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from sessions.context.window import Steps
 from sessions.log import rows
+from sessions.log.outline import OUTLINE_EVERY, outline_of
 from sessions.log.rows import MESSAGE, VERSION, Row
-from sessions.log.snapshot import OUTLINE_EVERY, Snapshot
+from sessions.log.snapshot import Snapshot
 from sessions.messages.codec import dump
 from sessions.messages.formats import Accepted
 from sessions.messages.message import Message, now
@@ -106,7 +107,7 @@ def checkpoint(snapshot: Snapshot, steps: Sequence[Step], figures: Json) -> Writ
     size = size_of(kept)
     window = Steps(snapshot.window.prompt, tuple(kept), size=size)
     after = replace(snapshot, window=window, tip=seq, checkpoint=seq, surplus=0, unoutlined=0)
-    return Written([replace(row, outline=after.outline())], after)
+    return Written([replace(row, outline=outline_of(after, window))], after)
 
 
 def _row(seq: int, parent: int, kind: int, body: Json) -> Row:
@@ -119,6 +120,7 @@ def _interval(snapshot: Snapshot) -> int:
 
 
 def _outlined(row: Row, snapshot: Snapshot) -> tuple[Row, Snapshot]:
-    least = replace(snapshot, window=snapshot.window.trimmed(0))
-    listed = size_of((*least.window.prompt, *least.window.steps))
-    return replace(row, outline=least.outline()), replace(snapshot, unoutlined=0, outlined=listed)
+    least = snapshot.window.trimmed(0)
+    listed = len(least.prompt) + least.size - least.unread
+    row = replace(row, outline=outline_of(snapshot, least))
+    return row, replace(snapshot, unoutlined=0, outlined=listed)

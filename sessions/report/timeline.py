@@ -13,8 +13,9 @@ from sessions.context.join import joined
 from sessions.context.render import Rendered, Renderer, payloads_of
 from sessions.context.window import Steps
 from sessions.log import rows
+from sessions.log.outline import Outline
 from sessions.log.rows import Row
-from sessions.log.snapshot import Outline, Snapshot
+from sessions.log.snapshot import Snapshot
 from sessions.messages.steps import Step, last_index
 from sessions.report.reading import read_payload
 from sessions.tokens.cost import PER_REQUEST
@@ -55,7 +56,7 @@ class Timeline:
     def _after(self, row: Row) -> Point:
         _, _, saved, settled, before = self.points[row.parent]
         if row.kind == rows.CHECKPOINT and not (figures := rows.fields(row)).get("erased"):
-            snapshot = Outline(row).restore(self._rows, {})
+            snapshot = Outline.read(row).restore(self._rows, {})
             snapshot = replace(snapshot, erased_through=before.erased_through)
             saved, settled = saved + figures["tokens_before"] - figures["tokens_after"], -1
         else:

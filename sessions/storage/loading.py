@@ -13,8 +13,9 @@ from sessions.context.window import Steps
 from sessions.errors import SessionNotFound
 from sessions.log import rows
 from sessions.log.branches import Span, as_spans
+from sessions.log.outline import OUTLINE_EVERY, Outline
 from sessions.log.rows import Row
-from sessions.log.snapshot import OUTLINE_EVERY, Outline, Snapshot
+from sessions.log.snapshot import Snapshot
 from sessions.messages.message import Message
 from sessions.storage import statements
 from sessions.storage.catalog import Record
@@ -89,7 +90,7 @@ async def read_trail(
             size = read // len(later) if len(later) > OUTLINE_EVERY else _USUAL_EVENT
             found.update(await _page(db, record, seq, min(max(reach - read, 0) // size, PAGE)))
         row = found[seq]
-        if row.outline and ((outline := Outline(row)).is_whole or read >= reach):
+        if row.outline and (not (outline := Outline.read(row)).unread or read >= reach):
             needed = [seq for seq in outline.seqs if seq not in found and seq not in decoded]
             found.update({each.seq: each for each in await read_rows(db, record, as_spans(needed))})
             return Trail(outline, later[::-1], found)

@@ -3,13 +3,15 @@
 from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from sessions.errors import EventNotFound, InvalidArgument, SessionNotFound
 from sessions.log import rows
 from sessions.log.branches import Branches, Span, as_spans, pages
+from sessions.log.outline import OUTLINE_EVERY
 from sessions.log.rows import Row
-from sessions.log.snapshot import OUTLINE_EVERY, Snapshot
+from sessions.log.snapshot import Snapshot
 from sessions.messages.codec import decode
 from sessions.messages.message import Message
 from sessions.messages.parts import Json
@@ -25,9 +27,10 @@ EVERYTHING = LARGEST
 _LEAST_WIDENING = 2**14  # characters
 
 
-class Log:
-    def __init__(self, db: Reader, record: Record, cache: Cache) -> None:
-        self.db, self.record, self.cache = db, record, cache
+class Log(Struct):
+    db: Reader
+    record: Record
+    cache: Cache
 
     @property
     def memory(self) -> Memory:
@@ -36,12 +39,12 @@ class Log:
     @property
     def cached(self) -> Snapshot | None:
         """The session as last seen, which may be out of date."""
-        return self.memory.snapshot
+        return self.cache.of(self.record.key).snapshot
 
     @property
     def keep(self) -> int:
         """How many steps are worth holding in memory."""
-        return self.memory.keep
+        return self.cache.of(self.record.key).keep
 
     def on(self, db: Reader) -> "Log":
         return Log(db, self.record, self.cache)

@@ -12,10 +12,9 @@ from msgspec import Struct
 from sqlalchemy import Dialect
 
 from sessions.errors import Busy, StorageError
-from sessions.storage import statements
 from sessions.storage.driver import COLUMNS, Claim, Driver, Duplicate, Lost, Reads
 from sessions.storage.statements import Statement, Values
-from sessions.storage.tables import events
+from sessions.storage.tables import events, sessions
 
 T = TypeVar("T")
 
@@ -36,23 +35,12 @@ class SQLite(Driver):
         return await self._in_thread(lambda db: db.execute(text).fetchall())
 
     async def append(self, claims: Sequence[Claim], now: int) -> set[int]:
-        claiming, arguments = statements.claim.bind(
-            self.dialect,
-            [
-                {
-                    "session": claim.session,
-                    "old_head": claim.head,
-                    "old_erasures": claim.erasures,
-                    "new_head": claim.rows[-1].seq,
-                    "now": now,
-                }
-                for claim in claims
-            ],
-        )
-
         def store(db: sqlite3.Connection) -> set[int]:
-            pairs = zip(claims, arguments, strict=True)
-            won = [claim for claim, each in pairs if db.execute(claiming, each).rowcount]
+            won = []
+            for claim in claims:
+                move = claim.rows[-1].seq, now, claim.session, claim.head, claim.erasures
+                if db.execute(_CLAIM, move).rowcount:
+                    won.append(claim)
             _insert(db, won)
             return {claim.session for claim in won}
 
@@ -233,6 +221,9 @@ def _outside_transaction(db: sqlite3.Connection) -> Iterator[None]:
         _clear(db)
 
 
+_CLAIM = (
+    f"UPDATE {sessions.name} SET head = ?, active_at = ? WHERE id = ? AND head = ? AND erasures = ?"
+)
 # OR FAIL spares the journal of each statement: after a failure, we undo all of them anyway.
 _INSERT = f"INSERT OR FAIL INTO {events.name} ({', '.join(COLUMNS)}) VALUES "
 _MARKS = ["nullif(?, -1)" if events.c[name].nullable else "?" for name in COLUMNS]

@@ -17,6 +17,12 @@ from sessions.errors import SchemaError
 from sessions.storage.driver import Unreachable
 
 _FORK_PATIENCE = 2  # seconds that os.fork() waits for a statement to end
+_SETTINGS = (
+    "synchronous = FULL",
+    "fullfsync = ON",  # without it, macOS doesn't reach the disk
+    "secure_delete = ON",
+    "cache_spill = 4000",  # pages; one that is spilled twice makes the commit reread them all
+)
 
 
 class InMemory:
@@ -45,8 +51,8 @@ class Connection(sqlite3.Connection):
             )
             _connections.add(self)
         try:
-            with self.in_use:  # macOS reaches the disk only with fullfsync
-                for setting in ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON"):
+            with self.in_use:
+                for setting in _SETTINGS:
                     self.execute(f"PRAGMA {setting}").fetchall()
         except BaseException:
             self.close()

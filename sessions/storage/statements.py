@@ -139,13 +139,6 @@ standing = Statement(lambda: _standing)
 lock = Statement(lambda: _standing.with_for_update())
 first_state = Statement(lambda: select(s.state).where(_this))
 set_metadata = Statement(lambda: update(sessions).where(_this).values(metadata=_text("text")))
-claim = Statement(
-    lambda: (
-        update(sessions)
-        .where(_this, s.head == _int("old_head"), s.erasures == _int("old_erasures"))
-        .values(head=_int("new_head"), active_at=_int("now"))
-    )
-)
 
 # Events
 

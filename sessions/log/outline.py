@@ -1,0 +1,86 @@
+"""Outlines: the fold's result so far, as seqs.
+
+Every so often an event's row holds one. A reader starts from there, so its work doesn't depend on
+the length of the log.
+"""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+from msgspec.json import Decoder, encode
+
+from sessions.context.window import Steps
+from sessions.log import rows
+from sessions.log.rows import Row
+from sessions.log.snapshot import Snapshot
+from sessions.messages.message import Message
+from sessions.messages.steps import Step, size_of
+
+OUTLINE_EVERY = 32  # events
+
+
+class Outline(Struct, omit_defaults=True):
+    """The fields are those of `Steps` and `Snapshot`, and their names are stored."""
+
+    prompt: list[int] = []
+    steps: list[list[int]] = []
+    tail: int = 0
+    unread: int = 0
+    state: list[int] = []
+    moved: int = 0
+    rewound: int = 0
+    checkpoint: int = 0
+    surplus: int = 0
+    tip: int = 0  # not stored: it is the row's own seq
+
+    @staticmethod
+    def read(row: Row) -> "Outline":
+        outline = _DECODER.decode(row.outline or "{}")
+        outline.tip = row.seq
+        return outline
+
+    @property
+    def seqs(self) -> set[int]:
+        """The events from which it is restored."""
+        return {self.checkpoint}.union(self.prompt, *self.steps) - {0}
+
+    def restore(self, found: Mapping[int, Row], decoded: Mapping[int, Message] = {}) -> Snapshot:
+        def shown(seqs: list[int]) -> list[Message]:  # an aside that was erased shows nothing
+            return [m for seq in seqs if (m := decoded.get(seq) or rows.shown_of(found[seq]))]
+
+        stored = rows.fields(found[self.checkpoint]) if self.checkpoint else {}
+        clips = dict(stored.get("clips", ()))
+        steps, tail = [], 0
+        for at, seqs in enumerate(self.steps):
+            if messages := shown(seqs):
+                steps.append(Step.of(messages, {seq: clips[seq] for seq in seqs if seq in clips}))
+                tail += at < self.tail
+        prompt = tuple(Step.of([message]) for message in shown(self.prompt))
+        return Snapshot(
+            Steps(prompt, tuple(steps), tail, self.unread, self.unread + size_of(steps)),
+            tip=self.tip,
+            moved=self.moved,
+            rewound=self.rewound,
+            checkpoint=self.checkpoint,
+            state=tuple(self.state),
+            surplus=self.surplus,
+        )
+
+
+_DECODER = Decoder(Outline)
+
+
+def outline_of(snapshot: Snapshot, window: Steps) -> str:
+    """The text to store. `window` is the snapshot's, with as much of it read as is to be listed."""
+    outline = Outline(
+        prompt=[step.seq for step in window.prompt],
+        steps=[[message.seq for message in step.messages] for step in window.steps],
+        tail=window.tail,
+        unread=window.unread,
+        state=list(snapshot.state),
+        moved=snapshot.moved,
+        rewound=snapshot.rewound,
+        checkpoint=snapshot.checkpoint,
+        surplus=snapshot.surplus,
+    )
+    return encode(outline).decode()
