@@ -17,7 +17,7 @@ from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Draft, Written
 from sessions.messages.codec import dump, encode_object
 from sessions.messages.formats import Format, accept
-from sessions.messages.message import micros_of, now
+from sessions.messages.message import NO_EXTRA, micros_of, now
 from sessions.messages.parts import Json
 from sessions.storage import statements
 from sessions.storage.database import Pooled
@@ -53,9 +53,9 @@ async def append(
     if expect is not None:
         check_count("expect", expect)
     micros = now() if created_at is None else micros_of("created_at", created_at)
-    extra: Json = {"pinned": True} if pin else {}
+    extra: Json = {"pinned": True} if pin else NO_EXTRA
     if metadata is not None:
-        extra["metadata"] = encode_object(metadata, "metadata")[1]
+        extra = {**extra, "metadata": encode_object(metadata, "metadata")[1]}
     billed = None if usage is None else encode_object(usage, "usage")[1]
     writer, log = access.backend.writer, access.log
     await acquire(writer.room, access.backend.database.timeout, "room in the write queue")
@@ -69,7 +69,9 @@ async def append(
         change.drafts = await asyncio.to_thread(list, drafts) if is_many else list(drafts)
         if billed is not None:
             await _add_usage(access, change.drafts, billed, after)
-        size = sum([len(each.accepted[0]) for each in change.drafts])
+        size = 0
+        for draft in change.drafts:
+            size += len(draft.accepted[0])
         is_plain = not is_many and size <= _LARGE
         return await writer.write(log, change.locked, change.plain if is_plain else None)
     finally:

@@ -28,14 +28,36 @@ class Item(NamedTuple):
     clipped: bool
 
 
-class Rendered(Struct, frozen=True, gc=False):
-    """A step's payloads, each a flat dict or marshalled, so that it is cheap to copy."""
+class Rendered(Struct, gc=False):
+    """A step's payloads, each a flat dict or marshalled, so that it is cheap to copy.
 
-    tokens: int
-    payloads: list[Json | bytes]
-    items: list[tuple[int | None, int, bool]]  # as `Item` names them
-    call_ids: list[str]
-    withheld: tuple[tuple[int, bytes], ...]  # adapters' fields, each with its payload's place
+    It never changes once it is built.
+    """
+
+    tokens: int = 0
+    payloads: list[Json | bytes] = []
+    items: list[tuple[int | None, int, bool]] = []  # as `Item` names them
+    call_ids: list[str] = []
+    withheld: tuple[tuple[int, bytes], ...] = ()  # adapters' fields, each with its payload's place
+
+    def add(
+        self,
+        seq: int | None,
+        payload: Json,
+        parts: Sequence[Part],
+        tokens: int,
+        clipped: bool = False,
+    ) -> None:
+        self.tokens += tokens
+        if not ADAPTER_KEYS.isdisjoint(payload):
+            payload = payload.copy()
+            fields = {key: payload.pop(key) for key in ADAPTER_KEYS.intersection(payload)}
+            self.withheld += ((len(self.payloads), marshal.dumps(sendable(fields))),)
+        self.payloads.append(_packed(payload))
+        self.items.append((seq, tokens, clipped))
+        for part in parts:
+            if type(part) is Call:
+                self.call_ids.append(part.id)
 
 
 def payloads_of(shown: Iterable[Rendered]) -> list[Json]:
@@ -67,9 +89,10 @@ class Renderer:
     @cached_property
     def opening(self) -> Rendered:
         """The stand-in for a user's message, where the model can't be the one to speak."""
-        text = Text(OPENING)
-        tokens = self.costs.message("user", [text])
-        return _rendered([(None, self.format.write("user", [text], None)[0], tokens, False)], [])
+        parts, rendered = [Text(OPENING)], Rendered()
+        [payload] = self.format.write("user", parts, None)
+        rendered.add(None, payload, parts, self.costs.message("user", parts))
+        return rendered
 
     def render(self, step: Step, strip_through: float = 0) -> Rendered:
         """Signed reasoning is left out of a step that began at or before `strip_through`."""
@@ -116,12 +139,14 @@ class Renderer:
         return sum([rendered.tokens for rendered in self.each(steps, strip_through)])
 
     def _as_stored(self, step: Step) -> Rendered:
-        cost = self.costs.message
-        shown = [(m.seq, m.raw, cost(m.role, m.parts, m.name), False) for m in step.messages]
-        return _rendered(shown, _call_ids(step.messages[0].parts))
+        rendered = Rendered()
+        for message in step.messages:
+            tokens = self.costs.message(message.role, message.parts, message.name)
+            rendered.add(message.seq, message.raw, message.parts, tokens)
+        return rendered
 
     def _repaired(self, step: Step, variant: Variant) -> Rendered:
-        format, shown, ids = self.format, [], []
+        format, rendered = self.format, Rendered()
         stored: dict[int | None, Message] = {message.seq: message for message in step.messages}
         for seq, payload in repair(step, format, variant):
             message = stored.get(seq)
@@ -132,24 +157,9 @@ class Renderer:
             name = message.name if message and "name" in payload and role == message.role else None
             is_merged = format.merges_results and role == "tool"
             clipped = bool(step.clips) and (is_merged or seq in step.clips)
-            shown.append((seq or None, payload, self.costs.message(role, parts, name), clipped))
-            ids += _call_ids(parts)
-        return _rendered(shown, ids)
-
-
-def _rendered(shown: Sequence[tuple[int | None, Json, int, bool]], ids: list[str]) -> Rendered:
-    total, items = 0, []
-    payloads: list[Json | bytes] = []
-    withheld: tuple[tuple[int, bytes], ...] = ()
-    for seq, payload, tokens, clipped in shown:
-        total += tokens
-        if not ADAPTER_KEYS.isdisjoint(payload):
-            payload = payload.copy()
-            fields = {key: payload.pop(key) for key in ADAPTER_KEYS.intersection(payload)}
-            withheld += ((len(payloads), marshal.dumps(sendable(fields))),)
-        payloads.append(_packed(payload))
-        items.append((seq, tokens, clipped))
-    return Rendered(total, payloads, items, ids, withheld)
+            tokens = self.costs.message(role, parts, name)
+            rendered.add(seq or None, payload, parts, tokens, clipped)
+        return rendered
 
 
 def _packed(payload: Json) -> Json | bytes:
@@ -157,10 +167,6 @@ def _packed(payload: Json) -> Json | bytes:
         if not (type(value) is str and value.isascii() and key.isascii()):
             return marshal.dumps(sendable(payload))
     return payload
-
-
-def _call_ids(parts: Sequence[Part]) -> list[str]:
-    return [part.id for part in parts if type(part) is Call]
 
 
 def _prompt_step(text: str) -> Step:

@@ -5,7 +5,7 @@ from msgspec import Struct
 from sessions.errors import SchemaError
 from sessions.messages.codec import decode
 from sessions.messages.formats import FORMATS
-from sessions.messages.message import Message, Origin
+from sessions.messages.message import NO_EXTRA, Message, Origin
 from sessions.messages.parts import Json
 
 # These numbers are stored: add to them, and never change one.
@@ -23,7 +23,6 @@ _ASIDES: dict[int, tuple[Origin, str]] = {
     RECALL: ("recall", "text"),
 }
 _FORMATS = [FORMATS[name] for name in FORMAT_NAMES]
-_NOTHING: Json = {}
 
 
 class Row(Struct, frozen=True, gc=False, order=True):
@@ -52,7 +51,7 @@ def fields(row: Row) -> Json:
 def message_of(row: Row) -> Message:
     format, payload = _FORMATS[row.format or 0], fields(row)
     role, parts = format.read(payload)
-    extra = decode(row.extra) if row.extra else _NOTHING
+    extra = decode(row.extra) if row.extra else NO_EXTRA
     return Message(row.seq, role, format.name, parts, payload, row.created_at, extra, len(row.body))
 
 

@@ -24,6 +24,7 @@ from sessions.messages.parts import (
 # Beside real messages, a window shows text of the library's own, in the user's role.
 Origin = Literal["message", "summary", "recall", "note"]
 
+NO_EXTRA: Json = {}  # shared, as most messages have nothing beside their payload
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 
@@ -109,9 +110,8 @@ class Message(Struct, frozen=True, gc=False):
     @property
     def name(self) -> str | None:
         """The speaker's name, in the format that has one."""
-        return (
-            optional(self.raw, "name") if self.format == "openai" and self.role != "tool" else None
-        )
+        is_speaker = "name" in self.raw and self.format == "openai" and self.role != "tool"
+        return optional(self.raw, "name") if is_speaker else None
 
     @property
     def calls(self) -> list[Call]:

@@ -73,7 +73,9 @@ def views(data: bytes) -> list[bytes]:
         (number * 0x4B01).to_bytes(size + 2, "little")[:size],
     ]
     for family in _FAMILIES if wide else ():
-        script = b"".join(family.findall(wide))
+        if not (script := b"".join(family.findall(wide))):
+            found += (b"", b"", b"")
+            continue
         size = len(script)
         number = int.from_bytes(script, "little")
         found += (
@@ -86,9 +88,9 @@ def views(data: bytes) -> list[bytes]:
 
 def _weigh(data: bytes) -> int:
     weight = 0
-    for view, weights in zip(views(data), WEIGHTS, strict=False):
-        # The low half of Adler-32 is the sum of the bytes, and far faster than sum().
-        weight += (adler32(view.translate(weights), 0) & 0xFFFF) - ZERO * len(view)
+    for index, view in enumerate(views(data)):
+        if view:  # the low half of Adler-32 is the sum of the bytes, and far faster than sum()
+            weight += (adler32(view.translate(WEIGHTS[index]), 0) & 0xFFFF) - ZERO * len(view)
     if weight <= UNIT * (data.count(32) + data.count(10)):  # spares nearly every text the split
         weight = max(weight, UNIT * len(data.split()))  # no word is less than a token
     return weight if data.isascii() else max(weight, adler32(data.translate(_LEAST), 0) & 0xFFFF)
