@@ -129,7 +129,8 @@ class Store:
         check_name("id", id)
         owner = None if user_id is UNSET else _optional_name("user_id", user_id)
         compression = check_compression(compression) or self._compression
-        database = (await self._scope.backend()).database
+        backend = await self._scope.backend()
+        database = backend.database
         while (info := await catalog.find(database, self._scope.namespace, id)) is None and create:
             try:
                 return await self.new_session(
@@ -145,6 +146,7 @@ class Store:
                 continue
         if info is None or (user_id is not UNSET and info.user_id != owner):
             raise SessionNotFound(id)
+        backend.cache.note_head(info._key, info.seq)
         record = await catalog.record_of(database, info)
         return Session(self._scope, info, record, format or info.format, compression)
 

@@ -14,14 +14,20 @@ _PER_SESSION, _PER_MESSAGE, _PER_CHARACTER = 2_000, 1_800, 3  # bytes, with the 
 class Memory:
     """One session's. It is used only once the database has been asked for anything newer."""
 
-    __slots__ = ("branches", "handed_out", "keep", "snapshot", "weight")
+    __slots__ = ("branches", "handed_out", "head", "keep", "snapshot", "weight")
 
     def __init__(self) -> None:
         self.snapshot: Snapshot | None = None
         self.keep = 64  # steps: the most that a context has needed
         self.branches = Branches()
         self.handed_out: list[tuple[int, int]] = []  # recent contexts' `moved` and tokens
+        self.head = 0  # as last heard of, if that was after the snapshot was taken
         self.weight = 0
+
+    @property
+    def likely_current(self) -> Snapshot | None:
+        """The snapshot, unless it is known to be behind."""
+        return self.snapshot if self.snapshot and self.snapshot.tip >= self.head else None
 
 
 class Cache:
@@ -44,12 +50,18 @@ class Cache:
         known = memory.snapshot
         if known and (known.erasures, known.tip) > (snapshot.erasures, snapshot.tip):
             return
-        memory.snapshot, new = snapshot, snapshot.window
+        memory.snapshot, memory.head, weight = snapshot, 0, memory.weight
         if known and (shared := _shared(known, snapshot)):
-            change = _weight(new.steps[shared:]) - _weight(known.window.steps[shared:])
-            self._weigh(memory, memory.weight + change)
+            if shared < len(known.window.steps):
+                weight -= _weight(known.window.steps[shared:])
         else:
-            self._weigh(memory, _PER_SESSION + _weight(new.prompt) + _weight(new.steps))
+            shared, weight = 0, _PER_SESSION + _weight(snapshot.window.prompt)
+        self._weigh(memory, weight + _weight(snapshot.window.steps[shared:]))
+
+    def note_head(self, key: int, head: int) -> None:
+        """This spares the next append an attempt that would fail."""
+        if memory := self._memories.get(key):
+            memory.head = head
 
     def forget(self, key: int) -> None:
         if memory := self._memories.pop(key, None):
@@ -70,10 +82,13 @@ class Cache:
 
 def _shared(one: Snapshot, other: Snapshot) -> int:
     """How many steps both begin with, which spares weighing those again."""
-    if (one.checkpoint, one.window.unread) != (other.checkpoint, other.window.unread):
-        return 0
+    is_comparable = (
+        one.checkpoint == other.checkpoint
+        and one.erasures == other.erasures
+        and one.window.unread == other.window.unread
+    )
     ones, others = one.window.steps, other.window.steps
-    count = min(len(ones), len(others)) if one.erasures == other.erasures else 0
+    count = min(len(ones), len(others)) if is_comparable else 0
     while count and ones[count - 1] is not others[count - 1]:
         count -= 1
     return count

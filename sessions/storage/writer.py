@@ -1,8 +1,9 @@
 """Committing changes to sessions.
 
 A plain append is built on the cached snapshot and sent with every other one that is waiting, in
-one round trip that checks that each session still stands there. Whatever fails that check, and
-every other kind of change, is built again under the session's lock.
+one round trip that checks that each session still stands there. One that fails that check catches
+up with the session and goes again. If it fails twice it is built under the session's lock, as is
+every other kind of change.
 """
 
 import asyncio
@@ -36,6 +37,7 @@ class _Job(Struct):
     shortcut: Shortcut | None
     outcome: asyncio.Future[Outcome]
     built: Written = Written([], Snapshot())  # by the shortcut
+    has_caught_up: bool = False
     unconfirmed: list[Row] | None = None  # sent on a connection that broke
 
 
@@ -70,7 +72,7 @@ class _Lane:
         self._database = database
         self._queue: list[_Job] = []
         self._is_flushing = False
-        self._behind_lock: dict[int, list[_Job]] = {}
+        self._set_aside: dict[int, list[_Job]] = {}  # by session: what waits behind a slow job
 
     def enqueue(self, jobs: list[_Job]) -> None:
         self._queue += jobs
@@ -98,13 +100,16 @@ class _Lane:
                 by_session.setdefault(job.log.record.key, []).append(job)
         claims: list[Claim] = []
         for key, own in by_session.items():
-            if key not in self._behind_lock and (claim := _claim(key, own)):
+            base = own[0].log.memory.likely_current
+            if key in self._set_aside:
+                self._set_aside[key] += own
+            elif base and (claim := _claim(key, base, own)):
                 claims.append(claim)
             else:
-                self._lock(key, own)
+                self._put_aside(key, own, is_behind=not base)
         if not claims:
             return
-        won: set[int] = set()
+        won: set[int] | None = None
         try:
             won = await self._database.write(lambda driver: driver.append(claims, now()))
         except Exception as error:
@@ -118,28 +123,43 @@ class _Lane:
             # Under their locks, any other fault falls on the job that caused it.
         for claim in claims:
             key, own = claim.session, by_session[claim.session]
-            if key not in won:
-                self._lock(key, own)
+            if not (won and key in won):
+                self._put_aside(key, own, is_behind=won is not None)
                 continue
             own[0].log.cache.remember(key, own[-1].built.snapshot)
             for job in own:
                 if not job.outcome.done():
                     job.outcome.set_result((job.built.snapshot.tip, job.built))
 
-    def _lock(self, key: int, jobs: list[_Job]) -> None:
+    def _put_aside(self, key: int, jobs: list[_Job], *, is_behind: bool) -> None:
+        """Work on one session's jobs in a task of their own, so that they hold up no other."""
+
         async def run() -> None:
+            again = []
             try:
-                await _commit_locked(self._database, jobs)
+                if is_behind and all(job.shortcut and not job.has_caught_up for job in jobs):
+                    again = await _caught_up(jobs)
+                else:
+                    await _commit_locked(self._database, jobs)
             finally:
-                later, self._queue = self._behind_lock.pop(key) + self._queue, []
+                later, self._queue = again + self._set_aside.pop(key) + self._queue, []
                 if later:
                     self.enqueue(later)
 
-        if key in self._behind_lock:
-            self._behind_lock[key] += jobs
-        else:
-            self._behind_lock[key] = []
-            self._database.spawn(run())
+        self._set_aside[key] = []
+        self._database.spawn(run())
+
+
+async def _caught_up(jobs: list[_Job]) -> list[_Job]:
+    """The jobs to send again. That takes fewer round trips than a lock, and shares a commit."""
+    try:
+        await jobs[0].log.current()
+    except BaseException as error:
+        _fail(jobs, error)
+        raise
+    for job in jobs:
+        job.has_caught_up = True
+    return jobs
 
 
 async def _commit_locked(database: Database, jobs: list[_Job]) -> None:
@@ -161,10 +181,8 @@ async def _commit_locked(database: Database, jobs: list[_Job]) -> None:
         _settle(job, outcome)
 
 
-def _claim(key: int, jobs: list[_Job]) -> Claim | None:
-    """Build one session's jobs on its cached snapshot, if all of them can be."""
-    if not (snapshot := jobs[0].log.cached):
-        return None
+def _claim(key: int, snapshot: Snapshot, jobs: list[_Job]) -> Claim | None:
+    """Build one session's jobs on the snapshot, if all of them can be."""
     claim = Claim(key, snapshot.tip, snapshot.erasures, [])
     for job in jobs:
         if job.shortcut is None:

@@ -2,6 +2,7 @@ import asyncio
 import os
 import socket
 import stat
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from sqlalchemy import create_engine, make_url
 from sqlalchemy.ext.asyncio import create_async_engine
 
 from sessions import InvalidArgument, StorageError, Store
+from sessions.storage.sqlite_engine import Connection
 from tests.formats.build import user
 from tests.production.tools import as_logged, sql
 from tests.support.chat import texts
@@ -208,3 +210,9 @@ def test_a_target_that_cannot_work_is_refused_at_once(given):
 async def test_a_demand_for_channel_binding_is_refused_rather_than_ignored(postgres_url):
     with pytest.raises(InvalidArgument, match="verify-full"):
         await Store(f"{postgres_url}?channel_binding=require").list_sessions()
+
+
+def test_a_large_sqlite_transaction_still_spills_to_disk(tmp_path):
+    with closing(Connection(tmp_path / "chat.db", create=True, timeout=1)) as db:
+        [(pages,)] = db.execute("PRAGMA cache_spill")
+    assert 0 < pages < 5_000  # SQLite reads any multiple of 256 as "never"

@@ -1,6 +1,9 @@
 """The SDK's `Session` protocol, over a Store."""
 
-from typing import Any, TypedDict, Unpack, cast
+import asyncio
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any, TypedDict, TypeVar, Unpack, cast
 
 from agents import TResponseInputItem
 from agents.memory import (
@@ -13,6 +16,8 @@ from agents.memory import (
 from sessions import Compression, InvalidArgument, Session, Store
 from sessions.actions import reading, rewinding
 from sessions.limits import check_count
+
+T = TypeVar("T")
 
 
 class Options(TypedDict, total=False):
@@ -87,17 +92,28 @@ class AgentsSession:
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         """Store all of the items or none. A cancelled call waits until it knows which."""
         if items:
-            await await_session_mutation((await self.open()).append(*items))
+            await _settled((await self.open()).append(*items))
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Rewind past the newest item, and return it. It stays in the log."""
         access = await (await self.open())._access()
-        popped = await await_session_mutation(rewinding.pop(access))
+        popped = await _settled(rewinding.pop(access))
         return cast("TResponseInputItem", popped.payload) if popped else None
 
     async def clear_session(self) -> None:
         """Rewind to the start. To erase the items for good, use `Store.delete_session`."""
-        await await_session_mutation((await self.open()).rewind(0))
+        await _settled((await self.open()).rewind(0))
 
     def close(self) -> None:
         """Does nothing, since the Store owns the connections. `SQLiteSession` has it too."""
+
+
+async def _settled(write: Coroutine[Any, Any, T]) -> T:
+    """The SDK's `await_session_mutation`, whose cost only a cancelled call needs to pay."""
+    task = asyncio.create_task(write)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        with suppress(Exception):
+            await await_session_mutation(task)
+        raise

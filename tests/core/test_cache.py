@@ -1,0 +1,127 @@
+import asyncio
+import random
+
+import pytest
+
+from sessions import Conflict, SessionNotFound, Store, Truncate
+from sessions.actions.rewinding import pop
+from sessions.storage.cache import Cache
+from sessions.storage.database import Database
+from sessions.storage.postgres import Postgres
+from sessions.storage.sqlite import SQLite
+from tests.formats.build import calls, result, system, user
+from tests.support.chat import small_talk, texts
+
+
+@pytest.fixture
+def trips(monkeypatch):
+    """Each transaction under a lock, each attempt at an append, and each trip to SQLite."""
+    made = []
+
+    def note(owner, name):
+        method = getattr(owner, name)
+
+        async def noted(*arguments, **options):
+            made.append(name)
+            return await method(*arguments, **options)
+
+        monkeypatch.setattr(owner, name, noted)
+
+    note(Database, "transaction")
+    note(Postgres, "append")
+    note(SQLite, "append")
+    note(SQLite, "_in_thread")
+    return made
+
+
+async def test_a_session_is_weighed_the_same_step_by_step_as_all_at_once():
+    chance = random.Random(0)
+    async with Store(":memory:") as store:
+        session = await store.new_session()
+        access = await session._access()
+        seqs = [await session.append(system("Be brief."), *small_talk(100))]
+        for n in range(600):
+            match chance.choice("aaaaacrpwwbtx"):
+                case "a":
+                    seqs.append(await session.append(user("word " * n), pin=n % 40 == 0))
+                case "c":
+                    await session.append(*calls(str(n)))
+                    await session.append(result(str(n), "42"))
+                case "r":
+                    await session.rewind(chance.choice(seqs))
+                case "p":
+                    await pop(access)
+                case "w" | "b":
+                    await session.context(budget=chance.choice([None, 500, 20_000]))
+                case "t" if n % 5 == 0:
+                    await session.compress(Truncate(keep=40))
+                case "x" if n % 10 == 0:
+                    await session.redact(chance.choice(seqs))
+            afresh = Cache()
+            afresh.remember(0, await access.log.current())
+            assert access.log.memory.weight == afresh.of(0).weight
+
+
+async def test_the_least_recently_used_sessions_make_room(store):
+    backend = await store._scope.backend()
+    backend.cache = Cache(max_bytes=100_000)
+    sessions = [await store.new_session() for _ in range(6)]
+    for each in sessions:
+        await each.append(user("x" * 10_000))
+
+    assert [*backend.cache._memories] == [each._record.key for each in sessions[-2:]]
+    assert await sessions[0].append(user("Again")) == 2
+
+
+async def test_an_append_catches_up_with_another_store_and_takes_no_lock(session, target, trips):
+    async with Store(target) as other:
+        theirs = await other.session(session.id)
+        trips.clear()
+        for n in range(0, 6, 2):
+            assert await theirs.append(user(str(n))) == n + 1
+            assert await session.append(user(str(n + 1))) == n + 2
+        assert "transaction" not in trips
+
+        trips.clear()
+        assert await (await other.session(session.id)).append(user("6")) == 7
+        assert trips.count("append") == 1  # opening it showed that the cache was behind
+    assert await texts(session) == list("0123456")
+
+
+async def test_catching_up_keeps_order_and_each_appends_own_outcome(store, session, target):
+    async with Store(target) as other:
+        await (await other.session(session.id)).append(user("theirs"))
+        outcomes = await asyncio.gather(
+            session.append(user("a")),
+            session.append(user("late"), expect=0),
+            session.append(user("b")),
+            return_exceptions=True,
+        )
+        assert (outcomes[0], type(outcomes[1]), outcomes[2]) == (2, Conflict, 3)
+        await other.delete_session(session.id)
+    with pytest.raises(SessionNotFound):
+        await session.append(user("c"))
+
+
+async def test_continuing_from_the_newest_event_rewinds_only_if_another_store_went_on(
+    session, target, trips
+):
+    first = await session.append(user("a"))
+    trips.clear()
+    second = await session.append(user("b"), after=first)
+    assert "transaction" not in trips
+
+    async with Store(target) as other:
+        await (await other.session(session.id)).append(user("theirs"))
+    await session.append(user("c"), after=second)
+    assert await texts(session) == ["a", "b", "c"]
+
+
+async def test_a_cold_context_is_one_trip_to_sqlites_thread(tmp_path, trips):
+    async with Store(tmp_path / "chat.db") as store:
+        await (await store.new_session("chat")).append(system("Be brief."), *small_talk(500))
+    async with Store(tmp_path / "chat.db") as store:
+        session = await store.session("chat")
+        trips.clear()
+        assert (await session.context(budget=300)).system_prompt == "Be brief."
+        assert trips == ["_in_thread"]
