@@ -62,13 +62,19 @@ class Access(Struct, frozen=True):
         return self.renderers[self.format.name]
 
 
+class _Open(NamedTuple):
+    backend: Backend
+    database: Pooled
+    closing: AsyncGenerator[None, None]
+
+
 class Backends:
     """Opens a Store's backends as they are needed, and closes each when its loop ends."""
 
     def __init__(self, target: Target, counter: tokens.Counter, *, migrate: bool) -> None:
         self.target, self._counter, self._migrate = target, counter, migrate
         self.renderers = {name: Renderer(format, counter) for name, format in FORMATS.items()}
-        self._open: dict[asyncio.AbstractEventLoop, tuple[Backend, AsyncGenerator[None, None]]] = {}
+        self._open: dict[asyncio.AbstractEventLoop, _Open] = {}
         _everywhere.add(self)
 
     async def get(self) -> Backend:
@@ -79,10 +85,12 @@ class Backends:
                 self._open.pop(ended, None)
             _abandon(lambda other: other.is_closed())
             database = Pooled(self.target)
-            backend = Backend(database)
-            found = self._open[loop] = backend, _closing(database)
-            await anext(found[1])
-        backend = found[0]
+            found = self._open[loop] = _Open(Backend(database), database, _closing(database))
+            await anext(found.closing)
+        backend, database, _ = found
+        if database.pool.saw_uncommitted:  # which may have been rolled back since
+            database.pool.saw_uncommitted = False
+            backend.cache.note_restore()
         if not backend.is_ready:
             # Callers share one attempt, so that none waits out the others' timeouts.
             if backend.opening is None or backend.opening.done():
@@ -105,12 +113,10 @@ class Backends:
         """This loop's. Another thread may be in the middle of using its own."""
         loop = asyncio.get_running_loop()
         if loop in self._open:
-            await self._open[loop][0].finish_background()
+            await self._open[loop].backend.finish_background()
         if found := self._open.pop(loop, None):
-            database = found[0].database
-            assert isinstance(database, Pooled)
-            await database.close()
-            await found[1].aclose()
+            await found.database.close()
+            await found.closing.aclose()
 
     async def _make_ready(self, database: Database, *, adopts: bool) -> bool:
         await tokens.load(self._counter)

@@ -1,6 +1,7 @@
 """Learning from a reply's usage how much more was billed than counted."""
 
 from collections.abc import Sequence
+from math import ceil
 
 from sessions.actions.backend import Access
 from sessions.context.window import Steps
@@ -33,7 +34,8 @@ async def surplus_of(
         head = await log.current()
         snapshot = head if after is None else await log.at(after, head)
         counts = [await _window_tokens(access, snapshot, billed)]
-    return max(0, billed - min(counts, key=lambda count: abs(billed - count)))
+    nearest = min(counts, key=lambda count: abs(billed - count))
+    return max(0, ceil(billed - nearest))  # a user's counter may give fractions
 
 
 async def _window_tokens(access: Access, snapshot: Snapshot, enough: int) -> int:

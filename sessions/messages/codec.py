@@ -23,7 +23,7 @@ EXACT_KEY = "$exact"
 EXACT = f'{{"{EXACT_KEY}":'
 _EXACT_BYTES = EXACT.encode()
 _SMALL, _LEAST_SHARE = 2**22, 64  # characters
-# Quicker than pydantic's, for values and text that are known to be plain. It takes no subclasses.
+# Quicker than pydantic's, but it writes no subclasses and leaves nesting for the caller to bound.
 _write_plain, _read_plain = Encoder().encode, Decoder().decode
 
 
@@ -75,8 +75,8 @@ def _small_copy(value: Any, room: int) -> Any:
 def _as_json(value: Any) -> tuple[bytes, Any] | None:
     try:
         text = to_json(value)
-        copied = from_json(text, allow_inf_nan=False, cache_strings="keys")
-    except ValueError:
+        copied = _read_plain(text)
+    except (ValueError, RecursionError):
         return None
     # JSON quietly turns tuples, bytes and number keys into something else.
     return (text, copied) if copied == value and not text.startswith(_EXACT_BYTES) else None

@@ -1,10 +1,12 @@
 """One stored message."""
 
 import time
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from msgspec import Struct
+from pydantic_core import CoreSchema, core_schema
 
 from sessions.errors import InvalidArgument
 from sessions.messages.codec import copy
@@ -25,6 +27,10 @@ from sessions.messages.parts import (
 Origin = Literal["message", "summary", "recall", "note"]
 
 NO_EXTRA: Json = {}  # shared, as most messages have nothing beside their payload
+_EXPORTED = (
+    *("seq", "role", "text", "payload", "format"),
+    *("usage", "metadata", "pinned", "created_at"),
+)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 
@@ -124,8 +130,24 @@ class Message(Struct, frozen=True, gc=False):
     def __hash__(self) -> int:
         return hash((self.seq, self.micros))
 
-    def __repr__(self) -> str:  # no text, since a repr ends up in logs
-        return f"Message(seq={self.seq}, role={self.role!r}, format={self.format!r})"
+    def __iter__(self) -> Iterator[tuple[str, Any]]:
+        """As for a pydantic model, so that `dict(message)` works, and with it FastAPI's encoder."""
+        return ((name, getattr(self, name)) for name in _EXPORTED)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> CoreSchema:
+        as_dict = core_schema.plain_serializer_function_ser_schema(
+            dict, return_schema=core_schema.dict_schema()
+        )
+        return core_schema.is_instance_schema(cls, serialization=as_dict)
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}={value!r}" for name, value in self.__rich_repr__())
+        return f"Message({shown})"
+
+    def __rich_repr__(self) -> list[tuple[str, Any]]:
+        """No text, since a repr ends up in logs."""
+        return [("seq", self.seq), ("role", self.role), ("format", self.format)]
 
 
 def _transcribed(part: Part) -> str:

@@ -65,6 +65,12 @@ class Step(Struct, eq=False):
     def seq(self) -> int:
         return self.messages[0].seq
 
+    def __repr__(self) -> str:  # no text, since a repr ends up in logs
+        return f"Step({self.messages})"
+
+    def __rich_repr__(self) -> list[Any]:
+        return [self.messages]
+
     def _take(self, message: Message) -> None:
         self.messages.append(message)
         if message.extra:

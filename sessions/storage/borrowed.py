@@ -5,12 +5,13 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from sqlalchemy import StaticPool
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sessions.errors import StorageError
 from sessions.storage.database import Database
-from sessions.storage.driver import Driver, Work
+from sessions.storage.driver import Driver, Lost, Work
 from sessions.storage.pool import driver_of
 
 T = TypeVar("T")
@@ -38,7 +39,20 @@ class Borrowed(Database):
 
     async def _transaction(self, work: Work[T]) -> T:
         async with self._turn:
-            return await (await self._driver(joins=True)).atomically(work)
+            driver = await self._driver(joins=True)
+            was_open = driver.in_transaction
+            try:
+                return await driver.atomically(work)
+            except StorageError as error:
+                if isinstance(error, Lost) or driver.in_transaction or not was_open:
+                    raise
+                # As SQLite may on a full disk. The application must not commit only what follows.
+                if not isinstance(self._connection.engine.pool, StaticPool):  # it would be wiped
+                    await self._connection.invalidate()
+                raise StorageError(
+                    f"{error} The database rolled back the application's whole transaction with "
+                    "it. Roll the connection back, and start again."
+                ) from error
 
     async def to_the_end(self, work: Coroutine[Any, Any, T]) -> T:
         running = self.spawn(work)

@@ -68,7 +68,7 @@ class Cache:
             self._weight -= memory.weight
 
     def note_restore(self) -> None:
-        """A session has gone backwards, so the database was restored and any of them may have."""
+        """The database was restored or rolled back, so any session may have gone backwards."""
         self._memories.clear()
         self._weight = 0
         self.restores += 1

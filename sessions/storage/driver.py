@@ -69,6 +69,10 @@ class Driver(ABC):
         self._is_joined = False  # to the application's transaction
         self._has_begun = False
 
+    @property
+    @abstractmethod
+    def in_transaction(self) -> bool: ...
+
     @abstractmethod
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         """The rows that the statement gives for each set of values, in one round trip."""

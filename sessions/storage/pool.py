@@ -24,12 +24,13 @@ class Pool:
 
     def __init__(self, target: Target, spawn: Spawn) -> None:
         self._target, self._spawn, self.engine = target, spawn, target.engine()
-        is_single = isinstance(self.engine.pool, StaticPool)
+        self._is_single = is_single = isinstance(self.engine.pool, StaticPool)
         self._slots = asyncio.Semaphore(1 if is_single else target.pool_size)
         # Checking a connection out costs more than a query, so our own are pooled here instead.
         # Giving back a StaticPool's only one would roll back the application's work on it.
         self._holds = target.is_own or is_single
         self._idle: list[Driver] = []
+        self.saw_uncommitted = False  # the only connection was in the application's transaction
 
     async def run(self, work: Work[T]) -> T:
         await acquire(self._slots, self._target.timeout, "a connection of the pool")
@@ -41,6 +42,8 @@ class Pool:
             was_cancelled = True
             raise
         finally:
+            if self._is_single and driver.in_transaction:
+                self.saw_uncommitted = True
             if was_cancelled:
                 self._spawn(self._release(driver, settles=True))
             elif self._holds and not driver.is_broken:

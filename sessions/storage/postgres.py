@@ -71,6 +71,10 @@ class Postgres(Driver):
     table_exists = "SELECT 1 FROM pg_class WHERE relname = '{}' AND pg_table_is_visible(oid)"
     _usual_lock_timeout = "0"  # in the application's transaction
 
+    @property
+    def in_transaction(self) -> bool:
+        return bool(self.raw.is_in_transaction())
+
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         sql, arguments = statement.bind(self.dialect, batch)
         if len(arguments) == 1:
@@ -115,7 +119,7 @@ class Postgres(Driver):
         # This also makes SQLAlchemy send its BEGIN, which waits for the first statement.
         shown = await self._guarded(self.connection.exec_driver_sql("SHOW lock_timeout"))
         [(self._usual_lock_timeout,)] = shown
-        self._is_joined = self.raw.is_in_transaction()
+        self._is_joined = self.in_transaction
 
     async def _begin(self) -> None:
         milliseconds = int(self.timeout * 1000) + 1

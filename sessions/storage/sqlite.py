@@ -25,6 +25,10 @@ class SQLite(Driver):
     table_exists = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = '{}'"
     _begins_next = False  # BEGIN goes with a transaction's first statement, which spares a trip
 
+    @property
+    def in_transaction(self) -> bool:
+        return bool(self.raw._connection and self.raw.in_transaction)
+
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         return await self.in_one_go(lambda db: db.run(statement, batch))
 

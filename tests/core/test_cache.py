@@ -9,7 +9,7 @@ from sessions.storage.cache import Cache
 from sessions.storage.database import Database
 from sessions.storage.postgres import Postgres
 from sessions.storage.sqlite import SQLite
-from tests.formats.build import calls, result, system, user
+from tests.formats.build import assistant, calls, result, system, user
 from tests.support.chat import small_talk, texts
 
 
@@ -125,3 +125,17 @@ async def test_a_cold_context_is_one_trip_to_sqlites_thread(tmp_path, trips):
         trips.clear()
         assert (await session.context(budget=300)).system_prompt == "Be brief."
         assert trips == ["_in_thread"]
+
+
+async def test_a_counter_of_fractions_leaves_the_session_readable(target):
+    class Quarters:
+        def count(self, text):
+            return len(text) / 4
+
+    async with Store(target, counter=Quarters()) as store:
+        session = await store.new_session("chat")
+        await session.append(user("Hi"))
+        await session.append(assistant("Hello"), usage={"prompt_tokens": 1_000})
+        await session.append(*small_talk(20))
+    async with Store(target) as store:
+        assert (await (await store.session("chat")).context(budget=1_050)).tokens.total > 1_000

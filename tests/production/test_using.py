@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 from sqlalchemy import event
-from sqlalchemy.ext.asyncio import AsyncSession
+from sqlalchemy.exc import PendingRollbackError
+from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 
 from sessions import Busy, Compression, InvalidArgument, SessionExists, StorageError, Store
 from tests.formats.build import user
@@ -157,3 +158,37 @@ async def test_a_large_append_reads_nothing_before_it_is_checked(store, session,
         async with connection.begin():
             assert await inside.append(*small_talk(200), Overtaken()) == 401
     assert await texts(session, limit=1) == ["Last"]
+
+
+async def test_a_transaction_that_a_full_disk_undid_is_not_committed_in_part(tmp_path):
+    engine = create_async_engine(f"sqlite+aiosqlite:///{tmp_path / 'shop.db'}")
+    await sql(engine, "CREATE TABLE orders (id integer)")
+    async with Store(engine) as store, engine.connect() as connection:
+        await store.new_session("chat")
+        pages = (await connection.exec_driver_sql("PRAGMA page_count")).scalar()
+        await connection.exec_driver_sql(f"PRAGMA max_page_count = {pages + 5}")
+        await order(connection)
+        session = await store.using(connection).session("chat")
+
+        with pytest.raises(StorageError, match=r"disk is full.*whole transaction"):
+            await session.append(user("x" * 100_000))
+        with pytest.raises(PendingRollbackError):
+            await order(connection)
+    assert await sql(engine, "SELECT * FROM orders") == []
+    await engine.dispose()
+
+
+async def test_what_an_engines_only_connection_rolled_back_is_not_remembered():
+    engine = create_async_engine("sqlite+aiosqlite://")
+    async with Store(engine) as store:
+        session = await store.new_session("chat")
+        async with engine.connect() as connection:
+            await (await store.using(connection).session("chat")).append(user("rolled back"))
+            await session.context()
+            await session.search("rolled")
+        async with engine.begin() as connection:
+            await (await store.using(connection).session("chat")).append(user("committed"))
+
+        assert await shown(session) == [user("committed")]
+        assert [hit.message.text for hit in await session.search("committed")] == ["committed"]
+    await engine.dispose()

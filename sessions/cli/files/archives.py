@@ -46,5 +46,5 @@ def _unwrapped(data: Any) -> Any:
         return data
     try:
         return decode(json.dumps(data, separators=(",", ":")))
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, RecursionError):
         raise InvalidMessage("This record is damaged.") from None
