@@ -25,18 +25,20 @@ from agents.extensions.memory import AdvancedSQLiteSession
 from langchain_core.messages import convert_to_messages
 
 from benchmarks import peers
+from benchmarks.floors import floor
 from sessions import Store, compile_budget
 
 SIZE, BUDGET, NEWEST, CROWD = 10_000, 8_000, 100, 64
-OURS = "sessions"
+OURS, FLOOR = "sessions", "the floor"
 
 
 def report(job, times, target, stall=None):
-    ours = times.pop(OURS)
+    ours, least = times.pop(OURS), times.pop(FLOOR, None)
     name = min(times, key=lambda each: times[each].median)
     best = times[name]
-    ratio = best.median / ours.median
-    row(job, ours.median, ours.p99, stall or "", name, best.median, best.p99, ratio, target or "")
+    cells = ours.median, ours.p99, stall or "", name, best.median, best.p99
+    at_floor = best.median / least.median if least else ""
+    row(job, *cells, best.median / ours.median, target or "", at_floor)
 
 
 class Jobs:
@@ -54,6 +56,8 @@ class Jobs:
             getattr(peers, f"{self.kind}_peers")(self.new_database)
         )
         self.session, self.peers = await self.filled()
+        self.floor = await stack.enter_async_context(floor(self.new_database()))
+        await self.floor.append(0, *self.messages)
 
     async def filled(self):
         id = next(self.ids)
@@ -64,9 +68,9 @@ class Jobs:
             await peer.append(peer.prepared(self.messages))
         return session, made
 
-    async def run(self, job, ours, theirs, target, names=None, **how):
+    async def run(self, job, ours, theirs, target, names=None, least=None, **how):
         rivals = {name: theirs(self.peers[name]) for name in names or self.peers}
-        times = await race({OURS: ours, **rivals}, **how)
+        times = await race({OURS: ours, **rivals, **({FLOOR: least} if least else {})}, **how)
         stall = await longest_stall(await ours() if hasattr(ours, "sets_up") else ours)
         report(job, times, target, stall)
 
@@ -101,17 +105,17 @@ class Jobs:
             "A turn, against loading everything", ours, everything, 100, rounds=3, each=7
         )
         newest = partial(theirs, lambda peer: peer.context(BUDGET, NEWEST))
-        await self.run("A turn", ours, newest, self.target(3, 5), limited, rounds=30, each=10)
+        ready = (await self.session.context(budget=BUDGET)).messages
+
+        async def least():
+            await self.floor.append(0, next(users))
+            await self.floor.context(0, ready)
+            await self.floor.append(0, next(replies))
+
+        target = self.target(3, 5)
+        await self.run("A turn", ours, newest, target, limited, least, rounds=30, each=10)
         job = "A turn, against a trim written by hand"
         await self.run(job, ours, partial(theirs, by_hand), None, limited, rounds=30, each=10)
-        async with peers.bare_statements(self.new_database(), users) as (insert, read):
-
-            async def floor():
-                for statement in (insert, read, insert):
-                    await statement()
-
-            times = await race({OURS: ours, "INSERT, SELECT, INSERT": floor}, rounds=30, each=10)
-        report("A turn, against the floor", times, None)
 
     async def append(self):
         users = spoken("user")
@@ -123,10 +127,24 @@ class Jobs:
         def ours():
             return self.session.append(next(users))
 
-        await self.run("One append", ours, theirs, self.target(1.2, 1.5), rounds=50, each=20)
-        async with peers.bare_statements(self.new_database(), users) as (insert, _):
-            times = await race({OURS: ours, "a bare INSERT": insert}, rounds=50, each=20)
-        report("One append, against the floor", times, None)
+        def least():
+            return self.floor.append(0, next(users))
+
+        target = self.target(1.2, 1.5)
+        await self.run("One append", ours, theirs, target, None, least, rounds=100, each=20)
+        rivals = {OURS: ours, "a bare INSERT": lambda: self.floor.bare_insert(next(users))}
+        report("One append, against a bare INSERT", await race(rivals, rounds=50, each=20), None)
+
+        async with Store(self.url) as other:
+            elsewhere = await other.session(self.session.id)
+
+            @sets_up
+            async def overtaken():
+                await elsewhere.append(next(users))
+                return ours
+
+            job = "One append, after another process's"
+            await self.run(job, overtaken, theirs, None, rounds=30, each=10)
 
     async def crowd(self):
         async def ten(append, supply):
@@ -142,7 +160,9 @@ class Jobs:
             name: together([make(id).append for id in ids], self.supply(self.peers[name], "user"))
             for name, make in self.makers.items()
         }
-        times = await race({OURS: ours, **rivals}, rounds=7)
+        sharing = [partial(self.floor.append_sharing, int(id)) for id in ids]
+        rivals[FLOOR] = together(sharing, spoken("user"))
+        times = await race({OURS: ours, **rivals}, rounds=15)
         job = f"{CROWD} sessions, 10 appends each"
         report(job, times, self.target(10, 5), await longest_stall(ours))
 
@@ -160,7 +180,8 @@ class Jobs:
             return fresh
 
         rivals = {name: theirs(make) for name, make in self.makers.items()}
-        times = await race({OURS: ours, **rivals}, rounds=9)
+        rivals[FLOOR] = lambda: self.floor.append(int(next(self.ids)), *self.messages)
+        times = await race({OURS: ours, **rivals}, rounds=15)
         stall = await longest_stall(await ours())
         report("10,000 messages in one call", times, self.target(1, 1.5), stall)
 
@@ -247,6 +268,7 @@ async def main(kinds=("sqlite", "postgresql"), only=None):
             "p99",
             "Times faster",
             "Target",
+            "The floor is",
         )
         with databases(kind) as new_database:
             async with AsyncExitStack() as stack:

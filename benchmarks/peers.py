@@ -1,11 +1,8 @@
-"""The fastest other stores, each used in its fastest way, and a bare INSERT as the floor."""
+"""The fastest other stores, each used in its fastest way."""
 
-import json
 import uuid
 from contextlib import asynccontextmanager
 
-import aiosqlite
-import asyncpg
 import psycopg
 from agents import SQLiteSession
 from agents.extensions.memory import SQLAlchemySession
@@ -96,27 +93,3 @@ async def postgresql_peers(new_database):
     await engine.dispose()
     for connection in pool:
         await connection.close()
-
-
-@asynccontextmanager
-async def bare_statements(url, messages):
-    """The floor: one durable INSERT into a table with no index, and one trivial read.
-
-    Neither blocks the event loop, so on SQLite each is one trip to a thread.
-    """
-    if url.startswith("sqlite"):
-        db = await aiosqlite.connect(url.removeprefix("sqlite:///"), isolation_level=None)
-        await db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL")
-        run, mark = db.execute_fetchall, "?"
-    else:
-        db = await asyncpg.connect(url)
-        run, mark = lambda sql, values=(): db.fetch(sql, *values), "$1"
-    await run("CREATE TABLE t (body text)")
-
-    async def insert():
-        await run(f"INSERT INTO t VALUES ({mark})", (json.dumps(next(messages)),))
-
-    for _ in range(1_100):  # until SQLite's write-ahead log stops growing, which is slower
-        await insert()
-    yield insert, lambda: run("SELECT 1")
-    await db.close()

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from benchmarks.floors import floor
 from benchmarks.timing import databases, race, real_messages, row, sets_up, spoken, table
 from sessions import Compression, Store, Truncate
 from tests.support import data
@@ -18,7 +19,7 @@ from tests.support.chat import scalar
 BUDGET, BATCH = 8_000, 5_000
 SIZES = {
     "sqlite": "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
-    "postgresql": "SELECT pg_total_relation_size('sessions_events')",
+    "postgresql": "SELECT pg_total_relation_size('{}')",
 }
 
 
@@ -97,7 +98,12 @@ async def disk(kind, new_database):
             session = await store.new_session(format="anthropic" if name == "coding" else "openai")
             await session.append(*messages)
         size = sum(len(json.dumps(message, ensure_ascii=False).encode()) for message in messages)
-        row(name, kind, size // len(messages), await scalar(url, SIZES[kind]) / size)
+        cells = [await scalar(url, SIZES[kind].format("sessions_events")) / size]
+        if name == "chinese":
+            async with floor(url := new_database()) as least:
+                await least.append(2**62, *messages)  # a random id takes as many bytes
+            cells.append(await scalar(url, SIZES[kind].format("keyed")) / size)
+        row(name, kind, size // len(messages), *cells)
 
 
 def resident_megabytes():
@@ -137,7 +143,7 @@ async def main(messages=1_000_000, sessions=100_000):
     for kind in SIZES:
         with databases(kind) as new_database:
             await growth(kind, new_database, messages)
-    table("Conversations", "Database", "Bytes of JSON a message", "Size on disk ÷ JSON")
+    table("Conversations", "Database", "Bytes of JSON a message", "Size on disk ÷ JSON", "Floor")
     for kind in SIZES:
         with databases(kind) as new_database:
             await disk(kind, new_database)
