@@ -14,6 +14,8 @@ import asyncpg
 
 from sessions.messages.formats import FORMATS, accept
 
+_LEAST_ID = 2**62  # an id that is never reused is random, and takes this many bytes
+
 
 class Floor:
     """It checks each message, and commits it durably under the key (session, seq).
@@ -21,8 +23,8 @@ class Floor:
     It keeps no window, counts and repairs nothing, and can't be rewound or erased.
     """
 
-    def __init__(self, run, is_sqlite):
-        self._run, self._is_sqlite = run, is_sqlite
+    def __init__(self, db):
+        self._db, self._is_sqlite = db, isinstance(db, aiosqlite.Connection)
         self._heads, self._queue, self._flushing = Counter(), [], None
 
     async def bare_insert(self, message):
@@ -42,12 +44,12 @@ class Floor:
 
     async def context(self, session, ready):
         """One read for anything newer, and copies of messages that were chosen beforehand."""
-        await self._run("SELECT max(seq) FROM keyed WHERE session = $1", [session])
+        await self._run("SELECT max(seq) FROM keyed WHERE session = $1", [_LEAST_ID + session])
         return [message.copy() for message in ready]
 
     def _row(self, session, message):
         self._heads[session] += 1
-        return session, self._heads[session], accept(message, FORMATS["openai"])[0]
+        return _LEAST_ID + session, self._heads[session], accept(message, FORMATS["openai"])[0]
 
     async def _flush(self, earlier):
         if earlier:
@@ -62,28 +64,31 @@ class Floor:
             source, values = "VALUES " + ",".join(["(?,?,?)"] * len(rows)), [*chain(*rows)]
         elif len(rows) == 1:
             source, values = "VALUES ($1, $2, $3)", rows[0]
+        elif len(rows) > 256:
+            return await self._db.copy_records_to_table("keyed", records=rows)
         else:
             source = "SELECT * FROM unnest($1::int8[], $2::int8[], $3::text[])"
             values = zip(*rows, strict=True)
-        await self._run(f"INSERT INTO keyed {source}", values)
+        return await self._run(f"INSERT INTO keyed {source}", values)
+
+    def _run(self, sql, values):
+        if self._is_sqlite:
+            return self._db.execute_fetchall(sql.replace("$1", "?"), values)
+        return self._db.fetch(sql, *values)
 
 
 @asynccontextmanager
 async def floor(url):
-    if is_sqlite := url.startswith("sqlite"):
+    if url.startswith("sqlite"):
         db = await aiosqlite.connect(url.removeprefix("sqlite:///"), isolation_level=None)
         await db.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL")
     else:
         db = await asyncpg.connect(url)
-
-    def run(sql, values=()):
-        if is_sqlite:
-            return db.execute_fetchall(sql.replace("$1", "?"), values)
-        return db.fetch(sql, *values)
-
-    await run("CREATE TABLE bare (body text)")
-    await run("CREATE TABLE keyed (session int8, seq int8, body text, PRIMARY KEY (session, seq))")
+    await db.execute("CREATE TABLE bare (body text)")
+    await db.execute(
+        "CREATE TABLE keyed (session int8, seq int8, body text, PRIMARY KEY (session, seq))"
+    )
     try:
-        yield Floor(run, is_sqlite)
+        yield Floor(db)
     finally:
         await db.close()

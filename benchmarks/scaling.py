@@ -101,7 +101,7 @@ async def disk(kind, new_database):
         cells = [await scalar(url, SIZES[kind].format("sessions_events")) / size]
         if name == "chinese":
             async with floor(url := new_database()) as least:
-                await least.append(2**62, *messages)  # a random id takes as many bytes
+                await least.append(0, *messages)
             cells.append(await scalar(url, SIZES[kind].format("keyed")) / size)
         row(name, kind, size // len(messages), *cells)
 
