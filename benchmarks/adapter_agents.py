@@ -135,7 +135,7 @@ async def compare(new_database, quick):
                     make: await Side(make, stack).rival(job, items, **own)
                     for make, own in zip(makers, options, strict=True)
                 }
-                ours, peer = (await race(rivals, rounds=3 if quick else 15, each=3)).values()
+                ours, peer = (await race(rivals, rounds=3 if quick else 40, each=3)).values()
             means = [sum(times) / len(times) for times in (ours, peer)]
             row(name, len(items), ours.median, peer.median, peer.median / ours.median, *means)
 

@@ -74,7 +74,10 @@ def test_any_value_is_stored_exactly_or_refused_clearly(target):
 
 @pytest.mark.parametrize(
     "value",
-    [(1,), {1}, {1: 2}, float("nan"), Decimal(1), UUID(int=1), bytearray(1), 10**5000, count()],
+    [
+        *((1,), {1}, {1: 2}, float("nan"), Decimal(1), UUID(int=1), bytearray(1), count()),
+        *(10**5000, -(10**4299)),
+    ],
     ids=lambda value: type(value).__name__,
 )
 async def test_what_json_would_change_is_refused(value):
