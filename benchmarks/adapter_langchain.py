@@ -8,9 +8,10 @@ Every commit reaches the disk, on both sides, and both save at each step of a ru
 import asyncio
 from contextlib import AsyncExitStack
 from functools import partial
+from uuid import uuid4
 
 from benchmarks.side_by_side import OURS, main
-from benchmarks.timing import spoken
+from benchmarks.timing import sets_up, spoken
 
 # isort: split
 from langchain.agents import create_agent
@@ -57,9 +58,20 @@ def history(size):
     return convert_to_messages([next(replies if n % 2 else users) for n in range(size - 1)])
 
 
-async def turn(agent, is_async, messages):
-    arguments = {"messages": messages}, {"configurable": {"thread_id": "chat"}}
+async def turn(agent, is_async, messages, thread="chat"):
+    arguments = {"messages": messages}, {"configurable": {"thread_id": thread}}
     await (agent.ainvoke(*arguments) if is_async else asyncio.to_thread(agent.invoke, *arguments))
+
+
+def rival(agent, is_async, text, size):
+    """A short session is made anew for each turn, so that it stays short."""
+
+    @sets_up
+    async def anew():
+        await turn(agent, is_async, history(size), thread := uuid4().hex)
+        return partial(turn, agent, is_async, [text], thread)
+
+    return anew if size < 100 else partial(turn, agent, is_async, [text])
 
 
 async def measure(kind, new_url, size):
@@ -93,9 +105,9 @@ async def measure(kind, new_url, size):
                 rivals = agents | {OURS: ours}
                 yield (
                     f"{'ainvoke' if is_async else 'invoke'}, {job}",
-                    {name: partial(turn, each, is_async, [text]) for name, each in rivals.items()},
+                    {name: rival(each, is_async, text, size) for name, each in rivals.items()},
                 )
 
 
 if __name__ == "__main__":
-    main(__doc__, measure)
+    main(__doc__, measure, rounds=(60, 21))

@@ -88,7 +88,7 @@ async def profile(kind, url):
         warm = {"A context": (Session, "context"), "asking for anything newer": (Log, "current")}
         cold = {
             "A context, resuming": (Session, "context"),
-            "reading": (driver, "run"),
+            "reading": (driver, "in_one_go"),
             "decoding": (Snapshot, "then"),
         }
         many = {
