@@ -1,19 +1,21 @@
 """The rules that hold between steps, which no step can meet by itself."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from sessions.context.render import Rendered, Renderer, payloads_of
 from sessions.context.repair import Variant
 from sessions.messages.parts import COMPACTION
 from sessions.messages.steps import Step
 
+_ITEMS = attrgetter("items")
 _AS_USER = Variant(keep_system=False)
 
 
 def joined(steps: Sequence[Step], renderer: Renderer, strip: float) -> list[Rendered]:
     """The steps as they are shown side by side, with stand-ins where the user must speak."""
     format, shown = renderer.format, renderer.each(steps, strip)
-    if [each for each in shown if not each.items]:
+    if not all(map(_ITEMS, shown)):
         steps = [step for step, each in zip(steps, shown, strict=True) if each.items]
         shown = [each for each in shown if each.items]
     if not format.lists_system:

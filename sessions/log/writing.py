@@ -121,6 +121,6 @@ def _interval(snapshot: Snapshot) -> int:
 
 def _outlined(row: Row, snapshot: Snapshot) -> tuple[Row, Snapshot]:
     least = snapshot.window.trimmed(0)
-    listed = len(least.prompt) + least.size - least.unread
+    listed = size_of((*least.prompt, *least.steps))
     row = replace(row, outline=outline_of(snapshot, least))
     return row, replace(snapshot, unoutlined=0, outlined=listed)

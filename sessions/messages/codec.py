@@ -31,10 +31,8 @@ def encode(
     value: Any, what: str, refusal: type[SessionsError] = InvalidArgument
 ) -> tuple[str, Any]:
     """The text for a user's value, and a plain copy of it. SDK objects become their dumps."""
-    if small := _as_small_json(value):
-        return small
     value = plain(value)
-    if type(value) is _Dump and (small := _as_small_json(dict(value))):
+    if small := _as_small_json(value):
         return small
     text, copied = (check_shape(value, what) and _as_json(value)) or _tagged(
         value, _Tagger(what, refusal, MAX_NESTING)
@@ -55,7 +53,7 @@ def _as_small_json(value: Any) -> tuple[str, Any] | None:
 def _small_copy(value: Any, room: int) -> Any:
     """`room` is in characters. A container shares it out, which bounds size and depth alike."""
     kind = type(value)
-    if kind is dict and (share := room // (len(value) + 1)) > _LEAST_SHARE:
+    if (kind is dict or kind is _Dump) and (share := room // (len(value) + 1)) > _LEAST_SHARE:
         copied = value.copy()
         for key, inner in copied.items():
             if type(key) is not str or len(key) > share or key == EXACT_KEY:

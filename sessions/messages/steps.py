@@ -146,11 +146,7 @@ def extend(steps: list[Step], prompt: list[Message], messages: Iterable[Message]
         taken += 1
         if message.origin != "message":
             steps.append(Step.of((message,)))
-        elif (
-            message.role != "user"
-            and last >= 0
-            and steps[last]._continues_with(message, is_newest=last == len(steps) - 1)
-        ):
+        elif last >= 0 and steps[last]._continues_with(message, is_newest=last == len(steps) - 1):
             if not is_new:  # other windows share it
                 steps[last], is_new = Step.of(steps[last].messages, steps[last].clips), True
             steps[last]._take(message)

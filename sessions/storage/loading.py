@@ -62,8 +62,6 @@ async def read_news(
         return None
     head, erasures, erased_through = found[0]
     if known and known.erasures == erasures and 0 <= head - known.tip <= _CATCH_UP:
-        if head == known.tip:
-            return News(head, erasures, erased_through, Trail(known, []))
         newer = await read_rows(db, record, [(known.tip + 1, head)])
         if not any(row.kind in (rows.CHECKPOINT, rows.REWIND) for row in newer):
             return News(head, erasures, erased_through, Trail(known, newer))

@@ -39,12 +39,12 @@ class Log(Struct):
     @property
     def cached(self) -> Snapshot | None:
         """The session as last seen, which may be out of date."""
-        return self.cache.of(self.record.key).snapshot
+        return self.memory.snapshot
 
     @property
     def keep(self) -> int:
         """How many steps are worth holding in memory."""
-        return self.cache.of(self.record.key).keep
+        return self.memory.keep
 
     def on(self, db: Reader) -> "Log":
         return Log(db, self.record, self.cache)
@@ -55,7 +55,7 @@ class Log(Struct):
         If it has to be read afresh, that takes in the last `reach` characters of the branch.
         """
         record, cache = self.record, self.cache
-        known, restores = cache.of(record.key).snapshot, cache.restores
+        known, restores = self.cached, cache.restores
         standing = statements.lock if lock else statements.standing
         news = await self.db.in_one_go(lambda db: read_news(db, standing, record, known, reach))
         if news is None:
@@ -65,7 +65,7 @@ class Log(Struct):
             return await self.current(reach, lock=lock)
         if known and (news.head < known.tip or news.erasures < known.erasures):
             cache.note_restore()
-        memory = cache.of(record.key)
+        memory = self.memory
         latest = memory.snapshot
         if latest and latest.erasures == news.erasures and latest.tip >= news.head:
             return latest

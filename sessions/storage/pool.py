@@ -24,11 +24,11 @@ class Pool:
 
     def __init__(self, target: Target, spawn: Spawn) -> None:
         self._target, self._spawn, self.engine = target, spawn, target.engine()
-        self._is_single = is_single = isinstance(self.engine.pool, StaticPool)
-        self._slots = asyncio.Semaphore(1 if is_single else target.pool_size)
+        self._is_single = isinstance(self.engine.pool, StaticPool)
+        self._slots = asyncio.Semaphore(1 if self._is_single else target.pool_size)
         # Checking a connection out costs more than a query, so our own are pooled here instead.
         # Giving back a StaticPool's only one would roll back the application's work on it.
-        self._holds = target.is_own or is_single
+        self._holds = target.is_own or self._is_single
         self._idle: list[Driver] = []
         self.saw_uncommitted = False  # the only connection was in the application's transaction
 

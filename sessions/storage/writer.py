@@ -128,8 +128,7 @@ class _Lane:
                 continue
             own[0].log.cache.remember(key, own[-1].built.snapshot)
             for job in own:
-                if not job.outcome.done():
-                    job.outcome.set_result((job.built.snapshot.tip, job.built))
+                _settle(job, (job.built.snapshot.tip, job.built))
 
     def _put_aside(self, key: int, jobs: list[_Job], *, is_behind: bool) -> None:
         """Work on one session's jobs in a task of their own, so that they hold up no other."""

@@ -48,9 +48,7 @@ class Costs:
     def parts(self, parts: Sequence[Part]) -> int:
         tokens, count = 0, self._count
         for part in parts:
-            if type(part) is Text and not part.sealed:
-                tokens += count(part.text)
-            elif isinstance(part, Result):
+            if isinstance(part, Result):
                 tokens += self._framing.result + self.parts(part.content)
             elif isinstance(part, Media):
                 tokens += media_tokens(part, self._format)

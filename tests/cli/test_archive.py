@@ -135,8 +135,11 @@ def test_redaction_still_reaches_an_imported_summary(cli, library):
         (lambda r: r[39].update(window=[[39], [99]]), ["line 40", "not on its branch"]),
         (lambda r: r[39].update(window=[[39], [5], [5]]), ["line 40", "twice"]),
         (lambda r: r[39].update(window=[[5]]), ["line 40", "summary"]),
-        (lambda r: r.insert(2, {"$exact": [float("nan")]}), ["line 3"]),
-        (lambda r: r.insert(2, {"$exact": json.loads("[" * 600 + "]" * 600)}), ["line 3"]),
+        (lambda r: r.insert(2, {"$exact": [float("nan")]}), ["line 3", "damaged"]),
+        (
+            lambda r: r.insert(2, {"$exact": json.loads("[" * 600 + "]" * 600)}),
+            ["line 3", "damaged"],
+        ),
         (lambda r: r[40].update(to=40), ["line 41", "doesn't come before"]),
     ],
 )

@@ -286,12 +286,13 @@ async def test_changing_a_message_from_history_changes_nothing(session):
     assert (await session.history(limit=2))[0] == await session.message(2)
 
 
-async def test_a_crowds_appends_keep_their_order_behind_one_that_takes_the_lock(store):
+async def test_a_crowds_appends_keep_their_order_behind_one_that_takes_the_lock(store, monkeypatch):
+    monkeypatch.setattr("sessions.actions.appending._LARGE", 100)  # a larger one takes it
     chance = random.Random(0)
     for _ in range(12):
         sessions, tasks = [await store.new_session() for _ in range(8)], []
         for n in range(60):
-            appends = (each.append(user(str(n)), after=None if n else 0) for each in sessions)
+            appends = (each.append(user(str(n) if n else "x" * 100)) for each in sessions)
             tasks += map(asyncio.create_task, appends)
             for _ in range(chance.randrange(3)):
                 await asyncio.sleep(0)
