@@ -61,8 +61,9 @@ async def run(session):
 
 
 class Side:
-    def __init__(self, make, stack):
-        self.make, self.stack = make, stack
+    def __init__(self, make, stack, elsewhere):
+        """`elsewhere` makes sessions as another process would."""
+        self.make, self.stack, self.elsewhere = make, stack, elsewhere
 
     async def filled(self, items, **options):
         session = self.make(next(IDS), **options)
@@ -80,8 +81,22 @@ class Side:
         with held(made := self.make(next(IDS))):
             await turn(made)
 
-    async def rival(self, job, items, **options):
+    async def overtaken(self, job, items, **options):
+        session = await self.filled(items, **options)
+        other = self.elsewhere(session.session_id)
+        self.stack.enter_context(held(other))
+
+        @sets_up
+        async def after_another():
+            await add(other)
+            return partial(job, session)
+
+        return after_another
+
+    async def rival(self, job, items, is_overtaken=False, **options):
         job = getattr(self, job) if isinstance(job, str) else job
+        if is_overtaken:
+            return await self.overtaken(job, items, **options)
         if len(items) > NEWEST:
             return partial(job, await self.filled(items, **options))
 
@@ -109,31 +124,43 @@ async def compare(new_database, quick):
     short, long = await real_items(SHORT), await real_items(LONG // 10 if quick else LONG)
     whole = {"compression": Compression(enabled=False)}
     tuned = {"session_settings": {"limit": NEWEST}}
+    overtaken = {"is_overtaken": True}
+    calls = [
+        ("`add_items`", add),
+        (f"`get_items(limit={SHORT})`", newest),
+        ("`pop_item`", pop),
+        ("turn", turn),
+    ]
     jobs = [
         ("first turn", "first_turn", [], {}, {}),
         *(
             (name, job, items, {}, {})
             for items in (short, long)
-            for name, job in [
-                ("`add_items`", add),
-                (f"`get_items(limit={SHORT})`", newest),
-                ("`pop_item`", pop),
-                ("turn", turn),
-                ("turn, with a new object", "per_request"),
-            ]
+            for name, job in [*calls, ("turn, with a new object", "per_request")]
         ),
+        *(
+            (f"{name}, after another process's add", job, long, overtaken, overtaken)
+            for name, job in calls
+        ),
+        ("`pop_item`, nothing compressed", pop, long, whole, {}),
         ("turn, nothing compressed", turn, long, whole, {}),
         (f"turn, the peer reading {NEWEST}", turn, long, {}, tuned),
         ("`Runner.run`", run, short, {}, {}),
         (f"`Runner.run`, the peer reading {NEWEST}", run, long, {}, tuned),
+        ("The same, after another process's add", run, long, overtaken, overtaken | tuned),
+        (f"The same, both reading {NEWEST}", run, long, *[overtaken | tuned] * 2),
     ]
-    async with Store(new_database(), compression=Compression()) as store, AsyncExitStack() as outer:
-        makers = partial(AgentsSession, store=store), await peer_maker(new_database(), outer)
+    url = new_database()
+    async with Store(url, compression=Compression()) as store, AsyncExitStack() as outer:
+        second = await outer.enter_async_context(Store(url, compression=Compression()))
+        make_peer = await peer_maker(new_database(), outer)
+        makers = partial(AgentsSession, store=store), make_peer
+        others = partial(AgentsSession, store=second), make_peer
         for name, job, items, *options in jobs:
             async with AsyncExitStack() as stack:
                 rivals = {
-                    make: await Side(make, stack).rival(job, items, **own)
-                    for make, own in zip(makers, options, strict=True)
+                    make: await Side(make, stack, other).rival(job, items, **own)
+                    for make, other, own in zip(makers, others, options, strict=True)
                 }
                 ours, peer = (await race(rivals, rounds=3 if quick else 40, each=3)).values()
             means = [sum(times) / len(times) for times in (ours, peer)]
