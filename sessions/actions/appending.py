@@ -21,10 +21,9 @@ from sessions.messages.message import NO_EXTRA, micros_of, now
 from sessions.messages.parts import Json
 from sessions.storage import statements
 from sessions.storage.database import Pooled
+from sessions.storage.jobs import Outcome
 from sessions.storage.log import Log
-from sessions.storage.pool import acquire
 from sessions.storage.tables import escape
-from sessions.storage.writer import Outcome
 
 _MANY = 256  # messages; more are worked on in a thread, and not sent along with others' appends
 _LARGE = 2**20  # characters, likewise
@@ -58,7 +57,8 @@ async def append(
         extra = {**extra, "metadata": encode_object(metadata, "metadata")[1]}
     billed = None if usage is None else encode_object(usage, "usage")[1]
     writer, log = access.backend.writer, access.log
-    await acquire(writer.room, access.backend.database.timeout, "room in the write queue")
+    if not writer.room.take():
+        await writer.room.wait()
     try:
         drafts = _drafts(given, format, micros, extra, stored_key)
         change, is_many = _Append(log, stored_key, expect, after), len(given) > _MANY
@@ -130,7 +130,7 @@ class _Append(Struct):
         if self.after is not None and self.log.check(self.after, head) != head.tip:
             raise LookupError("What came after that event must be read first.")
         check_expected(self.log, head, self.expect)
-        return writing.messages(head, self.drafts, self.log.keep)
+        return writing.messages(head, self.drafts, _MANY)
 
     async def locked(self, log: Log, head: Snapshot) -> Written | int:
         if self.key:

@@ -24,11 +24,6 @@ class Memory:
         self.head = 0  # as last heard of, if that was after the snapshot was taken
         self.weight = 0
 
-    @property
-    def likely_current(self) -> Snapshot | None:
-        """The snapshot, unless it is known to be behind."""
-        return self.snapshot if self.snapshot and self.snapshot.tip >= self.head else None
-
 
 class Cache:
     def __init__(self, max_bytes: int = MAX_BYTES) -> None:

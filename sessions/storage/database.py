@@ -2,12 +2,13 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Protocol, TypeVar
 
 from sessions.errors import Busy, StorageError
 from sessions.storage.driver import Collided, Driver, Lost, Reads, Runner, Work
-from sessions.storage.pool import Pool, acquire
+from sessions.storage.pool import Pool
+from sessions.storage.slots import Slots
 from sessions.storage.statements import Statement, Values
 from sessions.storage.target import Target
 
@@ -25,7 +26,7 @@ class Database(ABC):
 
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout
-        self.tasks: set[asyncio.Task[Any]] = set()
+        self.tasks: set[asyncio.Future[Any]] = set()
 
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         return await self.read(lambda driver: driver.run(statement, batch))
@@ -57,6 +58,17 @@ class Database(ABC):
         task.add_done_callback(self._finished)
         return task
 
+    def hold_open(self) -> Callable[[], None]:
+        """For work in a caller's task: closing waits until the function returned is called."""
+        held = asyncio.get_running_loop().create_future()
+        self.tasks.add(held)
+
+        def finished() -> None:
+            self.tasks.discard(held)
+            held.set_result(None)
+
+        return finished
+
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self.tasks.discard(task)
         if not task.cancelled():
@@ -73,7 +85,7 @@ class Pooled(Database):
         is_sqlite = self.pool.engine.dialect.name == "sqlite"
         self.works_in_parallel = not is_sqlite
         # SQLite takes one writer at a time, and makes the others sleep and retry.
-        self._writing = asyncio.Lock() if is_sqlite else None
+        self._writing = Slots(1, self.timeout, "this Store's other writes") if is_sqlite else None
         self._rewrites = 0
 
     async def read(self, work: Work[T]) -> T:
@@ -86,10 +98,11 @@ class Pooled(Database):
         return await self.pool.run(work)
 
     async def write(self, work: Work[T]) -> T:
-        """Do work that writes. The caller must not be cancelled."""
+        """Do work that writes. If the caller is cancelled, it may or may not be done."""
         if self._writing is None:
             return await self.pool.run(work)
-        await acquire(self._writing, self.timeout, "this Store's other writes")
+        if not self._writing.take():
+            await self._writing.wait()
         try:
             return await self.pool.run(work)
         finally:

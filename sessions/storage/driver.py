@@ -54,6 +54,10 @@ class Claim(Struct, frozen=True):
     rows: list[Row]
 
 
+class Appender(Runner, Protocol):
+    async def append(self, claims: Sequence[Claim], now: int) -> set[int]: ...
+
+
 class Driver(ABC):
     """Runs statements on the driver's connection beneath one of SQLAlchemy's.
 
@@ -77,9 +81,9 @@ class Driver(ABC):
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         """The rows that the statement gives for each set of values, in one round trip."""
 
-    async def in_one_go(self, reads: Reads[T]) -> T:
-        """Do reads that depend on each other, with as few round trips as can be."""
-        return await reads(self)
+    async def in_one_go(self, work: Callable[[Appender], Coroutine[Any, Any, T]]) -> T:
+        """Run statements that depend on each other, with as few round trips as can be."""
+        return await work(self)
 
     @abstractmethod
     async def sql(self, text: str) -> list[Any]:

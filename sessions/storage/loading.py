@@ -63,9 +63,22 @@ async def read_news(
     head, erasures, erased_through = found[0]
     if known and known.erasures == erasures and 0 <= head - known.tip <= _CATCH_UP:
         newer = await read_rows(db, record, [(known.tip + 1, head)])
-        if not any(row.kind in (rows.CHECKPOINT, rows.REWIND) for row in newer):
+        if _only_adds(newer):
             return News(head, erasures, erased_through, Trail(known, newer))
     return News(head, erasures, erased_through, await read_trail(db, record, head, reach))
+
+
+async def read_since(db: Runner, tips: Mapping[int, int]) -> dict[int, list[Row]]:
+    """Each session's events after its tip, where a snapshot can simply go on with them."""
+    asked = [{"session": key, "first": at + 1, "last": at + _CATCH_UP} for key, at in tips.items()]
+    newer: dict[int, list[Row]] = {}
+    for *columns, key in await db.run(statements.owned_events_between, asked):
+        newer.setdefault(key, []).append(Row(*columns))
+    return {key: sorted(found) for key, found in newer.items() if _only_adds(found)}
+
+
+def _only_adds(events: list[Row]) -> bool:
+    return not any(row.kind in (rows.CHECKPOINT, rows.REWIND) for row in events)
 
 
 async def read_rows(db: Runner, record: Record, spans: Iterable[Span]) -> list[Row]:

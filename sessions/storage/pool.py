@@ -12,6 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from sessions.errors import Busy, SessionsError
 from sessions.storage.driver import Driver, Unreachable, Work
 from sessions.storage.postgres import Postgres
+from sessions.storage.slots import Slots
 from sessions.storage.sqlite import SQLite
 from sessions.storage.target import Target
 
@@ -25,7 +26,8 @@ class Pool:
     def __init__(self, target: Target, spawn: Spawn) -> None:
         self._target, self._spawn, self.engine = target, spawn, target.engine()
         self._is_single = isinstance(self.engine.pool, StaticPool)
-        self._slots = asyncio.Semaphore(1 if self._is_single else target.pool_size)
+        size = 1 if self._is_single else target.pool_size
+        self._slots = Slots(size, target.timeout, "a connection of the pool")
         # Checking a connection out costs more than a query, so our own are pooled here instead.
         # Giving back a StaticPool's only one would roll back the application's work on it.
         self._holds = target.is_own or self._is_single
@@ -33,7 +35,8 @@ class Pool:
         self.saw_uncommitted = False  # the only connection was in the application's transaction
 
     async def run(self, work: Work[T]) -> T:
-        await acquire(self._slots, self._target.timeout, "a connection of the pool")
+        if not self._slots.take():
+            await self._slots.wait()
         driver = self._idle.pop() if self._idle else await self._check_out()
         was_cancelled = False
         try:
@@ -118,20 +121,6 @@ class Pool:
                 f"{str(cause).rstrip('.') or type(cause).__name__}. Check the address, the "
                 "permissions, and that any server is running."
             ) from cause
-
-
-async def acquire(lock: asyncio.Lock | asyncio.Semaphore, timeout: float, what: str) -> None:
-    if not lock.locked():  # a timeout is slow to set up
-        await lock.acquire()
-        return
-    try:
-        async with asyncio.timeout(timeout):
-            await lock.acquire()
-    except TimeoutError:
-        raise Busy(
-            f"Waited {timeout:g} s for {what}. Nothing was saved. Slow down and retry, or give "
-            "the Store a longer timeout."
-        ) from None
 
 
 async def driver_of(connection: AsyncConnection, timeout: float) -> Driver:

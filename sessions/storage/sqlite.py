@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from typing import Any, TypeVar
@@ -12,7 +12,7 @@ from msgspec import Struct
 from sqlalchemy import Dialect
 
 from sessions.errors import Busy, StorageError
-from sessions.storage.driver import COLUMNS, Claim, Driver, Duplicate, Lost, Reads
+from sessions.storage.driver import COLUMNS, Appender, Claim, Driver, Duplicate, Lost
 from sessions.storage.statements import Statement, Values
 from sessions.storage.tables import events, sessions
 
@@ -32,32 +32,15 @@ class SQLite(Driver):
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         return await self.in_one_go(lambda db: db.run(statement, batch))
 
-    async def in_one_go(self, reads: Reads[T]) -> T:
-        return await self._in_thread(lambda db: _InThread(db, self.dialect).finish(reads))
+    async def in_one_go(self, work: Callable[[Appender], Coroutine[Any, Any, T]]) -> T:
+        dialect, has_begun = self.dialect, self._has_begun
+        return await self._in_thread(lambda db: _finish(work(_InThread(db, dialect, has_begun))))
 
     async def sql(self, text: str) -> list[Any]:
         return await self._in_thread(lambda db: db.execute(text).fetchall())
 
     async def append(self, claims: Sequence[Claim], now: int) -> set[int]:
-        def store(db: sqlite3.Connection) -> set[int]:
-            won = []
-            for claim in claims:
-                move = claim.rows[-1].seq, now, claim.session, claim.head, claim.erasures
-                if db.execute(_CLAIM, move).rowcount:
-                    won.append(claim)
-            _insert(db, won)
-            return {claim.session for claim in won}
-
-        def commit(db: sqlite3.Connection) -> set[int]:
-            _begin(db)
-            try:
-                won = store(db)
-                db.execute("COMMIT")
-                return won
-            finally:
-                _clear(db)
-
-        return await self._in_thread(store if self._has_begun else commit)
+        return await self.in_one_go(lambda db: db.append(claims, now))
 
     async def join(self) -> None:
         def begin(db: sqlite3.Connection) -> bool:
@@ -166,6 +149,7 @@ class _InThread(Struct):
 
     db: sqlite3.Connection
     dialect: Dialect
+    has_begun: bool
 
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         sql, arguments = statement.bind(self.dialect, batch)
@@ -174,13 +158,26 @@ class _InThread(Struct):
             found += self.db.execute(sql, each).fetchall()
         return found
 
-    def finish(self, reads: Reads[T]) -> T:
+    async def append(self, claims: Sequence[Claim], now: int) -> set[int]:
+        db = self.db
+        if self.has_begun:
+            return _store(db, claims, now)
+        _begin(db)
         try:
-            reads(self).send(None)
-        except StopIteration as finished:
-            result: T = finished.value
-            return result
-        raise RuntimeError("Reads done in one go awaited something other than their runner.")
+            won = _store(db, claims, now)
+            db.execute("COMMIT")
+            return won
+        finally:
+            _clear(db)
+
+
+def _finish(work: Coroutine[Any, Any, T]) -> T:
+    try:
+        work.send(None)
+    except StopIteration as finished:
+        result: T = finished.value
+        return result
+    raise RuntimeError("Work done in one go awaited something other than its runner.")
 
 
 def _is_always_open(db: sqlite3.Connection) -> bool:
@@ -233,6 +230,16 @@ _INSERT = f"INSERT OR FAIL INTO {events.name} ({', '.join(COLUMNS)}) VALUES "
 _MARKS = ["nullif(?, -1)" if events.c[name].nullable else "?" for name in COLUMNS]
 _VALUES = f"({', '.join(_MARKS)})"
 _AT_ONCE = 64 * len(COLUMNS)
+
+
+def _store(db: sqlite3.Connection, claims: Sequence[Claim], now: int) -> set[int]:
+    won, execute = [], db.cursor().execute
+    for claim in claims:
+        move = claim.rows[-1].seq, now, claim.session, claim.head, claim.erasures
+        if execute(_CLAIM, move).rowcount:
+            won.append(claim)
+    _insert(db, won)
+    return {claim.session for claim in won}
 
 
 def _insert(db: sqlite3.Connection, claims: list[Claim]) -> None:

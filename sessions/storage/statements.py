@@ -174,6 +174,7 @@ def _greatest(element: _Greatest, compiler: SQLCompiler, **options: Any) -> str:
 
 
 events_between = Statement(lambda: _rows.where(_in_range))
+owned_events_between = Statement(lambda: _rows.add_columns(e.session).where(_in_range))
 newest_events = Statement(
     lambda: (
         _rows.add_columns(a.metadata)

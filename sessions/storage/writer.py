@@ -1,44 +1,28 @@
 """Committing changes to sessions.
 
-A plain append is built on the cached snapshot and sent with every other one that is waiting, in
-one round trip that checks that each session still stands there. One that fails that check catches
-up with the session and goes again. If it fails twice it is built under the session's lock, as is
-every other kind of change.
+A change that needs no reading is built on the cached snapshot, and shares a commit with every
+other that is waiting. One that can't be stored that way is built under its session's lock.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
-
-from msgspec import Struct
+from collections.abc import Awaitable
 
 from sessions.errors import Busy, SessionNotFound, StorageError
 from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
 from sessions.messages.message import now
+from sessions.storage.bids import Bid, send
 from sessions.storage.cache import Cache
 from sessions.storage.database import Database, Pooled
 from sessions.storage.driver import Claim, Collided, Driver, Lost, Unreachable
+from sessions.storage.jobs import Change, Job, Outcome, Shortcut, fail
 from sessions.storage.log import Log
-
-# Builds a change under the session's lock. A seq in its place is reported, and nothing is written.
-Change = Callable[[Log, Snapshot], Awaitable[Written | int]]
-Shortcut = Callable[[Snapshot], Written]
-Outcome = tuple[int, Written]  # the seq to report, and what was written
+from sessions.storage.slots import Slots
 
 MAX_WAITING = 512  # appends in the queue; further ones wait outside it
 _AT_ONCE = 2048  # rows to a statement: encoding them holds the event loop
 _EVERYONES = (Busy, Lost, Unreachable, SessionNotFound)  # faults that no one job caused
-
-
-class _Job(Struct):
-    log: Log
-    change: Change
-    shortcut: Shortcut | None
-    outcome: asyncio.Future[Outcome]
-    built: Written = Written([], Snapshot())  # by the shortcut
-    has_caught_up: bool = False
-    unconfirmed: list[Row] | None = None  # sent on a connection that broke
 
 
 class Writer:
@@ -48,19 +32,21 @@ class Writer:
         if isinstance(database, Pooled):
             # With two, one lane's commit is built while the other's is stored.
             self._lanes = [_Lane(database) for _ in range(2 if database.works_in_parallel else 1)]
-        self.room = asyncio.Semaphore(MAX_WAITING)
+        self.room = Slots(MAX_WAITING, database.timeout, "room in the write queue")
 
     def write(
         self, log: Log, change: Change, shortcut: Shortcut | None = None
     ) -> Awaitable[Outcome]:
-        """`shortcut` builds the same change without reading anything, or raises."""
-        job = _Job(log, change, shortcut, asyncio.get_running_loop().create_future())
+        job = Job(log, change, shortcut, asyncio.get_running_loop().create_future())
         if not self._lanes:
             return self._write_alone(job)
-        self._lanes[log.record.key % len(self._lanes)].enqueue([job])  # keys are random
+        lane = self._lanes[log.record.key % len(self._lanes)]  # keys are random
+        if lane.is_quiet:
+            return lane.commit_at_once(job)
+        lane.enqueue([job])
         return job.outcome
 
-    async def _write_alone(self, job: _Job) -> Outcome:
+    async def _write_alone(self, job: Job) -> Outcome:
         await _commit_locked(self._database, [job])
         return await job.outcome
 
@@ -70,98 +56,128 @@ class _Lane:
 
     def __init__(self, database: Pooled) -> None:
         self._database = database
-        self._queue: list[_Job] = []
+        self._queue: list[Job] = []
         self._is_flushing = False
-        self._set_aside: dict[int, list[_Job]] = {}  # by session: what waits behind a slow job
+        self._set_aside: dict[int, list[Job]] = {}  # by session: what waits behind a slow job
+        self._last_shared_by = 0  # jobs
 
-    def enqueue(self, jobs: list[_Job]) -> None:
+    @property
+    def is_quiet(self) -> bool:
+        """Whether a job is likely to have its commit to itself."""
+        return not self._is_flushing and self._last_shared_by < 2
+
+    async def commit_at_once(self, job: Job) -> Outcome:
+        """In the caller's own task, which spares starting one."""
+        self._is_flushing, finished = True, self._database.hold_open()
+        try:
+            await self._commit_together([job])
+        except BaseException:
+            job.outcome.cancel()
+            raise
+        finally:
+            self._is_flushing = False
+            self.enqueue([])
+            finished()
+        return await job.outcome
+
+    def enqueue(self, jobs: list[Job]) -> None:
         self._queue += jobs
-        if not self._is_flushing:
+        if self._queue and not self._is_flushing:
             self._is_flushing = True
             self._database.spawn(self._flush())
 
     async def _flush(self) -> None:
-        jobs: list[_Job] = []
+        jobs: list[Job] = []
         try:
             while self._queue:
                 jobs, self._queue = self._queue, []
+                self._last_shared_by = len(jobs)
                 await self._commit_together(jobs)
         except BaseException as error:
-            _fail([*jobs, *self._queue], error)
+            fail([*jobs, *self._queue], error)
             self._queue = []
             raise
         finally:
             self._is_flushing = False
 
-    async def _commit_together(self, jobs: list[_Job]) -> None:
-        by_session: dict[int, list[_Job]] = {}
+    async def _commit_together(self, jobs: list[Job]) -> None:
+        if not (bids := self._bids(jobs)):
+            return
+        fault = None
+        try:
+            await self._database.write(lambda driver: driver.in_one_go(lambda db: send(db, bids)))
+        except Exception as error:
+            fault = error
+        for bid in bids:
+            if bid.is_won:
+                last = bid.jobs[-1]
+                last.log.cache.remember(bid.key, last.built.snapshot.within(bid.keep))
+                for job in bid.jobs:
+                    job.settle((job.built.snapshot.tip, job.built))
+            elif isinstance(fault, Busy | Unreachable) and not isinstance(fault, Collided):
+                fail(bid.jobs, fault)
+            else:  # under the lock, any other fault falls on the job that caused it
+                if isinstance(fault, Lost) and bid.claim:
+                    for job in bid.jobs:
+                        job.unconfirmed = job.built.rows
+                self._put_aside(bid.key, bid.jobs, is_behind=not fault)
+
+    def _bids(self, jobs: list[Job]) -> list[Bid]:
+        """A session's jobs that can't bid are put aside."""
+        by_session: dict[int, list[Job]] = {}
         for job in jobs:
             if not job.outcome.cancelled():
                 by_session.setdefault(job.log.record.key, []).append(job)
-        claims: list[Claim] = []
+        bids = []
         for key, own in by_session.items():
-            base = own[0].log.memory.likely_current
+            memory = own[0].log.memory
             if key in self._set_aside:
                 self._set_aside[key] += own
-            elif base and (claim := _claim(key, base, own)):
-                claims.append(claim)
+            elif not (base := memory.snapshot):
+                self._put_aside(key, own, is_behind=True)
             else:
-                self._put_aside(key, own, is_behind=not base)
-        if not claims:
-            return
-        won: set[int] | None = None
-        try:
-            won = await self._database.write(lambda driver: driver.append(claims, now()))
-        except Exception as error:
-            sent = [job for claim in claims for job in by_session[claim.session]]
-            if isinstance(error, Lost):
-                for job in sent:
-                    job.unconfirmed = job.built.rows
-            elif isinstance(error, Busy | Unreachable) and not isinstance(error, Collided):
-                _fail(sent, error)
-                return
-            # Under their locks, any other fault falls on the job that caused it.
-        for claim in claims:
-            key, own = claim.session, by_session[claim.session]
-            if not (won and key in won):
-                self._put_aside(key, own, is_behind=won is not None)
-                continue
-            own[0].log.cache.remember(key, own[-1].built.snapshot)
-            for job in own:
-                _settle(job, (job.built.snapshot.tip, job.built))
+                bid = Bid(key, own, base, memory.keep)
+                if _can_bid(own) if base.tip < memory.head else bid.build():
+                    bids.append(bid)
+                else:
+                    self._put_aside(key, own, is_behind=False)
+        return bids
 
-    def _put_aside(self, key: int, jobs: list[_Job], *, is_behind: bool) -> None:
+    def _put_aside(self, key: int, jobs: list[Job], *, is_behind: bool) -> None:
         """Work on one session's jobs in a task of their own, so that they hold up no other."""
 
         async def run() -> None:
             again = []
             try:
-                if is_behind and all(job.shortcut and not job.has_caught_up for job in jobs):
-                    again = await _caught_up(jobs)
+                if is_behind and _can_bid(jobs) and not any(job.has_reloaded for job in jobs):
+                    again = await _reloaded(jobs)
                 else:
                     await _commit_locked(self._database, jobs)
             finally:
                 later, self._queue = again + self._set_aside.pop(key) + self._queue, []
-                if later:
-                    self.enqueue(later)
+                self.enqueue(later)
 
         self._set_aside[key] = []
         self._database.spawn(run())
 
 
-async def _caught_up(jobs: list[_Job]) -> list[_Job]:
+def _can_bid(jobs: list[Job]) -> bool:
+    return all(job.shortcut for job in jobs)
+
+
+async def _reloaded(jobs: list[Job]) -> list[Job]:
     """The jobs to send again. That takes fewer round trips than a lock, and shares a commit."""
     try:
         await jobs[0].log.current()
     except BaseException as error:
-        _fail(jobs, error)
+        fail(jobs, error)
         raise
     for job in jobs:
-        job.has_caught_up = True
+        job.has_reloaded = True
     return jobs
 
 
-async def _commit_locked(database: Database, jobs: list[_Job]) -> None:
+async def _commit_locked(database: Database, jobs: list[Job]) -> None:
     log = jobs[0].log
     try:
         outcomes, snapshot = await database.transaction(lambda db: _apply(db, jobs))
@@ -170,32 +186,17 @@ async def _commit_locked(database: Database, jobs: list[_Job]) -> None:
             for job in jobs:
                 await _commit_locked(database, [job])
         else:
-            _fail(jobs, error)
+            fail(jobs, error)
         return
     except BaseException as error:
-        _fail(jobs, error)
+        fail(jobs, error)
         raise
     log.cache.remember(log.record.key, snapshot)
     for job, outcome in zip(jobs, outcomes, strict=True):
-        _settle(job, outcome)
+        job.settle(outcome)
 
 
-def _claim(key: int, snapshot: Snapshot, jobs: list[_Job]) -> Claim | None:
-    """Build one session's jobs on the snapshot, if all of them can be."""
-    claim = Claim(key, snapshot.tip, snapshot.erasures, [])
-    for job in jobs:
-        if job.shortcut is None:
-            return None
-        try:
-            job.built = job.shortcut(snapshot)
-        except Exception:  # the snapshot may be stale, so this is no verdict yet
-            return None
-        snapshot = job.built.snapshot
-        claim.rows.extend(job.built.rows)
-    return claim
-
-
-async def _apply(driver: Driver, jobs: list[_Job]) -> tuple[list[Outcome | Exception], Snapshot]:
+async def _apply(driver: Driver, jobs: list[Job]) -> tuple[list[Outcome | Exception], Snapshot]:
     log = jobs[0].log.on(driver)
     snapshot = await log.current(lock=True)
     outcomes: list[Outcome | Exception] = []
@@ -231,25 +232,3 @@ async def store(driver: Driver, key: int, base: Snapshot, made: Written) -> None
 
 async def _is_stored(log: Log, head: Snapshot, row: Row) -> bool:
     return row.seq <= head.tip and await log.rows([(row.seq, row.seq)]) == [row]
-
-
-def _settle(job: _Job, outcome: Outcome | BaseException) -> None:
-    if job.outcome.done():
-        return
-    if isinstance(outcome, asyncio.CancelledError):
-        job.outcome.cancel()
-    elif isinstance(outcome, BaseException):
-        job.outcome.set_exception(outcome)
-    else:
-        job.outcome.set_result(outcome)
-
-
-def _fail(jobs: list[_Job], error: BaseException) -> None:
-    for job in jobs:
-        # The cause may say that nothing was saved, which can't be known of an unconfirmed job.
-        if job.unconfirmed and isinstance(error, StorageError) and not isinstance(error, Lost):
-            lost = Lost("it broke, and the write could not be looked up afterwards")
-            lost.__cause__ = error
-            _settle(job, lost)
-        else:
-            _settle(job, error)

@@ -8,7 +8,7 @@ from sessions.actions.rewinding import pop
 from sessions.storage.cache import Cache
 from sessions.storage.database import Database
 from sessions.storage.postgres import Postgres
-from sessions.storage.sqlite import SQLite
+from sessions.storage.sqlite import SQLite, _InThread
 from tests.formats.build import assistant, calls, result, system, user
 from tests.support.chat import small_talk, texts
 
@@ -29,7 +29,7 @@ def trips(monkeypatch):
 
     note(Database, "transaction")
     note(Postgres, "append")
-    note(SQLite, "append")
+    note(_InThread, "append")
     note(SQLite, "_in_thread")
     return made
 
@@ -125,6 +125,44 @@ async def test_a_cold_context_is_one_trip_to_sqlites_thread(tmp_path, trips):
         trips.clear()
         assert (await session.context(budget=300)).system_prompt == "Be brief."
         assert trips == ["_in_thread"]
+
+
+@pytest.mark.parametrize("target", ["sqlite"], indirect=True)
+async def test_a_write_after_another_stores_is_one_trip_to_sqlites_thread(session, target, trips):
+    await session.append(user("first"))
+    async with Store(target) as other:
+        theirs = await other.session(session.id)
+        for write in (lambda: session.append(user("ours")), lambda: session.label("here")):
+            await theirs.append(user("theirs"))
+            trips.clear()
+            await write()
+            assert trips.count("_in_thread") == 1
+    assert await texts(session) == ["first", "theirs", "ours", "theirs"]
+
+
+@pytest.mark.parametrize("missed", ["append", "many", "rewind", "compress", "redact", "state"])
+async def test_sessions_that_catch_up_together_see_what_a_new_store_sees(store, target, missed):
+    changes = {
+        "append": lambda session: session.append(*calls("a")),
+        "many": lambda session: session.append(*small_talk(700)),
+        "rewind": lambda session: session.rewind(4),
+        "compress": lambda session: session.compress(Truncate(keep=4)),
+        "redact": lambda session: session.redact(3),
+        "state": lambda session: session.update_state({"seat": "4A"}),
+    }
+    sessions = [await store.new_session() for _ in range(6)]
+    await asyncio.gather(*(each.append(*small_talk(10)) for each in sessions))
+    async with Store(target) as other:
+        for each in sessions[::2]:
+            await changes[missed](await other.session(each.id))
+    await asyncio.gather(*(each.append(result("a", "42")) for each in sessions))
+
+    async with Store(target) as fresh:
+        for each in sessions:
+            afresh = await fresh.session(each.id)
+            assert await each.context() == await afresh.context()
+            assert await each.state() == await afresh.state()
+            assert (await texts(each)).count("42") == 1
 
 
 async def test_a_counter_of_fractions_leaves_the_session_readable(target):

@@ -130,6 +130,33 @@ async def test_p3_cancelled_calls_leave_no_connection_or_lock_held(target, engin
     assert await ledger.audit(target) == Audit()
 
 
+async def test_a_cancelled_append_is_never_stored_after_a_later_one(target, engine):
+    async with Store(target) as store:
+        session = await store.new_session("chat")
+        async with engine.begin() as connection:
+            await (await store.using(connection).session("chat")).append(user("holder"))
+            with pytest.raises(TimeoutError):
+                # By then SQLite tries for the lock so rarely that the later append gets it first.
+                await asyncio.wait_for(session.append(user("cancelled")), 0.35)
+            later = asyncio.create_task(session.append(user("later")))
+            await asyncio.sleep(0.01)
+        await later
+    async with Store(target) as store:
+        assert (await texts(await store.session("chat")))[-1] == "later"
+
+
+async def test_closing_waits_for_the_appends_under_way(target):
+    store = Store(target)
+    session = await store.new_session("chat")
+    appends = [asyncio.create_task(session.append(user(text))) for text in "abc"]
+    await asyncio.sleep(0)
+    await store.close()
+
+    async with Store(target) as reopened:
+        assert all(each.done() for each in appends)
+        assert await texts(await reopened.session("chat")) == ["a", "b", "c"]
+
+
 @types.coroutine
 def cancelled_at(call, awaits):
     """Run a call, with its task cancelled as it suspends after that many other times."""

@@ -1,0 +1,68 @@
+"""Committing changes with no lock: each is built on a snapshot, and stored if that still stands."""
+
+from msgspec import Struct
+
+from sessions.log.rows import Row
+from sessions.log.snapshot import Snapshot
+from sessions.messages.message import now
+from sessions.storage.driver import Appender, Claim
+from sessions.storage.jobs import Job
+from sessions.storage.loading import read_since
+
+
+class Bid(Struct):
+    """One session's share of a commit."""
+
+    key: int
+    jobs: list[Job]
+    base: Snapshot
+    keep: int  # steps worth holding in memory
+    claim: Claim | None = None  # None while the base is known to be behind
+    is_won: bool = False
+
+    def build(self) -> bool:
+        """False unless every job can be built on the base."""
+        snapshot, rows = self.base, list[Row]()
+        for job in self.jobs:
+            if job.shortcut is None or job.outcome.cancelled():  # a later one may be stored by now
+                return False
+            try:
+                job.built = job.shortcut(snapshot)
+            except Exception:  # the snapshot may be stale, so this is no verdict yet
+                return False
+            snapshot = job.built.snapshot
+            rows += job.built.rows
+        self.claim = Claim(self.key, self.base.tip, self.base.erasures, rows)
+        return True
+
+
+async def send(db: Appender, bids: list[Bid]) -> None:
+    """Store what can be. A bid that is behind reads what it missed, and goes once more."""
+    if behind := [bid for bid in bids if not bid.claim]:
+        await _catch_up(db, behind)
+    if lost := await _append(db, bids):
+        await _catch_up(db, lost)
+        await _append(db, lost)
+
+
+async def _append(db: Appender, bids: list[Bid]) -> list[Bid]:
+    """Returns those whose claims no longer held."""
+    claims = [bid.claim for bid in bids if bid.claim]
+    won = await db.append(claims, now()) if claims else set()
+    lost = []
+    for bid in bids:
+        if bid.key in won:
+            bid.is_won = True
+        elif bid.claim:
+            bid.claim = None
+            lost.append(bid)
+    return lost
+
+
+async def _catch_up(db: Appender, bids: list[Bid]) -> None:
+    """Erasures need no asking after, since the claim fails if there was one."""
+    missed = await read_since(db, {bid.key: bid.base.tip for bid in bids})
+    for bid in bids:
+        if bid.key in missed:
+            bid.base = bid.base.then(missed[bid.key])
+            bid.build()
