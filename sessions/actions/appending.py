@@ -22,7 +22,7 @@ from sessions.messages.parts import Json
 from sessions.storage import statements
 from sessions.storage.database import Pooled
 from sessions.storage.jobs import Outcome
-from sessions.storage.log import Log
+from sessions.storage.log import EVERYTHING, Log
 from sessions.storage.tables import escape
 
 _MANY = 256  # messages; more are worked on in a thread, and not sent along with others' appends
@@ -130,7 +130,7 @@ class _Append(Struct):
         if self.after is not None and self.log.check(self.after, head) != head.tip:
             raise LookupError("What came after that event must be read first.")
         check_expected(self.log, head, self.expect)
-        return writing.messages(head, self.drafts, _MANY)
+        return writing.messages(head, self.drafts, EVERYTHING)  # the writer trims
 
     async def locked(self, log: Log, head: Snapshot) -> Written | int:
         if self.key:

@@ -12,6 +12,7 @@ from sessions.log.snapshot import Snapshot
 from sessions.messages.codec import copy
 from sessions.messages.formats import FORMATS
 from sessions.messages.message import Message
+from sessions.messages.parts import Json
 from sessions.storage import statements
 from sessions.storage.loading import PAGE
 from sessions.storage.log import EVERYTHING, Log
@@ -31,20 +32,23 @@ class Alternative:
         return self.message.seq
 
 
-async def history(
-    log: Log, limit: int | None, before: int | None, at: int | None, *, may_share: bool = False
-) -> list[Message]:
-    """`may_share` is for a caller that hands out only copies, as `payload` gives."""
+async def history(log: Log, limit: int | None, before: int | None, at: int | None) -> list[Message]:
     count = (at if limit is None else limit) or 0  # there are no more messages than events
     if before is None and (at is None or 0 < at < EVERYTHING) and 0 < count <= PAGE:
         if held := await log.held_messages(count, at):
-            return held if may_share else list(map(_detached, held))
+            return list(map(_detached, held))
         if found := await log.newest_messages(count, at):
             return found
     head = await log.current()
     spans = (await log.branches(head)).backwards(head.tip if at is None else log.check(at, head))
     end = head.tip if before is None else before - 1
     return await messages_in(log, ((first, min(last, end)) for first, last in spans), limit)
+
+
+async def newest_payloads(log: Log, limit: int) -> list[Json]:
+    """Those of `history`, with no message parsed where that can be spared."""
+    found = await log.newest_payloads(limit) if 0 < limit <= PAGE else None
+    return found or [message.payload for message in await history(log, limit, None, None)]
 
 
 def _detached(message: Message) -> Message:

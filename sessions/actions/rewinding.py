@@ -104,6 +104,8 @@ async def rewind(
 async def pop(access: Access) -> Message | None:
     """Rewind past the branch's newest message, and return it."""
     popped = None
+    if not ((seen := access.log.cached) and seen.taken_back()):
+        await access.log.current()  # others may have added a message that needs no more reading
 
     def shortcut(head: Snapshot) -> Written:
         nonlocal popped

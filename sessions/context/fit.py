@@ -15,7 +15,7 @@ from sessions.context.window import Steps
 from sessions.errors import InvalidArgument
 from sessions.limits import check_count
 from sessions.messages.codec import encode, sendable
-from sessions.messages.steps import Step, always_kept, last_index, size_of
+from sessions.messages.steps import Step, always_kept, last_index, size_of, standing_out
 from sessions.tokens.cost import PER_REQUEST
 
 
@@ -104,7 +104,8 @@ class Fitter:
         steps, render = window.steps, self.renderer.render
         if room == inf:
             return self._joined(list(steps), strip)
-        taken = [at for at, step in enumerate(steps) if step.kind == "summary" and at not in kept]
+        taken = [at for at, each in standing_out(steps) if each.kind == "summary"]
+        taken = [at for at in taken if at not in kept]
         placed = kept.union(taken)
         left = room - sum([render(steps[at], strip).tokens for at in placed])
         for at in range(len(steps) - 1, window.tail - 1, -1) if left >= 0 else ():

@@ -50,9 +50,13 @@ def is_sound(step: Step, format: Format) -> bool:
     if step.kind not in ("user", "assistant") or step.waiting or step.clips:
         return False
     for message in step.messages:
-        if message.format != format.name or not format.is_sound(message.raw, message.parts):
+        is_intact = message.format == format.name and not (message.extra and message.erased)
+        if not (is_intact and format.is_sound(message.raw, message.parts)):
             return False
-    return len(step.messages) == 1 or len(step.messages) == 1 + len(step.messages[0].calls)
+    if len(step.messages) == 1:
+        return True
+    kinds = [type(part) for message in step.messages for part in message.parts]
+    return kinds.count(Call) == kinds.count(Result)
 
 
 def repair(step: Step, format: Format, variant: Variant) -> list[Shown]:

@@ -28,11 +28,15 @@ class Steps(Struct, frozen=True):
         return next((step for step in self.steps if step.kind == "summary"), None)
 
     def then(self, messages: Iterable[Message]) -> "Steps":
-        steps: list[Step] = list(self.steps)
-        system: list[Message] = []
-        taken = extend(steps, system, messages)
+        last = max(last_index(self.steps), 0)  # no step before it can change
+        end, system = list(self.steps[last:]), list[Message]()
+        taken = extend(end, system, messages)
+        if self.steps and end[0] is self.steps[last]:  # one copy of a long window, and not two
+            steps = self.steps + tuple(end[len(self.steps) - last :])
+        else:
+            steps = self.steps[:last] + tuple(end)
         prompt = (*self.prompt, *(Step.of([each]) for each in system)) if system else self.prompt
-        return Steps(prompt, tuple(steps), self.tail, self.unread, self.size + taken)
+        return Steps(prompt, steps, self.tail, self.unread, self.size + taken)
 
     def run_to(self, last: int, count: int) -> list[Message]:
         """The window's last messages, up to `count`, while their seqs count down from `last`."""
@@ -53,7 +57,7 @@ class Steps(Struct, frozen=True):
         if earlier := last.messages[:-1]:
             steps += (Step.of(earlier, last.clips),)
         if self.unread:  # what is always kept in the message's place must have been read
-            kinds = {step.kind for step in steps[self.tail :]}
+            kinds = (steps[at].kind for at in range(len(steps) - 1, self.tail - 1, -1))
             is_newest_of_kind = last.kind in ("user", "system") and last.kind not in kinds
             if last_index(steps) < self.tail or is_newest_of_kind or last.compacts:
                 return None

@@ -39,13 +39,17 @@ class Row(Struct, frozen=True, gc=False, order=True):
 
 
 def fields(row: Row) -> Json:
-    if row.version > VERSION:
+    return decoded(row.seq, row.version, row.body)
+
+
+def decoded(seq: int, version: int, body: str) -> Json:
+    if version > VERSION:
         raise SchemaError(
-            f"Event {row.seq} is of version {row.version}, and this library reads up to "
-            f"{VERSION}. Upgrade llm-sessions."
+            f"Event {seq} is of version {version}, and this library reads up to {VERSION}. "
+            "Upgrade llm-sessions."
         )
-    body: Json = decode(row.body)
-    return body
+    value: Json = decode(body)
+    return value
 
 
 def message_of(row: Row) -> Message:

@@ -16,6 +16,7 @@ class Snapshot(Struct, frozen=True):
     window: Steps = Steps()
     tip: int = 0  # the event that this is as of
     said: int = 0  # the branch's newest message, unless that came before the fold began
+    said_before: int = 0  # the message before that, likewise
     moved: int = 0  # the newest message or rewind
     rewound: int = 0  # the newest rewind
     checkpoint: int = 0  # the newest checkpoint
@@ -33,7 +34,8 @@ class Snapshot(Struct, frozen=True):
 
     def then(self, events: Iterable[Row | Message]) -> "Snapshot":
         """After the next events of the branch. A live checkpoint is never among them."""
-        tip, said, moved, rewound = self.tip, self.said, self.moved, self.rewound
+        tip, moved, rewound = self.tip, self.moved, self.rewound
+        said, said_before = self.said, self.said_before
         state, surplus, unoutlined = self.state, self.surplus, self.unoutlined
         messages = []
         for event in events:
@@ -52,13 +54,14 @@ class Snapshot(Struct, frozen=True):
                 message = shown
             messages.append(message)
             if message.origin == "message":
-                said = moved = tip
+                said_before, said, moved = said, tip, tip
                 if message.extra:
                     surplus = message.extra.get("surplus", surplus)
         return Snapshot(
-            self.window.then(messages),
+            self.window.then(messages) if messages else self.window,
             tip,
             said,
+            said_before,
             moved,
             rewound,
             self.checkpoint,
@@ -84,8 +87,8 @@ class Snapshot(Struct, frozen=True):
         if max((self.checkpoint, *self.state)) > self.said:
             return None
         tip = self.said - 1
-        said = tip if window.run_to(tip, 1) else 0
-        return newest[0], replace(self, window=window, tip=tip, said=said)
+        said = self.said_before or (tip if window.run_to(tip, 1) else 0)
+        return newest[0], replace(self, window=window, tip=tip, said=said, said_before=0)
 
     def within(self, keep: int) -> "Snapshot":
         """With only the newest `keep` steps held in memory, once there are twice as many."""

@@ -1,6 +1,6 @@
 """Steps: the runs of messages that are kept or dropped as one. Only between them is a cut legal."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -46,6 +46,7 @@ class Step(Struct, eq=False):
     """Never changed once it is in a window, but for `memo`, which holds what is derived from it."""
 
     kind: str  # the role of its first message, or one of `ASIDES`
+    stands_out: bool  # it is a summary, a system message, pinned or a compaction
     messages: list[Message] = []
     clips: Clips = NO_CLIPS
     waiting: list[Call] = []  # calls with no result yet
@@ -56,7 +57,8 @@ class Step(Struct, eq=False):
     @classmethod
     def of(cls, messages: Sequence[Message], clips: Clips = NO_CLIPS) -> "Step":
         first = messages[0]
-        step = cls(first.role if first.origin == "message" else first.origin, [], clips)
+        kind = first.role if first.origin == "message" else first.origin
+        step = cls(kind, kind in ("summary", "system"), [], clips)
         for message in messages:
             step._take(message)
         return step
@@ -76,6 +78,7 @@ class Step(Struct, eq=False):
         if message.extra:
             self.pinned |= message.pinned
             self.compacts |= COMPACTS in message.extra.get("traits", ())
+            self.stands_out |= self.pinned or self.compacts
         for part in message.parts:
             if type(part) is Text:
                 continue
@@ -85,7 +88,7 @@ class Step(Struct, eq=False):
                 if (at := answered(part, self.waiting)) is not None:
                     del self.waiting[at]
             elif _is_compaction(part):
-                self.compacts = True
+                self.compacts = self.stands_out = True
 
     def _continues_with(self, message: Message, *, is_newest: bool) -> bool:
         """`is_newest` unless an aside came since, which only results may overtake."""
@@ -152,7 +155,7 @@ def extend(steps: list[Step], prompt: list[Message], messages: Iterable[Message]
             steps[last]._take(message)
         else:
             last, is_new = len(steps), True
-            steps.append(step := Step(message.role))
+            steps.append(step := Step(message.role, message.role == "system"))
             step._take(message)
     return taken
 
@@ -172,20 +175,25 @@ def last_index(steps: Sequence[Step]) -> int:
 
 def always_kept(steps: Sequence[Step], *, with_summary: bool = False) -> set[int]:
     """Where the steps are that no budget and no compression removes."""
-    kept = {last_index(steps)}
-    user = system = compaction = -1
-    for at, step in enumerate(steps):
-        if step.kind == "user":
-            user = at
-        elif step.kind == "system":
+    kept, user = {last_index(steps)}, len(steps) - 1
+    while user >= 0 and steps[user].kind != "user":
+        user -= 1
+    system = compaction = -1
+    for at, step in standing_out(steps):
+        if step.kind == "system":
             system = at
-        elif with_summary and step.kind == "summary":
-            kept.add(at)
         if step.compacts:
             compaction = at
-        if step.pinned:
+        if step.pinned or (with_summary and step.kind == "summary"):
             kept.add(at)
     return (kept | {user, system, compaction}) - {-1}
+
+
+def standing_out(steps: Sequence[Step]) -> Iterator[tuple[int, Step]]:
+    """With their places. They are few, so this is several times quicker than `enumerate`."""
+    at = -1
+    for step in [step for step in steps if step.stands_out]:
+        yield (at := steps.index(step, at + 1)), step
 
 
 def recent_turns(steps: Sequence[Step], turns: int) -> int:

@@ -72,6 +72,8 @@ class Log(Struct):
         snapshot = await news.trail.folded()
         if news.trail.start is known:
             snapshot = snapshot.within(memory.keep)
+        elif reach:
+            memory.keep = max(memory.keep, len(snapshot.window.steps))
         snapshot = replace(snapshot, erasures=news.erasures, erased_through=news.erased_through)
         cache.remember(record.key, snapshot)
         return snapshot
@@ -176,23 +178,29 @@ class Log(Struct):
         held = known.newest(count) if known and at in (None, known.tip) else None
         if known and held and self.record.owner_of(first := held[0].seq) == key:
             found = await self.db.run(statements.unannotated, [{"session": key, "first": first}])
-            if found and tuple(found[0]) == (known.tip, known.erasures):
+            if found and tuple(found[0][:2]) == (known.tip, known.erasures):
                 return held
         return None
 
     async def newest_messages(self, count: int, at: int | None) -> list[Message] | None:
-        """The end of the branch in one read, or None if that doesn't get all of it."""
+        found = await self._newest(statements.newest_events, count, at)
+        return found and [_annotated(rows.message_of(Row(*row[:-1])), row[-1]) for row in found]
+
+    async def newest_payloads(self, count: int) -> list[Json] | None:
+        found = await self._newest(statements.newest_bodies, count, None)
+        return found and [rows.decoded(seq, version, body) for seq, _, _, version, body in found]
+
+    async def _newest(self, statement: Statement, count: int, at: int | None) -> list[Any] | None:
+        """The branch's last messages in one read, or None if that doesn't get all of them."""
         last = LARGEST if at is None else at
         asked = {"session": self.record.key, "last": last, "limit": count + count // 8 + 2}
-        found = await self.db.run(statements.newest_events, [asked])
-        messages: list[Message] = []
+        found, messages = await self.db.run(statement, [asked]), []
         next_seq = found[0][0] if found and at is None else at
-        for *columns, annotation in found:
-            row = Row(*columns)
-            if row.seq == next_seq:
-                next_seq = row.parent
-                if row.kind == rows.MESSAGE:
-                    messages.append(_annotated(rows.message_of(row), annotation))
+        for row in found:  # each begins with seq, parent and kind
+            if row[0] == next_seq:
+                next_seq = row[1]
+                if row[2] == rows.MESSAGE:
+                    messages.append(row)
                 if len(messages) == count or not next_seq:
                     return messages[::-1]
         return None

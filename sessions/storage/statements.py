@@ -152,6 +152,10 @@ def _newest(*conditions: ColumnElement[bool]) -> ColumnElement[int]:
     return func.coalesce(newest.correlate(None).scalar_subquery(), _fixed(0))
 
 
+def _newest_first(columns: Select[Any]) -> ClauseElement:
+    return columns.where(_own, e.seq <= _int("last")).order_by(e.seq.desc()).limit(_int("limit"))
+
+
 @Statement
 def page_to_outline() -> ClauseElement:
     """Back from `last` to the outline at or before `far`, or to a nearer checkpoint."""
@@ -176,14 +180,13 @@ def _greatest(element: _Greatest, compiler: SQLCompiler, **options: Any) -> str:
 events_between = Statement(lambda: _rows.where(_in_range))
 owned_events_between = Statement(lambda: _rows.add_columns(e.session).where(_in_range))
 newest_events = Statement(
-    lambda: (
-        _rows.add_columns(a.metadata)
-        .outerjoin_from(events, annotations, (a.session == e.session) & (a.seq == e.seq))
-        .where(_own, e.seq <= _int("last"))
-        .order_by(e.seq.desc())
-        .limit(_int("limit"))
+    lambda: _newest_first(
+        _rows.add_columns(a.metadata).outerjoin_from(
+            events, annotations, (a.session == e.session) & (a.seq == e.seq)
+        )
     )
 )
+newest_bodies = Statement(lambda: _newest_first(select(e.seq, e.parent, e.kind, e.version, e.body)))
 kinds_between = Statement(lambda: select(e.seq, e.kind).where(_in_range))
 rewinds_between = Statement(lambda: select(e.seq, e.parent).where(_in_range, _of_kind(rows.REWIND)))
 checkpoints_between = Statement(lambda: _rows.where(_in_range, _of_kind(rows.CHECKPOINT)))
@@ -201,9 +204,7 @@ keyed = Statement(
 _annotated = (a.session == _int("session")) & a.seq.between(_int("first"), _int("last"))
 annotations_between = Statement(lambda: select(a.session, a.seq, a.metadata).where(_annotated))
 unannotated = Statement(
-    lambda: select(s.head, s.erasures).where(
-        _this, ~exists().where(a.session == s.id, a.seq >= _int("first"))
-    )
+    lambda: _standing.where(~exists().where(a.session == s.id, a.seq >= _int("first")))
 )
 add_annotation = Statement(lambda: _insert(annotations))
 drop_annotations = Statement(lambda: delete(annotations).where(_annotated))

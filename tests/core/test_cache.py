@@ -140,6 +140,36 @@ async def test_a_write_after_another_stores_is_one_trip_to_sqlites_thread(sessio
     assert await texts(session) == ["first", "theirs", "ours", "theirs"]
 
 
+async def test_a_pop_takes_no_lock_after_a_pop_or_another_stores_append(session, target, trips):
+    await session.append(*small_talk(10))
+    await session.compress(Truncate(keep=4))
+    access = await session._access()
+    async with Store(target) as other:
+        theirs = await other.session(session.id)
+        trips.clear()
+        for text in "abc":
+            await theirs.append(user(text))
+            await theirs.append(user(text.upper()))
+            assert (await pop(access)).text == text.upper()
+        assert (await pop(access)).text == "c"
+    assert "transaction" not in trips
+    assert await texts(session, limit=2) == ["a", "b"]
+
+
+@pytest.mark.parametrize("budget", [None, 20_000])
+async def test_a_window_that_a_context_needed_is_not_read_again(tmp_path, trips, budget):
+    async with Store(tmp_path / "chat.db") as store:
+        await (await store.new_session("chat")).append(*small_talk(1_000))
+    async with Store(tmp_path / "chat.db") as store:
+        session = await store.session("chat")
+        assert len((await session.context(budget=budget)).messages) > 600
+        trips.clear()
+        for _ in range(40):
+            await session.append(user("Go on, and tell me more about that."))
+            await session.context(budget=budget)
+    assert trips.count("_in_thread") == 80
+
+
 @pytest.mark.parametrize("missed", ["append", "many", "rewind", "compress", "redact", "state"])
 async def test_sessions_that_catch_up_together_see_what_a_new_store_sees(store, target, missed):
     changes = {

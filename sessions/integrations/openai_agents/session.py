@@ -85,8 +85,7 @@ class AgentsSession:
             items = context.messages
         else:
             log, count = (await session._access()).log, check_count("limit", max(limit, 0))
-            newest = await reading.history(log, count, None, None, may_share=True)
-            items = [message.payload for message in newest]
+            items = await reading.newest_payloads(log, count)
         return cast("list[TResponseInputItem]", items)
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:

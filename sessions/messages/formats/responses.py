@@ -7,7 +7,18 @@ from typing import Any
 from sessions.messages.codec import as_text
 from sessions.messages.formats import base
 from sessions.messages.formats.base import Format, Malformed, Reading, field, optional
-from sessions.messages.parts import Call, Json, Media, Opaque, Part, Reasoning, Result, Role, Text
+from sessions.messages.parts import (
+    Call,
+    Json,
+    Media,
+    Opaque,
+    Part,
+    Reasoning,
+    Result,
+    Role,
+    Text,
+    is_blank,
+)
 
 _ROLES: dict[str | None, Role] = {
     "system": "system",
@@ -75,6 +86,16 @@ class Responses(Format):
             return Call(id, field(raw, "name", str), field(raw, _CALLS[kind], str), raw)
         asked = raw.get(_CALLS[kind]) or {"actions": raw.get("actions")}
         return Call(id, kind.removesuffix("_call"), as_text(asked), raw)
+
+    def is_sound(self, payload: Json, parts: Sequence[Part]) -> bool:
+        match payload.get("type", "message"), *parts:
+            case "function_call", Call(name=name) as call:
+                return bool(name) and self.accepts_id(call) and "parsed_arguments" not in payload
+            case "function_call_output", _:
+                return bool(payload.get("call_id"))
+            case "message", Text(raw=raw) as text if not is_blank(text):
+                return raw is None or _block(_ROLES[payload["role"]], text) is raw
+        return False
 
     def accepts_id(self, call: Call) -> bool:
         return 0 < len(call.id) <= 64

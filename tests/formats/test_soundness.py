@@ -1,0 +1,36 @@
+"""A step that is sent as it was stored must be one that repair would have left alone."""
+
+from hypothesis import given, settings
+
+from sessions.context.repair import Variant, is_sound, repair
+from sessions.context.window import Steps
+from sessions.log.writing import Draft
+from sessions.messages.formats import FORMATS, accept
+from tests.formats.histories import one_format
+from tests.support.data import needs_data, recorded_requests
+from tests.support.rules import messages_of
+
+
+def sound_steps(format, payloads):
+    format = FORMATS[format]
+    messages = [
+        Draft(accept(payload, format), format.name, 0, {}).message(seq)
+        for seq, payload in enumerate(payloads, 1)
+    ]
+    sound = [step for step in Steps().then(messages).steps if is_sound(step, format)]
+    for step in sound:
+        stored = [(message.seq, message.raw) for message in step.messages]
+        assert repair(step, format, Variant()) == stored
+    return sound
+
+
+@settings(max_examples=1_000)
+@given(one_format)
+def test_on_any_history(history):
+    sound_steps(history[0][0], [payload for _, payload in history])
+
+
+@needs_data
+def test_on_requests_that_providers_accepted(format):
+    requests = [messages_of(format, row["request"]) for row in recorded_requests(format)]
+    assert [step for messages in requests for step in sound_steps(format, messages)]
