@@ -119,7 +119,8 @@ def _fit(snapshot: Snapshot, fitter: Fitter, *, least: bool = False) -> Context 
 def _handed_out(access: Access, snapshot: Snapshot, fitted: Context) -> Context:
     memory = access.log.memory
     if fitted.omitted and memory.keep > _ROOMY:  # one read of everything must not slow every turn
-        memory.keep = max(_ROOMY, len(fitted.messages), memory.keep // 2)
+        memory.keep = max(_ROOMY, memory.keep // 2)
+    memory.keep = max(memory.keep, len(fitted.messages) * 5 // 4)  # later steps may be shorter
     counted = snapshot.moved, fitted.tokens.total - snapshot.surplus
     memory.handed_out = [*memory.handed_out[-3:], counted]
     return fitted

@@ -28,15 +28,11 @@ class Steps(Struct, frozen=True):
         return next((step for step in self.steps if step.kind == "summary"), None)
 
     def then(self, messages: Iterable[Message]) -> "Steps":
-        last = max(last_index(self.steps), 0)  # no step before it can change
-        end, system = list(self.steps[last:]), list[Message]()
-        taken = extend(end, system, messages)
-        if self.steps and end[0] is self.steps[last]:  # one copy of a long window, and not two
-            steps = self.steps + tuple(end[len(self.steps) - last :])
-        else:
-            steps = self.steps[:last] + tuple(end)
+        steps: list[Step] = list(self.steps)
+        system: list[Message] = []
+        taken = extend(steps, system, messages)
         prompt = (*self.prompt, *(Step.of([each]) for each in system)) if system else self.prompt
-        return Steps(prompt, steps, self.tail, self.unread, self.size + taken)
+        return Steps(prompt, tuple(steps), self.tail, self.unread, self.size + taken)
 
     def run_to(self, last: int, count: int) -> list[Message]:
         """The window's last messages, up to `count`, while their seqs count down from `last`."""

@@ -2,7 +2,6 @@
 
 from msgspec import Struct
 
-from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
 from sessions.messages.message import now
 from sessions.storage.driver import Appender, Claim
@@ -22,7 +21,7 @@ class Bid(Struct):
 
     def build(self) -> bool:
         """False unless every job can be built on the base."""
-        snapshot, rows = self.base, list[Row]()
+        snapshot, claim = self.base, Claim(self.key, self.base.tip, self.base.erasures, [])
         for job in self.jobs:
             if job.shortcut is None or job.outcome.cancelled():  # a later one may be stored by now
                 return False
@@ -31,8 +30,8 @@ class Bid(Struct):
             except Exception:  # the snapshot may be stale, so this is no verdict yet
                 return False
             snapshot = job.built.snapshot
-            rows += job.built.rows
-        self.claim = Claim(self.key, self.base.tip, self.base.erasures, rows)
+            claim.rows.extend(job.built.rows)
+        self.claim = claim
         return True
 
 

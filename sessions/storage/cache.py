@@ -18,7 +18,7 @@ class Memory:
 
     def __init__(self) -> None:
         self.snapshot: Snapshot | None = None
-        self.keep = 64  # steps: the most that a context has needed
+        self.keep = 8  # steps: the most that a context has needed
         self.branches = Branches()
         self.handed_out: list[tuple[int, int]] = []  # recent contexts' `moved` and tokens
         self.head = 0  # as last heard of, if that was after the snapshot was taken

@@ -72,8 +72,6 @@ class Log(Struct):
         snapshot = await news.trail.folded()
         if news.trail.start is known:
             snapshot = snapshot.within(memory.keep)
-        elif reach:
-            memory.keep = max(memory.keep, len(snapshot.window.steps))
         snapshot = replace(snapshot, erasures=news.erasures, erased_through=news.erased_through)
         cache.remember(record.key, snapshot)
         return snapshot
