@@ -7,7 +7,7 @@ from functools import partial
 from itertools import count
 
 from benchmarks.side_by_side import OURS, main
-from benchmarks.timing import spoken
+from benchmarks.timing import cold, spoken
 
 # isort: split
 from google.adk.agents import LlmAgent
@@ -83,7 +83,7 @@ class Rival:
 
 JOBS = {
     "get_session": lambda rival: rival.service.get_session(**KEYS),
-    "get_session, the first time": Rival.first_read,
+    "get_session, after a restart": Rival.first_read,
     "get_session, newest 100": lambda rival: rival.service.get_session(**KEYS, config=RECENT),
     "list_sessions, 21 of them": lambda rival: rival.service.list_sessions(**OWNER),
     "append_event": Rival.append,
@@ -104,7 +104,10 @@ async def measure(kind, new_url, size):
         for rival in rivals.values():
             await rival.fill(size)
         for job, work in JOBS.items():
-            yield job, {name: partial(work, rival) for name, rival in rivals.items()}
+            racing = {name: partial(work, rival) for name, rival in rivals.items()}
+            if work is Rival.first_read:
+                racing[OURS] = cold(store, racing[OURS])
+            yield job, racing
         async with Store(url, compression=Compression()) as compressing:
             rivals[OURS] = Rival(SessionService(compressing))
             yield "A Runner's turn, ours compressed", {name: r.turn for name, r in rivals.items()}

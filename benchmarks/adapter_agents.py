@@ -12,7 +12,7 @@ from contextlib import AsyncExitStack, closing, nullcontext
 from functools import partial
 from itertools import count
 
-from benchmarks.timing import databases, race, real_messages, row, sets_up, spoken, table
+from benchmarks.timing import cold, databases, race, real_messages, row, sets_up, spoken, table
 
 # isort: split
 from agents import Agent, Runner, SQLiteSession
@@ -24,6 +24,7 @@ from sessions import Compression, Store
 from sessions.integrations.openai_agents import AgentsSession
 
 SHORT, LONG, NEWEST = 20, 10_000, 100
+RESTARTED = "`Runner.run` after a restart"
 QUESTIONS, REPLIES, IDS = spoken("user"), spoken("assistant"), map(str, count())
 
 
@@ -77,6 +78,10 @@ class Side:
         with held(made := self.make(session.session_id)):
             await turn(made)
 
+    async def run_on_new_object(self, session, **options):
+        with held(made := self.make(session.session_id, **options)):
+            await run(made)
+
     async def first_turn(self, _):
         with held(made := self.make(next(IDS))):
             await turn(made)
@@ -95,6 +100,8 @@ class Side:
 
     async def rival(self, job, items, is_overtaken=False, **options):
         job = getattr(self, job) if isinstance(job, str) else job
+        if job == self.run_on_new_object:
+            job = partial(job, **options)
         if is_overtaken:
             return await self.overtaken(job, items, **options)
         if len(items) > NEWEST:
@@ -149,6 +156,12 @@ async def compare(new_database, quick):
         (f"`Runner.run`, the peer reading {NEWEST}", run, long, {}, tuned),
         ("The same, after another process's add", run, long, overtaken, overtaken | tuned),
         (f"The same, both reading {NEWEST}", run, long, *[overtaken | tuned] * 2),
+        (RESTARTED, "run_on_new_object", short, {}, {}),
+        (f"{RESTARTED}, the peer reading {NEWEST}", "run_on_new_object", long, {}, tuned),
+        *(
+            (f"{RESTARTED}, nothing compressed", "run_on_new_object", items, whole, {})
+            for items in (short, long[:NEWEST], long[: len(long) // 10])
+        ),
     ]
     url = new_database()
     async with Store(url, compression=Compression()) as store, AsyncExitStack() as outer:
@@ -162,6 +175,8 @@ async def compare(new_database, quick):
                     make: await Side(make, stack, other).rival(job, items, **own)
                     for make, other, own in zip(makers, others, options, strict=True)
                 }
+                if name.startswith(RESTARTED):
+                    rivals[makers[0]] = cold(store, rivals[makers[0]])
                 ours, peer = (await race(rivals, rounds=3 if quick else 40, each=3)).values()
             means = [sum(times) / len(times) for times in (ours, peer)]
             row(name, len(items), ours.median, peer.median, peer.median / ours.median, *means)

@@ -11,7 +11,7 @@ from functools import partial
 from uuid import uuid4
 
 from benchmarks.side_by_side import OURS, main
-from benchmarks.timing import sets_up, spoken
+from benchmarks.timing import cold, sets_up, spoken
 
 # isort: split
 from langchain.agents import create_agent
@@ -92,6 +92,9 @@ async def measure(kind, new_url, size):
             }
             for agent in agents.values():
                 await turn(agent, is_async, history(size))
+            if is_async:
+                rivals = {name: rival(each, True, "Hello.", size) for name, each in agents.items()}
+                yield "ainvoke, after a restart", rivals | {OURS: cold(store, rivals[OURS])}
             compressing = SessionMiddleware(store, compression=Compression())
             for job, text, ours in (
                 ("a reply", "Hello.", agents[OURS]),

@@ -13,7 +13,7 @@ from contextlib import AsyncExitStack
 from functools import partial
 from itertools import count
 
-from benchmarks.timing import databases, race, row, sets_up, spoken, table
+from benchmarks.timing import cold, databases, race, row, sets_up, spoken, table
 
 # isort: split
 import asyncpg
@@ -25,6 +25,7 @@ from sessions import Compression, Store
 from sessions.integrations.pydantic_ai import SessionConversationStore, SessionHistory
 
 SHORT, LONG, NEWEST = 20, 10_000, 100
+RESTARTED = "the same, after a restart"
 QUESTIONS, REPLIES, IDS = spoken("user"), spoken("assistant"), map(str, count())
 
 
@@ -90,17 +91,21 @@ async def compare(store, peer, quick):
     async def run(_, id, limit):
         await agent.run(next(QUESTIONS)["content"], conversation_id=id)
 
-    long_ids = await filled(ours, size), await filled(peer, size)
+    long_ids, unrun_ids = [(await filled(ours, size), await filled(peer, size)) for _ in range(2)]
     for name, jobs, ids, limit in [
         ("`load`", (load, load), (None, None), None),
         ("`load`, `save`", (load_and_save, load_and_save), (None, None), None),
         ("a run", (run, run_and_save), (None, None), None),
+        (RESTARTED, (run, run_and_save), (None, None), None),
         ("`load`", (load, load), long_ids, None),
         (f"`load(limit={NEWEST})`, `save`", (load_and_save, load_and_save), long_ids, NEWEST),
         (f"a run, the peer loading {NEWEST}", (run, run_and_save), long_ids, NEWEST),
+        (RESTARTED, (run, run_and_save), unrun_ids, NEWEST),
     ]:
         sides = zip(jobs, (ours, peer), ids, strict=True)
         rivals = {side: rival(job, side, id, limit) for job, side, id in sides}
+        if name == RESTARTED:
+            rivals[ours] = cold(store, rivals[ours])
         rounds = 3 if quick else 9 if ids[0] and not limit else 30
         mine, theirs = (await race(rivals, rounds=rounds)).values()
         means = [sum(times) / len(times) for times in (mine, theirs)]

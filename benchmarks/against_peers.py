@@ -10,6 +10,7 @@ from functools import partial
 from itertools import count, cycle
 
 from benchmarks.timing import (
+    cold,
     databases,
     longest_stall,
     race,
@@ -191,23 +192,17 @@ class Jobs:
         name, make = next(iter(self.makers.items()))
         async with Store(self.url) as store:
 
-            def cold(read):
-                @sets_up
-                async def ours():
-                    (await store._scope.backend()).forget(session._record.key)
+            def resuming(read):
+                async def resume():
+                    await read(await store.session(session.id))
 
-                    async def resume():
-                        await read(await store.session(session.id))
+                return cold(store, resume)
 
-                    return resume
-
-                return ours
-
-            ours = cold(lambda opened: opened.context(budget=BUDGET))
+            ours = resuming(lambda opened: opened.context(budget=BUDGET))
             rivals = {OURS: ours, name: lambda: make(session.id).context(BUDGET, NEWEST)}
             times = await race(rivals, rounds=100)
             report("Resuming, to a context", times, 1, await longest_stall(await ours()))
-            ours = cold(lambda opened: opened.history(limit=50))
+            ours = resuming(lambda opened: opened.history(limit=50))
             times = await race({OURS: ours, name: lambda: make(session.id).read(50)}, rounds=100)
             report("Resuming, to the newest 50 messages", times, 1)
 

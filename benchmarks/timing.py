@@ -79,6 +79,18 @@ def sets_up(rival):
     return rival
 
 
+def cold(store, rival):
+    """The rival, on a store that is connected and has seen no session, as after a restart."""
+
+    @sets_up
+    async def forgetful():
+        work = await rival() if getattr(rival, "sets_up", False) else rival
+        (await store._scope.backend()).cache.note_restore()
+        return work
+
+    return forgetful
+
+
 async def longest_stall(work):
     """The longest that the event loop was held during the work, in milliseconds."""
     longest = 0.0

@@ -102,9 +102,8 @@ async def run_for(
         limit = limit_of(limits, snapshot, access.renderer, room)
         return Run(snapshot, settings, limit, access.renderer, spares_recalls=spares_recalls)
 
-    return (
-        await asyncio.to_thread(make) if len(steps) > _MANY or is_slow_to_count(steps) else make()
-    )
+    is_slow = len(steps) > _MANY or is_slow_to_count(steps, access.renderer)
+    return await asyncio.to_thread(make) if is_slow else make()
 
 
 def _may_be_past(access: Access, snapshot: Snapshot) -> bool:

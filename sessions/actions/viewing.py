@@ -2,8 +2,10 @@
 
 import asyncio
 from contextlib import suppress
+from functools import cache
 from itertools import takewhile
 from math import inf
+from types import SimpleNamespace
 
 from msgspec.structs import replace
 
@@ -11,14 +13,16 @@ from sessions.actions import compressing
 from sessions.actions.backend import Access
 from sessions.compression.trigger import is_slow_to_count
 from sessions.context.fit import Fitter
+from sessions.context.render import Renderer
 from sessions.context.result import Context
 from sessions.log.snapshot import Snapshot
-from sessions.messages.steps import Step, always_kept, last_index
+from sessions.messages.formats import Format
+from sessions.messages.parts import Json
+from sessions.messages.steps import always_kept, last_index
 from sessions.storage.log import EVERYTHING
 
 _CHARACTERS_A_TOKEN = 4  # a first guess at how much of the log to read
 _MANY = 2_000  # steps; more are fitted in a thread
-_ROOMY = 512  # steps that cost little to keep
 
 
 async def context(access: Access, fitter: Fitter, at: int | None) -> Context:
@@ -42,6 +46,18 @@ async def prepare(access: Access, fitter: Fitter) -> Context:
         if shorter and shorter.fits:
             fitted = shorter
     return _handed_out(access, snapshot, fitted)
+
+
+async def uncounted(access: Access) -> list[Json]:
+    """The messages of a context with no budget. Counting them is nearly half of a first read."""
+    _, fitted = await _current(access, _countless(access.format))
+    access.log.memory.note_need(len(fitted.messages), is_whole=True)
+    return fitted.messages
+
+
+@cache
+def _countless(format: Format) -> Fitter:
+    return Fitter(Renderer(format, SimpleNamespace(count=lambda text: 0)))
 
 
 def _squeezed(snapshot: Snapshot, fitter: Fitter) -> Context | None:
@@ -95,14 +111,10 @@ async def _fitted(access: Access, snapshot: Snapshot, fitter: Fitter) -> tuple[S
 
 
 def _is_slow_to_fit(snapshot: Snapshot, fitter: Fitter) -> bool:
-    steps = snapshot.window.steps
+    steps, renderer = snapshot.window.steps, fitter.renderer
     # A budget may never reach the older steps, so only those that are new count there.
-    needed = steps if fitter.budget is None else takewhile(_is_new, reversed(steps))
-    return len(steps) > _MANY or is_slow_to_count(needed)
-
-
-def _is_new(step: Step) -> bool:
-    return not step.memo
+    new = takewhile(lambda step: not renderer.knows(step), reversed(steps))
+    return len(steps) > _MANY or is_slow_to_count(steps if fitter.budget is None else new, renderer)
 
 
 def _fit(snapshot: Snapshot, fitter: Fitter, *, least: bool = False) -> Context | None:
@@ -118,9 +130,7 @@ def _fit(snapshot: Snapshot, fitter: Fitter, *, least: bool = False) -> Context 
 
 def _handed_out(access: Access, snapshot: Snapshot, fitted: Context) -> Context:
     memory = access.log.memory
-    if fitted.omitted and memory.keep > _ROOMY:  # one read of everything must not slow every turn
-        memory.keep = max(_ROOMY, memory.keep // 2)
-    memory.keep = max(memory.keep, len(fitted.messages) * 5 // 4)  # later steps may be shorter
+    memory.note_need(len(fitted.messages), is_whole=not fitted.omitted)
     counted = snapshot.moved, fitted.tokens.total - snapshot.surplus
     memory.handed_out = [*memory.handed_out[-3:], counted]
     return fitted

@@ -41,9 +41,9 @@ def may_be_past(settings: Compression, snapshot: Snapshot, renderer: Renderer, k
     return not limit.allows(tokens, snapshot.window.size)
 
 
-def is_slow_to_count(steps: Iterable[Step]) -> bool:
+def is_slow_to_count(steps: Iterable[Step], renderer: Renderer) -> bool:
     """Whether those that haven't been counted yet need a thread."""
-    return sum([_work(step) for step in steps if not step.memo]) > _MUCH
+    return sum([_work(step) for step in steps if not renderer.knows(step)]) > _MUCH
 
 
 def footing_of(snapshot: Snapshot) -> tuple[int, int, int]:
@@ -73,7 +73,7 @@ def _running_total(snapshot: Snapshot, renderer: Renderer, key: int) -> float:
         if mark and mark[0] == footing:
             tokens += mark[1]
             break
-        if not steps[at].memo and (work := work + _work(steps[at])) > _MUCH:
+        if not renderer.knows(steps[at]) and (work := work + _work(steps[at])) > _MUCH:
             return inf
         tokens += renderer.render(steps[at], strip).tokens
         if at > settled:

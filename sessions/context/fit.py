@@ -32,11 +32,11 @@ class Fitter:
         self,
         renderer: Renderer,
         *,
-        budget: int | None,
-        reserve_for_output: int,
-        tools: Iterable[Any] | None,
-        system_prompt: str | None,
-        keep_reasoning: bool,
+        budget: int | None = None,
+        reserve_for_output: int = 0,
+        tools: Iterable[Any] | None = None,
+        system_prompt: str | None = None,
+        keep_reasoning: bool = False,
     ) -> None:
         self.renderer, self.keep_reasoning = renderer, keep_reasoning
         reserve = check_count("reserve_for_output", reserve_for_output)

@@ -113,6 +113,10 @@ class Renderer:
             return [self.render(step, strip_through) for step in steps]
         return [step.memo.get(self) or self.render(step) for step in steps]
 
+    def knows(self, step: Step) -> bool:
+        """Whether it has been rendered and counted."""
+        return self in step.memo or (self, _STRIPPED) in step.memo
+
     def strips(self, step: Step, strip_through: float) -> bool:
         if not self.format.signs_prefix or step.kind != "assistant" or step.seq > strip_through:
             return False

@@ -9,6 +9,7 @@ from sessions.messages.steps import Step
 
 MAX_BYTES = 128 * 2**20
 _PER_SESSION, _PER_MESSAGE, _PER_CHARACTER = 2_000, 1_800, 3  # bytes, with the renderings
+_ROOMY = 512  # steps that cost little to keep
 
 
 class Memory:
@@ -23,6 +24,12 @@ class Memory:
         self.handed_out: list[tuple[int, int]] = []  # recent contexts' `moved` and tokens
         self.head = 0  # as last heard of, if that was after the snapshot was taken
         self.weight = 0
+
+    def note_need(self, steps: int, *, is_whole: bool) -> None:
+        """A context has shown that many of the window's steps."""
+        if not is_whole and self.keep > _ROOMY:  # one read of everything must not slow every turn
+            self.keep = max(_ROOMY, self.keep // 2)
+        self.keep = max(self.keep, steps * 5 // 4)  # later steps may be shorter
 
 
 class Cache:

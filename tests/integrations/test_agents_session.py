@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import threading
 from contextlib import closing
 
 import pytest
@@ -48,6 +49,37 @@ async def test_random_operations_give_the_same_answers_as_sqlite_session(store, 
                 views += 1
     kinds = {event.kind for event in await (await ours.open()).events()}
     assert "checkpoint" in kinds if compression else views > 20
+
+
+async def test_tokens_are_counted_only_once_they_are_needed_and_then_off_the_loop(target):
+    threads = []
+
+    class Words:
+        def count(self, text):
+            threads.append(threading.current_thread())
+            return len(text.split())
+
+    async with Store(target, counter=Words()) as store:
+        session, items = AgentsSession("chat", store), [user("word " * 10_000)] * 5
+        await session.add_items(items)
+        threads.clear()
+        assert await session.get_items() == items
+        assert not threads
+
+        underneath = await session.open()
+        assert (await underneath.context()).tokens.total > 50_000
+        assert threading.current_thread() not in threads
+
+
+async def test_a_read_with_no_counts_is_not_taken_for_what_was_billed(store):
+    session = AgentsSession("chat", store)
+    await session.add_items([user("word " * 1_000)])
+    underneath = await session.open()
+    await session.get_items()
+    reply = {"role": "assistant", "content": "Yes."}
+    await underneath.append(reply, usage={"input_tokens": 1_500})
+
+    assert 1_500 < (await underneath.context()).tokens.total < 1_520
 
 
 async def test_it_is_a_session_and_touches_nothing_until_it_is_used(store):
