@@ -82,7 +82,7 @@ async def profile(kind, url):
 
         one = {
             "One append": (Session, "append"),
-            "the commit": (driver, "append"),
+            "the commit": (driver, "in_one_go"),
         }
         fitting = {"counting, fitting and copying": (Fitter, "fit")}
         warm = {"A context": (Session, "context"), "asking for anything newer": (Log, "current")}

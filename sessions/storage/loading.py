@@ -25,6 +25,7 @@ from sessions.storage.statements import Statement
 PAGE = 1024  # events read at a time
 _USUAL_EVENT = 300  # characters, for guessing how many events to ask for
 _CATCH_UP = 512  # events; further behind than this, it is quicker to start from an outline
+_FEW = 64  # events that one session may make a whole commit wait for
 
 
 class Trail(Struct, frozen=True):
@@ -69,12 +70,12 @@ async def read_news(
 
 
 async def read_since(db: Runner, tips: Mapping[int, int]) -> dict[int, list[Row]]:
-    """Each session's events after its tip, where a snapshot can simply go on with them."""
-    asked = [{"session": key, "first": at + 1, "last": at + _CATCH_UP} for key, at in tips.items()]
+    """Each session's events after its tip, where they are few and a snapshot can take them."""
+    asked = [{"session": key, "first": at + 1, "last": at + _FEW} for key, at in tips.items()]
     newer: dict[int, list[Row]] = {}
     for *columns, key in await db.run(statements.owned_events_between, asked):
         newer.setdefault(key, []).append(Row(*columns))
-    return {key: sorted(found) for key, found in newer.items() if _only_adds(found)}
+    return {key: sorted(own) for key, own in newer.items() if len(own) < _FEW and _only_adds(own)}
 
 
 def _only_adds(events: list[Row]) -> bool:
