@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.floors import floor
-from benchmarks.timing import databases, race, real_messages, row, sets_up, spoken, table
+from benchmarks.timing import cold, databases, race, real_messages, row, spoken, table
 from sessions import Compression, Store, Truncate
 from tests.support import data
 from tests.support.chat import scalar
@@ -51,16 +51,10 @@ def turn(session):
 
 
 def resume(store, session):
-    @sets_up
-    async def cold():
-        (await store._scope.backend()).forget(session._record.key)
+    async def run():
+        await (await store.session(session.id)).context(budget=BUDGET)
 
-        async def run():
-            await (await store.session(session.id)).context(budget=BUDGET)
-
-        return run
-
-    return cold
+    return cold(store, run)
 
 
 async def growth(kind, new_database, size):

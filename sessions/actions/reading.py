@@ -39,6 +39,10 @@ async def history(log: Log, limit: int | None, before: int | None, at: int | Non
             return list(map(_detached, held))
         if found := await log.newest_messages(count, at):
             return found
+    return await _walked(log, limit, before, at)
+
+
+async def _walked(log: Log, limit: int | None, before: int | None, at: int | None) -> list[Message]:
     head = await log.current()
     spans = (await log.branches(head)).backwards(head.tip if at is None else log.check(at, head))
     end = head.tip if before is None else before - 1
@@ -48,7 +52,7 @@ async def history(log: Log, limit: int | None, before: int | None, at: int | Non
 async def newest_payloads(log: Log, limit: int) -> list[Json]:
     """Those of `history`, with no message parsed where that can be spared."""
     found = await log.newest_payloads(limit) if 0 < limit <= PAGE else None
-    return found or [message.payload for message in await history(log, limit, None, None)]
+    return found or [message.payload for message in await _walked(log, limit, None, None)]
 
 
 def _detached(message: Message) -> Message:

@@ -14,6 +14,7 @@ from sessions.log.writing import Written
 from sessions.messages.message import Message
 from sessions.messages.parts import is_empty
 from sessions.storage import statements
+from sessions.storage.jobs import Undecided
 from sessions.storage.log import Log
 from sessions.storage.tables import escape
 
@@ -104,13 +105,11 @@ async def rewind(
 async def pop(access: Access) -> Message | None:
     """Rewind past the branch's newest message, and return it."""
     popped = None
-    if not ((seen := access.log.cached) and seen.taken_back()):
-        await access.log.current()  # others may have added a message that needs no more reading
 
     def shortcut(head: Snapshot) -> Written:
         nonlocal popped
         if not (found := head.taken_back()):
-            raise LookupError("What came before the message must be read first.")
+            raise Undecided
         popped, reached = found
         return writing.rewind(head, reached)
 

@@ -51,7 +51,7 @@ async def prepare(access: Access, fitter: Fitter) -> Context:
 async def uncounted(access: Access) -> list[Json]:
     """The messages of a context with no budget. Counting them is nearly half of a first read."""
     _, fitted = await _current(access, _countless(access.format))
-    access.log.memory.note_need(len(fitted.messages), is_whole=True)
+    access.log.memory.note_need(len(fitted.messages))
     return fitted.messages
 
 
@@ -130,7 +130,7 @@ def _fit(snapshot: Snapshot, fitter: Fitter, *, least: bool = False) -> Context 
 
 def _handed_out(access: Access, snapshot: Snapshot, fitted: Context) -> Context:
     memory = access.log.memory
-    memory.note_need(len(fitted.messages), is_whole=not fitted.omitted)
+    memory.note_need(len(fitted.messages), omits=fitted.omitted > 0)
     counted = snapshot.moved, fitted.tokens.total - snapshot.surplus
     memory.handed_out = [*memory.handed_out[-3:], counted]
     return fitted

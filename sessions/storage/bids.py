@@ -5,7 +5,7 @@ from msgspec import Struct
 from sessions.log.snapshot import Snapshot
 from sessions.messages.message import now
 from sessions.storage.driver import Appender, Claim
-from sessions.storage.jobs import Job
+from sessions.storage.jobs import Job, Undecided
 from sessions.storage.loading import read_since
 
 
@@ -16,17 +16,20 @@ class Bid(Struct):
     jobs: list[Job]
     base: Snapshot
     keep: int  # steps worth holding in memory
-    claim: Claim | None = None  # None while the base is known to be behind
+    claim: Claim | None = None  # None while it has to catch up first
     is_won: bool = False
+    is_far_behind: bool = False
 
     def build(self) -> bool:
-        """False unless every job can be built on the base."""
+        """Make its claim, if the base allows. False if any of the jobs needs the lock."""
         snapshot, claim = self.base, Claim(self.key, self.base.tip, self.base.erasures, [])
         for job in self.jobs:
-            if job.shortcut is None or job.outcome.cancelled():  # a later one may be stored by now
+            if job.shortcut is None:
                 return False
             try:
                 job.built = job.shortcut(snapshot)
+            except Undecided:
+                return True
             except Exception:  # the snapshot may be stale, so this is no verdict yet
                 return False
             snapshot = job.built.snapshot
@@ -62,6 +65,8 @@ async def _catch_up(db: Appender, bids: list[Bid]) -> None:
     """Erasures need no asking after, since the claim fails if there was one."""
     missed = await read_since(db, {bid.key: bid.base.tip for bid in bids})
     for bid in bids:
-        if bid.key in missed:
-            bid.base = bid.base.then(missed[bid.key])
+        if events := missed.get(bid.key):
+            bid.base = bid.base.then(events)
             bid.build()
+        else:
+            bid.is_far_behind = bid.key in missed

@@ -19,15 +19,15 @@ class Memory:
 
     def __init__(self) -> None:
         self.snapshot: Snapshot | None = None
-        self.keep = 8  # steps: the most that a context has needed
+        self.keep = 8  # steps: the most that a read has needed
         self.branches = Branches()
         self.handed_out: list[tuple[int, int]] = []  # recent contexts' `moved` and tokens
         self.head = 0  # as last heard of, if that was after the snapshot was taken
         self.weight = 0
 
-    def note_need(self, steps: int, *, is_whole: bool) -> None:
-        """A context has shown that many of the window's steps."""
-        if not is_whole and self.keep > _ROOMY:  # one read of everything must not slow every turn
+    def note_need(self, steps: int, *, omits: bool = False) -> None:
+        """A read has used that many steps. `omits` if its budget left older ones out."""
+        if omits and self.keep > _ROOMY:  # one read of everything must not slow every turn
             self.keep = max(_ROOMY, self.keep // 2)
         self.keep = max(self.keep, steps * 5 // 4)  # later steps may be shorter
 

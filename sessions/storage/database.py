@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any, Protocol, TypeVar
 
 from sessions.errors import Busy, StorageError
@@ -97,16 +97,9 @@ class Pooled(Database):
                     raise
         return await self.pool.run(work)
 
-    async def write(self, work: Work[T]) -> T:
+    def write(self, work: Work[T]) -> Awaitable[T]:
         """Do work that writes. If the caller is cancelled, it may or may not be done."""
-        if self._writing is None:
-            return await self.pool.run(work)
-        if not self._writing.take():
-            await self._writing.wait()
-        try:
-            return await self.pool.run(work)
-        finally:
-            self._writing.release()
+        return self.pool.run(work, self._writing)
 
     async def _transaction(self, work: Work[T]) -> T:
         is_committing = False

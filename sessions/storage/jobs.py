@@ -19,6 +19,10 @@ Shortcut = Callable[[Snapshot], Written]
 Outcome = tuple[int, Written]  # the seq to report, and what was written
 
 
+class Undecided(Exception):
+    """A shortcut can't use this snapshot, and might use one with the events that it lacks."""
+
+
 class Job(Struct):
     log: Log
     change: Change

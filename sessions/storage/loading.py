@@ -69,13 +69,16 @@ async def read_news(
     return News(head, erasures, erased_through, await read_trail(db, record, head, reach))
 
 
-async def read_since(db: Runner, tips: Mapping[int, int]) -> dict[int, list[Row]]:
-    """Each session's events after its tip, where they are few and a snapshot can take them."""
+async def read_since(db: Runner, tips: Mapping[int, int]) -> dict[int, list[Row] | None]:
+    """The events after each tip that has any. None where a snapshot can't simply take them."""
     asked = [{"session": key, "first": at + 1, "last": at + _FEW} for key, at in tips.items()]
     newer: dict[int, list[Row]] = {}
     for *columns, key in await db.run(statements.owned_events_between, asked):
         newer.setdefault(key, []).append(Row(*columns))
-    return {key: sorted(own) for key, own in newer.items() if len(own) < _FEW and _only_adds(own)}
+    return {
+        key: sorted(events) if len(events) < _FEW and _only_adds(events) else None
+        for key, events in newer.items()
+    }
 
 
 def _only_adds(events: list[Row]) -> bool:

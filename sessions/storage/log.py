@@ -173,6 +173,7 @@ class Log(Struct):
     async def held_messages(self, count: int, at: int | None) -> list[Message] | None:
         """The end of the branch, if the cache has it and is up to date. They stay the cache's."""
         key, known = self.record.key, self.cached
+        self.memory.note_need(count)
         held = known.newest(count) if known and at in (None, known.tip) else None
         if known and held and self.record.owner_of(first := held[0].seq) == key:
             found = await self.db.run(statements.unannotated, [{"session": key, "first": first}])

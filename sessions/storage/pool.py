@@ -34,26 +34,34 @@ class Pool:
         self._idle: list[Driver] = []
         self.saw_uncommitted = False  # the only connection was in the application's transaction
 
-    async def run(self, work: Work[T]) -> T:
-        if not self._slots.take():
-            await self._slots.wait()
-        driver = self._idle.pop() if self._idle else await self._check_out()
-        was_cancelled = False
+    async def run(self, work: Work[T], turn: Slots | None = None) -> T:
+        """`turn` is taken first, and held until nothing is left of the work, even if cancelled."""
+        if turn and not turn.take():
+            await turn.wait()
         try:
-            return await work(driver)
-        except asyncio.CancelledError:
-            was_cancelled = True
-            raise
+            if not self._slots.take():
+                await self._slots.wait()
+            driver = self._idle.pop() if self._idle else await self._check_out()
+            was_cancelled = False
+            try:
+                return await work(driver)
+            except asyncio.CancelledError:
+                was_cancelled = True
+                raise
+            finally:
+                if self._is_single and driver.in_transaction:
+                    self.saw_uncommitted = True
+                if was_cancelled:
+                    self._spawn(self._settle(driver, turn))
+                    turn = None
+                elif self._holds and not driver.is_broken:
+                    self._idle.append(driver)
+                    self._slots.release()
+                else:
+                    await asyncio.shield(self._spawn(self._release(driver)))
         finally:
-            if self._is_single and driver.in_transaction:
-                self.saw_uncommitted = True
-            if was_cancelled:
-                self._spawn(self._release(driver, settles=True))
-            elif self._holds and not driver.is_broken:
-                self._idle.append(driver)
-                self._slots.release()
-            else:
-                await asyncio.shield(self._spawn(self._release(driver)))
+            if turn:
+                turn.release()
 
     async def close(self) -> None:
         self._holds = False
@@ -66,18 +74,22 @@ class Pool:
         while self._idle and self._target.is_own:
             self._idle.pop().drop()
 
-    async def _release(self, driver: Driver, *, settles: bool = False) -> None:
+    async def _settle(self, driver: Driver, turn: Slots | None) -> None:
         try:
-            if settles:
-                await driver.settle()
+            await driver.settle()
         finally:
-            try:
-                if self._holds and not driver.is_broken:
-                    self._idle.append(driver)
-                else:
-                    await self._give_back(driver)
-            finally:
-                self._slots.release()
+            if turn:
+                turn.release()
+            await self._release(driver)
+
+    async def _release(self, driver: Driver) -> None:
+        try:
+            if self._holds and not driver.is_broken:
+                self._idle.append(driver)
+            else:
+                await self._give_back(driver)
+        finally:
+            self._slots.release()
 
     async def _give_back(self, driver: Driver) -> None:
         if self._target.is_own:

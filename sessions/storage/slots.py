@@ -6,12 +6,12 @@ from sessions.errors import Busy
 
 
 class Slots:
-    """A semaphore with a timeout. A call takes up to three, so a free one involves no coroutine."""
+    """A semaphore with a timeout, whose free slots are taken without the cost of an await."""
 
     def __init__(self, count: int, timeout: float, what: str) -> None:
         self._free, self._timeout, self._what = count, timeout, what
         self._waiting = 0
-        self._handed_on = asyncio.Semaphore(0)  # those released while someone waited
+        self._handed_on = asyncio.Semaphore(0)  # released during a wait, for it or a later one
 
     def take(self) -> bool:
         """False if the caller must `wait` for one."""

@@ -71,9 +71,6 @@ class _Lane:
         self._is_flushing, finished = True, self._database.hold_open()
         try:
             await self._commit_together([job])
-        except BaseException:
-            job.outcome.cancel()
-            raise
         finally:
             self._is_flushing = False
             self.enqueue([])
@@ -120,7 +117,7 @@ class _Lane:
                 if isinstance(fault, Lost) and bid.claim:
                     for job in bid.jobs:
                         job.unconfirmed = job.built.rows
-                self._put_aside(bid.key, bid.jobs, is_behind=not fault)
+                self._put_aside(bid.key, bid.jobs, is_behind=bid.is_far_behind)
 
     def _bids(self, jobs: list[Job]) -> list[Bid]:
         """A session's jobs that can't bid are put aside."""

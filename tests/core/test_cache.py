@@ -156,6 +156,22 @@ async def test_a_pop_takes_no_lock_after_a_pop_or_another_stores_append(session,
     assert await texts(session, limit=2) == ["a", "b"]
 
 
+async def test_a_pop_keeps_its_place_before_a_later_append(session, target):
+    await session.append(user("a"), user("b"))
+    async with Store(target) as other:
+        cold = await other.session(session.id)
+        access = await cold._access()
+        popped, _ = await asyncio.gather(pop(access), cold.append(user("c")))
+    assert (popped.text, await texts(session)) == ("b", ["a", "c"])
+
+
+async def test_the_newest_messages_come_to_be_held_for_a_loop_that_reads_them(session):
+    for n in range(200):
+        await session.append(user(str(n)))
+        await session.history(limit=50)
+        assert n < 100 or (await session._access()).log.cached.newest(50)
+
+
 @pytest.mark.parametrize("budget", [None, 20_000])
 async def test_a_window_that_a_context_needed_is_not_read_again(tmp_path, trips, budget):
     async with Store(tmp_path / "chat.db") as store:

@@ -6,6 +6,7 @@ from sessions.context.repair import Variant, is_sound, repair
 from sessions.context.window import Steps
 from sessions.log.writing import Draft
 from sessions.messages.formats import FORMATS, accept
+from tests.formats.build import calls, result
 from tests.formats.histories import one_format
 from tests.support.data import needs_data, recorded_requests
 from tests.support.rules import messages_of
@@ -34,3 +35,10 @@ def test_on_any_history(history):
 def test_on_requests_that_providers_accepted(format):
     requests = [messages_of(format, row["request"]) for row in recorded_requests(format)]
     assert [step for messages in requests for step in sound_steps(format, messages)]
+
+
+def test_a_result_that_names_its_call_in_another_way_is_repaired():
+    [call] = calls("5", format="responses")
+    for named in ({"call_id": 5}, {"id": "5"}, {"call_id": 5, "id": "5"}):
+        sound_steps("responses", [call, {"type": "function_call_output", "output": "42", **named}])
+    assert sound_steps("responses", [call, result("5", "42", "responses")])

@@ -145,6 +145,17 @@ async def test_a_cancelled_append_is_never_stored_after_a_later_one(target, engi
         assert (await texts(await store.session("chat")))[-1] == "later"
 
 
+async def test_appends_that_time_out_behind_a_lock_leave_connections_for_reads(target, engine):
+    async with Store(target, pool_size=3) as store:
+        session = await store.new_session("chat")
+        async with engine.begin() as connection:
+            await (await store.using(connection).session("chat")).append(user("holder"))
+            for _ in range(6):
+                with pytest.raises(TimeoutError):
+                    await asyncio.wait_for(session.append(user("hasty")), 0.02)
+            assert await asyncio.wait_for(texts(session), 10) == []
+
+
 async def test_closing_waits_for_the_appends_under_way(target):
     store = Store(target)
     session = await store.new_session("chat")

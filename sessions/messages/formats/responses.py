@@ -91,8 +91,8 @@ class Responses(Format):
         match payload.get("type", "message"), *parts:
             case "function_call", Call(name=name) as call:
                 return bool(name) and self.accepts_id(call) and "parsed_arguments" not in payload
-            case "function_call_output", _:
-                return bool(payload.get("call_id"))
+            case "function_call_output", Result(id=id):
+                return bool(id) and id == payload.get("call_id")
             case "message", Text(raw=raw) as text if not is_blank(text):
                 return raw is None or _block(_ROLES[payload["role"]], text) is raw
         return False
