@@ -17,7 +17,6 @@ from sessions.context.render import Renderer
 from sessions.context.result import Context
 from sessions.log.snapshot import Snapshot
 from sessions.messages.formats import Format
-from sessions.messages.parts import Json
 from sessions.messages.steps import always_kept, last_index
 from sessions.storage.log import EVERYTHING
 
@@ -48,11 +47,11 @@ async def prepare(access: Access, fitter: Fitter) -> Context:
     return _handed_out(access, snapshot, fitted)
 
 
-async def uncounted(access: Access) -> list[Json]:
-    """The messages of a context with no budget. Counting them is nearly half of a first read."""
-    _, fitted = await _current(access, _countless(access.format))
+async def uncounted(access: Access, format: Format) -> Context:
+    """A context with no budget, and no text counted: that is nearly half of a first read."""
+    _, fitted = await _current(access, _countless(format))
     access.log.memory.note_need(len(fitted.messages))
-    return fitted.messages
+    return fitted
 
 
 @cache

@@ -19,6 +19,7 @@ from pydantic_core import from_json, to_json
 
 from sessions import Message
 from sessions.integrations.chat_form import as_openai
+from sessions.messages.codec import copy
 from sessions.messages.parts import Json
 
 REST = "langchain"
@@ -104,7 +105,8 @@ def original_of(message: Message) -> BaseMessage | None:
     if (fields := message.metadata.get(REST)) is None:
         return None
     if "content" not in fields:
-        fields["content"] = message.payload["content"]
+        content = message.raw["content"]
+        fields["content"] = content if type(content) is str else copy(content)
     return _KINDS[fields["type"]][0](**fields)
 
 

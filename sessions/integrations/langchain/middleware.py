@@ -11,6 +11,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
 
 from sessions import Compression, Estimate, InvalidArgument, Store, blocking
+from sessions.integrations.contexts import prepared
 from sessions.integrations.langchain import saving
 from sessions.integrations.langchain.saving import Saved
 from sessions.integrations.langchain.window import shown_by
@@ -129,12 +130,12 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     async def _prepared(self, place: _Place, request: ModelRequest[Any]) -> ModelRequest[Any]:
         session, _, seq = await self._save(place, request.state)
         saved, options = self._running.pop(place, None), self._limits(request)
-        context = await session.prepare(format="openai", **options)
+        context = await prepared(session, "openai", self._budget, **options)
         for last in request.state["messages"][-1:]:
             is_missing = seq not in context.originals and str(last.content).strip()
             if is_missing and isinstance(last, HumanMessage):
                 saved = await saving.add(session, last)  # it was rewound, and is asked again
-                context = await session.prepare(format="openai", **options)
+                context = await prepared(session, "openai", self._budget, **options)
         if saved:  # only now, so that a session which is gone is forgotten
             self._running[place] = saved
         context.request()  # raises if it doesn't fit
@@ -148,4 +149,4 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         prompt = request.system_message
         reserve = self._reserve + (Estimate().count(prompt.text) + PER_MESSAGE if prompt else 0)
         tools = [t if isinstance(t, dict) else convert_to_openai_tool(t) for t in request.tools]
-        return {"budget": self._budget, "reserve_for_output": reserve, "tools": tools}
+        return {"reserve_for_output": reserve, "tools": tools}

@@ -14,9 +14,9 @@ from agents.memory import (
 )
 
 from sessions import Compression, InvalidArgument, Session, Store
-from sessions.actions import reading, rewinding, viewing
+from sessions.actions import reading, rewinding
+from sessions.integrations.contexts import prepared
 from sessions.limits import check_count
-from sessions.telemetry import span
 
 T = TypeVar("T")
 
@@ -80,17 +80,15 @@ class AgentsSession:
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         """The compressed view or, with a limit, the newest items exactly as they were added."""
         session = await self.open()
-        compresses = session._compression and session._compression.enabled
         limit = resolve_session_limit(limit, self.session_settings)
-        if limit is not None:
-            count = check_count("limit", max(limit, 0))
-            items = await reading.newest_payloads((await session._access()).log, count)
-        elif self._budget is None and not compresses:
-            with span("context", session.id):
-                items = await viewing.uncounted(await session._access())
-        else:
-            context = await session.prepare(budget=self._budget, reserve_for_output=self._reserve)
+        if limit is None:
+            context = await prepared(
+                session, "responses", self._budget, reserve_for_output=self._reserve
+            )
             items = context.messages
+        else:
+            log, count = (await session._access()).log, check_count("limit", max(limit, 0))
+            items = await reading.newest_payloads(log, count)
         return cast("list[TResponseInputItem]", items)
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:

@@ -13,6 +13,7 @@ from pydantic_ai.messages import ModelMessage
 from pydantic_ai.models import ModelRequestContext
 
 from sessions import Compression, InvalidArgument, SessionNotFound, Store
+from sessions.integrations.contexts import prepared
 from sessions.integrations.pydantic_ai import revoking
 from sessions.integrations.pydantic_ai.budget import fitted
 from sessions.integrations.pydantic_ai.conversations import SessionConversationStore
@@ -108,8 +109,8 @@ class SessionHistory(AbstractCapability[Any]):
         if self._revision is None:
             return []
         session = await self._conversations.session_at(Place.parse(self._revision))
-        context = await session.prepare(
-            budget=self.budget, reserve_for_output=self.reserve_for_output
+        context = await prepared(
+            session, session.format, self.budget, reserve_for_output=self.reserve_for_output
         )
         shown = list(shown_in(context))
         window = [message for _, message in messages_of(shown)]
