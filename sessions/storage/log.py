@@ -177,7 +177,7 @@ class Log(Struct):
         held = known.newest(count) if known and at in (None, known.tip) else None
         if known and held and self.record.owner_of(first := held[0].seq) == key:
             found = await self.db.run(statements.unannotated, [{"session": key, "first": first}])
-            if found and tuple(found[0][:2]) == (known.tip, known.erasures):
+            if found and tuple(found[0]) == (known.tip, known.erasures):
                 return held
         return None
 

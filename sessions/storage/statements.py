@@ -204,7 +204,9 @@ keyed = Statement(
 _annotated = (a.session == _int("session")) & a.seq.between(_int("first"), _int("last"))
 annotations_between = Statement(lambda: select(a.session, a.seq, a.metadata).where(_annotated))
 unannotated = Statement(
-    lambda: _standing.where(~exists().where(a.session == s.id, a.seq >= _int("first")))
+    lambda: select(s.head, s.erasures).where(
+        _this, ~exists().where(a.session == s.id, a.seq >= _int("first"))
+    )
 )
 add_annotation = Statement(lambda: _insert(annotations))
 drop_annotations = Statement(lambda: delete(annotations).where(_annotated))
