@@ -14,6 +14,7 @@ from benchmarks.timing import (
     databases,
     longest_stall,
     race,
+    ready,
     real_messages,
     row,
     sets_up,
@@ -72,7 +73,7 @@ class Jobs:
     async def run(self, job, ours, theirs, target, names=None, least=None, **how):
         rivals = {name: theirs(self.peers[name]) for name in names or self.peers}
         times = await race({OURS: ours, **rivals, **({FLOOR: least} if least else {})}, **how)
-        stall = await longest_stall(await ours() if hasattr(ours, "sets_up") else ours)
+        stall = await longest_stall(await ready(ours))
         report(job, times, target, stall)
 
     def supply(self, peer, role):
@@ -106,11 +107,11 @@ class Jobs:
             "A turn, against loading everything", ours, everything, 100, rounds=3, each=7
         )
         newest = partial(theirs, lambda peer: peer.context(BUDGET, NEWEST))
-        ready = (await self.session.context(budget=BUDGET)).messages
+        chosen = (await self.session.context(budget=BUDGET)).messages
 
         async def least():
             await self.floor.append(0, next(users))
-            await self.floor.context(0, ready)
+            await self.floor.context(0, chosen)
             await self.floor.append(0, next(replies))
 
         target = self.target(3, 5)

@@ -65,7 +65,7 @@ async def race(rivals, *, rounds, each=1, warm_up=1):
     for round in range(-warm_up, rounds):
         for name, rival in rivals.items():
             for _ in range(each):
-                work = await rival() if getattr(rival, "sets_up", False) else rival
+                work = await ready(rival)
                 start = time.perf_counter()
                 await work()
                 if round >= 0:
@@ -79,13 +79,22 @@ def sets_up(rival):
     return rival
 
 
+async def ready(rival):
+    """The function to time, once any setting up is done."""
+    return await rival() if getattr(rival, "sets_up", False) else rival
+
+
+async def forget(store):
+    (await store._scope.backend()).cache.note_restore()
+
+
 def cold(store, rival):
     """The rival, on a store that is connected and has seen no session, as after a restart."""
 
     @sets_up
     async def forgetful():
-        work = await rival() if getattr(rival, "sets_up", False) else rival
-        (await store._scope.backend()).cache.note_restore()
+        work = await ready(rival)
+        await forget(store)
         return work
 
     return forgetful

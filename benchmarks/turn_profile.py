@@ -8,10 +8,11 @@ import gc
 import inspect
 import time
 from contextlib import ExitStack
+from functools import partial
 from statistics import median
 from unittest.mock import patch
 
-from benchmarks.timing import databases, real_messages, row, spoken, table
+from benchmarks.timing import databases, forget, real_messages, row, spoken, table
 from sessions import Session, Store
 from sessions.context.fit import Fitter
 from sessions.log import writing
@@ -74,9 +75,6 @@ async def profile(kind, url):
             await session.append(next(replies))
             await session.append(next(users))
 
-        async def forget():
-            (await store._scope.backend()).forget(resumed._record.key)
-
         async def bulk():
             await (await store.new_session()).append(*messages)
 
@@ -99,7 +97,9 @@ async def profile(kind, url):
         return [
             *await medians(one, lambda: session.append(next(users)), 3_000),
             *await medians(warm | fitting, lambda: session.context(budget=8_000), 1_500, speak),
-            *await medians(cold | fitting, lambda: resumed.context(budget=8_000), 300, forget),
+            *await medians(
+                cold | fitting, lambda: resumed.context(budget=8_000), 300, partial(forget, store)
+            ),
             *await medians(many, bulk, 7),
         ]
 

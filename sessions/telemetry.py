@@ -1,11 +1,10 @@
 """The library's logger and its OpenTelemetry spans. Neither is ever given message text."""
 
 import logging
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 logger = logging.getLogger("sessions")
@@ -18,15 +17,10 @@ def span(name: str, session_id: str) -> AbstractContextManager[None]:
     trace: Any = sys.modules.get("opentelemetry.trace")
     if not hasattr(trace, "get_tracer_provider"):  # or another thread is still importing it
         return _NO_SPAN
-    # Asking for the provider looks through the environment, which costs more than all the rest.
-    if getattr(trace, "_TRACER_PROVIDER", True) is None and not _is_named_in_environment():
+    provider = trace.get_tracer_provider()
+    if type(provider) is trace.ProxyTracerProvider:  # none has been set
         return _NO_SPAN
-    return _traced(trace, _tracer(trace.get_tracer_provider()), name, session_id)
-
-
-@cache
-def _is_named_in_environment() -> bool:
-    return "OTEL_PYTHON_TRACER_PROVIDER" in os.environ
+    return _traced(trace, _tracer(provider), name, session_id)
 
 
 @lru_cache(1)

@@ -6,6 +6,7 @@ from functools import cache
 from itertools import takewhile
 from math import inf
 from types import SimpleNamespace
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -47,16 +48,16 @@ async def prepare(access: Access, fitter: Fitter) -> Context:
     return _handed_out(access, snapshot, fitted)
 
 
-async def uncounted(access: Access, format: Format) -> Context:
+async def uncounted(access: Access, format: Format, **options: Any) -> Context:
     """A context with no budget, and no text counted: that is nearly half of a first read."""
-    _, fitted = await _current(access, _countless(format))
+    _, fitted = await _current(access, Fitter(_countless(format), **options))
     access.log.memory.note_need(len(fitted.messages))
     return fitted
 
 
 @cache
-def _countless(format: Format) -> Fitter:
-    return Fitter(Renderer(format, SimpleNamespace(count=lambda text: 0)))
+def _countless(format: Format) -> Renderer:
+    return Renderer(format, SimpleNamespace(count=lambda text: 0))
 
 
 def _squeezed(snapshot: Snapshot, fitter: Fitter) -> Context | None:

@@ -16,4 +16,4 @@ async def prepared(
     if budget is not None or (session._compression and session._compression.enabled):
         return await session.prepare(format=format, budget=budget, **limits)
     with span("context", session.id):
-        return await viewing.uncounted(await session._access(), get_format(format))
+        return await viewing.uncounted(await session._access(), get_format(format), **limits)

@@ -73,12 +73,15 @@ class _Lane:
             await self._commit_together([job])
         finally:
             self._is_flushing = False
-            self.enqueue([])
+            self._flush_soon()
             finished()
         return await job.outcome
 
     def enqueue(self, jobs: list[Job]) -> None:
         self._queue += jobs
+        self._flush_soon()
+
+    def _flush_soon(self) -> None:
         if self._queue and not self._is_flushing:
             self._is_flushing = True
             self._database.spawn(self._flush())
@@ -151,8 +154,8 @@ class _Lane:
                 else:
                     await _commit_locked(self._database, jobs)
             finally:
-                later, self._queue = again + self._set_aside.pop(key) + self._queue, []
-                self.enqueue(later)
+                self._queue = again + self._set_aside.pop(key) + self._queue
+                self._flush_soon()
 
         self._set_aside[key] = []
         self._database.spawn(run())

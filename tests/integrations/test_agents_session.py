@@ -82,6 +82,12 @@ async def test_a_read_with_no_counts_is_not_taken_for_what_was_billed(store):
     assert 1_500 < (await underneath.context()).tokens.total < 1_520
 
 
+@pytest.mark.parametrize("budget", [None, 1_000])
+async def test_a_bad_reserve_is_refused_with_or_without_a_budget(store, budget):
+    with pytest.raises(InvalidArgument, match="reserve_for_output"):
+        await AgentsSession("chat", store, budget=budget, reserve_for_output=-1).get_items()
+
+
 async def test_it_is_a_session_and_touches_nothing_until_it_is_used(store):
     assert isinstance(AgentsSession("chat", store), Session)
     assert await store.list_sessions() == []

@@ -136,7 +136,7 @@ async def test_a_cancelled_append_is_never_stored_after_a_later_one(target, engi
         async with engine.begin() as connection:
             await (await store.using(connection).session("chat")).append(user("holder"))
             with pytest.raises(TimeoutError):
-                # By then SQLite tries for the lock so rarely that the later append gets it first.
+                # By then SQLite tries for the lock so rarely that a second connection would win.
                 await asyncio.wait_for(session.append(user("cancelled")), 0.35)
             later = asyncio.create_task(session.append(user("later")))
             await asyncio.sleep(0.01)
@@ -163,8 +163,8 @@ async def test_closing_waits_for_the_appends_under_way(target):
     await asyncio.sleep(0)
     await store.close()
 
+    assert all(each.done() for each in appends)
     async with Store(target) as reopened:
-        assert all(each.done() for each in appends)
         assert await texts(await reopened.session("chat")) == ["a", "b", "c"]
 
 
