@@ -17,10 +17,10 @@ from sessions import Session, Store
 from sessions.context.fit import Fitter
 from sessions.log import writing
 from sessions.log.snapshot import Snapshot
-from sessions.storage import writer
-from sessions.storage.log import Log
-from sessions.storage.postgres import Postgres
-from sessions.storage.sqlite import SQLite
+from sessions.storage.postgres.driver import Postgres
+from sessions.storage.session_log import SessionLog
+from sessions.storage.sqlite.driver import SQLite
+from sessions.storage.writer import queue as writer
 
 DRIVERS = {"sqlite": SQLite, "postgresql": Postgres}
 
@@ -83,7 +83,10 @@ async def profile(kind, url):
             "the commit": (driver, "in_one_go"),
         }
         fitting = {"counting, fitting and copying": (Fitter, "fit")}
-        warm = {"A context": (Session, "context"), "asking for anything newer": (Log, "current")}
+        warm = {
+            "A context": (Session, "context"),
+            "asking for anything newer": (SessionLog, "current"),
+        }
         cold = {
             "A context, resuming": (Session, "context"),
             "reading": (driver, "in_one_go"),

@@ -10,15 +10,15 @@ import os
 from alembic import context
 from sqlalchemy import Connection
 
+from sessions.storage.location import Location
 from sessions.storage.schema import LOCK
 from sessions.storage.tables import VERSION_TABLE, metadata
-from sessions.storage.target import Target
 
 
-def target() -> Target:
+def target() -> Location:
     named = context.get_x_argument(as_dictionary=True).get("db") or os.environ.get("SESSIONS_DB")
     given = named or context.config.get_main_option("sqlalchemy.url")
-    return Target(given, create=True, pool_size=1, timeout=60)
+    return Location(given, create=True, pool_size=1, timeout=60)
 
 
 def write_sql() -> None:

@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from sessions.actions.history import Alternative
     from sessions.actions.measuring import Metrics
-    from sessions.actions.reading import Alternative
     from sessions.compression.compile_budget import Compiled, compile_budget
     from sessions.compression.keyfacts import KeyFacts
     from sessions.compression.models import AnthropicCompressor, OpenAICompressor
@@ -120,7 +120,7 @@ __all__ = [
 # Names load on first use, so that the command's help needs none of the library.
 _HOMES = {
     "actions.measuring": ("Metrics",),
-    "actions.reading": ("Alternative",),
+    "actions.history": ("Alternative",),
     "compression.compile_budget": ("Compiled", "compile_budget"),
     "compression.keyfacts": ("KeyFacts",),
     "compression.models": ("AnthropicCompressor", "OpenAICompressor"),

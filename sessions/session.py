@@ -9,8 +9,8 @@ from sessions.actions import (
     appending,
     branching,
     compressing,
+    history,
     measuring,
-    reading,
     recalling,
     redacting,
     rewinding,
@@ -18,8 +18,8 @@ from sessions.actions import (
 )
 from sessions.actions import values as changing
 from sessions.actions.backend import Access, Scope
+from sessions.actions.history import Alternative
 from sessions.actions.measuring import Metrics
-from sessions.actions.reading import Alternative
 from sessions.actions.rewinding import Point
 from sessions.compression.settings import Compression
 from sessions.compression.strategies.hybrid import check_strategy
@@ -36,7 +36,7 @@ from sessions.messages.parts import FormatName
 from sessions.recall import Hit, answer_call
 from sessions.storage import catalog
 from sessions.storage.catalog import Record, SessionInfo
-from sessions.storage.log import Log
+from sessions.storage.session_log import SessionLog
 from sessions.telemetry import span
 
 
@@ -162,16 +162,16 @@ class Session:
         """The branch's original messages, oldest first. `limit` takes the newest."""
         access = await self._access()
         limit, before = _optional_count("limit", limit), _optional_count("before", before)
-        return await reading.history(access.log, limit, before, await self._seq_of(access, at))
+        return await history.messages(access.log, limit, before, await self._seq_of(access, at))
 
     async def message(self, seq: int) -> Message:
         """One message, from any branch."""
-        return await reading.message((await self._access()).log, seq)
+        return await history.message((await self._access()).log, seq)
 
     async def events(self, *, after: int | None = None, limit: int | None = None) -> list[Event]:
         """Every event, rewound ones too, oldest first."""
         start, limit = _optional_count("after", after) or 0, _optional_count("limit", limit)
-        return await reading.events((await self._access()).log, start, limit, self._abandoned)
+        return await history.events((await self._access()).log, start, limit, self._abandoned)
 
     async def compress(
         self,
@@ -217,7 +217,7 @@ class Session:
 
     async def alternatives(self, seq: int) -> list[Alternative]:
         """The messages that were tried in this one's place, itself included, oldest first."""
-        return await reading.alternatives((await self._access()).log, seq)
+        return await history.alternatives((await self._access()).log, seq)
 
     async def label(self, name: str) -> int:
         """Name this point, and return the label's seq. The newest use of a name wins."""
@@ -293,7 +293,7 @@ class Session:
     async def _access(self) -> Access:
         scope = self._scope
         backend = await scope.backend()
-        log = Log(backend.database, self._record, backend.cache)
+        log = SessionLog(backend.database, self._record, backend.cache)
         return Access(
             backend, log, scope.namespace, self._format, scope.backends.renderers, self._compression
         )
@@ -323,7 +323,7 @@ class Session:
         return await rewinding.resolve(access.log, await access.log.current(), point)
 
     async def _abandoned(self, previous: int, to: int) -> list[Message]:
-        return await reading.abandoned((await self._access()).log, previous, to)
+        return await history.abandoned((await self._access()).log, previous, to)
 
 
 def _new_id(id: str | None) -> str:

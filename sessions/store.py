@@ -25,8 +25,8 @@ from sessions.storage import catalog
 from sessions.storage.borrowed import Borrowed
 from sessions.storage.catalog import LARGEST, UNSET, SessionInfo, Unset
 from sessions.storage.database import Pooled
+from sessions.storage.location import Location, check_driver
 from sessions.storage.tables import escape
-from sessions.storage.target import Target, check_driver
 
 
 class Store:
@@ -48,7 +48,7 @@ class Store:
         timeout: float = 30,
         scrub: bool = True,
     ) -> None:
-        place = Target(
+        place = Location(
             target,
             create=migrate,
             pool_size=check_count("pool_size", pool_size, least=1),

@@ -14,16 +14,16 @@ from sessions.errors import Conflict, InvalidMessage, LimitExceeded
 from sessions.limits import MAX_BATCH_BYTES, MAX_BATCH_MESSAGES, check_count, check_name
 from sessions.log import rows, writing
 from sessions.log.snapshot import Snapshot
-from sessions.log.writing import Draft, Written
+from sessions.log.writing import NewMessage, Written
 from sessions.messages.codec import dump, encode_object
 from sessions.messages.formats import Format, accept
 from sessions.messages.message import NO_EXTRA, micros_of, now
 from sessions.messages.parts import Json
 from sessions.storage import statements
 from sessions.storage.database import Pooled
-from sessions.storage.jobs import Outcome
-from sessions.storage.log import EVERYTHING, Log
+from sessions.storage.session_log import EVERYTHING, SessionLog
 from sessions.storage.tables import escape
+from sessions.storage.writer.jobs import Outcome
 
 _MANY = 256  # messages; more are worked on in a thread, and not sent along with others' appends
 _LARGE = 2**20  # characters, likewise
@@ -60,27 +60,29 @@ async def append(
     if not writer.room.take():
         await writer.room.wait()
     try:
-        drafts = _drafts(given, format, micros, extra, stored_key)
+        new_messages = _new_messages(given, format, micros, extra, stored_key)
         change, is_many = _Append(log, stored_key, expect, after), len(given) > _MANY
         # In the application's transaction, SQLite refuses a write if its read has been overtaken.
         if is_many and billed is None and isinstance(access.backend.database, Pooled):
-            await change.build_ahead(drafts)
+            await change.build_ahead(new_messages)
             return await writer.write(log, change.locked)
-        change.drafts = await asyncio.to_thread(list, drafts) if is_many else list(drafts)
+        change.new_messages = (
+            await asyncio.to_thread(list, new_messages) if is_many else list(new_messages)
+        )
         if billed is not None:
-            await _add_usage(access, change.drafts, billed, after)
+            await _add_usage(access, change.new_messages, billed, after)
         size = 0
-        for draft in change.drafts:
-            size += len(draft.accepted[0])
+        for new_message in change.new_messages:
+            size += len(new_message.accepted[0])
         is_plain = not is_many and size <= _LARGE
         return await writer.write(log, change.locked, change.plain if is_plain else None)
     finally:
         writer.room.release()
 
 
-def _drafts(
+def _new_messages(
     given: Sequence[Any], format: Format, micros: int, extra: Json, key: str | None
-) -> Iterator[Draft]:
+) -> Iterator[NewMessage]:
     size, beside = 0, len(dump(extra)) if extra else 0
     for number, each in enumerate(given, 1):
         try:
@@ -92,47 +94,51 @@ def _drafts(
         size += len(accepted[0]) + beside
         if size > MAX_BATCH_BYTES:
             raise LimitExceeded(f"One append takes at most {MAX_BATCH_BYTES:,} bytes. Split it.")
-        yield Draft(accepted, format.name, micros, extra, key if number == len(given) else None)
+        yield NewMessage(
+            accepted, format.name, micros, extra, key if number == len(given) else None
+        )
 
 
-async def _add_usage(access: Access, drafts: list[Draft], usage: Json, after: int | None) -> None:
+async def _add_usage(
+    access: Access, new_messages: list[NewMessage], usage: Json, after: int | None
+) -> None:
     """It belongs to the last of the model's messages."""
-    replies = [at for at, draft in enumerate(drafts) if draft.role == "assistant"]
-    at = replies[-1] if replies else len(drafts) - 1
-    extra = {**drafts[at].extra, "usage": usage}
+    replies = [at for at, new_message in enumerate(new_messages) if new_message.role == "assistant"]
+    at = replies[-1] if replies else len(new_messages) - 1
+    extra = {**new_messages[at].extra, "usage": usage}
     if (
         replies
-        and (surplus := await surplus_of(access, drafts[: at + 1], usage, after)) is not None
+        and (surplus := await surplus_of(access, new_messages[: at + 1], usage, after)) is not None
     ):
         extra["surplus"] = surplus
-    drafts[at] = replace(drafts[at], extra=extra)
+    new_messages[at] = replace(new_messages[at], extra=extra)
 
 
-def check_expected(log: Log, head: Snapshot, expect: int | None) -> None:
-    if expect is not None and head.moved > log.check(expect, head):
-        raise Conflict(log.record.name, expect, head.moved)
+def check_expected(log: SessionLog, head: Snapshot, expect: int | None) -> None:
+    if expect is not None and head.move_seq > log.check(expect, head):
+        raise Conflict(log.record.name, expect, head.move_seq)
 
 
 class _Append(Struct):
-    log: Log
+    log: SessionLog
     key: str | None
     expect: int | None
     after: int | None
-    drafts: list[Draft] = []
-    ahead: tuple[Snapshot, Written] | None = None  # in place of the drafts
+    new_messages: list[NewMessage] = []
+    ahead: tuple[Snapshot, Written] | None = None  # in place of the new_messages
 
-    async def build_ahead(self, drafts: Iterable[Draft]) -> None:
+    async def build_ahead(self, new_messages: Iterable[NewMessage]) -> None:
         """Before the lock is taken, and keeping only the rows, which spares the collector."""
         seen = await self.log.current()
-        self.ahead = seen, await asyncio.to_thread(writing.messages, seen, drafts, 0)
+        self.ahead = seen, await asyncio.to_thread(writing.messages, seen, new_messages, 0)
 
     def plain(self, head: Snapshot) -> Written:
         if self.after is not None and self.log.check(self.after, head) != head.tip:
             raise LookupError("What came after that event must be read first.")
         check_expected(self.log, head, self.expect)
-        return writing.messages(head, self.drafts, EVERYTHING)  # the writer trims
+        return writing.messages(head, self.new_messages, EVERYTHING)  # the writer trims
 
-    async def locked(self, log: Log, head: Snapshot) -> Written | int:
+    async def locked(self, log: SessionLog, head: Snapshot) -> Written | int:
         if self.key:
             asked = {"session": log.record.key, "name": self.key}
             if found := await log.db.run(statements.keyed, [asked]):
@@ -144,20 +150,20 @@ class _Append(Struct):
         return written.then(await self._messages(written.snapshot, log.keep))
 
     async def _messages(self, head: Snapshot, keep: int) -> Written:
-        drafts: Iterable[Draft] = self.drafts
+        new_messages: Iterable[NewMessage] = self.new_messages
         if self.ahead:
             seen, built = self.ahead
             if (seen.tip, seen.erasures) == (head.tip, head.erasures):
                 return built
-            drafts = map(Draft.of_row, built.rows)
-        elif len(self.drafts) <= _MANY:
-            return writing.messages(head, drafts, keep)
-        return await asyncio.to_thread(writing.messages, head, drafts, keep)
+            new_messages = map(NewMessage.of_row, built.rows)
+        elif len(self.new_messages) <= _MANY:
+            return writing.messages(head, new_messages, keep)
+        return await asyncio.to_thread(writing.messages, head, new_messages, keep)
 
 
-async def _has_moved_on(log: Log, head: Snapshot, seq: int) -> bool:
+async def _has_moved_on(log: SessionLog, head: Snapshot, seq: int) -> bool:
     """Checkpoints and labels don't change what was said or known."""
-    if head.moved > seq:
+    if head.move_seq > seq:
         return True
     since = await log.select(statements.kinds_between, [(seq + 1, head.tip)])
     return any(kind not in (rows.CHECKPOINT, rows.LABEL) for _, kind in since)

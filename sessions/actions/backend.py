@@ -18,9 +18,9 @@ from sessions.storage import schema
 from sessions.storage.borrowed import Borrowed
 from sessions.storage.cache import Cache
 from sessions.storage.database import Database, Pooled
-from sessions.storage.log import Log
-from sessions.storage.target import Target
-from sessions.storage.writer import Writer
+from sessions.storage.location import Location
+from sessions.storage.session_log import SessionLog
+from sessions.storage.writer.queue import Writer
 
 CLOSING_GRACE = 5  # seconds for background compressions to finish
 
@@ -51,7 +51,7 @@ class Access(Struct, frozen=True):
     """All that one call on a session works with."""
 
     backend: Backend
-    log: Log
+    log: SessionLog
     namespace: str
     format: Format
     renderers: dict[str, Renderer]
@@ -71,7 +71,7 @@ class _Open(NamedTuple):
 class Backends:
     """Opens a Store's backends as they are needed, and closes each when its loop ends."""
 
-    def __init__(self, target: Target, counter: tokens.Counter, *, migrate: bool) -> None:
+    def __init__(self, target: Location, counter: tokens.Counter, *, migrate: bool) -> None:
         self.target, self._counter, self._migrate = target, counter, migrate
         self.renderers = {name: Renderer(format, counter) for name, format in FORMATS.items()}
         self._open: dict[asyncio.AbstractEventLoop, _Open] = {}

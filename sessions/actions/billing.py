@@ -4,32 +4,34 @@ from collections.abc import Sequence
 from math import ceil
 
 from sessions.actions.backend import Access
-from sessions.context.window import Steps
+from sessions.context.lazy_window import LazyWindow
 from sessions.log.snapshot import Snapshot
-from sessions.log.writing import Draft
+from sessions.log.writing import NewMessage
 from sessions.messages.parts import Json, Opaque
 from sessions.tokens.cost import PER_REQUEST
 from sessions.tokens.usage import prompt_tokens
 
 
 async def surplus_of(
-    access: Access, drafts: Sequence[Draft], usage: Json, after: int | None
+    access: Access, new_messages: Sequence[NewMessage], usage: Json, after: int | None
 ) -> int | None:
-    """For drafts that end with the reply. None where the usage says nothing about the prompt."""
-    billed, start = prompt_tokens(usage), len(drafts)
-    while start and drafts[start - 1].role == "assistant":
+    """The messages end with the reply. None where the usage says nothing about the prompt."""
+    billed, start = prompt_tokens(usage), len(new_messages)
+    while start and new_messages[start - 1].role == "assistant":
         start -= 1
-    reply = (part for draft in drafts[start:] for part in draft.parts)
+    reply = (part for new_message in new_messages[start:] for part in new_message.parts)
     if not billed or any(type(part) is Opaque for part in reply):  # hosted tools inflate it
         return None
     if start:
-        asked = Steps().then(draft.message(seq) for seq, draft in enumerate(drafts[:start], 1))
+        asked = LazyWindow().then(
+            new_message.message(seq) for seq, new_message in enumerate(new_messages[:start], 1)
+        )
         billed -= access.renderer.tokens(asked.steps) + access.renderer.prompt_tokens(asked.prompt)
     log = access.log
-    memory = log.memory
-    since = after if after is not None else memory.snapshot.moved if memory.snapshot else None
+    entry = log.cache_entry
+    since = after if after is not None else entry.snapshot.move_seq if entry.snapshot else None
     # Only a context knows the tools, system prompt and budget that went into the request.
-    counts = [n for moved, n in memory.handed_out if moved == since]
+    counts = [n for moved, n in entry.handed_out if moved == since]
     if not counts:
         head = await log.current()
         snapshot = head if after is None else await log.at(after, head)

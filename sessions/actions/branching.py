@@ -9,17 +9,17 @@ from sessions.actions.backend import Access
 from sessions.actions.rewinding import Point, resolve
 from sessions.compression.strategies import Summary
 from sessions.context.clip import clipped
-from sessions.context.window import Steps
+from sessions.context.lazy_window import LazyWindow
 from sessions.log import writing
 from sessions.log.snapshot import Snapshot
-from sessions.log.writing import Draft, Written
+from sessions.log.writing import NewMessage, Written
 from sessions.messages.codec import dump
 from sessions.messages.message import Message
-from sessions.messages.steps import Step
+from sessions.messages.steps import StoredStep
 from sessions.storage import catalog
 from sessions.storage.catalog import Record, SessionInfo
 from sessions.storage.driver import Driver
-from sessions.storage.writer import store
+from sessions.storage.writer.queue import store
 
 
 async def fork(access: Access, at: Point | None, name: str) -> tuple[SessionInfo, Record]:
@@ -71,24 +71,28 @@ async def _roll(access: Access, name: str) -> SessionInfo | None:
     return await access.backend.database.transaction(work)
 
 
-def _carried(access: Access, seen: Snapshot, steps: list[Step], fallback: str | None) -> Written:
+def _carried(
+    access: Access, seen: Snapshot, steps: list[StoredStep], fallback: str | None
+) -> Written:
     """Copies of the window's messages, then a checkpoint with its summary and clips."""
-    drafts: list[Draft] = []
+    new_messages: list[NewMessage] = []
 
-    def copied(step: Step) -> Step:
+    def copied(step: StoredStep) -> StoredStep:
         if step.kind == "summary":
             return step
-        start = len(drafts)
-        drafts.extend(map(_copy, step.messages))
-        copies = Step.of([each.message(seq) for seq, each in enumerate(drafts[start:], start + 1)])
+        start = len(new_messages)
+        new_messages.extend(map(_copy, step.messages))
+        copies = StoredStep.of(
+            [each.message(seq) for seq, each in enumerate(new_messages[start:], start + 1)]
+        )
         # A clip names its seq, so it is made again.
         clips = [text for texts in step.clips.values() for text in texts if text]
         renderer = access.renderer
         return clipped(copies, max(map(renderer.count, clips)), renderer) if clips else copies
 
     prompt, carried = tuple(map(copied, seen.window.prompt)), list(map(copied, steps))
-    written = writing.messages(Snapshot(), drafts, keep=len(drafts))
-    if not seen.checkpoint and steps == list(seen.window.steps):
+    written = writing.messages(Snapshot(), new_messages, keep=len(new_messages))
+    if not seen.checkpoint_seq and steps == list(seen.window.steps):
         return written
     # Even with no summary, a checkpoint stops reasoning signed for the longer history.
     tokens = access.renderer.tokens(carried, inf)
@@ -99,14 +103,14 @@ def _carried(access: Access, seen: Snapshot, steps: list[Step], fallback: str | 
         "messages_removed": 0,
         "fallback": fallback,
     }
-    before = replace(written.snapshot, window=Steps(prompt))
+    before = replace(written.snapshot, window=LazyWindow(prompt))
     return written.then(writing.checkpoint(before, carried, figures))
 
 
-def _copy(message: Message) -> Draft:
+def _copy(message: Message) -> NewMessage:
     extra = {key: value for key, value in message.extra.items() if key != "surplus"}
     accepted = dump(message.raw), message.raw, message.role, message.parts
-    return Draft(accepted, message.format, message.micros, {**extra, "source": message.seq})
+    return NewMessage(accepted, message.format, message.micros, {**extra, "source": message.seq})
 
 
 async def _add_like(

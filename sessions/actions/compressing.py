@@ -7,19 +7,19 @@ from math import inf
 
 from sessions.actions.backend import Access
 from sessions.actions.exclusion import is_inside_run, is_running, running
-from sessions.compression.run import Outcome, Run
+from sessions.compression.run import Compressed, Run
 from sessions.compression.settings import Compression
 from sessions.compression.summarizer import Summarizer
 from sessions.compression.trigger import footing_of, is_slow_to_count, limit_of, may_be_past
 from sessions.compression.window import Strategy
-from sessions.context.window import Steps
+from sessions.context.lazy_window import LazyWindow
 from sessions.errors import CompressionError, SessionNotFound, SessionsError
 from sessions.log import rows, writing
 from sessions.log.events import Checkpoint, checkpoint_of
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
 from sessions.storage.database import Pooled
-from sessions.storage.log import Log
+from sessions.storage.session_log import SessionLog
 from sessions.telemetry import logger, span
 
 DEFAULT = Compression()
@@ -141,7 +141,9 @@ async def _catch_up(access: Access, seen: Snapshot, rounds: float) -> None:
             _warn(access, error)
             return
         now = access.log.cached
-        if not (now and now.moved > max(seen.moved, now.rewound) and _may_be_past(access, now)):
+        if not (
+            now and now.move_seq > max(seen.move_seq, now.rewind_seq) and _may_be_past(access, now)
+        ):
             return
         seen, rounds = now, rounds - 1
 
@@ -167,12 +169,12 @@ async def _automatic(access: Access, room: float) -> Checkpoint | None:
     return checkpoint
 
 
-async def _commit(access: Access, planned: Snapshot, outcome: Outcome) -> Checkpoint | None:
-    async def change(log: Log, head: Snapshot) -> Written | int:
+async def _commit(access: Access, planned: Snapshot, outcome: Compressed) -> Checkpoint | None:
+    async def change(log: SessionLog, head: Snapshot) -> Written | int:
         if footing_of(head) != footing_of(planned):
             return 0
         meanwhile = filter(None, map(rows.shown_of, await log.rows([(planned.tip + 1, head.tip)])))
-        steps = Steps(steps=tuple(outcome.steps)).then(meanwhile).steps
+        steps = LazyWindow(steps=tuple(outcome.steps)).then(meanwhile).steps
         added = access.renderer.tokens(steps, inf) - access.renderer.tokens(outcome.steps, inf)
         sizes = {name: outcome.figures[name] + added for name in ("tokens_before", "tokens_after")}
         return writing.checkpoint(head, steps, outcome.figures | sizes)

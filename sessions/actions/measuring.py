@@ -9,7 +9,7 @@ from sessions.log import rows
 from sessions.log.events import Checkpoint, checkpoint_of
 from sessions.log.snapshot import Snapshot
 from sessions.storage import statements
-from sessions.storage.log import Log
+from sessions.storage.session_log import SessionLog
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +26,7 @@ class Metrics:
         return self.compressed_tokens / self.original_tokens if self.original_tokens else 1.0
 
 
-async def checkpoints(log: Log, head: Snapshot) -> list[Checkpoint]:
+async def checkpoints(log: SessionLog, head: Snapshot) -> list[Checkpoint]:
     spans = (await log.branches(head)).spans(head.tip)
     found = sorted(starmap(rows.Row, await log.select(statements.checkpoints_between, spans)))
     made = (checkpoint_of(row, log.record.owner_of(row.seq)) for row in found)

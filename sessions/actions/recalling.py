@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from sessions.actions import reading
+from sessions.actions import history
 from sessions.actions.backend import Access
 from sessions.errors import EventNotFound
 from sessions.limits import check_count
@@ -14,7 +14,7 @@ from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
 from sessions.messages.message import Message
 from sessions.recall import Hit, quote_hits
-from sessions.storage.log import Log
+from sessions.storage.session_log import SessionLog
 from sessions.tokens.cost import PER_MESSAGE
 
 _TOKENS_A_HIT = 20  # the least that one takes
@@ -22,7 +22,7 @@ _TOKENS_A_HIT = 20  # the least that one takes
 
 @dataclass(frozen=True)
 class _Branch:
-    log: Log
+    log: SessionLog
     key: int
     edition: tuple[int, int]
     spans: tuple[Span, ...]
@@ -54,7 +54,7 @@ async def message_on_branch(access: Access, seq: int) -> Message:
     head = await log.current()
     if not (await log.branches(head)).leads_to(seq, head.tip):
         raise EventNotFound(f"Seq {seq} is not on the current branch of {log.record.name!r}.")
-    return await reading.message(log, seq)
+    return await history.message(log, seq)
 
 
 async def recall(access: Access, query: str, max_tokens: int) -> list[Hit]:
@@ -67,7 +67,7 @@ async def recall(access: Access, query: str, max_tokens: int) -> list[Hit]:
 async def _attempt(access: Access, query: str, max_tokens: int) -> list[Hit] | None:
     """None when a rewind or an erasure overtook it."""
     seen = await access.log.current()
-    if not seen.checkpoint:  # nothing is outside the window
+    if not seen.checkpoint_seq:  # nothing is outside the window
         return await search(access, seen, query, 0)
     seen = await access.log.whole()
     steps = (*seen.window.prompt, *seen.window.steps)
@@ -83,8 +83,8 @@ async def _attempt(access: Access, query: str, max_tokens: int) -> list[Hit] | N
     if not hits:
         return []
 
-    async def change(log: Log, head: Snapshot) -> Written | int:
-        if (head.rewound, head.erasures) != (seen.rewound, seen.erasures):
+    async def change(log: SessionLog, head: Snapshot) -> Written | int:
+        if (head.rewind_seq, head.erasures) != (seen.rewind_seq, seen.erasures):
             return 0
         return writing.event(
             head, rows.RECALL, {"seqs": [h.message.seq for h in hits], "text": text}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sessions.actions.backend import Access, Backend
 from sessions.actions.derived import BEFORE_START, blanked, is_derived, reaches, unquoted, voided
-from sessions.actions.reading import message_row
+from sessions.actions.history import message_row
 from sessions.log import rows
 from sessions.log.branches import Branches
 from sessions.log.rows import Row
@@ -17,7 +17,7 @@ from sessions.recall.content import QUOTE_OPENING
 from sessions.storage import catalog, statements
 from sessions.storage.cache import Cache
 from sessions.storage.driver import Driver
-from sessions.storage.log import Log
+from sessions.storage.session_log import SessionLog
 
 DERIVED = "_derived"  # a key of a session's metadata that any erasure drops: it can be rebuilt
 
@@ -25,7 +25,7 @@ DERIVED = "_derived"  # a key of a session's metadata that any erasure drops: it
 class _Held(NamedTuple):
     """A session that this transaction has locked."""
 
-    log: Log
+    log: SessionLog
     head: int
     first: int  # its own first event
 
@@ -43,7 +43,7 @@ class Eraser:
         self.touched: set[int] = set()
         self.deleted: set[int] = set()
 
-    async def redact(self, log: Log, row: Row) -> None:
+    async def redact(self, log: SessionLog, row: Row) -> None:
         owner = log.record.owner_of(row.seq)
         # A rollover's copy is erased from its original, which takes every other copy with it.
         while (source := rows.message_of(row).extra.get("source")) and (
@@ -134,13 +134,13 @@ class Eraser:
         log = await self._log(info)
         return _Held(log, found[0][0], (0, *log.record.ends)[-2] + 1)
 
-    async def _log(self, info: catalog.SessionInfo) -> Log:
-        return Log(self.db, await catalog.record_of(self.db, info), Cache())
+    async def _log(self, info: catalog.SessionInfo) -> SessionLog:
+        return SessionLog(self.db, await catalog.record_of(self.db, info), Cache())
 
 
 async def redact(access: Access, seq: int) -> None:
     async def work(eraser: Eraser) -> None:
-        log = Log(eraser.db, access.log.record, Cache())
+        log = SessionLog(eraser.db, access.log.record, Cache())
         await eraser.redact(log, await message_row(log, await log.current(), seq))
 
     await erase(access.backend, [work])

@@ -1,6 +1,6 @@
 """Naming points of a session, and going back to them."""
 
-from sessions.actions import reading
+from sessions.actions import history
 from sessions.actions.appending import check_expected
 from sessions.actions.backend import Access
 from sessions.actions.compressing import summarizer_for
@@ -14,9 +14,9 @@ from sessions.log.writing import Written
 from sessions.messages.message import Message
 from sessions.messages.parts import is_empty
 from sessions.storage import statements
-from sessions.storage.jobs import Undecided
-from sessions.storage.log import Log
+from sessions.storage.session_log import SessionLog
 from sessions.storage.tables import escape
+from sessions.storage.writer.jobs import Undecided
 
 Point = int | str | Checkpoint
 
@@ -24,7 +24,7 @@ NOTE_TOKENS = 300
 _NOTE = "This attempt was abandoned. Say what was tried and what came of it."
 
 
-async def resolve(log: Log, head: Snapshot, point: Point) -> int:
+async def resolve(log: SessionLog, head: Snapshot, point: Point) -> int:
     name = log.record.name
     if isinstance(point, str):
         label = escape(check_name("A label", point))
@@ -48,7 +48,7 @@ async def label(access: Access, name: str) -> int:
     def shortcut(head: Snapshot) -> Written:
         return writing.event(head, rows.LABEL, {"name": name}, stored)
 
-    async def change(log: Log, head: Snapshot) -> Written:
+    async def change(log: SessionLog, head: Snapshot) -> Written:
         return shortcut(head)
 
     return (await access.backend.writer.write(access.log, change, shortcut))[0]
@@ -63,7 +63,7 @@ async def rewind(
         )
     turns = 0 if undo is None else check_count("undo", undo, least=1)
 
-    async def target(log: Log, head: Snapshot) -> int:
+    async def target(log: SessionLog, head: Snapshot) -> int:
         check_expected(log, head, expect)
         return await (_before_turns(log, head, turns) if to is None else resolve(log, head, to))
 
@@ -88,7 +88,7 @@ async def rewind(
                 raise Conflict(access.log.record.name, seen.tip, head.tip)
             return writing.rewind(head, reached, note)
 
-        async def change(log: Log, head: Snapshot) -> Written | int:
+        async def change(log: SessionLog, head: Snapshot) -> Written | int:
             if holds(head):
                 return shortcut(head)
             if note:
@@ -113,10 +113,10 @@ async def pop(access: Access) -> Message | None:
         popped, reached = found
         return writing.rewind(head, reached)
 
-    async def change(log: Log, head: Snapshot) -> Written | int:
+    async def change(log: SessionLog, head: Snapshot) -> Written | int:
         nonlocal popped
         spans = (await log.branches(head)).backwards(head.tip)
-        popped = next(iter(await reading.messages_in(log, spans, 1)), None)
+        popped = next(iter(await history.messages_in(log, spans, 1)), None)
         return writing.rewind(head, await log.at(popped.seq - 1, head)) if popped else 0
 
     await access.backend.writer.write(access.log, change, shortcut)
@@ -124,13 +124,13 @@ async def pop(access: Access) -> Message | None:
 
 
 async def _note(access: Access, previous: int, to: int) -> str | None:
-    if messages := await reading.abandoned(access.log, previous, to):
+    if messages := await history.abandoned(access.log, previous, to):
         summarizer = summarizer_for(access, falls_back=True, instructions=_NOTE)
         return await summarizer.summarize(messages, max_tokens=NOTE_TOKENS)
     return None
 
 
-async def _before_turns(log: Log, head: Snapshot, turns: int) -> int:
+async def _before_turns(log: SessionLog, head: Snapshot, turns: int) -> int:
     spans, found = (await log.branches(head)).backwards(head.tip), 0
     async for page in log.walk(spans, backwards=True, first_page=8):
         for row in page:

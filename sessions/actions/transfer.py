@@ -8,7 +8,7 @@ from sessions.errors import InvalidMessage
 from sessions.limits import check_name
 from sessions.log import archive, writing
 from sessions.log.snapshot import Snapshot
-from sessions.log.writing import Draft, Written
+from sessions.log.writing import NewMessage, Written
 from sessions.messages.codec import encode_object
 from sessions.messages.message import micros_of
 from sessions.messages.parts import FormatName, Json
@@ -16,7 +16,7 @@ from sessions.storage import catalog
 from sessions.storage.catalog import SessionInfo
 from sessions.storage.driver import Driver
 from sessions.storage.tables import escape, unescape
-from sessions.storage.writer import store
+from sessions.storage.writer.queue import store
 
 
 class Arrival(NamedTuple):
@@ -54,8 +54,8 @@ async def export(access: Access) -> list[Json]:
     return await export(access) if is_overtaken else [header, *events]
 
 
-def from_messages(id: str, format: FormatName, drafts: Sequence[Draft]) -> Arrival:
-    return Arrival(id, format, writing.messages(Snapshot(), drafts, keep=0))
+def from_messages(id: str, format: FormatName, new_messages: Sequence[NewMessage]) -> Arrival:
+    return Arrival(id, format, writing.messages(Snapshot(), new_messages, keep=0))
 
 
 def from_archive(records: Iterator[Any]) -> Arrival:

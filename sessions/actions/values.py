@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from sessions.actions.appending import check_expected
 from sessions.actions.backend import Access
-from sessions.actions.reading import message_row
+from sessions.actions.history import message_row
 from sessions.errors import Conflict, InvalidArgument
 from sessions.log import rows, writing
 from sessions.log.snapshot import Snapshot
@@ -13,7 +13,7 @@ from sessions.messages.codec import encode_object
 from sessions.messages.parts import Json
 from sessions.storage import catalog, statements
 from sessions.storage.driver import Driver
-from sessions.storage.log import Log, apply_change
+from sessions.storage.session_log import SessionLog, apply_change
 
 
 async def update_state(
@@ -29,19 +29,19 @@ async def update_state(
         log = access.log
         check_expected(log, head, expect)
         # A change made from a state that was read at `expect` must not undo a later one.
-        if expect is not None and head.state and head.state[-1] > expect:
-            raise Conflict(log.record.name, expect, head.state[-1])
+        if expect is not None and head.state_seqs and head.state_seqs[-1] > expect:
+            raise Conflict(log.record.name, expect, head.state_seqs[-1])
         return writing.event(head, rows.STATE, body if whole is None else {**body, "whole": whole})
 
-    async def change(log: Log, head: Snapshot) -> Written:
-        if len(head.state) < writing.STATE_CHAIN:
+    async def change(log: SessionLog, head: Snapshot) -> Written:
+        if len(head.state_seqs) < writing.STATE_CHAIN:
             return build(head)
         whole = await log.state(head)
         apply_change(whole, body)
         return build(head, whole)
 
     def shortcut(head: Snapshot) -> Written:
-        if len(head.state) >= writing.STATE_CHAIN:
+        if len(head.state_seqs) >= writing.STATE_CHAIN:
             raise LookupError("The whole state must be read first.")
         return build(head)
 

@@ -19,7 +19,7 @@ from sessions.context.result import Context
 from sessions.log.snapshot import Snapshot
 from sessions.messages.formats import Format
 from sessions.messages.steps import always_kept, last_index
-from sessions.storage.log import EVERYTHING
+from sessions.storage.session_log import EVERYTHING
 
 _CHARACTERS_A_TOKEN = 4  # a first guess at how much of the log to read
 _MANY = 2_000  # steps; more are fitted in a thread
@@ -51,7 +51,7 @@ async def prepare(access: Access, fitter: Fitter) -> Context:
 async def uncounted(access: Access, format: Format, **options: Any) -> Context:
     """A context with no budget, and no text counted: that is nearly half of a first read."""
     _, fitted = await _current(access, Fitter(_countless(format), **options))
-    access.log.memory.note_need(len(fitted.messages))
+    access.log.cache_entry.note_need(len(fitted.messages))
     return fitted
 
 
@@ -129,8 +129,8 @@ def _fit(snapshot: Snapshot, fitter: Fitter, *, least: bool = False) -> Context 
 
 
 def _handed_out(access: Access, snapshot: Snapshot, fitted: Context) -> Context:
-    memory = access.log.memory
-    memory.note_need(len(fitted.messages), omits=fitted.omitted > 0)
-    counted = snapshot.moved, fitted.tokens.total - snapshot.surplus
-    memory.handed_out = [*memory.handed_out[-3:], counted]
+    entry = access.log.cache_entry
+    entry.note_need(len(fitted.messages), omits=fitted.omitted > 0)
+    counted = snapshot.move_seq, fitted.tokens.total - snapshot.surplus
+    entry.handed_out = [*entry.handed_out[-3:], counted]
     return fitted

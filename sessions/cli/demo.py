@@ -75,7 +75,7 @@ async def _script(file: Path | None, limit: int | None) -> _Script:
     if is_archive(source := Source(file)):
         raise SessionsError(f"{file} is a full export. `sessions import` restores it.")
     found = conversations_in(source, None)
-    format, drafts = max(found, key=lambda each: len(each.drafts))
+    format, drafts = max(found, key=lambda each: len(each.new_messages))
     messages = [draft.payload for draft in drafts]
     if limit is None:
         whole = await compile_budget(messages, budget=10**12, format=format)

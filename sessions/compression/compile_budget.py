@@ -17,10 +17,10 @@ from sessions.compression.strategies import Summary
 from sessions.compression.summarizer import Compressor, Summarizer, function_of
 from sessions.compression.window import Target
 from sessions.context.fit import Fitter
+from sessions.context.lazy_window import LazyWindow
 from sessions.context.listed import Listed
 from sessions.context.render import Renderer
 from sessions.context.result import Context
-from sessions.context.window import Steps
 from sessions.errors import InvalidArgument
 from sessions.limits import check_count
 from sessions.log.snapshot import Snapshot
@@ -100,14 +100,14 @@ async def compile_budget(
     listed = Listed(list(messages), fitter.renderer.format, turns)
     seq = len(listed.given)
 
-    def recent(window: Steps, turns: int) -> int:
+    def recent(window: LazyWindow, turns: int) -> int:
         return len(window.steps) - recent_turns(window.steps, turns)
 
-    def fitted(window: Steps) -> Context | None:
+    def fitted(window: LazyWindow) -> Context | None:
         among = window.only(recent(window, turns)) if is_sliding else window
         return fitter.fit(among, seq=seq, keep=recent(window, held))
 
-    async def read(reach: int) -> Steps:
+    async def read(reach: int) -> LazyWindow:
         if min(reach, seq) <= _MANY:
             return listed.window(reach)
         return await asyncio.to_thread(_counted, listed, reach, renderer)
@@ -130,7 +130,7 @@ async def compile_budget(
     return Compiled(**shown, strategy=strategy, _listed=listed)
 
 
-def _counted(listed: Listed, reach: int, renderer: Renderer) -> Steps:
+def _counted(listed: Listed, reach: int, renderer: Renderer) -> LazyWindow:
     window = listed.window(reach)
     renderer.tokens(window.steps)  # each step remembers its count
     return window
@@ -142,7 +142,9 @@ def _default_renderer(format: Format) -> Renderer:
     return Renderer(format, tokens.Estimate())
 
 
-async def _summarized(window: Steps, fitter: Fitter, compressor: Compressor, turns: int) -> Steps:
+async def _summarized(
+    window: LazyWindow, fitter: Fitter, compressor: Compressor, turns: int
+) -> LazyWindow:
     """Nothing carries over to the next call, so the whole budget is used."""
     room, renderer = int(fitter.room(window)), fitter.renderer
     settings = Compression(compressor=compressor, keep_recent=turns)

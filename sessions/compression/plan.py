@@ -21,7 +21,7 @@ class Step:
     tokens: int
     protected: bool
     age: int
-    _stored: stored.Step = field(repr=False)
+    _stored: stored.StoredStep = field(repr=False)
 
     @property
     def seq(self) -> int:

@@ -20,8 +20,8 @@ from sessions.messages.parts import Json
 LEAST_SAVING = 0.1
 
 
-class Outcome(NamedTuple):
-    steps: list[stored.Step]  # the whole window afterwards
+class Compressed(NamedTuple):
+    steps: list[stored.StoredStep]  # the whole window afterwards
     figures: Json  # the checkpoint's
 
 
@@ -41,7 +41,7 @@ class Run:
         spares_recalls: bool = False,
     ) -> None:
         self._settings, self._limit, self._renderer = settings, limit, renderer
-        self._checkpoint = snapshot.checkpoint
+        self._checkpoint = snapshot.checkpoint_seq
         steps = list(snapshot.window.steps)
         self._spared = _unseen_recalls(steps) if spares_recalls else []
         counted = [step for step in steps if step not in self._spared]
@@ -83,7 +83,7 @@ class Run:
 
     async def outcome(
         self, strategy: Strategy, summarizer: Summarizer, *, holds_limit: bool = False
-    ) -> Outcome | None:
+    ) -> Compressed | None:
         """None when too little would be saved.
 
         With `holds_limit`, the default strategy finishes what this one leaves undone.
@@ -119,7 +119,7 @@ class Run:
             "summarized": after._summary is not window._summary,
             "fallback": summarizer.fallback,
         }
-        return Outcome(steps, figures)
+        return Compressed(steps, figures)
 
     def _finisher(self, strategy: Strategy, after: Window) -> Strategy | None:
         is_within = self._limit.met_by(after)
@@ -136,7 +136,7 @@ class Run:
         saves_messages = self._size > (threshold or inf) and size <= share * self._size
         return min(self._tokens - 1, inf if saves_messages else share * self._tokens)
 
-    def _described(self, steps: list[stored.Step]) -> list[Step]:
+    def _described(self, steps: list[stored.StoredStep]) -> list[Step]:
         settings = self._settings
         kept = stored.always_kept(steps)
         kept.update(range(stored.recent_turns(steps, settings.keep_recent), len(steps)))
@@ -162,9 +162,9 @@ async def planned(window: Window, strategy: Strategy, target: Target) -> Window:
         return window
 
 
-def _unseen_recalls(steps: list[stored.Step]) -> list[stored.Step]:
+def _unseen_recalls(steps: list[stored.StoredStep]) -> list[stored.StoredStep]:
     """Those that nothing has followed but the user's message that they were made for."""
-    recalls: list[stored.Step] = []
+    recalls: list[stored.StoredStep] = []
     users = 0
     for step in reversed(steps):
         users += step.kind == "user"
@@ -175,7 +175,7 @@ def _unseen_recalls(steps: list[stored.Step]) -> list[stored.Step]:
     return recalls
 
 
-def _matches(rule: Callable[[Message], object], step: stored.Step) -> bool:
+def _matches(rule: Callable[[Message], object], step: stored.StoredStep) -> bool:
     try:
         return any(map(rule, step.messages))
     except Exception as error:

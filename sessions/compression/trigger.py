@@ -7,7 +7,7 @@ from sessions.compression.plan import Target
 from sessions.compression.settings import Compression
 from sessions.context.render import Renderer
 from sessions.log.snapshot import Snapshot
-from sessions.messages.steps import Step, last_index
+from sessions.messages.steps import StoredStep, last_index
 from sessions.tokens.cost import PER_REQUEST
 
 _MUCH = 100_000  # characters; counting more would hold up the event loop
@@ -41,17 +41,17 @@ def may_be_past(settings: Compression, snapshot: Snapshot, renderer: Renderer, k
     return not limit.allows(tokens, snapshot.window.size)
 
 
-def is_slow_to_count(steps: Iterable[Step], renderer: Renderer) -> bool:
+def is_slow_to_count(steps: Iterable[StoredStep], renderer: Renderer) -> bool:
     """Whether those that haven't been counted yet need a thread."""
     return sum([_work(step) for step in steps if not renderer.knows(step)]) > _MUCH
 
 
 def footing_of(snapshot: Snapshot) -> tuple[int, int, int]:
     """While this stays the same, the window only grows at its end."""
-    return snapshot.rewound, snapshot.checkpoint, snapshot.erasures
+    return snapshot.rewind_seq, snapshot.checkpoint_seq, snapshot.erasures
 
 
-def _work(step: Step) -> int:
+def _work(step: StoredStep) -> int:
     work = 0
     for message in step.messages:
         work += message.size + _PER_MESSAGE

@@ -43,7 +43,7 @@ class Window:
     """
 
     steps: Sequence[Step]
-    _summary: stored.Step | None
+    _summary: stored.StoredStep | None
     _summary_place: float  # it stands before the steps with a higher seq
     _renderer: Renderer
     _summarizer: Summarizer
@@ -194,12 +194,12 @@ class Window:
         shorter = memo[key] or step._stored
         return replace(step, tokens=self._renderer.render(shorter, inf).tokens, _stored=shorter)
 
-    def _as_stored(self) -> list[stored.Step]:
+    def _as_stored(self) -> list[stored.StoredStep]:
         steps = [step._stored for step in self.steps]
         if self._summary:
             steps.insert(sum(step.seq <= self._summary_place for step in steps), self._summary)
         return steps
 
 
-def _summary_step(text: str) -> stored.Step:
-    return stored.Step.of([Message.of_text(0, text, now(), "summary")])
+def _summary_step(text: str) -> stored.StoredStep:
+    return stored.StoredStep.of([Message.of_text(0, text, now(), "summary")])

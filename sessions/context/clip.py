@@ -3,10 +3,10 @@
 from sessions.context.render import Renderer
 from sessions.messages.formats.base import as_words
 from sessions.messages.parts import Result
-from sessions.messages.steps import Step
+from sessions.messages.steps import StoredStep
 
 
-def clipped(step: Step, max_tokens: int, renderer: Renderer) -> Step:
+def clipped(step: StoredStep, max_tokens: int, renderer: Renderer) -> StoredStep:
     """The step with each result cut to about `max_tokens`; the same step if that saves nothing."""
     if renderer.render(step).tokens <= max_tokens:
         return step
@@ -17,7 +17,7 @@ def clipped(step: Step, max_tokens: int, renderer: Renderer) -> Step:
         ]
         if any(texts):
             clips[message.seq] = texts
-    shorter = Step.of(step.messages, clips) if clips else step
+    shorter = StoredStep.of(step.messages, clips) if clips else step
     return shorter if renderer.render(shorter).tokens < renderer.render(step).tokens else step
 
 

@@ -9,18 +9,18 @@ from msgspec.structs import replace
 
 from sessions.context.clip import clipped
 from sessions.context.join import joined
+from sessions.context.lazy_window import LazyWindow
 from sessions.context.render import Rendered, Renderer, payloads_of
 from sessions.context.result import Context, PendingCall, Tokens
-from sessions.context.window import Steps
 from sessions.errors import InvalidArgument
 from sessions.limits import check_count
 from sessions.messages.codec import encode, sendable
-from sessions.messages.steps import Step, always_kept, last_index, size_of, standing_out
+from sessions.messages.steps import StoredStep, always_kept, last_index, size_of, standing_out
 from sessions.tokens.cost import PER_REQUEST
 
 
 class _Choice(Struct, frozen=True):
-    steps: list[Step]
+    steps: list[StoredStep]
     shown: list[Rendered]
     tokens: int
 
@@ -50,7 +50,7 @@ class Fitter:
         self.tools_tokens = renderer.costs.tools(self.tools)
         self._prompt = None if system_prompt is None else _prompt_steps(system_prompt, renderer)
 
-    def room(self, window: Steps) -> float:
+    def room(self, window: LazyWindow) -> float:
         """The tokens that the budget leaves for the window's steps."""
         if self.budget is None:
             return inf
@@ -58,7 +58,13 @@ class Fitter:
         return self.budget - system - self.tools_tokens - PER_REQUEST
 
     def fit(
-        self, window: Steps, *, seq: int, strip_through: float = 0, surplus: int = 0, keep: int = 0
+        self,
+        window: LazyWindow,
+        *,
+        seq: int,
+        strip_through: float = 0,
+        surplus: int = 0,
+        keep: int = 0,
     ) -> Context | None:
         """None if more of the window must be read first. The last `keep` steps always stay."""
         steps, room = window.steps, self.room(window) - surplus
@@ -75,7 +81,7 @@ class Fitter:
     def _binds_reasoning(self) -> bool:
         return self.renderer.format.signs_prefix and not self.keep_reasoning
 
-    def squeezed(self, window: Steps, surplus: int, keep: int = 0) -> Steps:
+    def squeezed(self, window: LazyWindow, surplus: int, keep: int = 0) -> LazyWindow:
         """The window with its last step's results clipped, so that what is kept fits."""
         steps, renderer, last = window.steps, self.renderer, last_index(window.steps)
         if last < 0:
@@ -96,10 +102,12 @@ class Fitter:
                 return replace(window, steps=(*steps[:last], step, *steps[last + 1 :]))
             share = max(0, min(int(share * room / tokens), share * 19 // 20))
 
-    def _prompt_of(self, window: Steps) -> Sequence[Step]:
+    def _prompt_of(self, window: LazyWindow) -> Sequence[StoredStep]:
         return window.prompt if self._prompt is None else self._prompt
 
-    def _choose(self, window: Steps, kept: set[int], room: float, strip: float) -> _Choice | None:
+    def _choose(
+        self, window: LazyWindow, kept: set[int], room: float, strip: float
+    ) -> _Choice | None:
         """The oldest steps go first, and the summary last."""
         steps, render = window.steps, self.renderer.render
         if room == inf:
@@ -125,11 +133,11 @@ class Fitter:
             while taken and excess > 0:
                 excess -= render(steps[taken.pop()], strip).tokens + self.renderer.opening.tokens
 
-    def _joined(self, steps: list[Step], strip: float) -> _Choice:
+    def _joined(self, steps: list[StoredStep], strip: float) -> _Choice:
         shown = joined(steps, self.renderer, strip)
         return _Choice(steps, shown, sum([each.tokens for each in shown]))
 
-    def _context(self, window: Steps, choice: _Choice, seq: int, surplus: int) -> Context:
+    def _context(self, window: LazyWindow, choice: _Choice, seq: int, surplus: int) -> Context:
         format, steps, shown = self.renderer.format, choice.steps, choice.shown
         prompt_steps = self._prompt_of(window)
         prompt = self.renderer.prompt(prompt_steps)
@@ -156,16 +164,16 @@ class Fitter:
         )
 
 
-def _kept(steps: Sequence[Step], keep: int) -> set[int]:
+def _kept(steps: Sequence[StoredStep], keep: int) -> set[int]:
     return always_kept(steps).union(range(max(len(steps) - keep, 0), len(steps)))
 
 
-def _text_of(steps: Sequence[Step]) -> str | None:
+def _text_of(steps: Sequence[StoredStep]) -> str | None:
     text = "\n\n".join([step.messages[0].text for step in steps])
     return (text if text.isascii() else sendable(text)) or None
 
 
-def _pending(steps: list[Step]) -> list[PendingCall]:
+def _pending(steps: list[StoredStep]) -> list[PendingCall]:
     last = last_index(steps)
     if last < 0 or not steps[last].waiting:
         return []
@@ -187,7 +195,7 @@ def _tools(given: object) -> list[Any]:
     return tools
 
 
-def _prompt_steps(text: object, renderer: Renderer) -> list[Step]:
+def _prompt_steps(text: object, renderer: Renderer) -> list[StoredStep]:
     if not isinstance(text, str):
         raise InvalidArgument(f"system_prompt must be a string, not {type(text).__name__}.")
     return [renderer.prompt_step(text)] if text.strip() else []

@@ -6,13 +6,13 @@ from operator import attrgetter
 from sessions.context.render import Rendered, Renderer, payloads_of
 from sessions.context.repair import Variant
 from sessions.messages.parts import COMPACTION
-from sessions.messages.steps import Step
+from sessions.messages.steps import StoredStep
 
 _ITEMS = attrgetter("items")
 _AS_USER = Variant(keep_system=False)
 
 
-def joined(steps: Sequence[Step], renderer: Renderer, strip: float) -> list[Rendered]:
+def joined(steps: Sequence[StoredStep], renderer: Renderer, strip: float) -> list[Rendered]:
     """The steps as they are shown side by side, with stand-ins where the user must speak."""
     format, shown = renderer.format, renderer.each(steps, strip)
     if not all(map(_ITEMS, shown)):
@@ -35,17 +35,17 @@ def joined(steps: Sequence[Step], renderer: Renderer, strip: float) -> list[Rend
     return shown
 
 
-def _opens_with_compaction(step: Step, renderer: Renderer) -> bool:
+def _opens_with_compaction(step: StoredStep, renderer: Renderer) -> bool:
     """Such an item stands for everything before it, the user's opening too."""
     first = step.messages[0]
     return first.format == renderer.format.name and first.raw.get("type") == COMPACTION
 
 
-def _ends_with_model(step: Step, shown: Rendered) -> bool:
+def _ends_with_model(step: StoredStep, shown: Rendered) -> bool:
     return step.kind == "assistant" and not shown.call_ids
 
 
-def _place_system(steps: Sequence[Step], shown: list[Rendered], renderer: Renderer) -> None:
+def _place_system(steps: Sequence[StoredStep], shown: list[Rendered], renderer: Renderer) -> None:
     """A later message keeps the system role only between the user and the model."""
     for at in [at for at, step in enumerate(steps) if step.kind == "system"]:
         is_after_user = at > 0 and payloads_of([shown[at - 1]])[-1].get("role") == "user"
@@ -54,7 +54,7 @@ def _place_system(steps: Sequence[Step], shown: list[Rendered], renderer: Render
 
 
 def _tell_calls_apart(
-    steps: Sequence[Step], shown: list[Rendered], renderer: Renderer, strip: float
+    steps: Sequence[StoredStep], shown: list[Rendered], renderer: Renderer, strip: float
 ) -> None:
     used: set[str] = set()
     for at in [at for at, each in enumerate(shown) if each.call_ids]:

@@ -5,15 +5,15 @@ from itertools import islice
 from typing import Any
 
 from sessions.context import glance
-from sessions.context.window import Steps
+from sessions.context.lazy_window import LazyWindow
 from sessions.errors import InvalidMessage
 from sessions.messages.formats import Format, accept
 from sessions.messages.message import Message, now
 from sessions.messages.parts import Role, is_empty
-from sessions.messages.steps import Step, follows_reasoning, size_of
+from sessions.messages.steps import StoredStep, follows_reasoning, size_of
 
 # Without a step before it, a system message would be taken for part of the prompt.
-_BEGUN = Steps(steps=(Step.of([Message.of_text(0, "-", 0, "message")]),))
+_BEGUN = LazyWindow(steps=(StoredStep.of([Message.of_text(0, "-", 0, "message")]),))
 
 
 class Listed:
@@ -27,9 +27,9 @@ class Listed:
             self._is("system", self._first) or self._is_empty(self._first)
         ):
             self._first += 1
-        self._prompt = Steps().then(map(self._message, range(self._first))).prompt
+        self._prompt = LazyWindow().then(map(self._message, range(self._first))).prompt
         self._start = len(given)  # from here on, every message is in `_tail`
-        self._tail: tuple[Step, ...] = ()
+        self._tail: tuple[StoredStep, ...] = ()
         users = list(islice(self._newest("user"), min(turns, len(given)) or 1))
         if turns:
             self._read_from(users[-1] if len(users) == turns else 0)
@@ -39,16 +39,16 @@ class Listed:
         steps = [self._step_at(at) for at in kept if self._first <= at < self._start]
         self._kept = sorted({step.seq: step for step in steps}.values(), key=lambda step: step.seq)
 
-    def window(self, reach: int) -> Steps:
+    def window(self, reach: int) -> LazyWindow:
         """With at least the last `reach` messages read."""
         self._read_from(len(self.given) - reach)
         older = [step for step in self._kept if step.seq <= self._start]
         unread = self._start - self._first - size_of(older)
         steps = (*older, *self._tail)
         size = unread + size_of(steps)
-        return Steps(self._prompt, steps, len(older) if unread else 0, unread, size)
+        return LazyWindow(self._prompt, steps, len(older) if unread else 0, unread, size)
 
-    def left_out(self, shown: Iterable[Step]) -> list[Any]:
+    def left_out(self, shown: Iterable[StoredStep]) -> list[Any]:
         """The given messages that are not among these. Empty ones were never in the window."""
         seqs = {message.seq for step in shown for message in step.messages}
         return [
@@ -91,7 +91,7 @@ class Listed:
             self._tail = (*self._steps(start, self._start), *self._tail)
             self._start = start
 
-    def _steps(self, start: int, end: int) -> tuple[Step, ...]:
+    def _steps(self, start: int, end: int) -> tuple[StoredStep, ...]:
         return _BEGUN.then(map(self._message, range(start, end))).steps[1:]
 
     def _step_start(self, at: int) -> int:
@@ -108,6 +108,6 @@ class Listed:
             return True
         return self._message(at - 1).role != "assistant" and not self._is_empty(at - 1)
 
-    def _step_at(self, at: int) -> Step:
+    def _step_at(self, at: int) -> StoredStep:
         end = next((n for n in range(at + 1, self._start) if self._begins_step(n)), self._start)
         return [s for s in self._steps(self._step_start(at), end) if s.seq <= at + 1][-1]

@@ -12,7 +12,7 @@ from sessions.messages.codec import sendable
 from sessions.messages.formats import Format
 from sessions.messages.message import Message
 from sessions.messages.parts import ADAPTER_KEYS, Call, Json, Part, Reasoning, Text
-from sessions.messages.steps import Step
+from sessions.messages.steps import StoredStep
 from sessions.tokens import Counter
 from sessions.tokens.cost import Costs
 
@@ -94,7 +94,7 @@ class Renderer:
         rendered.add(None, payload, parts, self.costs.message("user", parts))
         return rendered
 
-    def render(self, step: Step, strip_through: float = 0) -> Rendered:
+    def render(self, step: StoredStep, strip_through: float = 0) -> Rendered:
         """Signed reasoning is left out of a step that began at or before `strip_through`."""
         if strip_through and self.strips(step, strip_through):
             return self.variant(step, _STRIPPED)
@@ -107,17 +107,17 @@ class Renderer:
             step.memo[self] = rendered
         return rendered
 
-    def each(self, steps: Iterable[Step], strip_through: float = 0) -> list[Rendered]:
+    def each(self, steps: Iterable[StoredStep], strip_through: float = 0) -> list[Rendered]:
         """`render` for many steps, sparing the call where there is nothing to work out."""
         if strip_through and self.format.signs_prefix:
             return [self.render(step, strip_through) for step in steps]
         return [step.memo.get(self) or self.render(step) for step in steps]
 
-    def knows(self, step: Step) -> bool:
+    def knows(self, step: StoredStep) -> bool:
         """Whether it has been rendered and counted."""
         return self in step.memo or (self, _STRIPPED) in step.memo
 
-    def strips(self, step: Step, strip_through: float) -> bool:
+    def strips(self, step: StoredStep, strip_through: float) -> bool:
         if not self.format.signs_prefix or step.kind != "assistant" or step.seq > strip_through:
             return False
         reasons: bool | None = step.memo.get(Reasoning)
@@ -126,30 +126,30 @@ class Renderer:
             reasons = step.memo[Reasoning] = any(type(part) is Reasoning for part in parts)
         return reasons
 
-    def variant(self, step: Step, variant: Variant) -> Rendered:
+    def variant(self, step: StoredStep, variant: Variant) -> Rendered:
         key = self, variant
         rendered: Rendered | None = step.memo.get(key)
         if rendered is None:
             rendered = step.memo[key] = self._repaired(step, variant)
         return rendered
 
-    def prompt(self, steps: Sequence[Step]) -> list[Rendered]:
+    def prompt(self, steps: Sequence[StoredStep]) -> list[Rendered]:
         return [self.variant(step, _PROMPT) for step in steps]
 
-    def prompt_tokens(self, steps: Sequence[Step]) -> int:
+    def prompt_tokens(self, steps: Sequence[StoredStep]) -> int:
         return sum([rendered.tokens for rendered in self.prompt(steps)])
 
-    def tokens(self, steps: Sequence[Step], strip_through: float = 0) -> int:
+    def tokens(self, steps: Sequence[StoredStep], strip_through: float = 0) -> int:
         return sum([rendered.tokens for rendered in self.each(steps, strip_through)])
 
-    def _as_stored(self, step: Step) -> Rendered:
+    def _as_stored(self, step: StoredStep) -> Rendered:
         rendered = Rendered()
         for message in step.messages:
             tokens = self.costs.message(message.role, message.parts, message.name)
             rendered.add(message.seq, message.raw, message.parts, tokens)
         return rendered
 
-    def _repaired(self, step: Step, variant: Variant) -> Rendered:
+    def _repaired(self, step: StoredStep, variant: Variant) -> Rendered:
         format, rendered = self.format, Rendered()
         stored: dict[int | None, Message] = {message.seq: message for message in step.messages}
         for seq, payload in repair(step, format, variant):
@@ -173,6 +173,6 @@ def _packed(payload: Json) -> Json | bytes:
     return payload
 
 
-def _prompt_step(text: str) -> Step:
+def _prompt_step(text: str) -> StoredStep:
     payload = {"role": "system", "content": text}
-    return Step.of([Message(0, "system", "openai", (Text(text),), payload, 0, {})])
+    return StoredStep.of([Message(0, "system", "openai", (Text(text),), payload, 0, {})])

@@ -20,7 +20,7 @@ from sessions.messages.parts import (
     Text,
     is_blank,
 )
-from sessions.messages.steps import Step, answered
+from sessions.messages.steps import StoredStep, answered
 
 INTERRUPTED = "The call was interrupted before it returned a result."
 HEADINGS = {
@@ -45,7 +45,7 @@ class Variant(NamedTuple):
     keep_system: bool | None = None  # None: where the message itself shows that the model takes it
 
 
-def is_sound(step: Step, format: Format) -> bool:
+def is_sound(step: StoredStep, format: Format) -> bool:
     """Whether the stored payloads can be sent as they are. Most can, and this is quick to tell."""
     if step.kind not in ("user", "assistant") or step.waiting or step.clips:
         return False
@@ -59,7 +59,7 @@ def is_sound(step: Step, format: Format) -> bool:
     return kinds.count(Call) == kinds.count(Result)
 
 
-def repair(step: Step, format: Format, variant: Variant) -> list[Shown]:
+def repair(step: StoredStep, format: Format, variant: Variant) -> list[Shown]:
     first = step.messages[0]
     if step.kind == "assistant":
         return _exchange(step, format, variant)
@@ -82,7 +82,7 @@ def _keeps_system(message: Message, format: Format, variant: Variant) -> bool:
     return is_native and any(type(part) is Opaque for part in message.parts)
 
 
-def _exchange(step: Step, format: Format, variant: Variant) -> list[Shown]:
+def _exchange(step: StoredStep, format: Format, variant: Variant) -> list[Shown]:
     """A reply, then exactly one result for each of its calls."""
     replies = [message for message in step.messages if message.role == "assistant"]
     calls: list[tuple[Call, Call]] = []  # as stored, and as sent
@@ -134,7 +134,7 @@ def _sendable(call: Call, spare_id: str, taken: set[str], format: Format) -> Cal
 
 
 def _answers(
-    step: Step, messages: list[Message], calls: list[tuple[Call, Call]], format: Format
+    step: StoredStep, messages: list[Message], calls: list[tuple[Call, Call]], format: Format
 ) -> list[Shown]:
     waiting, places = [stored for stored, _ in calls], list(range(len(calls)))
     results: dict[int, tuple[int | None, Result]] = {}
@@ -182,7 +182,7 @@ def _original(message: Message, format: Format) -> Json | None:
     return message.raw if message.format == format.name else None
 
 
-def _parts(message: Message, step: Step, format: Format) -> list[Part]:
+def _parts(message: Message, step: StoredStep, format: Format) -> list[Part]:
     parts = [part for part in message.parts if not is_blank(part)]
     if message.seq in step.clips:
         places = [at for at, part in enumerate(parts) if type(part) is Result]

@@ -12,7 +12,7 @@ from sessions.messages.codec import copy
 from sessions.messages.formats import Format
 from sessions.messages.message import Message
 from sessions.messages.parts import FormatName, Json
-from sessions.messages.steps import Step
+from sessions.messages.steps import StoredStep
 
 _BULLET = re.compile(r"^[ \t]*+[-*•][ \t]++(\S.*)", re.MULTILINE)
 
@@ -58,7 +58,7 @@ class Context:
     _prompt: list[Rendered] = field(compare=False)  # where it is not among the messages
     _shown: list[Rendered] = field(compare=False)
     _tools: list[Any] = field(compare=False)
-    _steps: list[Step] = field(compare=False)  # the prompt's too
+    _steps: list[StoredStep] = field(compare=False)  # the prompt's too
 
     @property
     def format(self) -> FormatName:

@@ -9,18 +9,18 @@ from collections.abc import Mapping
 from msgspec import Struct
 from msgspec.json import Decoder, encode
 
-from sessions.context.window import Steps
+from sessions.context.lazy_window import LazyWindow
 from sessions.log import rows
 from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
 from sessions.messages.message import Message
-from sessions.messages.steps import Step, size_of
+from sessions.messages.steps import StoredStep, size_of
 
 OUTLINE_EVERY = 32  # events
 
 
 class Outline(Struct, omit_defaults=True):
-    """The fields are those of `Steps` and `Snapshot`, and their names are stored."""
+    """The fields are those of `LazyWindow` and `Snapshot`, and their names are stored."""
 
     prompt: list[int] = []
     steps: list[list[int]] = []
@@ -53,16 +53,18 @@ class Outline(Struct, omit_defaults=True):
         steps, tail = [], 0
         for at, seqs in enumerate(self.steps):
             if messages := shown(seqs):
-                steps.append(Step.of(messages, {seq: clips[seq] for seq in seqs if seq in clips}))
+                steps.append(
+                    StoredStep.of(messages, {seq: clips[seq] for seq in seqs if seq in clips})
+                )
                 tail += at < self.tail
-        prompt = tuple(Step.of([message]) for message in shown(self.prompt))
+        prompt = tuple(StoredStep.of([message]) for message in shown(self.prompt))
         return Snapshot(
-            Steps(prompt, tuple(steps), tail, self.unread, self.unread + size_of(steps)),
+            LazyWindow(prompt, tuple(steps), tail, self.unread, self.unread + size_of(steps)),
             tip=self.tip,
-            moved=self.moved,
-            rewound=self.rewound,
-            checkpoint=self.checkpoint,
-            state=tuple(self.state),
+            move_seq=self.moved,
+            rewind_seq=self.rewound,
+            checkpoint_seq=self.checkpoint,
+            state_seqs=tuple(self.state),
             surplus=self.surplus,
         )
 
@@ -70,17 +72,17 @@ class Outline(Struct, omit_defaults=True):
 _DECODER = Decoder(Outline)
 
 
-def outline_of(snapshot: Snapshot, window: Steps) -> str:
+def outline_of(snapshot: Snapshot, window: LazyWindow) -> str:
     """The text to store. `window` is the snapshot's, with as much of it read as is to be listed."""
     outline = Outline(
         prompt=[step.seq for step in window.prompt],
         steps=[[message.seq for message in step.messages] for step in window.steps],
         tail=window.tail,
         unread=window.unread,
-        state=list(snapshot.state),
-        moved=snapshot.moved,
-        rewound=snapshot.rewound,
-        checkpoint=snapshot.checkpoint,
+        state=list(snapshot.state_seqs),
+        moved=snapshot.move_seq,
+        rewound=snapshot.rewind_seq,
+        checkpoint=snapshot.checkpoint_seq,
         surplus=snapshot.surplus,
     )
     return encode(outline).decode()

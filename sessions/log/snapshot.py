@@ -5,48 +5,52 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sessions.context.window import Steps
+from sessions.context.lazy_window import LazyWindow
 from sessions.log import rows
 from sessions.log.rows import Row
 from sessions.messages.message import Message
-from sessions.messages.steps import Step
+from sessions.messages.steps import StoredStep
 
 
 class Snapshot(Struct, frozen=True):
-    window: Steps = Steps()
+    window: LazyWindow = LazyWindow()
     tip: int = 0  # the event that this is as of
     said: int = 0  # the branch's newest message, unless that came before the fold began
     said_before: int = 0  # the message before that, likewise
-    moved: int = 0  # the newest message or rewind
-    rewound: int = 0  # the newest rewind
-    checkpoint: int = 0  # the newest checkpoint
-    state: tuple[int, ...] = ()  # the events that make up the state
+    move_seq: int = 0  # the newest message or rewind
+    rewind_seq: int = 0  # the newest rewind
+    checkpoint_seq: int = 0  # the newest checkpoint
+    state_seqs: tuple[int, ...] = ()  # the events that make up the state
     surplus: int = 0  # tokens billed beyond those counted
-    unoutlined: int = 0  # events since the newest outline
-    outlined: int = 0  # messages listed in the newest outline written here
+    events_since_outline: int = 0  # events since the newest outline
+    outline_size: int = 0  # messages listed in the newest outline written here
     erasures: int = 0  # the session's count of redactions when this was read
     erased_through: int = 0  # its newest event at the last of them
 
     @property
     def strip_through(self) -> int:
         """Reasoning up to here was signed for a history that has since changed."""
-        return max(self.checkpoint, self.erased_through)
+        return max(self.checkpoint_seq, self.erased_through)
 
     def then(self, events: Iterable[Row | Message]) -> "Snapshot":
         """After the next events of the branch. A live checkpoint is never among them."""
-        tip, moved, rewound = self.tip, self.moved, self.rewound
+        tip, move_seq, rewind_seq = self.tip, self.move_seq, self.rewind_seq
         said, said_before = self.said, self.said_before
-        state, surplus, unoutlined = self.state, self.surplus, self.unoutlined
+        state, surplus, events_since_outline = (
+            self.state_seqs,
+            self.surplus,
+            self.events_since_outline,
+        )
         messages = []
         for event in events:
-            tip, unoutlined = event.seq, unoutlined + 1
+            tip, events_since_outline = event.seq, events_since_outline + 1
             if isinstance(event, Message):
                 message = event
             else:
                 if event.outline:
-                    unoutlined = 0
+                    events_since_outline = 0
                 if event.kind == rows.REWIND:
-                    moved = rewound = tip
+                    move_seq = rewind_seq = tip
                 elif event.kind == rows.STATE:
                     state = (tip,) if "whole" in rows.fields(event) else (*state, tip)
                 if not (shown := rows.shown_of(event)):
@@ -54,7 +58,7 @@ class Snapshot(Struct, frozen=True):
                 message = shown
             messages.append(message)
             if message.origin == "message":
-                said_before, said, moved = said, tip, tip
+                said_before, said, move_seq = said, tip, tip
                 if message.extra:
                     surplus = message.extra.get("surplus", surplus)
         return Snapshot(
@@ -62,13 +66,13 @@ class Snapshot(Struct, frozen=True):
             tip,
             said,
             said_before,
-            moved,
-            rewound,
-            self.checkpoint,
+            move_seq,
+            rewind_seq,
+            self.checkpoint_seq,
             state,
             surplus,
-            unoutlined,
-            self.outlined,
+            events_since_outline,
+            self.outline_size,
             self.erasures,
             self.erased_through,
         )
@@ -84,7 +88,7 @@ class Snapshot(Struct, frozen=True):
         newest, window = self.newest(1), self.window.without(self.said)
         if not (newest and window) or "surplus" in newest[0].extra:
             return None
-        if max((self.checkpoint, *self.state)) > self.said:
+        if max((self.checkpoint_seq, *self.state_seqs)) > self.said:
             return None
         tip = self.said - 1
         said = self.said_before or (tip if window.run_to(tip, 1) else 0)
@@ -100,7 +104,7 @@ class Snapshot(Struct, frozen=True):
         """With the other's steps in place of equal ones, since those are already counted."""
         known = {step.seq: step for step in (*other.window.prompt, *other.window.steps)}
 
-        def shared(step: Step) -> Step:
+        def shared(step: StoredStep) -> StoredStep:
             twin = known.get(step.seq)
             is_equal = twin and twin.messages == step.messages and twin.clips == step.clips
             return twin if twin and is_equal else step
@@ -113,7 +117,7 @@ class Snapshot(Struct, frozen=True):
     def backed_by(self, other: "Snapshot") -> "Snapshot":
         """With its unread steps filled in from another snapshot that has the same past."""
         own, theirs = self.window, other.window
-        if not own.unread or self.checkpoint != other.checkpoint:
+        if not own.unread or self.checkpoint_seq != other.checkpoint_seq:
             return self
         seqs = [step.seq for step in theirs.steps]
         joint = own.steps[own.tail].seq
@@ -123,4 +127,6 @@ class Snapshot(Struct, frozen=True):
         if not set(seqs[: len(older)]).issuperset([step.seq for step in own.steps[: own.tail]]):
             return self
         steps = (*older, *own.steps[own.tail :])
-        return replace(self, window=Steps(own.prompt, steps, theirs.tail, theirs.unread, own.size))
+        return replace(
+            self, window=LazyWindow(own.prompt, steps, theirs.tail, theirs.unread, own.size)
+        )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sessions.context.window import Steps
+from sessions.context.lazy_window import LazyWindow
 from sessions.log import rows
 from sessions.log.outline import OUTLINE_EVERY, outline_of
 from sessions.log.rows import MESSAGE, VERSION, Row
@@ -14,7 +14,7 @@ from sessions.messages.codec import dump
 from sessions.messages.formats import Accepted
 from sessions.messages.message import Message, now
 from sessions.messages.parts import FormatName, Json, Part, Role
-from sessions.messages.steps import Step, size_of
+from sessions.messages.steps import StoredStep, size_of
 
 STATE_CHAIN = 32  # changes between two copies of the whole state
 _CODES = {name: code for code, name in enumerate(rows.FORMAT_NAMES)}
@@ -28,7 +28,7 @@ class Written(Struct, frozen=True):
         return Written(self.rows + later.rows, later.snapshot)
 
 
-class Draft(Struct, frozen=True, gc=False):
+class NewMessage(Struct, frozen=True, gc=False):
     """A checked message that has no seq yet."""
 
     accepted: Accepted
@@ -38,7 +38,7 @@ class Draft(Struct, frozen=True, gc=False):
     key: str | None = None
 
     @classmethod
-    def of_row(cls, row: Row) -> "Draft":
+    def of_row(cls, row: Row) -> "NewMessage":
         message = rows.message_of(row)
         accepted = row.body, message.raw, message.role, message.parts
         return cls(accepted, message.format, message.micros, message.extra, row.name)
@@ -60,15 +60,18 @@ class Draft(Struct, frozen=True, gc=False):
         return Message(seq, role, self.format, parts, payload, self.micros, self.extra, len(body))
 
 
-def messages(snapshot: Snapshot, drafts: Iterable[Draft], keep: int) -> Written:
+def messages(snapshot: Snapshot, new_messages: Iterable[NewMessage], keep: int) -> Written:
     """`keep` is how many steps are worth holding in memory."""
     written: list[Row] = []
     made: list[Message] = []
-    due = _interval(snapshot) - snapshot.unoutlined
-    for seq, draft in enumerate(drafts, snapshot.tip + 1):
-        made.append(draft.message(seq))
-        code, beside = _CODES[draft.format], dump(draft.extra) if draft.extra else None
-        body, micros, key = draft.accepted[0], draft.micros, draft.key
+    due = _interval(snapshot) - snapshot.events_since_outline
+    for seq, new_message in enumerate(new_messages, snapshot.tip + 1):
+        made.append(new_message.message(seq))
+        code, beside = (
+            _CODES[new_message.format],
+            dump(new_message.extra) if new_message.extra else None,
+        )
+        body, micros, key = new_message.accepted[0], new_message.micros, new_message.key
         row = Row(seq, seq - 1, MESSAGE, VERSION, code, micros, key, None, beside, body)
         if len(made) >= due:
             row, snapshot = _outlined(row, snapshot.then(made))
@@ -81,7 +84,7 @@ def event(snapshot: Snapshot, kind: int, body: Json, name: str | None = None) ->
     """A label, a state change or a recall."""
     row = replace(_row(snapshot.tip + 1, snapshot.tip, kind, body), name=name)
     snapshot = snapshot.then([row])
-    if snapshot.unoutlined >= _interval(snapshot):
+    if snapshot.events_since_outline >= _interval(snapshot):
         row, snapshot = _outlined(row, snapshot)
     return Written([row], snapshot)
 
@@ -92,7 +95,7 @@ def rewind(head: Snapshot, target: Snapshot, summary: str | None = None) -> Writ
     return Written([row], snapshot)
 
 
-def checkpoint(snapshot: Snapshot, steps: Sequence[Step], figures: Json) -> Written:
+def checkpoint(snapshot: Snapshot, steps: Sequence[StoredStep], figures: Json) -> Written:
     """`steps` is the whole window from now on, and its summary becomes this checkpoint's."""
     seq, kept = snapshot.tip + 1, list(steps)
     body = dict(figures)
@@ -103,10 +106,12 @@ def checkpoint(snapshot: Snapshot, steps: Sequence[Step], figures: Json) -> Writ
         body["summary"] = steps[at].messages[0].text
     row = _row(seq, snapshot.tip, rows.CHECKPOINT, body)
     for at in places:
-        kept[at] = Step.of([Message.of_text(seq, body["summary"], row.created_at, "summary")])
+        kept[at] = StoredStep.of([Message.of_text(seq, body["summary"], row.created_at, "summary")])
     size = size_of(kept)
-    window = Steps(snapshot.window.prompt, tuple(kept), size=size)
-    after = replace(snapshot, window=window, tip=seq, checkpoint=seq, surplus=0, unoutlined=0)
+    window = LazyWindow(snapshot.window.prompt, tuple(kept), size=size)
+    after = replace(
+        snapshot, window=window, tip=seq, checkpoint_seq=seq, surplus=0, events_since_outline=0
+    )
     return Written([replace(row, outline=outline_of(after, window))], after)
 
 
@@ -116,11 +121,11 @@ def _row(seq: int, parent: int, kind: int, body: Json) -> Row:
 
 def _interval(snapshot: Snapshot) -> int:
     """An outline lists every pin, so with many pins outlines come more rarely."""
-    return max(OUTLINE_EVERY, snapshot.outlined)
+    return max(OUTLINE_EVERY, snapshot.outline_size)
 
 
 def _outlined(row: Row, snapshot: Snapshot) -> tuple[Row, Snapshot]:
     least = snapshot.window.trimmed(0)
     listed = size_of((*least.prompt, *least.steps))
     row = replace(row, outline=outline_of(snapshot, least))
-    return row, replace(snapshot, unoutlined=0, outlined=listed)
+    return row, replace(snapshot, events_since_outline=0, outline_size=listed)

@@ -42,7 +42,7 @@ _TRAITS: dict[str, Callable[[Sequence[Part]], bool]] = {
 }
 
 
-class Step(Struct, eq=False):
+class StoredStep(Struct, eq=False):
     """Never changed once it is in a window, but for `memo`, which holds what is derived from it."""
 
     kind: str  # the role of its first message, or one of `ASIDES`
@@ -55,7 +55,7 @@ class Step(Struct, eq=False):
     memo: dict[Any, Any] = {}
 
     @classmethod
-    def of(cls, messages: Sequence[Message], clips: Clips = NO_CLIPS) -> "Step":
+    def of(cls, messages: Sequence[Message], clips: Clips = NO_CLIPS) -> "StoredStep":
         first = messages[0]
         kind = first.role if first.origin == "message" else first.origin
         step = cls(kind, kind in ("summary", "system"), [], clips)
@@ -68,7 +68,7 @@ class Step(Struct, eq=False):
         return self.messages[0].seq
 
     def __repr__(self) -> str:  # no text, since a repr ends up in logs
-        return f"Step({self.messages})"
+        return f"StoredStep({self.messages})"
 
     def __rich_repr__(self) -> list[Any]:
         return [self.messages]
@@ -135,7 +135,7 @@ def answered(result: Result, waiting: Sequence[Call]) -> int | None:
     return None
 
 
-def extend(steps: list[Step], prompt: list[Message], messages: Iterable[Message]) -> int:
+def extend(steps: list[StoredStep], prompt: list[Message], messages: Iterable[Message]) -> int:
     """Add messages to a window's steps and system prompt, and count those that the steps took."""
     last, is_new, taken = last_index(steps), False, 0
     for message in messages:
@@ -148,24 +148,24 @@ def extend(steps: list[Step], prompt: list[Message], messages: Iterable[Message]
             continue
         taken += 1
         if message.origin != "message":
-            steps.append(Step.of((message,)))
+            steps.append(StoredStep.of((message,)))
         elif last >= 0 and steps[last]._continues_with(message, is_newest=last == len(steps) - 1):
             if not is_new:  # other windows share it
-                steps[last], is_new = Step.of(steps[last].messages, steps[last].clips), True
+                steps[last], is_new = StoredStep.of(steps[last].messages, steps[last].clips), True
             steps[last]._take(message)
         else:
             last, is_new = len(steps), True
-            steps.append(step := Step(message.role, message.role == "system"))
+            steps.append(step := StoredStep(message.role, message.role == "system"))
             step._take(message)
     return taken
 
 
-def size_of(steps: Iterable[Step]) -> int:
+def size_of(steps: Iterable[StoredStep]) -> int:
     """In messages."""
     return sum([len(step.messages) for step in steps])
 
 
-def last_index(steps: Sequence[Step]) -> int:
+def last_index(steps: Sequence[StoredStep]) -> int:
     """Where the conversation's last step is, or -1."""
     at = len(steps) - 1
     while at >= 0 and steps[at].kind in ASIDES:
@@ -173,7 +173,7 @@ def last_index(steps: Sequence[Step]) -> int:
     return at
 
 
-def always_kept(steps: Sequence[Step], *, with_summary: bool = False) -> set[int]:
+def always_kept(steps: Sequence[StoredStep], *, with_summary: bool = False) -> set[int]:
     """Where the steps are that no budget and no compression removes."""
     kept, user = {last_index(steps)}, len(steps) - 1
     while user >= 0 and steps[user].kind != "user":
@@ -189,14 +189,14 @@ def always_kept(steps: Sequence[Step], *, with_summary: bool = False) -> set[int
     return (kept | {user, system, compaction}) - {-1}
 
 
-def standing_out(steps: Sequence[Step]) -> Iterator[tuple[int, Step]]:
+def standing_out(steps: Sequence[StoredStep]) -> Iterator[tuple[int, StoredStep]]:
     """With their places. They are few, so this is several times quicker than `enumerate`."""
     at = -1
     for step in [step for step in steps if step.stands_out]:
         yield (at := steps.index(step, at + 1)), step
 
 
-def recent_turns(steps: Sequence[Step], turns: int) -> int:
+def recent_turns(steps: Sequence[StoredStep], turns: int) -> int:
     """Where the last `turns` turns begin."""
     if not turns:
         return len(steps)

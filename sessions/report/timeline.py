@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from sessions.context.join import joined
+from sessions.context.lazy_window import LazyWindow
 from sessions.context.render import Rendered, Renderer, payloads_of
-from sessions.context.window import Steps
 from sessions.log import rows
 from sessions.log.outline import Outline
 from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
-from sessions.messages.steps import Step, last_index
+from sessions.messages.steps import StoredStep, last_index
 from sessions.report.reading import read_payload
 from sessions.tokens.cost import PER_REQUEST
 
@@ -26,7 +26,7 @@ class Link(NamedTuple):
     seqs: list[int]  # of the stored messages that it stands for
     items: list[list[Any]]  # seq, role, text's number, tokens, whether clipped
     tokens: int  # of the whole chain
-    speaker: Step | None  # the newest step of the chain that takes a turn
+    speaker: StoredStep | None  # the newest step of the chain that takes a turn
 
 
 class Point(NamedTuple):
@@ -70,10 +70,10 @@ class Timeline:
             link = settled = self._chain(link, steps, range(cut), snapshot.strip_through)
         link = self._chain(link, steps, range(cut, len(steps)), snapshot.strip_through)
         tokens = snapshot.surplus + (self.links[link].tokens + PER_REQUEST if link >= 0 else 0)
-        snapshot = replace(snapshot, window=Steps(prompt, steps[cut:]))
+        snapshot = replace(snapshot, window=LazyWindow(prompt, steps[cut:]))
         return Point(link, tokens, saved, settled, snapshot)
 
-    def _chain(self, link: int, steps: Sequence[Step], span: range, strip: int) -> int:
+    def _chain(self, link: int, steps: Sequence[StoredStep], span: range, strip: int) -> int:
         """How a step is shown, and whether a stand-in comes first, depends on its neighbours."""
         renderer, opening = self._renderer, self._renderer.opening
         for at in span:
@@ -94,7 +94,7 @@ class Timeline:
         return link
 
     def _link(
-        self, previous: int, step: Step | None, rendered: Rendered, speaker: Step | None
+        self, previous: int, step: StoredStep | None, rendered: Rendered, speaker: StoredStep | None
     ) -> int:
         key = previous, id(rendered)
         if key not in self._linked:

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 
 from sessions.log.branches import Branches
 from sessions.log.snapshot import Snapshot
-from sessions.messages.steps import Step
+from sessions.messages.steps import StoredStep
 
 MAX_BYTES = 128 * 2**20
 _PER_SESSION, _PER_MESSAGE, _PER_CHARACTER = 2_000, 1_800, 3  # bytes, with the renderings
 _ROOMY = 512  # steps that cost little to keep
 
 
-class Memory:
+class CacheEntry:
     """One session's. It is used only once the database has been asked for anything newer."""
 
     __slots__ = ("branches", "handed_out", "head", "keep", "snapshot", "weight")
@@ -35,57 +35,57 @@ class Memory:
 class Cache:
     def __init__(self, max_bytes: int = MAX_BYTES) -> None:
         self._max_bytes = max_bytes
-        self._memories: OrderedDict[int, Memory] = OrderedDict()
+        self._entries: OrderedDict[int, CacheEntry] = OrderedDict()
         self._weight = 0
         self.restores = 0
 
-    def of(self, key: int) -> Memory:
-        if memory := self._memories.get(key):
-            self._memories.move_to_end(key)
-            return memory
-        memory = self._memories[key] = Memory()
-        self._weigh(memory, _PER_SESSION)
-        return memory
+    def of(self, key: int) -> CacheEntry:
+        if entry := self._entries.get(key):
+            self._entries.move_to_end(key)
+            return entry
+        entry = self._entries[key] = CacheEntry()
+        self._weigh(entry, _PER_SESSION)
+        return entry
 
     def remember(self, key: int, snapshot: Snapshot) -> None:
-        memory = self.of(key)
-        known = memory.snapshot
+        entry = self.of(key)
+        known = entry.snapshot
         if known and (known.erasures, known.tip) > (snapshot.erasures, snapshot.tip):
             return
-        memory.snapshot, memory.head, weight = snapshot, 0, memory.weight
+        entry.snapshot, entry.head, weight = snapshot, 0, entry.weight
         if known and (shared := _shared(known, snapshot)):
             if shared < len(known.window.steps):
                 weight -= _weight(known.window.steps[shared:])
         else:
             shared, weight = 0, _PER_SESSION + _weight(snapshot.window.prompt)
-        self._weigh(memory, weight + _weight(snapshot.window.steps[shared:]))
+        self._weigh(entry, weight + _weight(snapshot.window.steps[shared:]))
 
     def note_head(self, key: int, head: int) -> None:
         """This spares the next append an attempt that would fail."""
-        if memory := self._memories.get(key):
-            memory.head = head
+        if entry := self._entries.get(key):
+            entry.head = head
 
     def forget(self, key: int) -> None:
-        if memory := self._memories.pop(key, None):
-            self._weight -= memory.weight
+        if entry := self._entries.pop(key, None):
+            self._weight -= entry.weight
 
     def note_restore(self) -> None:
         """The database was restored or rolled back, so any session may have gone backwards."""
-        self._memories.clear()
+        self._entries.clear()
         self._weight = 0
         self.restores += 1
 
-    def _weigh(self, memory: Memory, weight: int) -> None:
-        self._weight += weight - memory.weight
-        memory.weight = weight
-        while self._weight > self._max_bytes and len(self._memories) > 1:
-            self.forget(next(iter(self._memories)))
+    def _weigh(self, entry: CacheEntry, weight: int) -> None:
+        self._weight += weight - entry.weight
+        entry.weight = weight
+        while self._weight > self._max_bytes and len(self._entries) > 1:
+            self.forget(next(iter(self._entries)))
 
 
 def _shared(one: Snapshot, other: Snapshot) -> int:
     """How many steps both begin with, which spares weighing those again."""
     is_comparable = (
-        one.checkpoint == other.checkpoint
+        one.checkpoint_seq == other.checkpoint_seq
         and one.erasures == other.erasures
         and one.window.unread == other.window.unread
     )
@@ -96,7 +96,7 @@ def _shared(one: Snapshot, other: Snapshot) -> int:
     return count
 
 
-def _weight(steps: Iterable[Step]) -> int:
+def _weight(steps: Iterable[StoredStep]) -> int:
     weight = 0
     for step in steps:
         for message in step.messages:

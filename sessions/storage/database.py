@@ -7,10 +7,10 @@ from typing import Any, Protocol, TypeVar
 
 from sessions.errors import Busy, StorageError
 from sessions.storage.driver import Collided, Driver, Lost, Reads, Runner, Work
+from sessions.storage.location import Location
 from sessions.storage.pool import Pool
 from sessions.storage.slots import Slots
 from sessions.storage.statements import Statement, Values
-from sessions.storage.target import Target
 
 T = TypeVar("T")
 
@@ -78,7 +78,7 @@ class Database(ABC):
 class Pooled(Database):
     """An engine's connections, for one event loop."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Location) -> None:
         super().__init__(target.timeout)
         self.loop = asyncio.get_running_loop()
         self._target, self.pool = target, Pool(target, self.spawn)

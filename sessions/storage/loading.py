@@ -9,7 +9,7 @@ from itertools import starmap
 
 from msgspec import Struct
 
-from sessions.context.window import Steps
+from sessions.context.lazy_window import LazyWindow
 from sessions.errors import SessionNotFound
 from sessions.log import rows
 from sessions.log.branches import Span, as_spans
@@ -114,7 +114,7 @@ async def read_trail(
     return Trail(Snapshot(), later[::-1])
 
 
-def decoded_in(window: Steps) -> dict[int, Message]:
+def decoded_in(window: LazyWindow) -> dict[int, Message]:
     steps = (*window.prompt, *window.steps)
     return {m.seq: m for step in steps for m in step.messages if m.origin == "message"}
 

@@ -11,10 +11,10 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sessions.errors import Busy, SessionsError
 from sessions.storage.driver import Driver, Unreachable, Work
-from sessions.storage.postgres import Postgres
+from sessions.storage.location import Location
+from sessions.storage.postgres.driver import Postgres
 from sessions.storage.slots import Slots
-from sessions.storage.sqlite import SQLite
-from sessions.storage.target import Target
+from sessions.storage.sqlite.driver import SQLite
 
 T = TypeVar("T")
 Spawn = Callable[[Coroutine[Any, Any, Any]], asyncio.Task[Any]]
@@ -23,7 +23,7 @@ Spawn = Callable[[Coroutine[Any, Any, Any]], asyncio.Task[Any]]
 class Pool:
     """`spawn` starts a task that outlives a cancelled caller."""
 
-    def __init__(self, target: Target, spawn: Spawn) -> None:
+    def __init__(self, target: Location, spawn: Spawn) -> None:
         self._target, self._spawn, self.engine = target, spawn, target.engine()
         self._is_single = isinstance(self.engine.pool, StaticPool)
         size = 1 if self._is_single else target.pool_size

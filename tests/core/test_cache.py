@@ -7,8 +7,8 @@ from sessions import Conflict, SessionNotFound, Store, Truncate
 from sessions.actions.rewinding import pop
 from sessions.storage.cache import Cache
 from sessions.storage.database import Database
-from sessions.storage.postgres import Postgres
-from sessions.storage.sqlite import SQLite, _InThread
+from sessions.storage.postgres.driver import Postgres
+from sessions.storage.sqlite.driver import SQLite, _InThread
 from tests.formats.build import assistant, calls, result, system, user
 from tests.support.chat import small_talk, texts
 
@@ -59,7 +59,7 @@ async def test_a_session_is_weighed_the_same_step_by_step_as_all_at_once():
                     await session.redact(chance.choice(seqs))
             afresh = Cache()
             afresh.remember(0, await access.log.current())
-            assert access.log.memory.weight == afresh.of(0).weight
+            assert access.log.cache_entry.weight == afresh.of(0).weight
 
 
 async def test_the_least_recently_used_sessions_make_room(store):
@@ -69,7 +69,7 @@ async def test_the_least_recently_used_sessions_make_room(store):
     for each in sessions:
         await each.append(user("x" * 10_000))
 
-    assert [*backend.cache._memories] == [each._record.key for each in sessions[-2:]]
+    assert [*backend.cache._entries] == [each._record.key for each in sessions[-2:]]
     assert await sessions[0].append(user("Again")) == 2
 
 

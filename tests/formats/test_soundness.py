@@ -2,9 +2,9 @@
 
 from hypothesis import given, settings
 
+from sessions.context.lazy_window import LazyWindow
 from sessions.context.repair import Variant, is_sound, repair
-from sessions.context.window import Steps
-from sessions.log.writing import Draft
+from sessions.log.writing import NewMessage
 from sessions.messages.formats import FORMATS, accept
 from tests.formats.build import calls, result
 from tests.formats.histories import one_format
@@ -15,10 +15,10 @@ from tests.support.rules import messages_of
 def sound_steps(format, payloads):
     format = FORMATS[format]
     messages = [
-        Draft(accept(payload, format), format.name, 0, {}).message(seq)
+        NewMessage(accept(payload, format), format.name, 0, {}).message(seq)
         for seq, payload in enumerate(payloads, 1)
     ]
-    sound = [step for step in Steps().then(messages).steps if is_sound(step, format)]
+    sound = [step for step in LazyWindow().then(messages).steps if is_sound(step, format)]
     for step in sound:
         stored = [(message.seq, message.raw) for message in step.messages]
         assert repair(step, format, Variant()) == stored

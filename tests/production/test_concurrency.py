@@ -8,7 +8,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 
 from sessions import Busy, Conflict, SessionNotFound, StorageError, Store
 from sessions.storage.tables import REVISION, VERSION_TABLE
-from sessions.storage.writer import MAX_WAITING
+from sessions.storage.writer.queue import MAX_WAITING
 from tests.formats.build import user
 from tests.production.tools import as_logged, sql, with_driver
 from tests.support.chat import texts

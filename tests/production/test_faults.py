@@ -12,8 +12,8 @@ import pytest
 from sqlalchemy import make_url
 
 from sessions import Compression, StorageError, Store
-from sessions.storage.postgres import Postgres
-from sessions.storage.sqlite import SQLite
+from sessions.storage.postgres.driver import Postgres
+from sessions.storage.sqlite.driver import SQLite
 from tests.formats.build import assistant, user
 from tests.production.tools import python, sql
 from tests.support.chat import payloads, small_talk, texts

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from sessions import StorageError, Store
-from sessions.storage.sqlite import SQLite
+from sessions.storage.sqlite.driver import SQLite
 from tests.formats.build import user
 from tests.production.tools import python, sql
 from tests.support.chat import texts

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from sessions import Compression, LimitExceeded, Store, Truncate, limits
-from sessions.storage.postgres import Postgres
-from sessions.storage.sqlite import _InThread
+from sessions.storage.postgres.driver import Postgres
+from sessions.storage.sqlite.driver import _InThread
 from tests.formats.build import assistant, user
 from tests.production.tools import sql
 from tests.support.chat import payloads, small_talk

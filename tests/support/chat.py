@@ -2,7 +2,7 @@
 
 from sqlalchemy import text
 
-from sessions.storage.target import Target
+from sessions.storage.location import Location
 from tests.formats.build import assistant, user
 
 
@@ -32,7 +32,7 @@ async def shown(session, **options):
 
 
 async def scalar(target, query):
-    engine = Target(target, create=False, pool_size=1, timeout=30).engine()
+    engine = Location(target, create=False, pool_size=1, timeout=30).engine()
     try:
         async with engine.connect() as connection:
             return await connection.scalar(text(query))

@@ -3,8 +3,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sessions.context.window import Steps
-from sessions.log.writing import Draft
+from sessions.context.lazy_window import LazyWindow
+from sessions.log.writing import NewMessage
 from sessions.messages.formats import FORMATS, accept
 from tests.formats.build import assistant, calls, reasoning, result, system, user
 
@@ -29,11 +29,11 @@ def least(window):
 @given(st.lists(st.sampled_from(ITEMS), min_size=3, max_size=12), st.integers(0, 4))
 def test_taking_a_message_back_undoes_the_fold_or_asks_for_more(items, keep):
     messages = [
-        Draft(accept(item, FORMATS["responses"]), "responses", 0, {}).message(seq)
+        NewMessage(accept(item, FORMATS["responses"]), "responses", 0, {}).message(seq)
         for seq, item in enumerate(items, 1)
     ]
-    window = Steps().then(messages).trimmed(keep)
+    window = LazyWindow().then(messages).trimmed(keep)
     while window.steps and (shorter := window.without(messages[-1].seq)):
         window, messages = shorter, messages[:-1]
-        assert least(window) == least(Steps().then(messages))
+        assert least(window) == least(LazyWindow().then(messages))
     assert window.unread or not window.steps

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from sessions.cli.files.detection import detect
 from sessions.cli.files.source import Source, Value
 from sessions.errors import InvalidArgument, InvalidMessage
-from sessions.log.writing import Draft
+from sessions.log.writing import NewMessage
 from sessions.messages.codec import encode_object
 from sessions.messages.formats import accept, get_format
 from sessions.messages.message import micros_of, now
@@ -25,7 +25,7 @@ _TIME = TypeAdapter(datetime)
 
 class Conversation(NamedTuple):
     format: FormatName
-    drafts: list[Draft]
+    new_messages: list[NewMessage]
 
 
 class _Found(NamedTuple):
@@ -110,14 +110,14 @@ def _sittings(conversation: Json) -> Iterator[Json]:
 def _checked(source: Source, found: _Found, given: FormatName | None) -> Conversation:
     records = [_record(data) for _, data in found.items]
     format = given or detect([record["message"] for record in records], found.request)
-    drafts, time = [], now()
+    new_messages, time = [], now()
     for (value, data), record in zip(found.items, records, strict=True):
         try:
-            drafts.append(_draft(record, format, time))
+            new_messages.append(_new_message(record, format, time))
         except (InvalidMessage, InvalidArgument) as error:
             reason = re.sub(r"pass format='(\w+)'", r"put it in a file of that format", str(error))
             raise source.refusal(value, reason, data) from None
-    return Conversation(format, drafts)
+    return Conversation(format, new_messages)
 
 
 def _record(data: Any) -> Json:
@@ -128,7 +128,7 @@ def _record(data: Any) -> Json:
     return {"message": data}
 
 
-def _draft(record: Json, format: FormatName, time: int) -> Draft:
+def _new_message(record: Json, format: FormatName, time: int) -> NewMessage:
     if not isinstance(record["message"], dict):
         raise InvalidMessage('A message must be an object, like {"role": "user", "content": "Hi"}.')
     extra: Json = {"pinned": True} if record.get("pinned") is True else {}
@@ -141,4 +141,4 @@ def _draft(record: Json, format: FormatName, time: int) -> Draft:
         except ValidationError:
             raise InvalidMessage("Its time must be in ISO 8601, or a Unix timestamp.") from None
         time = micros_of("Its time", moment if moment.tzinfo else moment.replace(tzinfo=UTC))
-    return Draft(accept(record["message"], get_format(format)), format, time, extra)
+    return NewMessage(accept(record["message"], get_format(format)), format, time, extra)

@@ -14,7 +14,7 @@ from agents.memory import (
 )
 
 from sessions import Compression, InvalidArgument, Session, Store
-from sessions.actions import reading, rewinding
+from sessions.actions import history, rewinding
 from sessions.integrations.contexts import prepared
 from sessions.limits import check_count
 
@@ -88,7 +88,7 @@ class AgentsSession:
             items = context.messages
         else:
             log, count = (await session._access()).log, check_count("limit", max(limit, 0))
-            items = await reading.newest_payloads(log, count)
+            items = await history.newest_payloads(log, count)
         return cast("list[TResponseInputItem]", items)
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:

@@ -9,7 +9,7 @@ from itertools import dropwhile
 
 from msgspec.structs import replace
 
-from sessions.context.window import Steps
+from sessions.context.lazy_window import LazyWindow
 from sessions.errors import InvalidMessage
 from sessions.limits import check_name
 from sessions.log import rows, writing
@@ -17,12 +17,12 @@ from sessions.log.archive import records
 from sessions.log.archive.records import CheckpointRecord, MessageRecord, read_event
 from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
-from sessions.log.writing import Draft, Written
+from sessions.log.writing import NewMessage, Written
 from sessions.messages.codec import encode_object
 from sessions.messages.formats import accept, get_format
 from sessions.messages.message import Message, micros_of
 from sessions.messages.parts import Json, is_empty
-from sessions.messages.steps import Step
+from sessions.messages.steps import StoredStep
 
 
 class Rebuilder:
@@ -56,7 +56,7 @@ class Rebuilder:
     def _write(self, record: records.Event, head: Snapshot, time: int) -> Written:
         match record:
             case MessageRecord():
-                return writing.messages(head, [self._draft(record, time)], keep=0)
+                return writing.messages(head, [self._new_message(record, time)], keep=0)
             case CheckpointRecord():
                 return self._checkpoint(record, head)
             case records.RewindRecord():
@@ -72,7 +72,7 @@ class Rebuilder:
                     self._earlier(seq)
                 return writing.event(head, rows.RECALL, _body(record, "seqs", "text"))
 
-    def _draft(self, record: MessageRecord, time: int) -> Draft:
+    def _new_message(self, record: MessageRecord, time: int) -> NewMessage:
         key = None if record.key is None else self._escape(check_name("key", record.key))
         if key in self._keys:
             raise InvalidMessage("An earlier message has the same key.")
@@ -80,7 +80,7 @@ class Rebuilder:
         beside = _body(record, *records.BESIDE)
         extra = {name: value for name, value in beside.items() if value is not False}
         accepted = accept(record.payload, get_format(record.format))
-        return Draft(accepted, record.format, time, extra, key)
+        return NewMessage(accepted, record.format, time, extra, key)
 
     def _checkpoint(self, record: CheckpointRecord, head: Snapshot) -> Written:
         if record.erased:  # it has no effect, so it has no outline
@@ -100,9 +100,11 @@ class Rebuilder:
 
     def _steps(
         self, record: CheckpointRecord, seqs: list[int], clips: dict[int, list[str | None]]
-    ) -> list[Step]:
+    ) -> list[StoredStep]:
         if seqs == [record.seq]:
-            return [Step.of([Message.of_text(record.seq, record.summary or "", 0, "summary")])]
+            return [
+                StoredStep.of([Message.of_text(record.seq, record.summary or "", 0, "summary")])
+            ]
         if not all(seq in self._branch for seq in seqs):
             raise InvalidMessage("This checkpoint's window shows what is not on its branch.")
         shown = filter(None, (rows.shown_of(self._rows[seq - 1]) for seq in seqs))
@@ -110,9 +112,15 @@ class Rebuilder:
         if any(each.is_summary for each in messages):
             raise InvalidMessage("This checkpoint's window shows another checkpoint.")
         # Grouped afresh, since only a real step can be made into a valid request.
-        steps = Steps(steps=(Step.of(messages[:1]),)).then(messages[1:]).steps if messages else ()
+        steps = (
+            LazyWindow(steps=(StoredStep.of(messages[:1]),)).then(messages[1:]).steps
+            if messages
+            else ()
+        )
         return [
-            Step.of(step.messages, {m.seq: clips[m.seq] for m in step.messages if m.seq in clips})
+            StoredStep.of(
+                step.messages, {m.seq: clips[m.seq] for m in step.messages if m.seq in clips}
+            )
             for step in steps
         ]
 

@@ -12,13 +12,13 @@ from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
 from sessions.messages.message import now
-from sessions.storage.bids import Bid, send
 from sessions.storage.cache import Cache
 from sessions.storage.database import Database, Pooled
 from sessions.storage.driver import Claim, Collided, Driver, Lost, Unreachable
-from sessions.storage.jobs import Change, Job, Outcome, Shortcut, fail
-from sessions.storage.log import Log
+from sessions.storage.session_log import SessionLog
 from sessions.storage.slots import Slots
+from sessions.storage.writer.bids import Bid, send
+from sessions.storage.writer.jobs import Change, Job, Outcome, Shortcut, fail
 
 MAX_WAITING = 512  # appends in the queue; further ones wait outside it
 _AT_ONCE = 2048  # rows to a statement: encoding them holds the event loop
@@ -35,7 +35,7 @@ class Writer:
         self.room = Slots(MAX_WAITING, database.timeout, "room in the write queue")
 
     def write(
-        self, log: Log, change: Change, shortcut: Shortcut | None = None
+        self, log: SessionLog, change: Change, shortcut: Shortcut | None = None
     ) -> Awaitable[Outcome]:
         job = Job(log, change, shortcut, asyncio.get_running_loop().create_future())
         if not self._lanes:
@@ -130,14 +130,14 @@ class _Lane:
                 by_session.setdefault(job.log.record.key, []).append(job)
         bids = []
         for key, own in by_session.items():
-            memory = own[0].log.memory
+            entry = own[0].log.cache_entry
             if key in self._set_aside:
                 self._set_aside[key] += own
-            elif not (base := memory.snapshot):
+            elif not (base := entry.snapshot):
                 self._put_aside(key, own, is_behind=True)
             else:
-                bid = Bid(key, own, base, memory.keep)
-                if _can_bid(own) if base.tip < memory.head else bid.build():
+                bid = Bid(key, own, base, entry.keep)
+                if _can_bid(own) if base.tip < entry.head else bid.build():
                     bids.append(bid)
                 else:
                     self._put_aside(key, own, is_behind=False)
@@ -230,5 +230,5 @@ async def store(driver: Driver, key: int, base: Snapshot, made: Written) -> None
         head = some[-1].seq
 
 
-async def _is_stored(log: Log, head: Snapshot, row: Row) -> bool:
+async def _is_stored(log: SessionLog, head: Snapshot, row: Row) -> bool:
     return row.seq <= head.tip and await log.rows([(row.seq, row.seq)]) == [row]

@@ -5,8 +5,8 @@ from msgspec import Struct
 from sessions.log.snapshot import Snapshot
 from sessions.messages.message import now
 from sessions.storage.driver import Appender, Claim
-from sessions.storage.jobs import Job, Undecided
 from sessions.storage.loading import read_since
+from sessions.storage.writer.jobs import Job, Undecided
 
 
 class Bid(Struct):

@@ -9,8 +9,9 @@ from sqlalchemy.exc import ArgumentError
 from sqlalchemy.ext.asyncio import AsyncEngine
 
 from sessions.errors import InvalidArgument
-from sessions.storage import postgres_engine, sqlite_engine
-from sessions.storage.sqlite_engine import InMemory
+from sessions.storage.postgres import engine as postgres_engine
+from sessions.storage.sqlite import engine as sqlite_engine
+from sessions.storage.sqlite.engine import InMemory
 
 _HELP = "Give a file's path, a sqlite:/// or postgresql:// URL, or an AsyncEngine."
 _LONGEST_WAIT = 1_000_000  # seconds; both databases count milliseconds in 32 bits
@@ -21,7 +22,7 @@ _ADDRESS = re.compile(
 )
 
 
-class Target:
+class Location:
     def __init__(
         self, given: object, *, create: bool, pool_size: int, timeout: float, scrubs: bool = True
     ) -> None:

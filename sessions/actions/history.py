@@ -15,7 +15,7 @@ from sessions.messages.message import Message
 from sessions.messages.parts import Json
 from sessions.storage import statements
 from sessions.storage.loading import PAGE
-from sessions.storage.log import EVERYTHING, Log
+from sessions.storage.session_log import EVERYTHING, SessionLog
 
 _NEARBY = 8  # events
 
@@ -32,7 +32,9 @@ class Alternative:
         return self.message.seq
 
 
-async def history(log: Log, limit: int | None, before: int | None, at: int | None) -> list[Message]:
+async def messages(
+    log: SessionLog, limit: int | None, before: int | None, at: int | None
+) -> list[Message]:
     count = (at if limit is None else limit) or 0  # there are no more messages than events
     if before is None and (at is None or 0 < at < EVERYTHING) and 0 < count <= PAGE:
         if held := await log.held_messages(count, at):
@@ -42,14 +44,16 @@ async def history(log: Log, limit: int | None, before: int | None, at: int | Non
     return await _walked(log, limit, before, at)
 
 
-async def _walked(log: Log, limit: int | None, before: int | None, at: int | None) -> list[Message]:
+async def _walked(
+    log: SessionLog, limit: int | None, before: int | None, at: int | None
+) -> list[Message]:
     head = await log.current()
     spans = (await log.branches(head)).backwards(head.tip if at is None else log.check(at, head))
     end = head.tip if before is None else before - 1
     return await messages_in(log, ((first, min(last, end)) for first, last in spans), limit)
 
 
-async def newest_payloads(log: Log, limit: int) -> list[Json]:
+async def newest_payloads(log: SessionLog, limit: int) -> list[Json]:
     """Those of `history`, with no message parsed where that can be spared."""
     found = await log.newest_payloads(limit) if 0 < limit <= PAGE else None
     return found or [message.payload for message in await _walked(log, limit, None, None)]
@@ -62,7 +66,9 @@ def _detached(message: Message) -> Message:
     return Message(seq, role, format, parts, payload, micros, extra, size)
 
 
-async def messages_in(log: Log, spans: Iterable[Span], limit: int | None = None) -> list[Message]:
+async def messages_in(
+    log: SessionLog, spans: Iterable[Span], limit: int | None = None
+) -> list[Message]:
     """The newest messages of spans that come newest first, put oldest first."""
     wanted = EVERYTHING if limit is None else limit
     messages: list[Message] = []
@@ -75,7 +81,7 @@ async def messages_in(log: Log, spans: Iterable[Span], limit: int | None = None)
     return messages[::-1]
 
 
-async def message_row(log: Log, head: Snapshot, seq: int) -> Row:
+async def message_row(log: SessionLog, head: Snapshot, seq: int) -> Row:
     found = await log.rows([(seq, seq)]) if log.check(seq, head) else []
     if not found or found[0].kind != rows.MESSAGE:
         what = f"a {rows.KINDS[found[0].kind]}" if found else "the start"
@@ -86,16 +92,18 @@ async def message_row(log: Log, head: Snapshot, seq: int) -> Row:
     return found[0]
 
 
-async def message(log: Log, seq: int) -> Message:
+async def message(log: SessionLog, seq: int) -> Message:
     return (await log.messages([await message_row(log, await log.current(), seq)]))[0]
 
 
-async def abandoned(log: Log, previous: int, to: int) -> list[Message]:
+async def abandoned(log: SessionLog, previous: int, to: int) -> list[Message]:
     branches = await log.branches(await log.current())
     return await messages_in(log, branches.abandoned(previous, to)[::-1])
 
 
-async def events(log: Log, after: int, limit: int | None, read_abandoned: Abandoned) -> list[Event]:
+async def events(
+    log: SessionLog, after: int, limit: int | None, read_abandoned: Abandoned
+) -> list[Event]:
     head = await log.current()
     last = head.tip if limit is None else min(head.tip, after + limit)
     return [
@@ -104,7 +112,7 @@ async def events(log: Log, after: int, limit: int | None, read_abandoned: Abando
     ]
 
 
-async def alternatives(log: Log, seq: int) -> list[Alternative]:
+async def alternatives(log: SessionLog, seq: int) -> list[Alternative]:
     """The messages that follow the same message, with only other kinds of event between."""
     head = await log.current()
     parent = (await message_row(log, head, seq)).parent
@@ -126,7 +134,7 @@ async def alternatives(log: Log, seq: int) -> list[Alternative]:
 
 
 async def _next_message(
-    log: Log, spans: Iterable[Span], *, backwards: bool
+    log: SessionLog, spans: Iterable[Span], *, backwards: bool
 ) -> tuple[int, list[int]]:
     """The seq of the first message in that direction or 0, and the events passed on the way."""
     passed: list[int] = []

@@ -15,9 +15,9 @@ from sessions.log.snapshot import Snapshot
 from sessions.messages.codec import decode
 from sessions.messages.message import Message
 from sessions.messages.parts import Json
-from sessions.messages.steps import Step
+from sessions.messages.steps import StoredStep
 from sessions.storage import statements
-from sessions.storage.cache import Cache, Memory
+from sessions.storage.cache import Cache, CacheEntry
 from sessions.storage.catalog import LARGEST, Record
 from sessions.storage.database import Reader
 from sessions.storage.loading import PAGE, decoded_in, read_news, read_rows, read_trail
@@ -27,27 +27,27 @@ EVERYTHING = LARGEST
 _LEAST_WIDENING = 2**14  # characters
 
 
-class Log(Struct):
+class SessionLog(Struct):
     db: Reader
     record: Record
     cache: Cache
 
     @property
-    def memory(self) -> Memory:
+    def cache_entry(self) -> CacheEntry:
         return self.cache.of(self.record.key)
 
     @property
     def cached(self) -> Snapshot | None:
         """The session as last seen, which may be out of date."""
-        return self.memory.snapshot
+        return self.cache_entry.snapshot
 
     @property
     def keep(self) -> int:
         """How many steps are worth holding in memory."""
-        return self.memory.keep
+        return self.cache_entry.keep
 
-    def on(self, db: Reader) -> "Log":
-        return Log(db, self.record, self.cache)
+    def on(self, db: Reader) -> "SessionLog":
+        return SessionLog(db, self.record, self.cache)
 
     async def current(self, reach: int = 0, *, lock: bool = False) -> Snapshot:
         """The session now, with every write that has been acknowledged anywhere.
@@ -65,13 +65,13 @@ class Log(Struct):
             return await self.current(reach, lock=lock)
         if known and (news.head < known.tip or news.erasures < known.erasures):
             cache.note_restore()
-        memory = self.memory
-        latest = memory.snapshot
+        entry = self.cache_entry
+        latest = entry.snapshot
         if latest and latest.erasures == news.erasures and latest.tip >= news.head:
             return latest
         snapshot = await news.trail.folded()
         if news.trail.start is known:
-            snapshot = snapshot.within(memory.keep)
+            snapshot = snapshot.within(entry.keep)
         snapshot = replace(snapshot, erasures=news.erasures, erased_through=news.erased_through)
         cache.remember(record.key, snapshot)
         return snapshot
@@ -96,9 +96,9 @@ class Log(Struct):
         while wider.window.unread >= window.unread:  # those events may all be of other kinds
             wider = await self._reloaded(snapshot.tip, snapshot, min(reach, EVERYTHING))
             reach *= 4
-        memory = self.memory
-        if memory.snapshot and memory.snapshot.tip == wider.tip:
-            memory.keep = max(memory.keep, len(wider.window.steps))
+        entry = self.cache_entry
+        if entry.snapshot and entry.snapshot.tip == wider.tip:
+            entry.keep = max(entry.keep, len(wider.window.steps))
             self.cache.remember(self.record.key, wider)
         return wider
 
@@ -135,13 +135,13 @@ class Log(Struct):
             yield found[::-1] if backwards else found
 
     async def branches(self, head: Snapshot) -> Branches:
-        memory = self.memory
-        known = memory.branches
-        if known.newest < head.rewound:
+        entry = self.cache_entry
+        known = entry.branches
+        if known.newest < head.rewind_seq:
             newer = await self.select(
-                statements.rewinds_between, [(known.newest + 1, head.rewound)]
+                statements.rewinds_between, [(known.newest + 1, head.rewind_seq)]
             )
-            known = memory.branches = Branches([*known.parents.items(), *map(tuple, newer)])
+            known = entry.branches = Branches([*known.parents.items(), *map(tuple, newer)])
         return known
 
     async def messages(self, found: list[Row]) -> list[Message]:
@@ -173,7 +173,7 @@ class Log(Struct):
     async def held_messages(self, count: int, at: int | None) -> list[Message] | None:
         """The end of the branch, if the cache has it and is up to date. They stay the cache's."""
         key, known = self.record.key, self.cached
-        self.memory.note_need(count)
+        self.cache_entry.note_need(count)
         held = known.newest(count) if known and at in (None, known.tip) else None
         if known and held and self.record.owner_of(first := held[0].seq) == key:
             found = await self.db.run(statements.unannotated, [{"session": key, "first": first}])
@@ -205,7 +205,7 @@ class Log(Struct):
         return None
 
     async def state(self, snapshot: Snapshot) -> Json:
-        changes = [rows.fields(row) for row in await self.rows(as_spans(snapshot.state))]
+        changes = [rows.fields(row) for row in await self.rows(as_spans(snapshot.state_seqs))]
         state: Json = {}
         if changes and "whole" in changes[0]:
             state.update(changes.pop(0)["whole"])
@@ -231,7 +231,7 @@ def _annotated(message: Message, metadata: str | None) -> Message:
     return replace(message, extra={**message.extra, "metadata": decode(metadata)})
 
 
-def _characters(steps: Iterable[Step]) -> int:
+def _characters(steps: Iterable[StoredStep]) -> int:
     return sum([message.size for step in steps for message in step.messages])
 
 

@@ -10,10 +10,10 @@ from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
 from sessions.storage.driver import Lost
-from sessions.storage.log import Log
+from sessions.storage.session_log import SessionLog
 
 # Builds a change under the session's lock. A seq in its place is reported, and nothing is written.
-Change = Callable[[Log, Snapshot], Awaitable[Written | int]]
+Change = Callable[[SessionLog, Snapshot], Awaitable[Written | int]]
 # Builds the same from the snapshot alone, or raises. It may be called in SQLite's thread.
 Shortcut = Callable[[Snapshot], Written]
 Outcome = tuple[int, Written]  # the seq to report, and what was written
@@ -24,7 +24,7 @@ class Undecided(Exception):
 
 
 class Job(Struct):
-    log: Log
+    log: SessionLog
     change: Change
     shortcut: Shortcut | None
     outcome: asyncio.Future[Outcome]

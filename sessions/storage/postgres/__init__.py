@@ -1,0 +1,1 @@
+"""PostgreSQL: its engine, its driver, and what it does differently."""

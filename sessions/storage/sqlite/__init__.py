@@ -1,0 +1,1 @@
+"""SQLite: its engine, its driver, and what it does differently."""

@@ -1,0 +1,1 @@
+"""Committing changes to sessions."""
