@@ -1,4 +1,4 @@
-"""An immutable inverted index over a session's messages, held as SciPy sparse matrices."""
+"""An immutable inverted index over a session's messages."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from sessions.recall.types import Spans
 
@@ -17,6 +16,7 @@ SPEAKER = "@"  # marks the terms of a speaker's name
 FACTS = np.dtype(
     [("seq", "i8"), ("time", "f8"), ("words", "f4"), ("asks", "?"), ("tells_when", "?")]
 )
+_MAX_COUNT = 255  # one byte; repeats stop adding to a score long before that
 _MAX_MERGE = 2**19  # entries: bounds the time that adding one message can take
 _OVERHEAD = 2_000  # bytes of Python objects around a block's or an index's arrays
 
@@ -26,33 +26,44 @@ class Block:
     """A run of consecutive messages."""
 
     terms: Array  # sorted 64-bit hashes, so that the index holds no text
-    counts: csr_array  # a row for each term, a column for each message
+    starts: Array  # where each term's entries begin in the next two, and where the last end
+    places: Array  # the message of each entry, as an index into `facts`
+    counts: Array
     facts: Array
 
+    @classmethod
+    def of(cls, terms: Array, places: Array, counts: Array, facts: Array) -> "Block":
+        """From entries in any order. Those of the same term and message are added up."""
+        terms, rows = np.unique(terms, return_inverse=True)
+        cells, cell_of = np.unique(rows * len(facts) + places, return_inverse=True)
+        rows, places = np.divmod(cells, len(facts))
+        starts = rows.searchsorted(np.arange(len(terms) + 1)).astype(np.int32)
+        counts = np.bincount(cell_of, counts).clip(max=_MAX_COUNT).astype(np.uint8)
+        return cls(terms, starts, places.astype(np.int32), counts, facts)
+
     def joined(self, later: "Block") -> "Block":
-        a, b = self.counts.tocoo(), later.counts.tocoo()
-        terms, moved = np.unique(np.concatenate([self.terms, later.terms]), return_inverse=True)
-        rows = moved[np.concatenate([a.row, b.row + len(self.terms)])].astype(np.int32)
-        columns = np.concatenate([a.col, b.col + len(self.facts)])
-        facts = np.concatenate([self.facts, later.facts])
-        counts = np.concatenate([a.data, b.data])
-        return Block(terms, csr_array((counts, (rows, columns)), (len(terms), len(facts))), facts)
+        return Block.of(
+            np.concatenate([each.terms.repeat(np.diff(each.starts)) for each in (self, later)]),
+            np.concatenate([self.places, later.places + len(self.facts)]),
+            np.concatenate([self.counts, later.counts]),
+            np.concatenate([self.facts, later.facts]),
+        )
 
     def postings(self, term: int) -> tuple[Array, Array]:
         first, end = self.terms.searchsorted(term), self.terms.searchsorted(term, "right")
-        row = slice(self.counts.indptr[first], self.counts.indptr[end])
-        return self.counts.indices[row], self.counts.data[row]
+        entries = slice(self.starts[first], self.starts[end])
+        return self.places[entries], self.counts[entries]
 
     def holders(self, terms: Array, among: Array) -> Array:
-        first, end = self.terms.searchsorted(terms), self.terms.searchsorted(terms, "right")
-        holders: Array = self.counts.indptr[end] - self.counts.indptr[first]
         if not among.all():
-            holders[first < end] = self.counts[first[first < end]].sign() @ among.astype(np.int32)
+            return np.array([among[self.postings(term)[0]].sum() for term in terms], np.int64)
+        first, end = self.terms.searchsorted(terms), self.terms.searchsorted(terms, "right")
+        holders: Array = self.starts[end] - self.starts[first]
         return holders
 
     @property
     def size(self) -> int:
-        arrays = self.terms, self.facts, self.counts.data, self.counts.indices, self.counts.indptr
+        arrays = self.terms, self.starts, self.places, self.counts, self.facts
         return _OVERHEAD + sum(array.nbytes for array in arrays)
 
 
@@ -68,7 +79,7 @@ class Index:
         blocks = list(self.blocks)
         if new:
             # Blocks of like size merge, as in a binary counter, so that there are always few.
-            while blocks and blocks[-1].counts.nnz <= min(2 * new.counts.nnz, _MAX_MERGE // 2):
+            while blocks and len(blocks[-1].counts) <= min(2 * len(new.counts), _MAX_MERGE // 2):
                 new = blocks.pop().joined(new)
             blocks.append(new)
         return Index(tuple(blocks), tip, _OVERHEAD + sum(block.size for block in blocks))

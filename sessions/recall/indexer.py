@@ -1,22 +1,19 @@
 """Reads messages into an index: their words are counted, and each word is stemmed once."""
 
 from array import array
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import count
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from sessions.messages.message import Message
 from sessions.recall.content import content_of
 from sessions.recall.english import TIME_WORDS
-from sessions.recall.index import FACTS, SPEAKER, Array, Block, Index
+from sessions.recall.index import FACTS, SPEAKER, Block, Index
 from sessions.recall.terms import held_terms_of, stem, words_in
 
-_TIME_TERMS = [hash(stem(word)) for word in TIME_WORDS]
-_MAX_COUNT = 255  # one byte; repeats stop adding to a score long before that
+_TIME_TERMS = {hash(stem(word)) for word in TIME_WORDS}
 
 
 class Indexer:
@@ -29,38 +26,27 @@ class Indexer:
         return index.extended(self._block_of(messages), tip)
 
     def _block_of(self, messages: Iterable[Message]) -> Block | None:
-        numbers: defaultdict[str, int] = defaultdict(count().__next__)
-        held, repeats, ends, facts = array("i"), array("i"), array("i", [0]), []
+        terms, places, counts = array("q"), array("i"), array("i")
+        facts: list[tuple[int, float, int, bool, bool]] = []
         for message in messages:
             text = "" if message.erased else content_of(message)
             bag = Counter(words_in(text))
             if not bag:
                 continue
             asks = any(mark in text[-200:] for mark in "?？؟")
-            facts.append((message.seq, message.micros / 1e6, bag.total(), asks, False))
+            length, first = bag.total(), len(terms)
             for name in words_in(message.name or ""):
                 bag[SPEAKER + name] = 1
-            held.extend(map(numbers.__getitem__, bag))
-            repeats.extend(bag.values())
-            ends.append(len(held))
+            for word, repeats in bag.items():
+                hashes = self._hashes_of(word)
+                terms.extend(hashes)
+                counts.extend([repeats] * len(hashes))
+            places.extend([len(facts)] * (len(terms) - first))
+            tells_when = not _TIME_TERMS.isdisjoint(terms[first:])
+            facts.append((message.seq, message.micros / 1e6, length, asks, tells_when))
         if not facts:
             return None
-        terms, terms_by_word = self._terms_of(numbers)
-        counts = terms_by_word @ csr_array((repeats, held, ends)).T
-        table = np.array(facts, FACTS)
-        table["tells_when"][counts[np.isin(terms, _TIME_TERMS)].indices] = True
-        counts.data = counts.data.clip(max=_MAX_COUNT).astype(np.uint8)
-        return Block(terms, counts, table)
-
-    def _terms_of(self, words: Iterable[str]) -> tuple[Array, csr_array]:
-        """The words' terms, and a matrix with a row for each term and a column for each word."""
-        hashes, ends = array("q"), array("i", [0])
-        for word in words:
-            hashes.extend(self._hashes_of(word))
-            ends.append(len(hashes))
-        terms, rows = np.unique(hashes, return_inverse=True)
-        by_word = csr_array((np.ones(len(rows), np.int32), rows.astype(np.int32), ends))
-        return terms, by_word.T.tocsr()
+        return Block.of(np.array(terms), np.array(places), np.array(counts), np.array(facts, FACTS))
 
 
 def _hashes_of(word: str) -> tuple[int, ...]:

@@ -55,7 +55,7 @@ class Searcher:
         spans = branch.spans
         if not (spans and query and limit):
             return []
-        if not self._loaded:  # importing NumPy and SciPy would stall the loop
+        if not self._loaded:  # importing NumPy would stall the loop
             await asyncio.to_thread(import_module, "sessions.recall.indexer")
             self._loaded = True
         from sessions.recall.ranking import rank

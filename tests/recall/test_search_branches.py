@@ -177,8 +177,7 @@ async def test_the_least_recently_searched_indexes_go_when_memory_is_short():
 
 def test_the_search_libraries_are_not_loaded_before_the_first_search():
     script = (
-        "import sys; from sessions import Store;"
-        "print({'numpy', 'scipy', 'Stemmer'} & set(sys.modules))"
+        "import sys; from sessions import Store; print({'numpy', 'Stemmer'} & set(sys.modules))"
     )
 
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
