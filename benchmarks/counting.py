@@ -4,7 +4,7 @@
 
 It compares `Estimate` with `o200k_base` on text that it was not fitted to, and contexts' totals
 with what providers billed. FOLDER holds the text in other languages and the source code, which are
-fetched on first use (see corpus.py); without it, or with --quick, those are left out.
+fetched on first use (see devkit/text_corpus.py); without it, or with --quick, those are left out.
 """
 
 import asyncio
@@ -13,12 +13,11 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median, quantiles
 
-from benchmarks import corpus
-from benchmarks.generated_text import generated
+from devkit import data, text_corpus
+from devkit.data import messages_of
+from devkit.generated_text import generated
 from sessions import Estimate, Store, Tiktoken, compile_budget
 from sessions.tokens.usage import prompt_tokens
-from tests.support import data
-from tests.support.rules import messages_of
 
 # The provider runs these itself, and bills for text that the request doesn't hold.
 UNSEEN_WORK = {"builtin_tools", "compaction"}
@@ -42,7 +41,7 @@ def by_kind(kinds, exact):
     for kind, texts in kinds.items():
         ratio = sum(map(estimate.count, texts)) / sum(map(exact.count, texts))
         groups[kind.partition(":")[0]].append(ratio)
-        low, high = corpus.bounds(kind)
+        low, high = text_corpus.bounds(kind)
         if not low <= ratio <= high:
             outside.append(f"{kind} ({ratio:.2f})")
     table("Estimate ÷ o200k_base", "Group", "Kinds", "Lowest", "Median", "Highest")
@@ -97,10 +96,10 @@ async def main():
     data.use_bundled_vocabularies()
     exact = Tiktoken("gpt-4o")
     if options.folder and not options.quick:
-        corpus.unpack(options.folder)
-        by_kind(corpus.unseen(options.folder), exact)
+        text_corpus.unpack(options.folder)
+        by_kind(text_corpus.unseen(options.folder), exact)
     else:
-        by_kind(corpus.sampled(corpus.conversations(1) | generated(1)), exact)
+        by_kind(text_corpus.sampled(text_corpus.conversations(1) | generated(1)), exact)
     await by_provider(exact)
     if not options.quick:
         await long_conversation()

@@ -18,8 +18,8 @@ from statistics import mean
 
 import tiktoken
 
+from devkit.data import DATA, use_bundled_vocabularies
 from sessions import Store
-from tests.support.data import DATA, use_bundled_vocabularies
 
 BUDGET = 2_000
 LIMIT = 200

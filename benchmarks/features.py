@@ -10,9 +10,9 @@ import time
 from statistics import median
 
 from benchmarks.timing import databases, real_messages, row, table
+from devkit import data
+from devkit.build import assistant, user
 from sessions import Compression, Store, blocking
-from tests.formats.build import assistant, user
-from tests.support import data
 
 BUDGET = 8_000
 

@@ -2,7 +2,8 @@
 
     python -m benchmarks.fit_estimate FOLDER
 
-FOLDER holds the texts, which are fetched on first use (see corpus.py). The fit is least squares on
+FOLDER holds the texts, which are fetched on first use (see devkit/text_corpus.py).
+The fit is least squares on
 short samples, with growing pressure on each kind of text whose total comes near its bounds.
 """
 
@@ -11,12 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import corpus
-from benchmarks.generated_text import repeats
+from devkit import text_corpus
+from devkit.data import use_bundled_vocabularies
+from devkit.generated_text import repeats
 from sessions.tokens import weights
 from sessions.tokens.estimate import PIECE, UNIT, ZERO, views
 from sessions.tokens.exact import Tiktoken
-from tests.support.data import use_bundled_vocabularies
 
 VIEWS = len(views("é".encode()))
 RIDGE = 0.03
@@ -65,7 +66,7 @@ class Problem:
         self.pressure = np.zeros(len(totals))
 
     def add_kind(self, kind, texts, count):
-        low, high = corpus.bounds(kind)
+        low, high = text_corpus.bounds(kind)
         aim, importance = 1.08 if low == 1 else 1.11, importance_of(kind)
         samples = [texts[at : at + 2] for at in range(0, len(texts), 2)]
         rows = np.array([features(sample) for sample in samples], float)
@@ -116,7 +117,7 @@ def source(tables):
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    corpus.unpack(folder)
+    text_corpus.unpack(folder)
     use_bundled_vocabularies()
-    tables = fit(Problem(corpus.fitted(folder), Tiktoken("gpt-4o").count))
+    tables = fit(Problem(text_corpus.fitted(folder), Tiktoken("gpt-4o").count))
     Path(weights.__file__).write_text(source(tables))

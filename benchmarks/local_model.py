@@ -15,9 +15,9 @@ from contextlib import asynccontextmanager, suppress
 
 from openai import APIConnectionError, AsyncOpenAI, DefaultAsyncHttpxClient, InternalServerError
 
+from devkit.data import conversations
 from sessions import Compression, KeyFacts, OpenAICompressor, Store, Summary
 from sessions.compression.keyfacts.terms import identifiers
-from tests.support.data import conversations
 
 WINDOW = 2_048
 MAX_TOKENS = 2_000

@@ -13,7 +13,9 @@ from statistics import mean, median
 
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, trim_messages
 
-from benchmarks.needed_values import Request, airline, chinese, coding, compressed, measure
+from devkit.needed_values import Request, airline, chinese, coding, compressed, measure
+from devkit.parallel import LANGUAGES
+from devkit.parallel.scoring import MEASURES, scores
 from sessions import (
     ClipToolResults,
     Hierarchical,
@@ -26,8 +28,6 @@ from sessions import (
 )
 from sessions.tokens import Estimate
 from sessions.tokens.cost import Costs
-from tests.retention.parallel import LANGUAGES
-from tests.retention.parallel.scoring import MEASURES, scores
 
 DEFAULT, PEER = "Hybrid (default)", "LangChain trim_messages"
 

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from benchmarks.floors import floor
 from benchmarks.timing import cold, databases, race, real_messages, row, spoken, table
+from devkit import data
+from devkit.sql import scalar
 from sessions import Compression, Store, Truncate
-from tests.support import data
-from tests.support.chat import scalar
 
 BUDGET, BATCH = 8_000, 5_000
 SIZES = {

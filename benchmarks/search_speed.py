@@ -15,8 +15,8 @@ from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 
 from benchmarks.evidence import sittings
+from devkit.data import DATA
 from sessions import Store
-from tests.support.data import DATA
 
 QUESTIONS = 100
 

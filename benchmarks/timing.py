@@ -10,8 +10,8 @@ from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
-from tests.support import data
-from tests.support.postgres import Cluster
+from devkit import data
+from devkit.postgres import Cluster
 
 for name in ("OPENAI_AGENTS_DISABLE_TRACING", "DO_NOT_TRACK", "PYDANTIC_AI_NO_VERSION_CHECK"):
     os.environ[name] = "1"

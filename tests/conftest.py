@@ -5,8 +5,8 @@ import os
 import pytest
 from hypothesis import settings
 
+from devkit.postgres import HOW_TO_GET, Cluster, find_program
 from sessions import Store
-from tests.support.postgres import HOW_TO_GET, Cluster, find_program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

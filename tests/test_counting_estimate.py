@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks import corpus
-from benchmarks.generated_text import generated, repeats
+from devkit import text_corpus
+from devkit.data import use_bundled_vocabularies
+from devkit.generated_text import generated, repeats
 from sessions.tokens.estimate import Estimate
 from sessions.tokens.exact import Tiktoken
-from tests.support.data import needs_data, use_bundled_vocabularies
+from tests.support.marks import needs_data
 
 # Written by a model for these tests, and no part of the fit.
 ENGLISH = [
@@ -79,7 +80,7 @@ def ratio():
 
 
 def out_of_bounds(kinds, ratio):
-    ratios = {kind: (ratio(texts), *corpus.bounds(kind)) for kind, texts in kinds.items()}
+    ratios = {kind: (ratio(texts), *text_corpus.bounds(kind)) for kind, texts in kinds.items()}
     return {kind: value for kind, (value, low, high) in ratios.items() if not low <= value <= high}
 
 
@@ -104,7 +105,7 @@ def test_numbers_ids_records_and_symbols_keep_their_bounds(ratio):
 
 @needs_data
 def test_real_conversations_outside_the_fit_keep_their_bounds(ratio):
-    assert out_of_bounds(corpus.sampled(corpus.conversations(half=1)), ratio) == {}
+    assert out_of_bounds(text_corpus.sampled(text_corpus.conversations(half=1)), ratio) == {}
 
 
 def test_repetition_is_never_counted_short(ratio):

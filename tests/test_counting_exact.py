@@ -6,9 +6,9 @@ import threading
 import pytest
 import tiktoken
 
+from devkit.data import use_bundled_vocabularies
 from sessions.errors import InvalidArgument, TokenizerUnavailable
 from sessions.tokens.exact import Tiktoken
-from tests.support.data import use_bundled_vocabularies
 
 
 @pytest.fixture(autouse=True)

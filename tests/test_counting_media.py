@@ -7,11 +7,11 @@ import pytest
 from PIL import Image
 from pypdf import PdfWriter
 
+from devkit.data import FORMATS
 from sessions.messages.parts import Media
 from sessions.tokens.attachment import MOST_READ, Attachment
 from sessions.tokens.estimate import Estimate
 from sessions.tokens.media import media_tokens
-from tests.support.data import FORMATS
 
 
 def picture(width, height, kind="PNG"):

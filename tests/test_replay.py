@@ -2,9 +2,10 @@
 
 import pytest
 
+from devkit.data import coding, conversations
 from sessions import Compression, Store
 from tests.support.chat import payloads
-from tests.support.data import coding, conversations, needs_data
+from tests.support.marks import needs_data
 from tests.support.rules import assert_valid
 
 LIMITS = {"airline": Compression(max_tokens=1_500), "chinese": Compression(threshold=8)}

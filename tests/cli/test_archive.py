@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from devkit.build import output, reasoning
 from sessions import Compression
 from tests.cli.histories import HOSTILE, eventful, trip, user
-from tests.formats.build import output, reasoning
 from tests.support.rules import violations
 
 

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from devkit import data
 from tests.cli.histories import user
-from tests.support import data
+from tests.support.marks import needs_data
 
 CHAT = [user("Wie geht's, Zoë? 你好"), {"role": "assistant", "content": "Gut.\u2028Danke."}]
 SYSTEM = {"role": "system", "content": "Be brief."}
@@ -114,7 +115,7 @@ def test_a_broken_file_is_refused_with_its_line_and_nothing_is_stored(cli, conte
     assert not Path("sessions.db").exists()
 
 
-@data.needs_data
+@needs_data
 @pytest.mark.parametrize("format", data.FORMATS)
 def test_every_recorded_request_imports(cli, library, format):
     stored = cli("import", data.DATA / "requests" / f"{format}.jsonl", "--json").json
@@ -130,7 +131,7 @@ def test_every_recorded_request_imports(cli, library, format):
         assert found[-len(sent) :] == sent
 
 
-@data.needs_data
+@needs_data
 @pytest.mark.parametrize(
     ("name", "sessions", "messages", "format"),
     [

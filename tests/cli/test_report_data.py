@@ -3,10 +3,11 @@ import re
 
 import pytest
 
+from devkit import data
 from sessions import Store
 from sessions.report import render
 from tests.cli.histories import eventful
-from tests.support import data
+from tests.support.marks import needs_data
 
 
 async def check_every_point(session, every=1):
@@ -31,7 +32,7 @@ async def test_the_report_holds_the_librarys_own_context_at_every_point(format, 
         await check_every_point(await eventful(store, seed, format))
 
 
-@data.needs_data
+@needs_data
 async def test_the_report_agrees_with_the_library_on_a_real_coding_session():
     async with Store(":memory:") as store:
         session = await store.new_session(format="anthropic")

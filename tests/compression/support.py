@@ -1,7 +1,7 @@
 import asyncio
 
+from devkit.build import assistant, calls, result, user
 from sessions import Compression
-from tests.formats.build import assistant, calls, result, user
 
 
 async def compressed(store, **options):

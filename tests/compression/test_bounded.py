@@ -4,10 +4,10 @@ from random import Random
 
 import pytest
 
-from benchmarks.strategies import STRATEGIES, conversation
+from devkit.build import assistant, user
+from devkit.strategies import STRATEGIES, conversation
 from sessions import KeyFacts, Store
 from tests.compression.support import compressed
-from tests.formats.build import assistant, user
 from tests.support.rules import assert_valid
 
 every_strategy = pytest.mark.parametrize("name", STRATEGIES)

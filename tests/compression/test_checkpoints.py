@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime
 
+from devkit.build import system, user
 from sessions import Summary, Truncate
 from tests.compression.support import compressed
-from tests.formats.build import system, user
 from tests.support.chat import small_talk
 
 

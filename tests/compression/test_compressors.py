@@ -5,9 +5,9 @@ import threading
 
 import pytest
 
+from devkit.build import user
 from sessions import CompressionError, Message, Store
 from tests.compression.support import Recorder, compressed, words
-from tests.formats.build import user
 from tests.support.chat import shown, small_talk
 
 
@@ -88,20 +88,20 @@ async def hangs(messages):
 
 
 FAILURES = {
-    "s1 timeout error": (raises(TimeoutError("the secret words")), "TimeoutError"),
+    "timeout error": (raises(TimeoutError("the secret words")), "TimeoutError"),
     "error": (raises(RuntimeError("the secret words")), "RuntimeError"),
     "stop iteration": (raises(StopIteration()), "RuntimeError"),
     "cancelled within": (raises(asyncio.CancelledError()), "cancelled"),
     "hangs": (hangs, "timed out"),
-    "s2 empty": (lambda messages: "", "empty"),
-    "s2 blank": (lambda messages: " \n\t", "empty"),
-    "s2 no text": (lambda messages: None, "NoneType"),
+    "empty": (lambda messages: "", "empty"),
+    "blank": (lambda messages: " \n\t", "empty"),
+    "no text": (lambda messages: None, "NoneType"),
     "far too much": (lambda messages: words(20_000), "far too many"),
 }
 
 
 @pytest.mark.parametrize("failure", FAILURES)
-async def test_s1_s2_key_facts_stands_in_automatically_and_compress_raises(store, caplog, failure):
+async def test_key_facts_stands_in_automatically_and_compress_raises(store, caplog, failure):
     compressor, reason = FAILURES[failure]
     timeout = 0.01 if compressor is hangs else 120
     session = await compressed(store, threshold=20, compressor=compressor, timeout=timeout)

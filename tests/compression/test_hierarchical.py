@@ -1,10 +1,11 @@
 import pytest
 
+from devkit.build import assistant, user
+from devkit.data import conversations
 from sessions import Hierarchical, Summary
 from tests.compression.support import Recorder, compressed, words
-from tests.formats.build import assistant, user
 from tests.support.chat import shown, small_talk
-from tests.support.data import conversations, needs_data
+from tests.support.marks import needs_data
 
 
 async def test_recent_turns_are_verbatim_middle_ones_a_paragraph_and_distant_ones_facts(store):

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
+from devkit.build import assistant, system, user
 from sessions import Compression, CompressionError, Store
 from tests.compression.support import Recorder, compressed, one_by_one, text_of, tool_turn
-from tests.formats.build import assistant, system, user
 from tests.support.chat import shown, small_talk
 from tests.support.rules import assert_valid
 
@@ -25,7 +25,7 @@ asyncio.run(main())
 """
 
 
-async def test_k2_a_pin_outlives_compression_and_the_process(target):
+async def test_a_pin_outlives_compression_and_the_process(target):
     messages = small_talk(30)
     async with Store(target, compression=Compression(threshold=30)) as store:
         session = await store.new_session("chat")
@@ -41,7 +41,7 @@ async def test_k2_a_pin_outlives_compression_and_the_process(target):
     assert messages[17] not in before
 
 
-async def test_k4_each_round_gets_the_previous_summary_and_no_message_falls_in_a_gap(store):
+async def test_each_round_gets_the_previous_summary_and_no_message_falls_in_a_gap(store):
     session = await compressed(store, compressor=(recorder := Recorder()))
     for round in range(5):
         await session.append(*small_talk(8, start=8 * round))
@@ -54,7 +54,7 @@ async def test_k4_each_round_gets_the_previous_summary_and_no_message_falls_in_a
     assert recorder.seqs + in_view == [message.seq for message in await session.history()]
 
 
-async def test_k4_an_order_number_outlives_five_rounds_of_key_facts(session):
+async def test_an_order_number_outlives_five_rounds_of_key_facts(session):
     await session.append(user("My order number is 48213."), assistant("Thank you, I have it."))
     for round in range(5):
         await session.append(*small_talk(8, start=8 * round))

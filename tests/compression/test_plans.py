@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from devkit.build import system, user
 from sessions import CompressionError, Plan
 from tests.compression.support import Recorder, compressed, tool_turn, words
-from tests.formats.build import system, user
 from tests.support.chat import shown, small_talk
 
 

@@ -1,8 +1,8 @@
 """`prepare()`: the context, compressed first where that is needed."""
 
+from devkit.build import assistant, system, user
 from sessions import Compression, Truncate
 from tests.compression.support import compressed, text_of, tool_turn, words
-from tests.formats.build import assistant, system, user
 from tests.support.chat import payloads, small_talk
 from tests.support.rules import assert_valid
 

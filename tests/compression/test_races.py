@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
+from devkit.build import calls, result, user
 from sessions import Compression, Store, Truncate
 from sessions.actions import backend
 from tests.compression.support import Gate, compressed, one_by_one
-from tests.formats.build import calls, result, user
 from tests.support.chat import payloads, shown, small_talk
 from tests.support.rules import assert_valid
 
@@ -25,7 +25,7 @@ async def held_up(store, messages, *, automatic):
 
 
 @pytest.mark.parametrize("automatic", [True, False])
-async def test_c2_a_message_appended_meanwhile_appears_once_after_the_summary(store, automatic):
+async def test_a_message_appended_meanwhile_appears_once_after_the_summary(store, automatic):
     session, gate, task = await held_up(store, small_talk(15), automatic=automatic)
     await session.append(late := user("Meanwhile."))
     gate.opened.set()
@@ -51,7 +51,7 @@ async def test_a_result_that_arrives_meanwhile_joins_its_call(store):
 
 
 @pytest.mark.parametrize("automatic", [True, False])
-async def test_c3_a_rewind_made_meanwhile_holds(store, automatic):
+async def test_a_rewind_made_meanwhile_holds(store, automatic):
     session, gate, task = await held_up(store, small_talk(15), automatic=automatic)
     await session.rewind(10)
     gate.opened.set()

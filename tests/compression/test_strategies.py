@@ -2,6 +2,7 @@
 
 import pytest
 
+from devkit.build import assistant, user
 from sessions import (
     ClipToolResults,
     CompressionError,
@@ -15,7 +16,6 @@ from sessions import (
     Truncate,
 )
 from tests.compression.support import Recorder, compressed, one_by_one, text_of, tool_turn, words
-from tests.formats.build import assistant, user
 from tests.support.chat import shown, small_talk
 from tests.support.rules import assert_valid
 

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
+from devkit.build import assistant, user
 from sessions import AnthropicCompressor, CompressionError, OpenAICompressor, Topics
 from tests.compression.support import Recorder, compressed, one_by_one
-from tests.formats.build import assistant, user
 from tests.support.chat import shown, small_talk
 from tests.support.provider import Provider
 

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import pytest
 
+from devkit.build import assistant, calls, result, system, user
 from sessions import Compression, Estimate, InvalidArgument, Store, Summary, Truncate
 from tests.compression.support import Recorder, compressed, one_by_one, tool_turn, words
-from tests.formats.build import assistant, calls, result, system, user
 from tests.support.chat import payloads, shown, small_talk
 
 
@@ -107,7 +107,7 @@ async def test_past_the_threshold_a_tenth_of_the_messages_is_saving_enough(store
 
 
 @pytest.mark.parametrize("limit", [{"threshold": 10}, {"max_tokens": 250}])
-async def test_k3_pins_that_crowd_the_limit_do_not_cause_a_run_on_every_turn(store, limit):
+async def test_pins_that_crowd_the_limit_do_not_cause_a_run_on_every_turn(store, limit):
     session = await compressed(store, compressor=(recorder := Recorder()), **limit)
     await session.append(system("Be brief."))
     await session.append(*small_talk(6, start=100), pin=True)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
+from devkit.build import assistant, calls, result, user
 from sessions import (
     Compression,
     Conflict,
@@ -15,7 +16,6 @@ from sessions import (
     InvalidMessage,
     Store,
 )
-from tests.formats.build import assistant, calls, result, user
 from tests.support.chat import payloads, shown, small_talk, texts
 
 
@@ -173,7 +173,7 @@ async def test_of_writers_that_expect_the_same_seq_one_wins(session):
     assert await texts(session) == ["0"]
 
 
-async def test_c6_retries_of_a_key_store_one_message_and_all_report_it(session, target):
+async def test_retries_of_a_key_store_one_message_and_all_report_it(session, target):
     first = await session.append(user("Pay"), key="k1", expect=0)
     async with Store(target) as other:
         twin = await other.session("chat")
@@ -196,7 +196,7 @@ async def test_a_key_outlives_a_rewind(session):
     assert await texts(session) == []
 
 
-async def test_d1_order_comes_from_the_seq_whatever_the_clock_says(session, monkeypatch):
+async def test_order_comes_from_the_seq_whatever_the_clock_says(session, monkeypatch):
     frozen = time.time_ns()
     for n in range(100):
         now = frozen if n < 50 else frozen - 3600 * 10**9

@@ -3,13 +3,13 @@ import random
 
 import pytest
 
+from devkit.build import assistant, calls, result, system, user
 from sessions import Conflict, SessionNotFound, Store, Truncate
 from sessions.actions.rewinding import pop
 from sessions.storage.cache import Cache
 from sessions.storage.database import Database
 from sessions.storage.postgres.driver import Postgres
 from sessions.storage.sqlite.driver import SQLite, _InThread
-from tests.formats.build import assistant, calls, result, system, user
 from tests.support.chat import small_talk, texts
 
 

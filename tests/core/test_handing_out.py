@@ -6,8 +6,8 @@ from fastapi import FastAPI
 from httpx import ASGITransport, AsyncClient
 from rich.pretty import pretty_repr
 
+from devkit.build import calls, user
 from sessions import Hit, Message, Store
-from tests.formats.build import calls, user
 
 
 async def test_fastapi_sends_a_messages_documented_fields_typed_or_not():

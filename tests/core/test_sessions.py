@@ -2,8 +2,8 @@
 
 import pytest
 
+from devkit.build import user
 from sessions import InvalidArgument, SessionExists, SessionNotFound, Store
-from tests.formats.build import user
 from tests.support.chat import texts
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from devkit.data import FORMATS
 from sessions import Store
-from tests.support.data import FORMATS
 
 
 @pytest.fixture(params=FORMATS)

@@ -2,8 +2,8 @@
 
 from hypothesis import strategies as st
 
-from tests.formats import build
-from tests.support.data import FORMATS
+from devkit import build
+from devkit.data import FORMATS
 
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2FAAAAABJRU5ErkJggg=="
 DATA_URL = f"data:image/png;base64,{PNG}"

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from devkit.build import calls, result, system, text, thinking, turns, user
 from sessions import Truncate
-from tests.formats.build import calls, result, system, text, thinking, turns, user
 from tests.support.rules import assert_valid
 
 MARKER = {"type": "ephemeral"}

@@ -2,11 +2,12 @@
 
 import pytest
 
+from devkit import build
+from devkit.build import assistant, turns, user
+from devkit.data import coding, recorded_requests, use_bundled_vocabularies
 from sessions import Store, Tiktoken, Truncate, compile_budget
-from tests.formats import build
-from tests.formats.build import assistant, turns, user
 from tests.formats.histories import IMAGES, said
-from tests.support.data import coding, needs_data, recorded_requests, use_bundled_vocabularies
+from tests.support.marks import needs_data
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import threading
 import pytest
 from openai.types.chat import ChatCompletionMessage
 
+from devkit.build import assistant, calls, result, system, turns, user
 from sessions import InvalidArgument, InvalidMessage, compile_budget
-from tests.formats.build import assistant, calls, result, system, turns, user
 from tests.support.rules import assert_valid
 
 PROMPT = system("Be brief.")

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from devkit import build
+from devkit.build import assistant, calls, result, system, turns, user
+from devkit.data import FORMATS
 from sessions import ContextTooLarge, Summary, compile_budget
-from tests.formats import build
-from tests.formats.build import assistant, calls, result, system, turns, user
-from tests.support.data import FORMATS
 from tests.support.rules import assert_valid
 
 

@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from tests.formats import build
-from tests.formats.build import assistant, calls, result, user
+from devkit import build
+from devkit.build import assistant, calls, result, user
+from devkit.data import FORMATS
 from tests.formats.histories import DATA_URL, IMAGES, PNG, said
-from tests.support.data import FORMATS
 from tests.support.rules import assert_valid
 
 PDF = base64.b64encode(b"%PDF-1.4").decode()

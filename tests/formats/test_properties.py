@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from devkit.data import FORMATS
 from sessions import InvalidMessage, Store, compile_budget
 from tests.formats.histories import any_formats, one_format
-from tests.support.data import FORMATS
 from tests.support.rules import assert_valid
 
 EXAMPLES = 80

@@ -4,7 +4,7 @@ import anthropic
 import openai
 import pytest
 
-from tests.formats.build import result, user
+from devkit.build import result, user
 from tests.support.provider import OVERFLOW, RATE_LIMIT, Provider, Reply
 
 ASK = {"model": "any", "messages": [user("Hi")]}

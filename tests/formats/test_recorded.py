@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from devkit.data import FORMATS, coding, conversations, messages_of, recorded_requests
 from sessions import compile_budget
-from tests.support.data import FORMATS, coding, conversations, needs_data, recorded_requests
-from tests.support.rules import assert_valid, messages_of, violations
+from tests.support.marks import needs_data
+from tests.support.rules import assert_valid, violations
 
 pytestmark = needs_data
 LISTS = {"openai": "messages", "responses": "input", "anthropic": "messages", "gemini": "contents"}

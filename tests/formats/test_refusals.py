@@ -3,10 +3,10 @@
 import pytest
 from langchain_core.messages import HumanMessage
 
+from devkit import build
+from devkit.data import FORMATS
 from sessions import InvalidArgument, InvalidMessage
-from tests.formats import build
 from tests.formats.histories import IMAGES, said
-from tests.support.data import FORMATS
 
 
 def telltales(format):

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.formats.build import assistant, calls, result, system, user
-from tests.support.data import FORMATS, needs_data, recorded_requests
+from devkit.build import assistant, calls, result, system, user
+from devkit.data import FORMATS, recorded_requests
+from tests.support.marks import needs_data
 from tests.support.rules import violations
 
 HI = user("Hi")

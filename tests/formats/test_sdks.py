@@ -10,12 +10,13 @@ from openai.types.chat import ChatCompletion
 from openai.types.responses import Response
 from pydantic import BaseModel
 
+from devkit import build
+from devkit.data import FORMATS, conversations, messages_of, recorded_requests
 from sessions import InvalidMessage
-from tests.formats import build
 from tests.formats.histories import IMAGES, said
-from tests.support.data import FORMATS, conversations, needs_data, recorded_requests
+from tests.support.marks import needs_data
 from tests.support.provider import Provider, Reply
-from tests.support.rules import assert_valid, messages_of
+from tests.support.rules import assert_valid
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
 FUNCTION = {"name": "look_up", "parameters": SCHEMA}

@@ -2,14 +2,14 @@
 
 from hypothesis import given, settings
 
+from devkit.build import calls, result
+from devkit.data import messages_of, recorded_requests
 from sessions.context.lazy_window import LazyWindow
 from sessions.context.repair import Variant, is_sound, repair
 from sessions.log.writing import NewMessage
 from sessions.messages.formats import FORMATS, accept
-from tests.formats.build import calls, result
 from tests.formats.histories import one_format
-from tests.support.data import needs_data, recorded_requests
-from tests.support.rules import messages_of
+from tests.support.marks import needs_data
 
 
 def sound_steps(format, payloads):

@@ -152,7 +152,7 @@ async def test_a_handoff_carries_the_compressed_history_to_the_next_agent(store,
 
 
 @pytest.mark.parametrize("model", [OpenAIResponsesModel, OpenAIChatCompletionsModel])
-async def test_t5_reasoning_stays_with_its_call_on_the_wire(store, model):
+async def test_reasoning_stays_with_its_call_on_the_wire(store, model):
     turn = Reply(calls=[("track", {"order": "7"})], reasoning="Look."), Reply("Leeds.", (), "Say.")
     session = AgentsSession("chat", store, compression=Compression(threshold=14))
     with Provider(*turn * 6) as provider:

@@ -234,7 +234,7 @@ async def test_a_request_that_cannot_fit_is_refused_before_it_is_sent(store):
 
 
 @pytest.mark.parametrize("api", [OpenAIChatModel, OpenAIResponsesModel, AnthropicModel])
-async def test_t5_compressed_requests_with_reasoning_are_valid_on_the_wire(store, api):
+async def test_compressed_requests_with_reasoning_are_valid_on_the_wire(store, api):
     script = Reply(calls=[("track", {"order": "7"})], reasoning="Look."), Reply("Leeds.", (), "So.")
     history = SessionHistory(store, compression=Compression(threshold=10))
     with Provider(*script * 5) as provider:

@@ -1,5 +1,5 @@
+from devkit.build import assistant, user
 from sessions import Compression, Summary
-from tests.formats.build import assistant, user
 
 
 def chat(turns=12):

@@ -2,8 +2,8 @@
 
 import pytest
 
+from devkit.build import user
 from sessions import AnthropicCompressor, CompressionError, OpenAICompressor
-from tests.formats.build import user
 from tests.model_compressors.conftest import SUMMARY
 from tests.model_compressors.support import chat, limit_of, prompt_of, session_with
 from tests.support.provider import RATE_LIMIT, Failure, Reply
@@ -41,9 +41,7 @@ async def test_a_bad_reply_raises_when_asked_for_and_falls_back_when_automatic(
     assert "Zebra" not in checkpoint.summary + caplog.text + str(raised.value)
 
 
-async def test_s4_a_tool_call_is_a_failure_and_the_request_invites_none(
-    store, compressor, provider
-):
+async def test_a_tool_call_is_a_failure_and_the_request_invites_none(store, compressor, provider):
     provider.then = Reply("Running them.", calls=[("bash", {"command": "pytest"})])
     session = await session_with(store, compressor, user("now run the tests"), *chat())
 

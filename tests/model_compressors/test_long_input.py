@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from devkit.build import assistant, user
 from sessions import CompressionError, Estimate, OpenAICompressor
-from tests.formats.build import assistant, user
 from tests.model_compressors.conftest import SUMMARY
 from tests.model_compressors.support import chat, limit_of, prompt_of, session_with, stored
 from tests.support.provider import OVERFLOW, Failure, Reply
@@ -27,9 +27,7 @@ def notes_in(prompts):
     return [int(n) for n in re.findall(r"Note (\d+):", "".join(prompts))]
 
 
-async def test_s3_a_model_that_refuses_long_input_is_fed_pieces_that_fit(
-    store, compressor, provider
-):
+async def test_a_model_that_refuses_long_input_is_fed_pieces_that_fit(store, compressor, provider):
     provider.context_window, read = 8_000, record_prompts(provider)
     session = await session_with(store, compressor, *numbered(400))
 
@@ -101,9 +99,7 @@ async def test_a_server_that_silently_drops_input_is_sent_less(store, provider, 
     assert notes_in(read) == list(range(count))
 
 
-async def test_s3_a_model_that_takes_nothing_is_a_failure_and_not_a_loop(
-    store, compressor, provider
-):
+async def test_a_model_that_takes_nothing_is_a_failure_and_not_a_loop(store, compressor, provider):
     provider.then = OVERFLOW
     session = await session_with(store, compressor, *chat(40))
 

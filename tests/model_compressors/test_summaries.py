@@ -11,8 +11,8 @@ import pytest
 from anthropic import Anthropic
 from openai import OpenAI
 
+from devkit.build import assistant, calls, result, user
 from sessions import AnthropicCompressor, Estimate, InvalidArgument, OpenAICompressor
-from tests.formats.build import assistant, calls, result, user
 from tests.model_compressors.conftest import SUMMARY
 from tests.model_compressors.support import chat, prompt_of, session_with, stored
 from tests.support.provider import Reply

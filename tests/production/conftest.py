@@ -1,8 +1,8 @@
 import pytest
 from sqlalchemy.ext.asyncio import create_async_engine
 
+from devkit.writers import Ledger
 from tests.production.tools import with_driver
-from tests.support.writers import Ledger
 
 
 @pytest.fixture

@@ -6,13 +6,13 @@ from uuid import uuid4
 import pytest
 from sqlalchemy.ext.asyncio import create_async_engine
 
+from devkit.build import user
+from devkit.writers import Audit, exit_codes, processes, start
 from sessions import Busy, Conflict, SessionNotFound, StorageError, Store
 from sessions.storage.tables import REVISION, VERSION_TABLE
 from sessions.storage.writer.queue import MAX_WAITING
-from tests.formats.build import user
 from tests.production.tools import as_logged, sql, with_driver
 from tests.support.chat import texts
-from tests.support.writers import Audit, exit_codes, processes, start
 
 
 async def write(target, ledger, name, appends, ready):
@@ -21,7 +21,7 @@ async def write(target, ledger, name, appends, ready):
         await ledger.write(await store.session("chat", create=True), name, appends)
 
 
-async def test_c4_eight_processes_append_to_one_session(session, target, ledger):
+async def test_eight_processes_append_to_one_session(session, target, ledger):
     ready = processes.Barrier(8)
     started = [start(write, target, ledger, f"p{n}", 100, ready) for n in range(8)]
 
@@ -31,7 +31,7 @@ async def test_c4_eight_processes_append_to_one_session(session, target, ledger)
     assert [message.seq for message in await session.history()] == list(range(1, 1601))
 
 
-async def test_c5_eight_processes_open_an_empty_database_at_once(target, engine, ledger):
+async def test_eight_processes_open_an_empty_database_at_once(target, engine, ledger):
     ready = processes.Barrier(8)
     started = [start(write, target, ledger, f"p{n}", 1, ready) for n in range(8)]
 
@@ -56,7 +56,7 @@ async def hold_write_lock(path, is_held):
         await asyncio.sleep(1)
 
 
-async def test_p4_an_append_waits_for_another_processes_write_lock(tmp_path):
+async def test_an_append_waits_for_another_processes_write_lock(tmp_path):
     path = tmp_path / "chat.db"
     is_reading, is_held, is_over = (processes.Event() for _ in range(3))
     async with Store(path) as store:
@@ -156,7 +156,7 @@ async def test_a_server_that_defaults_to_serializable_refuses_no_append(target, 
 
 
 @pytest.mark.parametrize("own_engine", [True, False])
-async def test_p5_clients_work_through_pgbouncer(cluster, postgres_url, ledger, own_engine):
+async def test_clients_work_through_pgbouncer(cluster, postgres_url, ledger, own_engine):
     async def client(url, number):
         async with Store(url, pool_size=3) as store:
             shared, own = await store.session("chat", create=True), await store.new_session()

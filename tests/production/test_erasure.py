@@ -4,6 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from devkit import data
+from devkit.build import assistant, calls, reasoning, result, system, user
+from devkit.data import messages_of
 from sessions import (
     ClipToolResults,
     Compression,
@@ -16,11 +19,10 @@ from sessions import (
     Topics,
 )
 from sessions.messages.steps import always_kept
-from tests.formats.build import assistant, calls, reasoning, result, system, user
 from tests.production.tools import every_row
-from tests.support import data
 from tests.support.chat import small_talk, texts
-from tests.support.rules import assert_valid, messages_of, violations
+from tests.support.marks import needs_data
+from tests.support.rules import assert_valid, violations
 
 SECRET = "ZX-4711-QUOKKA"
 
@@ -238,7 +240,7 @@ async def test_erasures_race_with_forks_rollovers_and_each_other(session, store,
     await check_gone(engine, *[await store.session(i.id) for i in await store.list_sessions()])
 
 
-@data.needs_data
+@needs_data
 @pytest.mark.parametrize("format", data.FORMATS)
 async def test_real_requests_stay_valid_as_each_message_is_redacted(format):
     requests = [row["request"] for row in data.recorded_requests(format)]

@@ -11,8 +11,8 @@ import pytest
 from sqlalchemy import event
 from sqlalchemy.ext.asyncio import create_async_engine
 
+from devkit.build import user
 from sessions import Busy, Store
-from tests.formats.build import user
 from tests.production.tools import file_bytes
 
 

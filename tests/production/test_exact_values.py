@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from devkit.build import user
 from sessions import InvalidArgument, InvalidMessage, Store
-from tests.formats.build import user
 from tests.support.chat import shown
 
 strings = st.text(st.characters(exclude_categories=())) | st.sampled_from(
@@ -117,7 +117,7 @@ def move_to():
     move(usual)
 
 
-async def test_d2_times_name_the_same_instant_in_every_zone(session, target, move_to):
+async def test_times_name_the_same_instant_in_every_zone(session, target, move_to):
     """The test server is in a third zone."""
     given = datetime(2031, 3, 4, 5, 6, 7, 890123, timezone(timedelta(hours=9)))
     move_to("JST-9")

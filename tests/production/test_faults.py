@@ -1,4 +1,4 @@
-"""Crashes, broken connections and cancellation. The stress benchmark adds them under load."""
+"""Crashes, broken connections and cancellation. The stress run adds them under load."""
 
 import asyncio
 import os
@@ -11,22 +11,23 @@ from itertools import count
 import pytest
 from sqlalchemy import make_url
 
+from devkit import stress
+from devkit.build import assistant, user
+from devkit.writers import Audit, exit_codes, start
 from sessions import Compression, StorageError, Store
 from sessions.storage.postgres.driver import Postgres
 from sessions.storage.sqlite.driver import SQLite
-from tests.formats.build import assistant, user
-from tests.production.tools import python, sql
+from tests.production.tools import sql
 from tests.support.chat import payloads, small_talk, texts
 from tests.support.rules import assert_valid
-from tests.support.writers import Audit, exit_codes, start
 
 on_postgresql = pytest.mark.parametrize("target", ["postgresql"], indirect=True)
 
 
-def test_the_short_stress_run_loses_nothing(cluster):
-    done = python("-m", "benchmarks.stress", "--quick")
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert len(done.stdout.splitlines()) == 12
+async def test_the_short_stress_run_loses_nothing(cluster):
+    results = [result async for result in stress.run_all(scale=1)]
+    assert [result for result in results if result.audit != Audit()] == []
+    assert len(results) == 11
 
 
 async def compress_until_killed(target, id, trips):
@@ -55,7 +56,7 @@ async def compress_until_killed(target, id, trips):
         await session.compress()
 
 
-async def test_c1_a_kill_at_each_step_leaves_a_whole_checkpoint_or_none(store, target):
+async def test_a_kill_at_each_step_leaves_a_whole_checkpoint_or_none(store, target):
     messages, outcomes = small_talk(15), set()
     for trips in count():
         await (await store.new_session(str(trips))).append(*messages)
@@ -74,7 +75,7 @@ async def test_c1_a_kill_at_each_step_leaves_a_whole_checkpoint_or_none(store, t
 
 
 @pytest.mark.parametrize("action", ["UPDATE ON sessions_sessions", "INSERT ON sessions_events"])
-async def test_c1_a_failed_write_leaves_no_part_of_a_checkpoint(session, engine, action):
+async def test_a_failed_write_leaves_no_part_of_a_checkpoint(session, engine, action):
     await session.append(*small_talk(15))
     before = await session.context()
     trigger = f"CREATE TRIGGER fail AFTER {action} FOR EACH ROW"
@@ -111,7 +112,7 @@ def named(target):
     return f"{target}?application_name=ours"
 
 
-async def test_p3_cancelled_calls_leave_no_connection_or_lock_held(target, engine, ledger):
+async def test_cancelled_calls_leave_no_connection_or_lock_held(target, engine, ledger):
     chance = random.Random(3)
     async with Store(named(target), pool_size=2) as store:
         session = await store.new_session()
@@ -228,7 +229,7 @@ async def awaited(call):
 
 
 @on_postgresql
-async def test_p6_connections_dropped_while_idle_are_replaced_unnoticed(target, engine, caplog):
+async def test_connections_dropped_while_idle_are_replaced_unnoticed(target, engine, caplog):
     async with Store(named(target)) as store:
         session = await store.new_session()
         for call in (session.history, lambda: session.append(user("hi")), session.fork):
@@ -279,7 +280,7 @@ async def relay(target):
 
 @on_postgresql
 @pytest.mark.parametrize("direction", ["request", "reply"])
-async def test_p6_an_append_whose_connection_breaks_is_stored_once(target, direction):
+async def test_an_append_whose_connection_breaks_is_stored_once(target, direction):
     async with relay(target) as (url, cut), Store(url) as store:
         session = await store.new_session()
         await session.append(user("first"))
@@ -293,7 +294,7 @@ async def test_p6_an_append_whose_connection_breaks_is_stored_once(target, direc
 
 @on_postgresql
 @pytest.mark.parametrize("direction", ["request", "reply"])
-async def test_p6_an_append_of_unknown_fate_says_so_and_is_retried_by_key(target, direction):
+async def test_an_append_of_unknown_fate_says_so_and_is_retried_by_key(target, direction):
     async with relay(target) as (url, cut), Store(url) as store:
         session = await store.new_session()
         await session.append(user("first"))

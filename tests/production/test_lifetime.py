@@ -9,12 +9,12 @@ from contextlib import closing
 
 import pytest
 
+from devkit.build import user
+from devkit.writers import Audit, exit_codes, start, until
 from sessions import StorageError, Store
 from sessions.storage.sqlite.driver import SQLite
-from tests.formats.build import user
 from tests.production.tools import python, sql
 from tests.support.chat import texts
-from tests.support.writers import Audit, exit_codes, start, until
 
 NEVER_CLOSED = """
 import asyncio, sys

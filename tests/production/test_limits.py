@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from devkit.build import assistant, user
+from devkit.writers import exit_codes, start
 from sessions import Compression, LimitExceeded, Store, Truncate, limits
 from sessions.storage.postgres.driver import Postgres
 from sessions.storage.sqlite.driver import _InThread
-from tests.formats.build import assistant, user
 from tests.production.tools import sql
 from tests.support.chat import payloads, small_talk
-from tests.support.writers import exit_codes, start
 
 MB = 10**6
 
@@ -120,7 +120,7 @@ async def test_ten_times_the_input_takes_about_ten_times_the_memory(tmp_path, ma
     assert peaks[1] < 15 * peaks[0]
 
 
-async def test_p2_a_turn_reads_as_much_of_a_long_session_as_of_a_short_one(
+async def test_a_turn_reads_as_much_of_a_long_session_as_of_a_short_one(
     store, target, engine, monkeypatch
 ):
     for size in (100, 50_000):

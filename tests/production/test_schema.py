@@ -8,10 +8,10 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import inspect
 from sqlalchemy.exc import DBAPIError
 
+from devkit.build import user
 from sessions import SchemaError, StorageError, Store
 from sessions.storage.schema import MIGRATIONS
 from sessions.storage.tables import REVISION, REVISIONS, VERSION_TABLE, metadata
-from tests.formats.build import user
 from tests.production.tools import every_row, python, sql
 from tests.support.chat import small_talk, texts
 
@@ -99,7 +99,7 @@ async def test_a_migration_that_fails_leaves_nothing_behind(target, engine):
 
 
 @pytest.mark.parametrize("migrate", [True, False])
-async def test_d3_a_newer_schema_is_refused_with_both_versions(session, target, engine, migrate):
+async def test_a_newer_schema_is_refused_with_both_versions(session, target, engine, migrate):
     await session.append(user("hello"))
     await sql(engine, f"UPDATE {VERSION_TABLE} SET version_num = '9000'")
     before = await every_row(engine)
@@ -112,7 +112,7 @@ async def test_d3_a_newer_schema_is_refused_with_both_versions(session, target, 
     assert await sql(engine, f"SELECT * FROM {VERSION_TABLE}") == [("9000",)]
 
 
-async def test_d3_a_refused_file_keeps_every_byte(tmp_path):
+async def test_a_refused_file_keeps_every_byte(tmp_path):
     path = tmp_path / "newer.db"
     with closing(sqlite3.connect(path)) as db:
         db.execute(f"CREATE TABLE {VERSION_TABLE} AS SELECT '9000' AS version_num")

@@ -9,9 +9,9 @@ import pytest
 from sqlalchemy import create_engine, make_url
 from sqlalchemy.ext.asyncio import create_async_engine
 
+from devkit.build import user
 from sessions import InvalidArgument, StorageError, Store
 from sessions.storage.sqlite.engine import Connection
-from tests.formats.build import user
 from tests.production.tools import as_logged, sql
 from tests.support.chat import texts
 

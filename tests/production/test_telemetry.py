@@ -1,8 +1,8 @@
 import json
 import logging
 
+from devkit.build import user
 from sessions import Compression, SessionsError, Store
-from tests.formats.build import user
 from tests.production.tools import as_logged, python
 from tests.support.chat import small_talk
 

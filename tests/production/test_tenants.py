@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from devkit.build import user
 from sessions import (
     EventNotFound,
     InvalidArgument,
@@ -12,7 +13,6 @@ from sessions import (
     SessionNotFound,
     Store,
 )
-from tests.formats.build import user
 from tests.support.chat import small_talk, texts
 
 READ_FIRST = {

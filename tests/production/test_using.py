@@ -7,8 +7,8 @@ from sqlalchemy import event
 from sqlalchemy.exc import PendingRollbackError
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 
+from devkit.build import user
 from sessions import Busy, Compression, InvalidArgument, SessionExists, StorageError, Store
-from tests.formats.build import user
 from tests.production.tools import sql
 from tests.support.chat import shown, small_talk, texts
 

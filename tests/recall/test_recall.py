@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 
 import pytest
 
+from devkit.data import FORMATS
 from sessions import Compression, Estimate, Truncate
 from sessions.recall import quote_hits
 from tests.recall.test_search import filler, said, tool_step
-from tests.support.data import FORMATS
 
 
 async def compress_away(session):

@@ -10,10 +10,10 @@ from openai.types.chat import ChatCompletionFunctionTool, ChatCompletionMessageF
 from openai.types.responses import FunctionTool, ResponseFunctionToolCall
 from pydantic import TypeAdapter
 
+from devkit.data import FORMATS
 from sessions import ClipToolResults, recall_tools
 from sessions.errors import InvalidArgument
 from tests.recall.test_search import filler, found, said, tool_step
-from tests.support.data import FORMATS
 
 SDK_TOOLS = {
     "openai": ChatCompletionFunctionTool,

@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 from sqlalchemy import make_url
 
+from devkit.build import user
 from sessions import Store
 from sessions.log.rows import KINDS
 from sessions.storage.tables import REVISIONS
-from tests.formats.build import user
 from tests.released.write import HERE, contents
 from tests.support.rules import assert_valid
 

@@ -13,11 +13,11 @@ from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 
+from devkit.build import assistant, calls, result, system, user
+from devkit.postgres import Cluster
 from sessions import ClipToolResults, Compression, Message, Store, Summary
 from sessions.storage.tables import REVISION
-from tests.formats.build import assistant, calls, result, system, user
 from tests.support.chat import small_talk
-from tests.support.postgres import Cluster
 
 HERE = Path(__file__).parent
 TENANT = "acme/east"

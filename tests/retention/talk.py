@@ -1,9 +1,9 @@
 """Conversations made up for these tests, in domains that the real ones don't cover."""
 
-import json
 import random
 from itertools import product
 
+from devkit.build import tool
 from sessions import KeyFacts
 
 PRODUCTS = {
@@ -25,17 +25,6 @@ def user(text):
 
 def assistant(text):
     return {"role": "assistant", "content": text}
-
-
-def tool(name, result, /, **arguments):
-    """A call and its result."""
-    function = {"name": name, "arguments": json.dumps(arguments, ensure_ascii=False)}
-    call = {"id": "call", "type": "function", "function": function}
-    text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
-    return [
-        {"role": "assistant", "content": None, "tool_calls": [call]},
-        {"role": "tool", "tool_call_id": "call", "content": text},
-    ]
 
 
 def shop(seed):

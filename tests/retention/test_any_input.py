@@ -11,10 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from devkit.build import tool
 from sessions import Estimate, KeyFacts
 from sessions.messages.message import Message
 from sessions.messages.parts import Result, Text
-from tests.retention.talk import chatter, shop, summary_of, tool, user
+from tests.retention.talk import chatter, shop, summary_of, user
 
 count = Estimate().count
 PIECES = ['"', "(", ")", " → ", "; ", " | ", "=", "[", "]", ",", "\n", "- ", "user: ", "same", " …"]

@@ -52,7 +52,7 @@ async def test_constraints_and_decisions_outlast_many_rounds_word_for_word(store
     "opening", ["Hello. My order number is 48213.", "你好，我的订单号是48213。"]
 )
 @pytest.mark.parametrize("limit", [{"threshold": 10}, {"max_tokens": 400}])
-async def test_k4_the_first_turns_order_number_outlasts_newer_numbers(store, opening, limit):
+async def test_the_first_turns_order_number_outlasts_newer_numbers(store, opening, limit):
     messages = [user(opening)]
     for number in range(70_000, 70_150):
         messages += [assistant(f"Parcel {number} has left."), user(f"And parcel {number + 1}?")]

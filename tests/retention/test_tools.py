@@ -2,8 +2,9 @@
 
 import pytest
 
+from devkit.build import tool
 from sessions import Compression, Summary
-from tests.retention.talk import assistant, chatter, line_with, shop, summary_of, tool, user
+from tests.retention.talk import assistant, chatter, line_with, shop, summary_of, user
 
 ORDER = {
     "status": "packed",

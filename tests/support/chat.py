@@ -1,9 +1,6 @@
 """Small conversations, and plain views of what a session holds."""
 
-from sqlalchemy import text
-
-from sessions.storage.location import Location
-from tests.formats.build import assistant, user
+from devkit.build import assistant, user
 
 
 def small_talk(turns, start=0):
@@ -29,12 +26,3 @@ async def texts(session, **options):
 
 async def shown(session, **options):
     return (await session.context(**options)).messages
-
-
-async def scalar(target, query):
-    engine = Location(target, create=False, pool_size=1, timeout=30).engine()
-    try:
-        async with engine.connect() as connection:
-            return await connection.scalar(text(query))
-    finally:
-        await engine.dispose()

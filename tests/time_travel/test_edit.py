@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
+from devkit.build import assistant, user
 from sessions import Compression, EventNotFound, InvalidMessage
-from tests.formats.build import assistant, user
 from tests.support.chat import small_talk, texts
 
 

@@ -4,12 +4,13 @@ import asyncio
 
 import pytest
 
+from devkit.build import calls, result, system, user
+from devkit.sql import scalar
 from sessions import ClipToolResults, Compression, SessionExists, Store
-from tests.formats.build import calls, result, system, user
-from tests.support.chat import payloads, scalar, shown, small_talk, texts
+from tests.support.chat import payloads, shown, small_talk, texts
 
 
-async def test_r3_forks_from_one_point_are_distinct_and_a_taken_id_is_refused(store, session):
+async def test_forks_from_one_point_are_distinct_and_a_taken_id_is_refused(store, session):
     await session.append(user("Shared"))
 
     left, right = await asyncio.gather(session.fork(), session.fork())
@@ -23,7 +24,7 @@ async def test_r3_forks_from_one_point_are_distinct_and_a_taken_id_is_refused(st
     assert len(await store.list_sessions()) == 3
 
 
-async def test_r4_a_fork_keeps_the_context_of_its_point_as_the_parent_goes_on(session, target):
+async def test_a_fork_keeps_the_context_of_its_point_as_the_parent_goes_on(session, target):
     await session.append(*small_talk(20))
     checkpoint = await session.compress()
     await session.append(user("After"))
@@ -40,7 +41,7 @@ async def test_r4_a_fork_keeps_the_context_of_its_point_as_the_parent_goes_on(se
     assert (await fork.rewind(checkpoint)).to == checkpoint.seq
 
 
-async def test_p1_forks_copy_no_events(session, target):
+async def test_forks_copy_no_events(session, target):
     await session.append(*small_talk(5_000))
 
     for n in range(50):

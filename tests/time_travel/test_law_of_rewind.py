@@ -13,9 +13,9 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
+from devkit.build import assistant, calls, result, system, user
 from sessions import Compression, Store, Truncate
 from sessions.actions import rewinding
-from tests.formats.build import assistant, calls, result, system, user
 from tests.support.chat import payloads
 
 AUTOMATIC = Compression(

@@ -6,12 +6,12 @@ from dataclasses import asdict
 
 import pytest
 
+from devkit.build import assistant, calls, result, system, user
 from sessions import Compression, Conflict, EventNotFound, InvalidArgument, Store, compile_budget
-from tests.formats.build import assistant, calls, result, system, user
 from tests.support.chat import payloads, shown, small_talk, texts
 
 
-async def test_r1_rewinding_past_a_checkpoint_brings_back_the_originals(session):
+async def test_rewinding_past_a_checkpoint_brings_back_the_originals(session):
     messages = small_talk(20)
     await session.append(*messages)
     assert (await session.compress()).summary
@@ -23,7 +23,7 @@ async def test_r1_rewinding_past_a_checkpoint_brings_back_the_originals(session)
     assert (context.summary, await session.checkpoints()) == (None, [])
 
 
-async def test_r2_a_rewound_turn_leaves_no_tokens_pins_or_trigger_behind(target):
+async def test_a_rewound_turn_leaves_no_tokens_pins_or_trigger_behind(target):
     async with Store(target, compression=Compression(max_tokens=6_000)) as store:
         session = await store.new_session("chat")
         x = await session.append(*small_talk(3))

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
+from devkit.build import user
 from sessions import Conflict, InvalidArgument, Store
-from tests.formats.build import user
 
 
 async def test_state_is_right_at_every_point_of_a_long_chain_of_changes(store, target):

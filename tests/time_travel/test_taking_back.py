@@ -3,10 +3,10 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from devkit.build import assistant, calls, reasoning, result, system, user
 from sessions.context.lazy_window import LazyWindow
 from sessions.log.writing import NewMessage
 from sessions.messages.formats import FORMATS, accept
-from tests.formats.build import assistant, calls, reasoning, result, system, user
 
 ITEMS = [
     user("Hi", "responses"),

@@ -37,12 +37,6 @@ def assert_valid(format, request, *, strict=False, sending=False):
     assert not found, f"invalid {format} request: {found[:5]}\n{ascii(request)[:3000]}"
 
 
-def messages_of(format, recorded_request):
-    """A request's conversation as a list to append, with its system prompt first."""
-    system, messages = _CHECKS[format].conversation(recorded_request)
-    return [{"role": "system", "content": system}, *messages] if system else list(messages)
-
-
 def _unencodable(request, *, takes_bytes):
     def encode_bytes(value):
         if takes_bytes and isinstance(value, bytes):

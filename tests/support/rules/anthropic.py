@@ -27,10 +27,6 @@ FOREIGN = {"image_url", "input_audio", "audio", "file", "refusal", "reasoning", 
 FOREIGN |= {"input_text", "input_image", "input_file", "function_call", "function_call_output"}
 
 
-def conversation(request):
-    return request.get("system"), request["messages"]
-
-
 def _blocks(content):
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 

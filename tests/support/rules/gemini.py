@@ -32,10 +32,6 @@ def _system(request):
     return [{"text": system}] if isinstance(system, str) else system["parts"]
 
 
-def conversation(request):
-    return "\n\n".join(part["text"] for part in _system(request)), request["contents"]
-
-
 def _turns(request):
     """(role, parts) pairs, with neighbouring model turns merged."""
     turns = []

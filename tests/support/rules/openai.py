@@ -11,10 +11,6 @@ PARTS = {
 }
 
 
-def conversation(request):
-    return None, request["messages"]
-
-
 def rejections(request):
     waiting = []
     for at, message in enumerate(request["messages"]):

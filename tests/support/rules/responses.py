@@ -18,10 +18,6 @@ CLIENT_CALLS = {
 OUTPUTS = {f"{call}_output" for call in CLIENT_CALLS}
 
 
-def conversation(request):
-    return request.get("instructions"), _items(request)
-
-
 def _items(request):
     given = request["input"]
     return [{"role": "user", "content": given}] if isinstance(given, str) else given

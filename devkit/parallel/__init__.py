@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tests.retention.talk import tool
+from devkit.build import tool
 
 LANGUAGES = ("English", "Chinese")
 _MARKED = re.compile(r"([\[{<])(.+?)[\]}>]")

@@ -15,8 +15,8 @@ import re
 import subprocess
 import tarfile
 
-from benchmarks.generated_text import generated
-from tests.support import data
+from devkit import data
+from devkit.generated_text import generated
 
 PACKAGES = """base-files fortunes fortunes-br fortunes-cs fortunes-de fortunes-es fortunes-it
 fortunes-pl fortunes-ru fortunes-zh golang-1.19-src libglib2.0-data libgtk2.0-common libruby3.1

@@ -2,12 +2,12 @@
 
 import pytest
 
-from benchmarks.needed_values import Corpus, airline, chinese, coding, compressed, measure
+from devkit.needed_values import Corpus, airline, chinese, coding, compressed, measure
+from devkit.parallel import LANGUAGES
+from devkit.parallel.scoring import scores
 from sessions import Truncate
-from tests.retention.parallel import LANGUAGES
-from tests.retention.parallel.scoring import scores
 from tests.retention.talk import shop
-from tests.support.data import needs_data
+from tests.support.marks import needs_data
 
 
 @needs_data

@@ -6,12 +6,8 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-import pytest
-
-DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 FORMATS = ("openai", "responses", "anthropic", "gemini")
-
-needs_data = pytest.mark.skipif(not DATA.is_dir(), reason=f"no real conversations in {DATA}")
 
 
 @cache
@@ -33,6 +29,22 @@ def coding():
 
 def recorded_requests(format):
     return rows(f"requests/{format}.jsonl")
+
+
+def messages_of(format, request):
+    """A recorded request's conversation as a list to append, with its system prompt first."""
+    if format == "openai":
+        system, messages = None, request["messages"]
+    elif format == "anthropic":
+        system, messages = request.get("system"), request["messages"]
+    elif format == "responses":
+        system, messages = request.get("instructions"), request["input"]
+    else:
+        parts = request.get("systemInstruction", {"parts": []})["parts"]
+        system, messages = "\n\n".join(part["text"] for part in parts), request["contents"]
+    if isinstance(messages, str):
+        messages = [{"role": "user", "content": messages}]
+    return [{"role": "system", "content": system}, *messages] if system else list(messages)
 
 
 def use_bundled_vocabularies():

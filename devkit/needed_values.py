@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from operator import contains
 
-from benchmarks.corpus import strings
+from devkit import data
+from devkit.text_corpus import strings
 from sessions import Compression
-from tests.support import data
 
 FIGURE = re.compile(r"\d[\d:.-]+\d")
 CHAINED = 6  # Chinese conversations to a session, as one alone never reaches the limit

@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
+from devkit import build
+from devkit.build import assistant, calls, result, system, turns, user
+from devkit.data import FORMATS, use_bundled_vocabularies
 from sessions import Compression, Estimate, Store, Tiktoken, Truncate
-from tests.formats import build
-from tests.formats.build import assistant, calls, result, system, turns, user
-from tests.support.data import FORMATS, use_bundled_vocabularies
 from tests.support.rules import assert_valid
 
 
@@ -36,7 +36,7 @@ def presence(texts, *marks):
     return {tuple(mark in text for mark in marks) for text in texts}
 
 
-async def test_t1_a_call_and_its_result_are_both_present_or_both_absent(store, format):
+async def test_a_call_and_its_result_are_both_present_or_both_absent(store, format):
     session = await store.new_session(format=format)
     first, second, third = (turns(3, format, words=1)[at : at + 2] for at in (0, 2, 4))
     exchange = [*calls("a", format=format), result("a", "Sleet", format)]
@@ -45,7 +45,7 @@ async def test_t1_a_call_and_its_result_are_both_present_or_both_absent(store, f
     assert presence(await cuts(session), "Oslo", "Sleet") == {(True, True), (False, False)}
 
 
-async def test_t2_parallel_calls_and_their_results_go_together(store, format):
+async def test_parallel_calls_and_their_results_go_together(store, format):
     session = await store.new_session(format=format)
     await session.append(user("Go.", format), *calls("a", "b", "c", format=format))
     for id in "cab":
@@ -57,7 +57,7 @@ async def test_t2_parallel_calls_and_their_results_go_together(store, format):
     assert found == {(True,) * 4, (False,) * 4}
 
 
-async def test_t3_a_call_that_a_crash_left_open_is_closed_in_the_view_only(target, format):
+async def test_a_call_that_a_crash_left_open_is_closed_in_the_view_only(target, format):
     messages = [user("Go.", format), *calls("a", "b", format=format), result("a", "Sleet", format)]
     async with Store(target) as store:
         await (await store.new_session("chat", format=format)).append(*messages)
@@ -80,7 +80,7 @@ async def test_t3_a_call_that_a_crash_left_open_is_closed_in_the_view_only(targe
         assert stored == messages + turns(10, format, words=30)
 
 
-async def test_t4_a_result_without_a_call_is_quoted_and_stored_as_it_came(store, format):
+async def test_a_result_without_a_call_is_quoted_and_stored_as_it_came(store, format):
     session = await store.new_session(format=format)
     orphan = result("nowhere", "Sleet\nand wind", format)
     await session.append(user("Go.", format), orphan, assistant("Oh.", format))
@@ -94,7 +94,7 @@ async def test_t4_a_result_without_a_call_is_quoted_and_stored_as_it_came(store,
 
 
 @pytest.mark.parametrize("follower", ["message", "call"])
-async def test_t5_reasoning_and_what_followed_it_go_together(store, follower):
+async def test_reasoning_and_what_followed_it_go_together(store, follower):
     session = await store.new_session(format="responses")
     call = {**calls("a", format="responses")[0], "id": "fc_1"}
     reply = [build.output("1", "Yes.")]
@@ -110,7 +110,7 @@ async def test_t5_reasoning_and_what_followed_it_go_together(store, follower):
     assert all(text.find("rs_1") <= text.find("msg_1") for text in found)
 
 
-async def test_t6_a_reused_call_id_pairs_within_its_own_step(store, format):
+async def test_a_reused_call_id_pairs_within_its_own_step(store, format):
     session = await store.new_session(format=format)
     for city in ("Oslo", "Rome"):
         asking = calls("call_0", format=format, arguments={"city": city})
@@ -126,7 +126,7 @@ async def test_t6_a_reused_call_id_pairs_within_its_own_step(store, format):
 
 
 @pytest.mark.parametrize(("budget", "fits"), [(2_000, True), (500, False)])
-async def test_k1_the_system_prompt_and_the_newest_request_stay_whole(session, budget, fits):
+async def test_the_system_prompt_and_the_newest_request_stay_whole(session, budget, fits):
     prompt, request = system("rule " * 200), user("word " * 900)
     await session.append(prompt, *turns(40), request)
 
@@ -144,7 +144,7 @@ async def reopened(target, format, messages):
         return await session.history(), await session.context()
 
 
-async def test_d4_a_nul_and_its_escape_stay_distinct(target, format):
+async def test_a_nul_and_its_escape_stay_distinct(target, format):
     texts = ["a\x00b", "a\\u0000b"]
     results = [result(id, text, format) for id, text in zip("ab", texts, strict=True)]
 
@@ -153,7 +153,7 @@ async def test_d4_a_nul_and_its_escape_stay_distinct(target, format):
     assert [(m.text, m.payload) for m in history[-2:]] == list(zip(texts, results, strict=True))
 
 
-async def test_d5_half_an_emoji_is_stored_exactly_and_mended_in_the_view(store, format):
+async def test_half_an_emoji_is_stored_exactly_and_mended_in_the_view(store, format):
     session, text = await store.new_session(format=format), "Order 48213 is late \ud83d"
     exchange = [*calls("a", format=format, arguments={text: text}), result("a", text, format)]
     await session.append(system(text), user(text, format), *exchange, *turns(20, format))
@@ -170,7 +170,7 @@ async def test_d5_half_an_emoji_is_stored_exactly_and_mended_in_the_view(store, 
 
 
 @pytest.mark.parametrize("format", ["anthropic", "gemini"])
-async def test_d6_signatures_bytes_and_key_order_come_back_identical(target, format):
+async def test_signatures_bytes_and_key_order_come_back_identical(target, format):
     [reply] = calls("a", format=format, arguments={"z": 1, "a": 2.0, "m": "3"})
     long, raw = "Ab+/" * 2_500, bytes(range(256))
     if format == "anthropic":
@@ -187,7 +187,7 @@ async def test_d6_signatures_bytes_and_key_order_come_back_identical(target, for
     assert repr(context.messages) == repr(messages)
 
 
-async def test_n1_arguments_count_for_the_budget_and_the_trigger(store, format):
+async def test_arguments_count_for_the_budget_and_the_trigger(store, format):
     session = await store.new_session(format=format, compression=Compression(max_tokens=4_000))
     huge = calls("a", format=format, arguments={"file": "some words " * 3_637})
     await session.append(user("Go.", format), *huge, result("a", "Saved", format))
@@ -207,14 +207,14 @@ async def test_n1_arguments_count_for_the_budget_and_the_trigger(store, format):
     ],
     ids=["Chinese", "Japanese", "Korean"],
 )
-async def test_n2_east_asian_prose_is_about_a_token_a_character(session, prose):
+async def test_east_asian_prose_is_about_a_token_a_character(session, prose):
     await session.append(user((prose * 40)[:1_000]))
 
     assert 650 <= (await session.context()).tokens.total <= 1_400
 
 
 @pytest.mark.parametrize("counter", [Estimate, Tiktoken])
-async def test_n3_special_markers_and_a_million_carets_are_ordinary_text(target, counter):
+async def test_special_markers_and_a_million_carets_are_ordinary_text(target, counter):
     use_bundled_vocabularies()
     async with Store(target, counter=counter()) as store:
         session = await store.new_session()
@@ -247,7 +247,7 @@ asyncio.run(main())
 """
 
 
-def test_n4_the_defaults_need_no_network_and_no_vocabulary(tmp_path, monkeypatch):
+def test_the_defaults_need_no_network_and_no_vocabulary(tmp_path, monkeypatch):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
 
     run = subprocess.run(

@@ -2,8 +2,8 @@
 
 from itertools import permutations
 
-from benchmarks.needed_values import Corpus, measure
-from tests.retention.parallel import script
+from devkit.needed_values import Corpus, measure
+from devkit.parallel import script
 
 SHARES = (0.3, 0.4, 0.5, 0.6, 0.7)  # the limit, as a share of the session's tokens
 MEASURES = ("Facts", "Figures", "Figures with their subject", "Needed values")

@@ -78,3 +78,14 @@ def output(id, words):
     """An assistant message as the Responses API returns it."""
     content = [{"type": "output_text", "text": words, "annotations": []}]
     return {"type": "message", "id": f"msg_{id}", "role": "assistant", "content": content}
+
+
+def tool(name, result, /, **arguments):
+    """A call and its result, in the openai format."""
+    function = {"name": name, "arguments": json.dumps(arguments, ensure_ascii=False)}
+    call = {"id": "call", "type": "function", "function": function}
+    text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+    return [
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "call", "content": text},
+    ]

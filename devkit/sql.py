@@ -1,0 +1,14 @@
+"""Reading a database directly."""
+
+from sqlalchemy import text
+
+from sessions.storage.location import Location
+
+
+async def scalar(target, query):
+    engine = Location(target, create=False, pool_size=1, timeout=30).engine()
+    try:
+        async with engine.connect() as connection:
+            return await connection.scalar(text(query))
+    finally:
+        await engine.dispose()
