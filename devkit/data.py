@@ -32,13 +32,15 @@ def recorded_requests(format):
 
 
 def messages_of(format, request):
-    """A recorded request's conversation as a list to append, with its system prompt first."""
+    """A request's conversation as a list to append, with its system prompt first."""
     if format == "openai":
         system, messages = None, request["messages"]
     elif format == "anthropic":
         system, messages = request.get("system"), request["messages"]
     elif format == "responses":
         system, messages = request.get("instructions"), request["input"]
+    elif "config" in request:  # gemini, as the SDK takes it
+        system, messages = request["config"].get("system_instruction"), request["contents"]
     else:
         parts = request.get("systemInstruction", {"parts": []})["parts"]
         system, messages = "\n\n".join(part["text"] for part in parts), request["contents"]
