@@ -163,7 +163,6 @@ async def test_mistakes_are_named(store):
 
 @pytest.mark.parametrize("seed", range(3))
 async def test_popping_from_a_partly_read_window_equals_rewinding(store, target, seed):
-    """A pop works its result out from memory, where a rewind reads it."""
     chance = random.Random(seed)
     rare = [
         {"role": "system", "content": "Be brief."},

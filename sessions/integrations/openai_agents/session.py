@@ -1,9 +1,6 @@
 """The SDK's `Session` protocol, over a Store."""
 
-import asyncio
-from collections.abc import Coroutine
-from contextlib import suppress
-from typing import Any, TypedDict, TypeVar, Unpack, cast
+from typing import Any, TypedDict, Unpack, cast
 
 from agents import TResponseInputItem
 from agents.memory import (
@@ -13,12 +10,8 @@ from agents.memory import (
     resolve_session_limit,
 )
 
-from sessions import Compression, InvalidArgument, Session, Store
-from sessions.actions import history, rewinding
+from sessions import Compression, Conflict, InvalidArgument, Message, Session, Store
 from sessions.integrations.contexts import prepared
-from sessions.limits import check_count
-
-T = TypeVar("T")
 
 
 class Options(TypedDict, total=False):
@@ -87,35 +80,34 @@ class AgentsSession:
             )
             items = context.messages
         else:
-            log, count = (await session._access()).log, check_count("limit", max(limit, 0))
-            items = await history.newest_payloads(log, count)
+            items = [message.payload for message in await session.history(limit=max(limit, 0))]
         return cast("list[TResponseInputItem]", items)
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         """Store all of the items or none. A cancelled call waits until it knows which."""
         if items:
-            await _settled((await self.open()).append(*items))
+            await await_session_mutation((await self.open()).append(*items))
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Rewind past the newest item, and return it. It stays in the log."""
-        access = await (await self.open())._access()
-        popped = await _settled(rewinding.pop(access))
+        popped = await await_session_mutation(_pop(await self.open()))
         return cast("TResponseInputItem", popped.payload) if popped else None
 
     async def clear_session(self) -> None:
         """Rewind to the start. To erase the items for good, use `Store.delete_session`."""
-        await _settled((await self.open()).rewind(0))
+        await await_session_mutation((await self.open()).rewind(0))
 
     def close(self) -> None:
         """Does nothing, since the Store owns the connections. `SQLiteSession` has it too."""
 
 
-async def _settled(write: Coroutine[Any, Any, T]) -> T:
-    """The SDK's `await_session_mutation`, whose cost only a cancelled call needs to pay."""
-    task = asyncio.create_task(write)
-    try:
-        return await asyncio.shield(task)
-    except asyncio.CancelledError:
-        with suppress(Exception):
-            await await_session_mutation(task)
-        raise
+async def _pop(session: Session) -> Message | None:
+    while True:
+        tip = (await session.info()).seq
+        if not (newest := await session.history(limit=1, at=tip)):
+            return None
+        try:
+            await session.rewind(newest[0].seq - 1, expect=tip)
+        except Conflict:  # another writer came first, so the newest item is now a different one
+            continue
+        return newest[0]
