@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from sessions.actions.history import Alternative
     from sessions.actions.measuring import Metrics
+    from sessions.actions.timeline import Link, Moment
+    from sessions.actions.transfer import Archive
     from sessions.compression.compile_budget import Compiled, compile_budget
     from sessions.compression.keyfacts import KeyFacts
     from sessions.compression.models import AnthropicCompressor, OpenAICompressor
@@ -51,6 +53,8 @@ if TYPE_CHECKING:
         StateChange,
     )
     from sessions.messages.message import Message
+    from sessions.messages.parsing import detect_format, parse_message
+    from sessions.messages.parts import FormatName, Json
     from sessions.recall import Hit, recall_tools
     from sessions.session import Session
     from sessions.storage.catalog import SessionInfo
@@ -60,6 +64,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Alternative",
     "AnthropicCompressor",
+    "Archive",
     "Busy",
     "Checkpoint",
     "ClipToolResults",
@@ -74,6 +79,7 @@ __all__ = [
     "Estimate",
     "Event",
     "EventNotFound",
+    "FormatName",
     "Hierarchical",
     "Hit",
     "Hybrid",
@@ -81,12 +87,15 @@ __all__ = [
     "InvalidArgument",
     "InvalidMessage",
     "Item",
+    "Json",
     "KeyFacts",
     "Label",
     "LimitExceeded",
+    "Link",
     "Message",
     "MessageEvent",
     "Metrics",
+    "Moment",
     "OpenAICompressor",
     "PendingCall",
     "Plan",
@@ -114,6 +123,8 @@ __all__ = [
     "Truncate",
     "Window",
     "compile_budget",
+    "detect_format",
+    "parse_message",
     "recall_tools",
 ]
 
@@ -121,6 +132,8 @@ __all__ = [
 _HOMES = {
     "actions.measuring": ("Metrics",),
     "actions.history": ("Alternative",),
+    "actions.timeline": ("Link", "Moment"),
+    "actions.transfer": ("Archive",),
     "compression.compile_budget": ("Compiled", "compile_budget"),
     "compression.keyfacts": ("KeyFacts",),
     "compression.models": ("AnthropicCompressor", "OpenAICompressor"),
@@ -166,6 +179,8 @@ _HOMES = {
         "StateChange",
     ),
     "messages.message": ("Message",),
+    "messages.parsing": ("detect_format", "parse_message"),
+    "messages.parts": ("FormatName", "Json"),
     "recall": ("Hit", "recall_tools"),
     "session": ("Session",),
     "storage.catalog": ("SessionInfo",),

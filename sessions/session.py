@@ -14,6 +14,8 @@ from sessions.actions import (
     recalling,
     redacting,
     rewinding,
+    timeline,
+    transfer,
     viewing,
 )
 from sessions.actions import values as changing
@@ -21,6 +23,7 @@ from sessions.actions.backend import Access, Scope
 from sessions.actions.history import Alternative
 from sessions.actions.measuring import Metrics
 from sessions.actions.rewinding import Point
+from sessions.actions.timeline import Moment
 from sessions.compression.settings import Compression
 from sessions.compression.strategies.hybrid import check_strategy
 from sessions.compression.window import Strategy
@@ -148,12 +151,18 @@ class Session:
         system_prompt: str | None = None,
         format: FormatName | None = None,
         keep_reasoning: bool = False,
+        count: bool = True,
     ) -> Context:
-        """The context for the next request. Past a limit or the budget, it compresses first."""
+        """The context for the next request. Past a limit or the budget, it compresses first.
+
+        With `count=False`, text is counted only if a budget or compression needs that.
+        """
         with span("context", self._record.name):
             fitter = self._fitter(
                 budget, reserve_for_output, tools, system_prompt, format, keep_reasoning
             )
+            if not (count or budget or (self._compression and self._compression.enabled)):
+                fitter.skip_counting()
             return await viewing.prepare(await self._access(), fitter)
 
     async def history(
@@ -172,6 +181,14 @@ class Session:
         """Every event, rewound ones too, oldest first."""
         start, limit = _optional_count("after", after) or 0, _optional_count("limit", limit)
         return await history.events((await self._access()).log, start, limit, self._abandoned)
+
+    async def timeline(self) -> list[Moment]:
+        """Every event with the context just after it, far sooner than `context(at=)` for each."""
+        return await timeline.timeline(await self._access(), self._abandoned)
+
+    async def export(self) -> list[dict[str, Any]]:
+        """A header and every event, as JSON data that `Archive.of_records()` reads."""
+        return await transfer.export(await self._access())
 
     async def compress(
         self,

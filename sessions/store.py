@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, Self
 from uuid import uuid4
@@ -10,8 +11,9 @@ from sqlalchemy import URL
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from sessions import tokens
-from sessions.actions import deleting
+from sessions.actions import deleting, transfer
 from sessions.actions.backend import Backends, Scope
+from sessions.actions.transfer import Archive, Progress
 from sessions.compression.settings import Compression, check_compression
 from sessions.errors import InvalidArgument, LimitExceeded, SessionExists, SessionNotFound
 from sessions.limits import MAX_NAME_CHARS, check_count, check_name, check_seconds
@@ -26,7 +28,7 @@ from sessions.storage.borrowed import Borrowed
 from sessions.storage.catalog import LARGEST, UNSET, SessionInfo, Unset
 from sessions.storage.database import Pooled
 from sessions.storage.location import Location, check_driver
-from sessions.storage.tables import escape
+from sessions.storage.tables import REVISION, escape
 
 
 class Store:
@@ -169,6 +171,17 @@ class Store:
             LARGEST if limit is None else check_count("limit", limit),
             after,
         )
+
+    async def import_sessions(
+        self, archives: Sequence[Archive], *, progress: Progress = iter
+    ) -> list[SessionInfo]:
+        """Store all of these sessions or none. `progress` wraps their loop, as tqdm does."""
+        return await transfer.import_sessions(self._scope, archives, progress)
+
+    async def check(self) -> str:
+        """The schema's version. It raises unless the database answers and is up to date."""
+        await self.list_sessions(limit=1)
+        return REVISION
 
     async def delete_session(self, id: str, *, forks: bool = False) -> None:
         """Erase a session for good, and what its rollovers carried over from it."""

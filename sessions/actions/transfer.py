@@ -1,16 +1,18 @@
 """Carrying whole sessions out of one database and into another."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from sessions.actions.backend import Access, Scope
-from sessions.errors import InvalidMessage
+from sessions.errors import InvalidArgument, InvalidMessage
 from sessions.limits import check_name
 from sessions.log import archive, writing
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import NewMessage, Written
-from sessions.messages.codec import encode_object
-from sessions.messages.message import micros_of
+from sessions.messages.codec import EXACT_KEY, decode, dump, encode_object
+from sessions.messages.message import Message, micros_of
 from sessions.messages.parts import FormatName, Json
 from sessions.storage import catalog
 from sessions.storage.catalog import SessionInfo
@@ -18,18 +20,68 @@ from sessions.storage.driver import Driver
 from sessions.storage.tables import escape, unescape
 from sessions.storage.writer.queue import store
 
+_PORTABLE = ("pinned", "metadata", "usage", "erased", "traits")
 
-class Arrival(NamedTuple):
-    """A session that has been checked and is ready to be stored."""
+
+@dataclass(frozen=True)
+class Archive:
+    """A whole session that has been checked, and is ready for `Store.import_sessions()`."""
 
     id: str
     format: FormatName
-    written: Written
-    user_id: str | None = None
-    agent_id: str | None = None
-    metadata: str = "{}"
-    state: str = "{}"
-    beginning: dict[str, int] | None = None
+    user_id: str | None
+    _written: Written = field(repr=False)
+    _columns: Json = field(repr=False)  # the rest of its row
+
+    def __post_init__(self) -> None:
+        check_name("id", self.id)
+        if self.user_id is not None:
+            check_name("user_id", self.user_id)
+
+    @classmethod
+    def of_messages(cls, id: str, messages: Sequence[Message]) -> Self:
+        """From `parse_message()` or `history()`. The first one's format is the session's."""
+        if not (messages and all(isinstance(each, Message) for each in messages)):
+            raise InvalidArgument("Pass at least one Message, from parse_message() or history().")
+        written = writing.messages(Snapshot(), map(_new_message, messages), keep=0)
+        return cls(id, messages[0].format, None, written, {"agent_id": None})
+
+    @classmethod
+    def of_records(cls, records: Iterable[Any]) -> Self:
+        """From `Session.export()`. An error is about the last record that was taken."""
+        unread = map(_decoded, records)
+        header, rebuilder = archive.read_header(next(unread, None)), archive.Rebuilder(escape)
+        for record in unread:
+            rebuilder.add(record)
+        if (count := len(rebuilder.written.rows)) != header.events:
+            raise InvalidMessage(
+                f"The export ends after {count:,} events, and its header says "
+                f"{header.events:,}. Export the session again."
+            )
+        if header.agent_id is not None:
+            check_name("agent_id", header.agent_id)
+        columns = {
+            "agent_id": header.agent_id,
+            "metadata": encode_object(header.metadata, "metadata")[0],
+            "state": encode_object(header.state, "state")[0],
+            "beginning": {
+                "created_at": micros_of("created_at", header.created_at),
+                "erased_through": min(header.erased_through, header.events),
+            },
+        }
+        return cls(header.id, header.format, header.user_id, rebuilder.written, columns)
+
+    @staticmethod
+    def is_header(record: object) -> bool:
+        """Whether an export begins with this record."""
+        return isinstance(record, dict) and (archive.MARK in record or EXACT_KEY in record)
+
+    def renamed(self, id: str, *, user_id: str | None = None) -> Self:
+        """The same session under another id and, if one is given, another owner."""
+        return replace(self, id=id, user_id=self.user_id if user_id is None else user_id)
+
+
+Progress = Callable[[Sequence[Archive]], Iterable[Archive]]  # wraps a loop, as tqdm does
 
 
 async def export(access: Access) -> list[Json]:
@@ -50,58 +102,42 @@ async def export(access: Access) -> list[Json]:
         "events": head.tip,
         "erased_through": head.erased_through,
     }
-    is_overtaken = (await log.current()).erasures != head.erasures
-    return await export(access) if is_overtaken else [header, *events]
+    if (await log.current()).erasures != head.erasures:  # some of what was read has been erased
+        return await export(access)
+    return [json.loads(dump(record)) for record in (header, *events)]
 
 
-def from_messages(id: str, format: FormatName, new_messages: Sequence[NewMessage]) -> Arrival:
-    return Arrival(id, format, writing.messages(Snapshot(), new_messages, keep=0))
-
-
-def from_archive(records: Iterator[Any]) -> Arrival:
-    header, rebuilder = archive.read_header(next(records)), archive.Rebuilder(escape)
-    for record in records:
-        rebuilder.add(record)
-    written = rebuilder.written
-    if len(written.rows) != header.events:
-        raise InvalidMessage(
-            f"The export ends after {len(written.rows):,} events, and its header says "
-            f"{header.events:,}. Export the session again."
-        )
-    beginning = {
-        "created_at": micros_of("created_at", header.created_at),
-        "erased_through": min(header.erased_through, header.events),
-    }
-    metadata, state = (
-        encode_object(header.metadata, "metadata"),
-        encode_object(header.state, "state"),
-    )
-    owners = header.user_id, header.agent_id
-    return Arrival(header.id, header.format, written, *owners, metadata[0], state[0], beginning)
-
-
-def check_names(arrival: Arrival) -> Arrival:
-    for what in ("id", "user_id", "agent_id"):
-        if (name := getattr(arrival, what)) is not None:
-            check_name(what, name)
-    return arrival
-
-
-async def restore(
-    scope: Scope,
-    arrivals: Sequence[Arrival],
-    watch: Callable[[Sequence[Arrival]], Iterable[Arrival]] = iter,
+async def import_sessions(
+    scope: Scope, archives: Sequence[Archive], progress: Progress
 ) -> list[SessionInfo]:
-    """Store all of them or none."""
+    if not all(isinstance(each, Archive) for each in archives):
+        raise InvalidArgument("Pass a list, made by Archive.of_records() or Archive.of_messages().")
 
-    async def add(db: Driver, arrival: Arrival) -> SessionInfo:
-        columns = arrival._asdict()
-        name, written = columns.pop("id"), columns.pop("written")
-        info = await catalog.add(db, scope.namespace, name, **columns)
-        await store(db, info._key, Snapshot(), written)
-        return await catalog.describe(db, info._key, name)
+    async def add(db: Driver, new: Archive) -> SessionInfo:
+        info = await catalog.add(
+            db, scope.namespace, new.id, user_id=new.user_id, format=new.format, **new._columns
+        )
+        await store(db, info._key, Snapshot(), new._written)
+        return await catalog.describe(db, info._key, new.id)
 
-    async def work(db: Driver) -> list[SessionInfo]:
-        return [await add(db, arrival) for arrival in watch(arrivals)]
+    async def add_all(db: Driver) -> list[SessionInfo]:
+        return [await add(db, each) for each in progress(archives)]
 
-    return await (await scope.backend()).database.transaction(work)
+    return await (await scope.backend()).database.transaction(add_all)
+
+
+def _new_message(message: Message) -> NewMessage:
+    # The rest of `extra` is about the message's place in the session that it came from.
+    extra = {name: value for name, value in message.extra.items() if name in _PORTABLE}
+    accepted = dump(message.raw), message.raw, message.role, message.parts
+    return NewMessage(accepted, message.format, message.micros, extra)
+
+
+def _decoded(record: Any) -> Any:
+    """With the bytes and lone surrogates that the export had to spell out."""
+    if not (isinstance(record, dict) and EXACT_KEY in record):
+        return record
+    try:
+        return decode(json.dumps(record, separators=(",", ":")))
+    except (TypeError, ValueError, RecursionError):
+        raise InvalidMessage("This record is damaged.") from None

@@ -2,11 +2,8 @@
 
 import asyncio
 from contextlib import suppress
-from functools import cache
 from itertools import takewhile
 from math import inf
-from types import SimpleNamespace
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -14,10 +11,8 @@ from sessions.actions import compressing
 from sessions.actions.backend import Access
 from sessions.compression.trigger import is_slow_to_count
 from sessions.context.fit import Fitter
-from sessions.context.render import Renderer
 from sessions.context.result import Context
 from sessions.log.snapshot import Snapshot
-from sessions.messages.formats import Format
 from sessions.messages.steps import always_kept, last_index
 from sessions.storage.session_log import EVERYTHING
 
@@ -45,19 +40,7 @@ async def prepare(access: Access, fitter: Fitter) -> Context:
         shorter = await asyncio.to_thread(_squeezed, snapshot, fitter)
         if shorter and shorter.fits:
             fitted = shorter
-    return _handed_out(access, snapshot, fitted)
-
-
-async def uncounted(access: Access, format: Format, **options: Any) -> Context:
-    """A context with no budget, and no text counted: that is nearly half of a first read."""
-    _, fitted = await _current(access, Fitter(_countless(format), **options))
-    access.log.cache_entry.note_need(len(fitted.messages))
-    return fitted
-
-
-@cache
-def _countless(format: Format) -> Renderer:
-    return Renderer(format, SimpleNamespace(count=lambda text: 0))
+    return _handed_out(access, snapshot, fitted, is_counted=fitter.counts)
 
 
 def _squeezed(snapshot: Snapshot, fitter: Fitter) -> Context | None:
@@ -128,9 +111,12 @@ def _fit(snapshot: Snapshot, fitter: Fitter, *, least: bool = False) -> Context 
     )
 
 
-def _handed_out(access: Access, snapshot: Snapshot, fitted: Context) -> Context:
+def _handed_out(
+    access: Access, snapshot: Snapshot, fitted: Context, *, is_counted: bool = True
+) -> Context:
     entry = access.log.cache_entry
     entry.note_need(len(fitted.messages), omits=fitted.omitted > 0)
-    counted = snapshot.move_seq, fitted.tokens.total - snapshot.surplus
-    entry.handed_out = [*entry.handed_out[-3:], counted]
+    if is_counted:
+        counted = snapshot.move_seq, fitted.tokens.total - snapshot.surplus
+        entry.handed_out = [*entry.handed_out[-3:], counted]
     return fitted

@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from sessions.actions.timeline import Moment
 from sessions.blocking.loop import run
 from sessions.compression.compile_budget import compile_budget as async_compile_budget
 from sessions.compression.settings import Compression
@@ -79,6 +80,10 @@ def _events(found: list[Event]) -> list[Event]:
     return [_rewind(each) if isinstance(each, events.Rewind) else each for each in found]
 
 
+def _moments(found: list[Moment]) -> list[Moment]:
+    return [each._replace(event=_events([each.event])[0]) for each in found]
+
+
 def _session(session: AsyncSession) -> "Session":
     return Session(session)
 
@@ -120,6 +125,8 @@ class Session:
     history = _blocking(AsyncSession.history)
     message = _blocking(AsyncSession.message)
     events = _converting(AsyncSession.events, _events)
+    timeline = _converting(AsyncSession.timeline, _moments)
+    export = _blocking(AsyncSession.export)
     compress = _blocking(AsyncSession.compress)
     checkpoints = _blocking(AsyncSession.checkpoints)
     metrics = _blocking(AsyncSession.metrics)
@@ -160,6 +167,8 @@ class Store:
     new_session = _converting(AsyncStore.new_session, _session)
     session = _converting(AsyncStore.session, _session)
     list_sessions = _blocking(AsyncStore.list_sessions)
+    import_sessions = _blocking(AsyncStore.import_sessions)
+    check = _blocking(AsyncStore.check)
     delete_session = _blocking(AsyncStore.delete_session)
     delete_user = _blocking(AsyncStore.delete_user)
     prune = _blocking(AsyncStore.prune)

@@ -7,9 +7,9 @@ from typing import NoReturn
 
 import typer
 
+from sessions import SessionsError
 from sessions.cli.app import app
 from sessions.cli.text import explained
-from sessions.errors import SessionsError
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

@@ -100,9 +100,9 @@ def show(
     namespace: Namespace = None,
 ) -> None:
     """Print the branch's original messages."""
-    from sessions.cli import reading
+    from sessions.cli import showing
 
-    _run(reading.show(Place(db, namespace), id, point(at), limit, as_json))
+    _run(showing.show(Place(db, namespace), id, point(at), limit, as_json))
 
 
 @app.command()
@@ -131,9 +131,9 @@ def context(
     namespace: Namespace = None,
 ) -> None:
     """Print what the model is sent, now or at any point."""
-    from sessions.cli import reading
+    from sessions.cli import showing
 
-    _run(reading.context(Place(db, namespace), id, budget, reserve, point(at), format, as_json))
+    _run(showing.context(Place(db, namespace), id, budget, reserve, point(at), format, as_json))
 
 
 @app.command()
@@ -148,9 +148,9 @@ def search(
     namespace: Namespace = None,
 ) -> None:
     """Find messages, compressed or not."""
-    from sessions.cli import reading
+    from sessions.cli import showing
 
-    _run(reading.search(Place(db, namespace), id, " ".join(query), limit, as_json))
+    _run(showing.search(Place(db, namespace), id, " ".join(query), limit, as_json))
 
 
 @app.command()

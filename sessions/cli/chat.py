@@ -20,7 +20,7 @@ from sessions import (
     Session,
     SessionsError,
 )
-from sessions.cli import output, reading
+from sessions.cli import output, showing
 from sessions.cli.changing import print_checkpoint
 from sessions.cli.models import Model
 from sessions.cli.options import Provider, point
@@ -99,7 +99,7 @@ async def _opened(
     await talk.context()  # refuses a budget that can't work, before anything is said
     say((one_line(id), "bold"), (f" with {one_line(model.name)}. /help lists the commands.", "dim"))
     if recent := await session.history(limit=_RECAP):
-        reading.print_messages(recent)
+        showing.print_messages(recent)
     elif settings.system:
         await session.append({"role": "system", "content": settings.system})
     return talk
@@ -158,7 +158,7 @@ class _Talk:
             say(("The reply was cut off: raise --reserve." if said else "No text came.", "yellow"))
 
     async def _size(self, _: str) -> None:
-        reading.print_size(await self.context())
+        showing.print_size(await self.context())
 
     async def _compact(self, instructions: str) -> None:
         with output.working("Compressing"):
@@ -191,7 +191,7 @@ class _Talk:
         )
 
     async def _search(self, query: str) -> None:
-        reading.print_hits(await self.session.search(query, limit=5), query)
+        showing.print_hits(await self.session.search(query, limit=5), query)
 
     async def _help(self, _: str) -> None:
         output.show(output.facts({**_HELP}))

@@ -8,13 +8,21 @@ from rich.panel import Panel
 from rich.table import Column, Table
 from rich.text import Text
 
-from sessions import Compression, Context, Session, SessionExists, SessionsError, compile_budget
+from sessions import (
+    Compression,
+    Context,
+    FormatName,
+    Json,
+    Session,
+    SessionExists,
+    SessionsError,
+    compile_budget,
+)
 from sessions.cli import output, sample
 from sessions.cli.files import Source, conversations_in, is_archive
 from sessions.cli.output import bar, number_column, say, show
 from sessions.cli.place import Place
 from sessions.cli.text import counted, inert, one_line
-from sessions.messages.parts import FormatName, Json
 
 ID = "demo"
 _TAKEN = f"This database already has a session {ID!r}. Delete that one, or use another --db."
@@ -75,8 +83,8 @@ async def _script(file: Path | None, limit: int | None) -> _Script:
     if is_archive(source := Source(file)):
         raise SessionsError(f"{file} is a full export. `sessions import` restores it.")
     found = conversations_in(source, None)
-    format, drafts = max(found, key=lambda each: len(each.new_messages))
-    messages = [draft.payload for draft in drafts]
+    longest = max(found, key=len)
+    format, messages = longest[0].format, [message.payload for message in longest]
     if limit is None:
         whole = await compile_budget(messages, budget=10**12, format=format)
         limit = min(max(round(whole.tokens.messages // 3, -2), _LIMITS[0]), _LIMITS[1])

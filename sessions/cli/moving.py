@@ -1,18 +1,14 @@
 """Sessions to and from files: `import`, `export` and `report`."""
 
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from sessions.actions import transfer
-from sessions.actions.transfer import Arrival
+from sessions import Archive, FormatName
 from sessions.cli import output
 from sessions.cli.files import Source, conversations_in, is_archive, read_archive
 from sessions.cli.overview import info_json
 from sessions.cli.place import Place
-from sessions.cli.text import counted, inert, one_line
-from sessions.messages.codec import dump
-from sessions.messages.parts import FormatName
+from sessions.cli.text import counted, one_line
 
 
 async def import_file(
@@ -26,14 +22,20 @@ async def import_file(
     with output.working("Reading"):
         source = Source(file)
         if is_export := is_archive(source):
-            arrivals = [read_archive(source)]
+            archives = [read_archive(source)]
         else:
-            found = conversations_in(source, format)
-            arrivals = [transfer.from_messages(Path(source.name).stem, *each) for each in found]
-    arrivals = list(_named(arrivals, id, user))
+            name = Path(source.name).stem if id is None else id
+            archives = [
+                Archive.of_messages(name, each) for each in conversations_in(source, format)
+            ]
+    name = archives[0].id if id is None else id
+    archives = [
+        archive.renamed(f"{name}-{number}" if len(archives) > 1 else name, user_id=user)
+        for number, archive in enumerate(archives, 1)
+    ]
     async with place.store(create=True) as store:
-        watch = partial(output.progress, doing="Storing")
-        stored = await transfer.restore(store._scope, arrivals, watch)
+        progress = partial(output.progress, doing="Storing")
+        stored = await store.import_sessions(archives, progress=progress)
     if as_json:
         output.print_json([info_json(info) for info in stored])
         return
@@ -45,25 +47,17 @@ async def import_file(
     output.say(f"Imported {size} ({formats}) as ", (names, "bold"))
 
 
-def _named(arrivals: list[Arrival], id: str | None, user: str | None) -> Iterator[Arrival]:
-    for number, arrival in enumerate(arrivals, 1):
-        name = (arrival.id if id is None else id) + (f"-{number}" if len(arrivals) > 1 else "")
-        owner = arrival.user_id if user is None else user
-        yield transfer.check_names(arrival._replace(id=name, user_id=owner))
-
-
 async def export(place: Place, id: str, full: bool, file: Path | None) -> None:
     async with place.session(id) as session:
         with output.working("Reading"):
-            if full:
-                records = await transfer.export(await session._access())
-                lines = [f"{inert(dump(record))}\n".encode() for record in records]
-            else:
-                lines = [output.json_line(message.raw) for message in await session.history()]
+            records = (
+                await session.export() if full else [m.payload for m in await session.history()]
+            )
+    lines = b"".join(map(output.json_line, records))
     if file is None:
-        output.write(b"".join(lines))
+        output.write(lines)
     else:
-        output.save(file, b"".join(lines))
+        output.save(file, lines)
 
 
 async def report(place: Place, id: str, file: Path) -> None:

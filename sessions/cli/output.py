@@ -1,6 +1,8 @@
 """Printing. Text is never read as markup, and all that users wrote goes through `inert`."""
 
+import json
 import sys
+from base64 import urlsafe_b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -14,13 +16,14 @@ from rich.progress import track
 from rich.table import Column, Table
 from rich.text import Text
 
+from sessions import InvalidArgument, Message
 from sessions.cli.text import inert, one_line
-from sessions.errors import InvalidArgument
-from sessions.messages.codec import as_text
-from sessions.messages.message import Message
 
 T = TypeVar("T")
 
+_JSON = json.JSONEncoder(
+    ensure_ascii=False, separators=(",", ":"), default=lambda data: urlsafe_b64encode(data).decode()
+)
 _SQLITE = b"SQLite format 3\0"
 ROLE_STYLES = {"system": "magenta", "user": "cyan", "assistant": "green", "tool": "yellow"}
 
@@ -44,7 +47,7 @@ def say_lines(lines: Iterable[str]) -> None:
 
 
 def json_line(value: Any) -> bytes:
-    return f"{inert(as_text(value))}\n".encode()
+    return f"{inert(_JSON.encode(value))}\n".encode()
 
 
 def print_json(value: Any) -> None:

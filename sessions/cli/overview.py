@@ -12,15 +12,14 @@ from sessions import Session, SessionInfo, Store
 from sessions.cli import output
 from sessions.cli.place import Place
 from sessions.cli.text import one_line
-from sessions.storage.catalog import UNSET
 
 
 async def list_sessions(
     place: Place, user: str | None, agent: str | None, limit: int | None, as_json: bool
 ) -> None:
     async with place.store() as store:
-        owner = UNSET if user is None else user
-        found = await store.list_sessions(user_id=owner, agent_id=agent, limit=limit)
+        owner: dict[str, Any] = {} if user is None else {"user_id": user}
+        found = await store.list_sessions(**owner, agent_id=agent, limit=limit)
     if as_json:
         output.print_json([info_json(info) for info in found])
     elif found:

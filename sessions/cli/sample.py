@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from sessions.messages.parts import Json
+from sessions import Json
 
 QUESTION = "Who has an allergy?"
 

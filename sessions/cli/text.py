@@ -4,7 +4,7 @@ import re
 
 import typer
 
-from sessions.errors import SessionExists, SessionNotFound
+from sessions import SessionExists, SessionNotFound
 
 # Control codes drive the terminal, direction overrides disguise text, and surrogates can't be sent.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -10,7 +10,6 @@ from sessions import Checkpoint, Event, Label, MessageEvent, Recall, Rewind, Sta
 from sessions.cli import output
 from sessions.cli.place import Place
 from sessions.cli.text import counted, one_line
-from sessions.log.branches import Branches
 
 _KIND_STYLES = {**output.ROLE_STYLES, "checkpoint": "bright_magenta", "rewind": "bright_red"}
 _DEEPEST = 8  # branches within branches are indented no further
@@ -38,8 +37,10 @@ def event_json(event: Event) -> dict[str, Any]:
 def _lines(events: list[Event], width: int) -> Iterator[str]:
     """The current branch is the trunk, and what was left behind hangs from where it began."""
     first, tip = events[0].seq, events[-1].seq
-    branches = Branches((each.seq, each.parent) for each in events if isinstance(each, Rewind))
-    trunk = {seq for start, end in branches.spans(tip) for seq in range(max(start, first), end + 1)}
+    trunk, seq = set(), tip
+    while seq >= first:
+        trunk.add(seq)
+        seq = events[seq - first].parent
     children: dict[int, list[Event]] = {}
     for event in events:
         children.setdefault(event.parent if event.parent >= first else 0, []).append(event)

@@ -9,7 +9,6 @@ from sessions import SessionInfo
 from sessions.cli import output
 from sessions.cli.place import Place
 from sessions.cli.text import counted, one_line
-from sessions.storage.tables import REVISION
 
 _NAMED = 5  # sessions, in a question
 
@@ -62,11 +61,11 @@ def prune(place: Place, age: timedelta, yes: bool, as_json: bool) -> None:
 
 async def check(place: Place, as_json: bool, *, upgrade: bool) -> None:
     async with place.store(create=upgrade) as store:
-        await store.list_sessions(limit=1)
+        revision = await store.check()
     if as_json:
-        output.print_json({"ok": True, "revision": REVISION})
+        output.print_json({"ok": True, "revision": revision})
     else:
-        output.say(f"The database is up to date, at schema version {REVISION}.")
+        output.say(f"The database is up to date, at schema version {revision}.")
 
 
 def _confirm(question: str) -> None:

@@ -1,7 +1,9 @@
 """Choosing the steps that fit a budget, and joining them into a context."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from math import inf
+from types import SimpleNamespace
 from typing import Any
 
 from msgspec import Struct
@@ -15,6 +17,7 @@ from sessions.context.result import Context, PendingCall, Tokens
 from sessions.errors import InvalidArgument
 from sessions.limits import check_count
 from sessions.messages.codec import encode, sendable
+from sessions.messages.formats import Format
 from sessions.messages.steps import StoredStep, always_kept, last_index, size_of, standing_out
 from sessions.tokens.cost import PER_REQUEST
 
@@ -39,6 +42,7 @@ class Fitter:
         keep_reasoning: bool = False,
     ) -> None:
         self.renderer, self.keep_reasoning = renderer, keep_reasoning
+        self.counts = True
         reserve = check_count("reserve_for_output", reserve_for_output)
         self.budget = None if budget is None else check_count("budget", budget, least=1) - reserve
         if self.budget is not None and self.budget < 0:
@@ -49,6 +53,10 @@ class Fitter:
         self.tools = [] if tools is None else _tools(tools)
         self.tools_tokens = renderer.costs.tools(self.tools)
         self._prompt = None if system_prompt is None else _prompt_steps(system_prompt, renderer)
+
+    def skip_counting(self) -> None:
+        """Take all text for no tokens. Counting it is nearly half of a session's first read."""
+        self.renderer, self.counts = _renderer_without_counts(self.renderer.format), False
 
     def room(self, window: LazyWindow) -> float:
         """The tokens that the budget leaves for the window's steps."""
@@ -73,9 +81,11 @@ class Fitter:
         strip = 0 if self.keep_reasoning else strip_through
         kept = _kept(steps, keep)
         choice = self._choose(window, kept, room, strip)
-        if choice and self._binds_reasoning and size_of(choice.steps) < window.size:
-            choice = self._choose(window, kept, room, inf)
-        return self._context(window, choice, seq, surplus) if choice else None
+        if choice and not self.keep_reasoning and size_of(choice.steps) < window.size:
+            strip = inf  # leaving a step out changes the history of all that follows
+            if self._binds_reasoning:
+                choice = self._choose(window, kept, room, strip)
+        return self._context(window, choice, seq, surplus, strip) if choice else None
 
     @property
     def _binds_reasoning(self) -> bool:
@@ -137,7 +147,9 @@ class Fitter:
         shown = joined(steps, self.renderer, strip)
         return _Choice(steps, shown, sum([each.tokens for each in shown]))
 
-    def _context(self, window: LazyWindow, choice: _Choice, seq: int, surplus: int) -> Context:
+    def _context(
+        self, window: LazyWindow, choice: _Choice, seq: int, surplus: int, strip: float
+    ) -> Context:
         format, steps, shown = self.renderer.format, choice.steps, choice.shown
         prompt_steps = self._prompt_of(window)
         prompt = self.renderer.prompt(prompt_steps)
@@ -156,12 +168,18 @@ class Fitter:
             pending_calls=_pending(steps),
             _omitted=window.size - size_of(steps),
             _surplus=surplus,
+            _stale_through=strip,
             _format=format,
             _prompt=prompt,
             _shown=shown,
             _tools=self.tools,
             _steps=[*window.prompt, *steps],
         )
+
+
+@cache
+def _renderer_without_counts(format: Format) -> Renderer:
+    return Renderer(format, SimpleNamespace(count=lambda text: 0))
 
 
 def _kept(steps: Sequence[StoredStep], keep: int) -> set[int]:

@@ -54,6 +54,7 @@ class Context:
     pending_calls: list[PendingCall]
     _omitted: int
     _surplus: int  # of `tokens`, those that a reply's usage added
+    _stale_through: float = field(compare=False)  # see `has_stale_thinking`
     _format: Format = field(compare=False)
     _prompt: list[Rendered] = field(compare=False)  # where it is not among the messages
     _shown: list[Rendered] = field(compare=False)
@@ -89,6 +90,10 @@ class Context:
     def key_points(self) -> list[str]:
         """The summary's bullet lines."""
         return key_points(self.summary)
+
+    def has_stale_thinking(self, seq: int) -> bool:
+        """Whether the history before that message has changed, so that its signatures are void."""
+        return seq <= self._stale_through
 
     def with_adapter_fields(self) -> list[Json]:
         """The messages as they were fitted, with what a framework's adapter stored in each."""

@@ -1,22 +1,16 @@
-"""Adapters for agent frameworks. Each is a module that needs its own extra."""
+"""Adapters for agent frameworks, each a package with its own extra, and the parts they share."""
 
-from importlib.util import find_spec
+from sessions.integrations.checks import MissingExtra, async_store, require
+from sessions.integrations.saving import count_saved, save_new
+from sessions.integrations.shown import Shown, as_openai, shown_in
 
-from sessions.errors import SessionsError
-
-
-class MissingExtra(SessionsError, ImportError):
-    """An adapter was imported, but its framework is not installed."""
-
-
-def require(module: str, *, extra: str) -> None:
-    """Raise `MissingExtra` unless a framework's module can be imported."""
-    parent = module.rpartition(".")[0]
-    if parent:
-        require(parent, extra=extra)
-    if find_spec(module) is None:
-        raise MissingExtra(
-            f"This adapter needs the module {module!r}, which is not installed. Install it with: "
-            f"pip install 'llm-sessions[{extra}]'",
-            name=module,
-        )
+__all__ = [
+    "MissingExtra",
+    "Shown",
+    "as_openai",
+    "async_store",
+    "count_saved",
+    "require",
+    "save_new",
+    "shown_in",
+]

@@ -83,6 +83,11 @@ class Message(Struct, frozen=True, gc=False):
         return "\n".join(filter(None, map(_transcribed, self.parts)))
 
     @property
+    def reasoning(self) -> list[str]:
+        """The text of each piece of the model's reasoning. An encrypted one's is empty."""
+        return [part.text for part in self.parts if type(part) is Reasoning]
+
+    @property
     def payload(self) -> Json:
         payload: Json = copy(self.raw)
         return payload

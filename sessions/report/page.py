@@ -8,38 +8,25 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from sessions.log import rows
-from sessions.log.rows import Row
-from sessions.messages.codec import sendable
-from sessions.messages.message import moment
-from sessions.report.reading import in_words
-from sessions.report.timeline import Timeline
-from sessions.session import Session
+from sessions import Checkpoint, Json, Link, MessageEvent, Moment, Session
+from sessions.report.words import in_words
 
 _SCRIPTS = ("model.js", "lists.js", "chart.js", "panels.js", "main.js")
 
 
 async def render(session: Session) -> str:
     """The report on a session, as HTML."""
-    access = await session._access()
-    head, log = await access.log.current(), access.log
-    found = [row async for page in log.walk([(1, head.tip)], backwards=False) for row in page]
-    timeline = await asyncio.to_thread(Timeline, access.renderer, found, head.erased_through)
-    return await asyncio.to_thread(_filled, session, found, timeline)
+    return await asyncio.to_thread(_page, session, await session.timeline())
 
 
-def _filled(session: Session, found: list[Row], timeline: Timeline) -> str:
-    events = [_event(row, timeline) for row in found]
-    data = {
-        "events": events,
-        "links": [link[:3] for link in map(list, timeline.links)],
-        "texts": list(timeline.texts),
-    }
-    branch, seq = [], len(found)
+def _page(session: Session, moments: list[Moment]) -> str:
+    data = _PageData()
+    events = [data.event(moment) for moment in moments]
+    branch, seq = [], len(events)
     while seq:
         branch.append(events[seq - 1])
         seq = branch[-1]["parent"]
-    now = timeline.points[-1]
+    tokens, saved = (moments[-1].tokens, moments[-1].saved) if moments else (0, 0)
     environment = Environment(
         loader=PackageLoader("sessions.report", "assets"),
         autoescape=True,
@@ -49,44 +36,66 @@ def _filled(session: Session, found: list[Row], timeline: Timeline) -> str:
     script, style = "\n".join(map(_asset, _SCRIPTS)), _asset("page.css")
     page = environment.get_template("page.html").render(
         session=session,
-        days=sorted({f"{moment(row.created_at):%Y-%m-%d}" for row in found}),
-        events=len(found),
-        is_rewound=len(branch) < len(found),
+        days=sorted({f"{moment.event.created_at:%Y-%m-%d}" for moment in moments}),
+        events=len(events),
+        is_rewound=len(branch) < len(events),
         messages=sum("role" in event for event in branch),
         checkpoints=sum("strategy" in event for event in branch),
-        tokens=now.tokens,
-        uncompressed=now.tokens + now.saved,
-        data=data,
+        tokens=tokens,
+        uncompressed=tokens + saved,
+        data={"events": events, "links": data.links, "texts": list(data.texts)},
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
         style=style,
     )
-    mended: str = sendable(page)
-    return mended
+    return page.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # lone surrogates
 
 
-def _event(row: Row, timeline: Timeline) -> dict[str, Any]:
-    point = timeline.points[row.seq]
-    event = {
-        "kind": rows.KINDS[row.kind],
-        "parent": row.parent,
-        "time": row.created_at // 10**6,
-        "link": point.link,
-        "tokens": point.tokens,
-        "saved": point.saved,
-    }
-    if point.snapshot.surplus:
-        event["billed"] = point.snapshot.surplus
-    if row.kind == rows.MESSAGE:
-        message = rows.message_of(row)
-        return event | {"role": message.role, "text": timeline.number(in_words(message))}
-    stored = rows.fields(row)
-    if row.kind == rows.CHECKPOINT and not stored.get("erased"):
-        event |= {name: stored.get(name) for name in ("strategy", "fallback")}
-        event["clipped"] = [seq for seq, _ in stored.get("clips", ())]
-    if text := stored.get("summary") or stored.get("text") or stored.get("name"):
-        event["text"] = timeline.number(text)
-    return event
+class _PageData:
+    """Each text and each link stands in the page once, and is referred to by its number."""
+
+    def __init__(self) -> None:
+        self.texts: dict[str, int] = {}
+        self.links: list[Any] = []
+        self._numbers: dict[Link | None, int] = {None: -1}
+
+    def event(self, moment: Moment) -> Json:
+        event = moment.event
+        data: Json = {
+            "kind": event.kind,
+            "parent": event.parent,
+            "time": int(event.created_at.timestamp()),
+            "link": self._link(moment.last_link),
+            "tokens": moment.tokens,
+            "saved": moment.saved,
+        }
+        if moment.billed:
+            data["billed"] = moment.billed
+        if isinstance(event, MessageEvent):
+            return data | {"role": event.message.role, "text": self._text(in_words(event.message))}
+        if isinstance(event, Checkpoint) and not event.erased:
+            data.update(strategy=event.strategy, fallback=event.fallback, clipped=moment.clipped)
+        for name in ("summary", "text", "name"):
+            if text := getattr(event, name, None):
+                data["text"] = self._text(text)
+        return data
+
+    def _text(self, text: str) -> int:
+        return self.texts.setdefault(text, len(self.texts))
+
+    def _link(self, last: Link | None) -> int:
+        new, link = [], last
+        while link and link not in self._numbers:
+            new.append(link)
+            link = link.previous
+        for link in reversed(new):
+            items = []
+            for (seq, tokens, clipped), message in link.shown:
+                role = message.role if link.kind in ("assistant", "tool") else link.kind
+                items.append([seq, role, self._text(in_words(message)), tokens, int(clipped)])
+            self._numbers[link] = len(self.links)
+            self.links.append([self._numbers[link.previous], link.seqs, items])
+        return self._numbers[last]
 
 
 def _asset(name: str) -> str:

@@ -1,35 +1,30 @@
 """Reading what `export --full` wrote."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
-from sessions.actions import transfer
+from sessions import Archive, InvalidArgument, InvalidMessage
 from sessions.cli.files.source import Source, Value
-from sessions.errors import InvalidArgument, InvalidMessage
-from sessions.log import archive
-from sessions.messages.codec import EXACT_KEY, decode
 
 
 def is_archive(source: Source) -> bool:
-    first = _records(source)[0][1]
-    return isinstance(first, dict) and (archive.MARK in first or EXACT_KEY in first)
+    return Archive.is_header(_records(source)[0][1])
 
 
-def read_archive(source: Source) -> transfer.Arrival:
+def read_archive(source: Source) -> Archive:
     listed = _records(source)
-    reading = listed[0]
+    current = listed[0]
 
     def records() -> Iterator[Any]:
-        nonlocal reading
+        nonlocal current
         for each in listed:
-            reading = each
-            yield _unwrapped(each[1])
+            current = each
+            yield each[1]
 
     try:
-        return transfer.from_archive(records())
+        return Archive.of_records(records())
     except (InvalidMessage, InvalidArgument) as error:
-        raise source.refusal(reading[0], str(error), reading[1]) from None
+        raise source.refusal(current[0], str(error), current[1]) from None
 
 
 def _records(source: Source) -> list[tuple[Value, Any]]:
@@ -39,12 +34,3 @@ def _records(source: Source) -> list[tuple[Value, Any]]:
         for value in source.values
         for data in (value.data if isinstance(value.data, list) and value.data else [value.data])
     ]
-
-
-def _unwrapped(data: Any) -> Any:
-    if not (isinstance(data, dict) and EXACT_KEY in data):
-        return data
-    try:
-        return decode(json.dumps(data, separators=(",", ":")))
-    except (TypeError, ValueError, RecursionError):
-        raise InvalidMessage("This record is damaged.") from None

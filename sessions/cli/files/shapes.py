@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
-from sessions.cli.files.detection import detect
+from sessions import (
+    FormatName,
+    InvalidArgument,
+    InvalidMessage,
+    Json,
+    Message,
+    detect_format,
+    parse_message,
+)
 from sessions.cli.files.source import Source, Value
-from sessions.errors import InvalidArgument, InvalidMessage
-from sessions.log.writing import NewMessage
-from sessions.messages.codec import encode_object
-from sessions.messages.formats import accept, get_format
-from sessions.messages.message import micros_of, now
-from sessions.messages.parts import FormatName, Json
 
 _LISTS = ("messages", "input", "contents", "conversation")
 _WRAPPERS = ("request", "body")
@@ -23,17 +25,12 @@ _SITTING = re.compile(r"session_\d+")
 _TIME = TypeAdapter(datetime)
 
 
-class Conversation(NamedTuple):
-    format: FormatName
-    new_messages: list[NewMessage]
-
-
 class _Found(NamedTuple):
     items: list[tuple[Value, Any]]  # each a message, or a record that holds one
     request: Json  # what stood around them
 
 
-def conversations_in(source: Source, format: FormatName | None) -> list[Conversation]:
+def conversations_in(source: Source, format: FormatName | None) -> list[list[Message]]:
     """Checked in full. Without `format`, each conversation's is detected."""
     found = list(_find(source, [(value, value.data) for value in source.values]))
     if not any(each.items for each in found):
@@ -107,17 +104,24 @@ def _sittings(conversation: Json) -> Iterator[Json]:
         raise InvalidMessage("Each sitting needs a date, and turns of speaker and text.") from None
 
 
-def _checked(source: Source, found: _Found, given: FormatName | None) -> Conversation:
+def _checked(source: Source, found: _Found, given: FormatName | None) -> list[Message]:
     records = [_record(data) for _, data in found.items]
-    format = given or detect([record["message"] for record in records], found.request)
-    new_messages, time = [], now()
+    format = given or _format_of([record["message"] for record in records], found.request)
+    messages, now = [], datetime.now(UTC)
     for (value, data), record in zip(found.items, records, strict=True):
         try:
-            new_messages.append(_new_message(record, format, time))
+            messages.append(_parsed(record, format, now))
         except (InvalidMessage, InvalidArgument) as error:
             reason = re.sub(r"pass format='(\w+)'", r"put it in a file of that format", str(error))
             raise source.refusal(value, reason, data) from None
-    return Conversation(format, new_messages)
+    return messages
+
+
+def _format_of(messages: list[Any], request: Json) -> FormatName:
+    if "messages" not in request and ("input" in request or "contents" in request):
+        return "responses" if "input" in request else "gemini"
+    is_anthropic = str(request.get("model")).startswith("claude") or "system" in request
+    return detect_format(messages, default="anthropic" if is_anthropic else "openai")
 
 
 def _record(data: Any) -> Json:
@@ -128,17 +132,19 @@ def _record(data: Any) -> Json:
     return {"message": data}
 
 
-def _new_message(record: Json, format: FormatName, time: int) -> NewMessage:
+def _parsed(record: Json, format: FormatName, time: datetime) -> Message:
     if not isinstance(record["message"], dict):
         raise InvalidMessage('A message must be an object, like {"role": "user", "content": "Hi"}.')
-    extra: Json = {"pinned": True} if record.get("pinned") is True else {}
-    for key in ("metadata", "usage"):
-        if record.get(key):
-            extra[key] = encode_object(record[key], f"Its {key}")[1]
     if (stamp := record.get("created_at") or record.get("timestamp")) is not None:
         try:
-            moment = _TIME.validate_python(stamp)
+            time = _TIME.validate_python(stamp)
         except ValidationError:
             raise InvalidMessage("Its time must be in ISO 8601, or a Unix timestamp.") from None
-        time = micros_of("Its time", moment if moment.tzinfo else moment.replace(tzinfo=UTC))
-    return NewMessage(accept(record["message"], get_format(format)), format, time, extra)
+    return parse_message(
+        record["message"],
+        format,
+        pin=record.get("pinned") is True,
+        usage=record.get("usage") or None,
+        metadata=record.get("metadata") or None,
+        created_at=time if time.tzinfo else time.replace(tzinfo=UTC),
+    )

@@ -8,7 +8,7 @@ from json import scanner
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sessions.errors import InvalidMessage, LimitExceeded
+from sessions import InvalidMessage, LimitExceeded
 
 MAX_FILE_BYTES = 512 * 2**20
 

@@ -6,18 +6,18 @@ which tells ADK to show something else for a span of time. These are never store
 """
 
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 from math import inf
 
-from google.adk.events import Event, EventActions
-from google.adk.events._rewind_events import get_active_events
+from google.adk.events import Event, EventActions, get_active_events
 from google.adk.events.event_actions import EventCompaction
 from google.genai.types import Content, Part
 
 from sessions import Session
-from sessions.integrations.adk.entries import entry_of, is_said
+from sessions.integrations import Shown, shown_in
+from sessions.integrations.adk.entries import entry_of, is_conversation
 
-_DERIVED = "sessions-window-"  # begins the ids of the events that are made here
+_ID_PREFIX = "sessions-window-"  # begins the ids of the events that are made here
 _LEFT_OUT = "[Earlier messages are left out here.]"
 
 Added = dict[str, list[Event]]  # by the id of the event that they follow
@@ -25,42 +25,49 @@ Added = dict[str, list[Event]]  # by the id of the event that they follow
 
 async def with_window(session: Session, tip: int, events: list[Event]) -> list[Event]:
     """The events, with those that make ADK show the window."""
-    events = [event for event in events if not event.id.startswith(_DERIVED)]
+    events = [event for event in events if not event.id.startswith(_ID_PREFIX)]
     context = await session.context(at=tip, format="gemini")
-    ids = {seq: entry_of(message).fields["id"] for seq, message in context.originals.items()}
-    said = [event for event in get_active_events(events) if is_said(event)]
+    conversation = [event for event in get_active_events(events) if is_conversation(event)]
+    shown = {entry_of(message).fields["id"] for message in context.originals.values()}
     added: Added = {}
     summary, previous = None, ""
     clipped: dict[str, Content] = {}
-    for item, payload in zip(context.items, context.messages, strict=True):
-        if item.seq in ids:
-            previous = ids[item.seq]
-            if item.clipped:
-                clipped[previous] = Content.model_validate(payload)
-        elif item.seq is not None:
-            text = payload["parts"][0]["text"]
+    messages = list(shown_in(context))
+    for each, following in zip_longest(messages, messages[1:]):
+        if each.original:
+            previous = entry_of(each.original).fields["id"]
+            if each.clipped:
+                clipped[previous] = Content(role="user", parts=each.payload["parts"])
+        elif text := _own_text(each, following):
             if summary is None and context.summary and text.endswith(context.summary):
                 summary = text
             else:
-                added.setdefault(previous, []).append(_aside(item.seq, text))
-    shown = set(ids.values())
-    for last, compaction in _clips(said, shown, clipped):
+                added.setdefault(previous, []).append(_aside(each.seq or f"after-{previous}", text))
+    for last, compaction in _clips(conversation, shown, clipped):
         added.setdefault(last.id, []).insert(0, compaction)
-    runs = list(_hidden_runs(said, shown))
+    runs = list(_hidden_runs(conversation, shown))
     # Without a checkpoint they were rewound, to a point that ADK has not been given.
     for run in runs if runs and (summary or await session.checkpoints()) else ():
         text, summary = summary or _LEFT_OUT, None
         content = Content(role="user", parts=[Part(text=text)])
         added.setdefault(run[-1].id, []).append(_compaction(run, content))
-    return list(_woven(events, added))
+    return list(_interleaved(events, added))
+
+
+def _own_text(shown: Shown, following: Shown | None) -> str | None:
+    """Without the stand-ins for a missing result or user's turn, which ADK deals with itself."""
+    if shown.seq is None and following and following.payload.get("role") == "model":
+        return None
+    text: str | None = shown.payload["parts"][0].get("text")
+    return text
 
 
 def _clips(
-    said: list[Event], shown: set[str], clipped: dict[str, Content]
+    conversation: list[Event], shown: set[str], clipped: dict[str, Content]
 ) -> Iterator[tuple[Event, Event]]:
     """A context joins a step's results in one message, which goes by the first one's seq."""
     shortened: dict[tuple[str | None, str | None], Part] = {}
-    for at, event in enumerate(said):
+    for at, event in enumerate(conversation):
         if event.id not in shown:
             continue
         if not event.get_function_responses():
@@ -68,7 +75,7 @@ def _clips(
         for part in clipped[event.id].parts or [] if event.id in clipped else []:
             if result := part.function_response:
                 shortened[result.id, result.name] = part
-        neighbours = [each.timestamp for each in said[max(at - 1, 0) : at + 2]]
+        neighbours = [each.timestamp for each in conversation[max(at - 1, 0) : at + 2]]
         if shortened and event.content and neighbours.count(event.timestamp) == 1:
             parts = [
                 shortened.get((own.id, own.name), part) if (own := part.function_response) else part
@@ -80,13 +87,13 @@ def _clips(
                 yield event, compaction
 
 
-def _hidden_runs(said: list[Event], shown: set[str]) -> Iterator[list[Event]]:
+def _hidden_runs(conversation: list[Event], shown: set[str]) -> Iterator[list[Event]]:
     """Clocks tie and step back, so an event stays if hiding it would hide one of the window's."""
-    times = [event.timestamp if event.id in shown else inf for event in said]
+    times = [event.timestamp if event.id in shown else inf for event in conversation]
     ceilings = list(accumulate(reversed(times), min))[::-1]
     floor = -inf
     run: list[Event] = []
-    for event, ceiling in zip(said, ceilings, strict=True):
+    for event, ceiling in zip(conversation, ceilings, strict=True):
         if event.id in shown:
             if run:
                 yield run
@@ -103,7 +110,7 @@ def _compaction(run: list[Event], content: Content) -> Event:
         start_timestamp=min(times), end_timestamp=max(times), compacted_content=content
     )
     return Event(
-        id=_DERIVED + run[-1].id,
+        id=_ID_PREFIX + run[-1].id,
         author="user",
         invocation_id=run[-1].invocation_id,
         timestamp=max(times),
@@ -111,13 +118,13 @@ def _compaction(run: list[Event], content: Content) -> Event:
     )
 
 
-def _aside(seq: int, text: str) -> Event:
-    """A recall, or the note of an abandoned attempt."""
+def _aside(name: int | str, text: str) -> Event:
+    """Text of the library's own, such as a recall or the note of an abandoned attempt."""
     content = Content(role="user", parts=[Part(text=text)])
-    return Event(id=f"{_DERIVED}{seq}", author="user", content=content, timestamp=0)
+    return Event(id=f"{_ID_PREFIX}{name}", author="user", content=content, timestamp=0)
 
 
-def _woven(events: list[Event], added: Added) -> Iterator[Event]:
+def _interleaved(events: list[Event], added: Added) -> Iterator[Event]:
     yield from added.get("", ())
     for event in events:
         yield event

@@ -7,25 +7,25 @@ from google.adk.events import Event
 from google.adk.sessions import State
 from google.genai.types import Part
 
-from sessions import Message, Session
-from sessions.integrations.adk.building import event_from
-from sessions.messages.parts import ADK_EVENT, ADK_FOLLOWS, Json
+from sessions import Json, Message, Session
+from sessions.integrations.adk.unvalidated import event_from
 
-REST = ADK_EVENT
-FOLLOWS = ADK_FOLLOWS  # on ADK's own rewind: the seq where the list of events had got to
+# Keys of a payload, which contexts leave out.
+EVENT = "adk_event"  # the event's fields, other than its content
+FOLLOWS = "adk_follows"  # on ADK's own rewind: the seq of the event before it in ADK's list
 _NOT_CONTENT = {"thought", "thought_signature"}
 _PAGE = 1000  # messages
 # ADK shows the model none of these, and they may hold credentials.
 _INTERNAL_CALLS = {"adk_framework", "adk_request_credential", "adk_request_confirmation"}
 
 
-def is_said(event: Event) -> bool:
+def is_conversation(event: Event) -> bool:
     """Whether it is part of the conversation, which is what is searched and summarised."""
     if event.isolation_scope is not None:
         return False
     if event.content is None:
         return bool(_transcription(event))
-    role, has_words = event.content.role, False
+    role, has_content = event.content.role, False
     for part in event.content.parts or ():
         if call := part.function_call:
             if role != "model" or not call.name or call.name in _INTERNAL_CALLS:
@@ -34,30 +34,30 @@ def is_said(event: Event) -> bool:
             role != "user" or result.name in _INTERNAL_CALLS
         ):
             return False
-        has_words = has_words or _says_something(part)
-    return has_words and role in ("user", "model")
+        has_content = has_content or _has_content(part)
+    return has_content and role in ("user", "model")
 
 
-def _says_something(part: Part) -> bool:
+def _has_content(part: Part) -> bool:
     if part.text is not None:
         return bool(part.text.strip()) and not part.thought
     return any(getattr(part, name) for name in part.model_fields_set - _NOT_CONTENT)
 
 
 def payload_of(event: Event, *, is_live: bool = True) -> Json:
-    """What is not said stays whole beside an empty message, which no context shows."""
+    """An event outside the conversation is kept beside an empty message, which no context shows."""
     rest = event.model_dump(mode="json", exclude_none=True)
     delta = rest["actions"]["state_delta"]
     for key in [key for key in delta if key.startswith(State.TEMP_PREFIX)]:
         del delta[key]
     content: Json = {"role": "user", "parts": []}
-    if not (is_live and is_said(event)):
+    if not (is_live and is_conversation(event)):
         rest.setdefault("content", None)
     elif event.content is None:
         rest["content"], content = None, _transcription(event)
     else:
         content = rest.pop("content")
-    return {**content, REST: _without_defaults(rest)}
+    return {**content, EVENT: _without_defaults(rest)}
 
 
 def _without_defaults(rest: Json) -> Json:
@@ -96,8 +96,8 @@ class Entry(NamedTuple):
 
 def entry_of(message: Message) -> Entry:
     payload = message.payload
-    follows, is_stand_in = payload.pop(FOLLOWS, None), REST not in payload
-    fields = _stand_in(message, payload) if is_stand_in else payload.pop(REST)
+    follows, is_stand_in = payload.pop(FOLLOWS, None), EVENT not in payload
+    fields = _stand_in(message, payload) if is_stand_in else payload.pop(EVENT)
     fields.setdefault("content", payload)
     return Entry(message.seq, fields, follows, is_stand_in)
 

@@ -7,8 +7,7 @@ from google.adk import sessions as adk
 from google.adk.errors import StaleSessionError
 from google.adk.errors.already_exists_error import AlreadyExistsError
 from google.adk.errors.session_not_found_error import SessionNotFoundError
-from google.adk.events import Event, EventActions
-from google.adk.events._rewind_events import get_active_events
+from google.adk.events import Event, EventActions, get_active_events
 from google.adk.platform.time import get_time
 from google.adk.platform.uuid import new_uuid
 from google.adk.sessions.base_session_service import GetSessionConfig, ListSessionsResponse
@@ -16,19 +15,19 @@ from google.adk.sessions.base_session_service import GetSessionConfig, ListSessi
 from sessions import (
     Conflict,
     EventNotFound,
+    Json,
     Session,
     SessionExists,
     SessionNotFound,
     Store,
     blocking,
 )
-from sessions.integrations.adk import entries, reading
+from sessions.integrations import async_store
+from sessions.integrations.adk import cache, entries
 from sessions.integrations.adk import state as states
 from sessions.integrations.adk.compaction import with_window
 from sessions.integrations.adk.entries import newest_first, payload_of
 from sessions.integrations.adk.state import Digest, id_of
-from sessions.integrations.stores import async_store
-from sessions.messages.parts import Json
 
 
 class SessionService(adk.BaseSessionService):
@@ -39,7 +38,7 @@ class SessionService(adk.BaseSessionService):
 
     def __init__(self, store: Store | blocking.Store) -> None:
         self.store = async_store(store, "SessionService")
-        self._remembered = reading.Remembered()
+        self._cache = cache.EntryCache()
 
     async def session(self, *, app_name: str, user_id: str, session_id: str) -> Session:
         """The Store's handle on one of ADK's sessions: to search, compress, rewind or fork it."""
@@ -86,9 +85,9 @@ class SessionService(adk.BaseSessionService):
             handle = await self.session(app_name=app_name, user_id=user_id, session_id=session_id)
             info = await handle.info()
             if is_whole := config.num_recent_events is None and config.after_timestamp is None:
-                found = await self._remembered.whole(handle, info)
+                found = await self._cache.whole(handle, info)
             else:
-                found = await reading.newest(handle, info.seq, config)
+                found = await cache.newest(handle, info.seq, config)
             unbroken = found if config.after_timestamp is None else ()
             digest = await states.digest_of(handle, info, unbroken, is_whole=is_whole)
             events = entries.events_of(found)
@@ -169,7 +168,8 @@ class SessionService(adk.BaseSessionService):
         else:
             payloads, after = [payload_of(event) for event in events], None
         seq = await handle.append(*payloads, format="gemini", expect=seen, after=after)
-        session._storage_update_marker, session.last_update_time = str(seq), events[-1].timestamp
+        _mark(session, seq)
+        session.last_update_time = events[-1].timestamp
         for event in events:
             await super().append_event(session, event)
         if delta := states.shared(states.merged(event.actions.state_delta for event in events)):
@@ -185,10 +185,15 @@ class SessionService(adk.BaseSessionService):
         return state | await states.read_shared(self.store, app, user)
 
 
+def _mark(session: adk.Session, seq: int) -> None:
+    """ADK's own services keep a revision here, and its runner carries it between copies."""
+    session._storage_update_marker = str(seq)  # noqa: SLF001
+
+
 async def _revision(handle: Session, session: adk.Session) -> int:
     """The seq that the object was read at. One that was serialised since has only its time."""
-    if (session._storage_update_marker or "").isdecimal():
-        return int(session._storage_update_marker or 0)
+    if (marker := session._storage_update_marker or "").isdecimal():  # noqa: SLF001
+        return int(marker)
     digest = await states.digest_of(handle, await handle.info())
     if digest.time > session.last_update_time:
         raise _stale(session)
@@ -199,7 +204,7 @@ async def _rewinding(
     handle: Session, seen: int, events: list[Event]
 ) -> tuple[list[Json], int | None]:
     """ADK's rewind is one of the log's too, or summaries would keep what it took back."""
-    stored = await reading.newest(handle, seen, GetSessionConfig())
+    stored = await cache.newest(handle, seen, GetSessionConfig())
     earlier = entries.events_of(stored)
     live = {id(event) for event in get_active_events([*earlier, *events])}
     payloads = [payload_of(event, is_live=id(event) in live) for event in events]
@@ -215,7 +220,7 @@ def _adk_session(stored_id: str, digest: Digest, shared: Json) -> adk.Session:
     session = adk.Session(
         id=id, app_name=app, user_id=user, state=digest.state | shared, last_update_time=digest.time
     )
-    session._storage_update_marker = str(digest.tip)
+    _mark(session, digest.tip)
     return session
 
 

@@ -11,11 +11,10 @@ from uuid import uuid4
 
 from google.adk.sessions import State
 
-from sessions import Session, SessionInfo, SessionNotFound, Store
-from sessions.actions.redacting import DERIVED
+from sessions import Json, Session, SessionInfo, SessionNotFound, Store
 from sessions.integrations.adk.entries import Entry, newest_first
-from sessions.messages.parts import Json
 
+DERIVED = "_derived"  # a key of a session's metadata, which any erasure drops
 DIGEST_EVERY = 64  # events
 _TOUCHED, _TOUCH_EVERY = "touched", 3600  # seconds
 _SHARED = (State.APP_PREFIX, State.USER_PREFIX)

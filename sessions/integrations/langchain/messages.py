@@ -17,12 +17,10 @@ from langchain_core.messages import (
 )
 from pydantic_core import from_json, to_json
 
-from sessions import Message
-from sessions.integrations.chat_form import as_openai
-from sessions.messages.codec import copy
-from sessions.messages.parts import Json
+from sessions import Json, Message
+from sessions.integrations import as_openai
 
-REST = "langchain"
+NAME = "langchain"  # the key of a message's metadata that holds LangChain's own fields
 _KINDS: dict[str, tuple[type[BaseMessage], str]] = {
     "human": (HumanMessage, "user"),
     "ai": (AIMessage, "assistant"),
@@ -34,8 +32,8 @@ _KINDS: dict[str, tuple[type[BaseMessage], str]] = {
 _CALLS = ("tool_call", "tool_call_chunk", "invalid_tool_call")
 
 
-def stored_form(message: BaseMessage) -> tuple[Json, Json]:
-    """The payload and the metadata."""
+def encode(message: BaseMessage) -> tuple[Json, Json]:
+    """The payload, and the fields that it has no place for."""
     kind = next(name for name, (cls, _) in _KINDS.items() if isinstance(message, cls))
     cls, role = _KINDS[kind]
     if isinstance(message, ChatMessage) and message.role in ("assistant", "system"):
@@ -48,7 +46,7 @@ def stored_form(message: BaseMessage) -> tuple[Json, Json]:
     fields = message.model_dump(include=set(cls.model_fields), exclude_defaults=True)
     if fields["content"] == payload["content"]:
         del fields["content"]
-    return payload, {REST: {**_storable(fields), "type": kind}}
+    return payload, {**_storable(fields), "type": kind}
 
 
 def calls_of(message: AIMessage) -> list[Mapping[str, Any]]:
@@ -102,16 +100,15 @@ def _storable(value: Any) -> Any:
 
 def original_of(message: Message) -> BaseMessage | None:
     """None for one that was redacted, or was appended to the session directly."""
-    if (fields := message.metadata.get(REST)) is None:
+    if (fields := message.metadata.get(NAME)) is None:
         return None
     if "content" not in fields:
-        content = message.raw["content"]
-        fields["content"] = content if type(content) is str else copy(content)
+        fields["content"] = message.payload["content"]
     return _KINDS[fields["type"]][0](**fields)
 
 
 def converted(payload: Json) -> BaseMessage:
-    """A message in the `openai` format."""
+    """For a payload with no LangChain fields, such as a summary."""
     try:
         return convert_to_messages([{**payload, "content": payload.get("content") or ""}])[0]
     except ValueError:  # arguments that aren't a JSON object

@@ -10,18 +10,16 @@ from langgraph.config import get_config
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
 
-from sessions import Compression, Estimate, InvalidArgument, Store, blocking
-from sessions.integrations.contexts import prepared
-from sessions.integrations.langchain import saving
-from sessions.integrations.langchain.saving import Saved
-from sessions.integrations.langchain.window import shown_by
-from sessions.integrations.stores import async_store
-from sessions.tokens.cost import PER_MESSAGE
+from sessions import Compression, Context, Estimate, InvalidArgument, Session, Store, blocking
+from sessions.integrations import async_store, count_saved, save_new
+from sessions.integrations.langchain.messages import NAME, encode
+from sessions.integrations.langchain.request import messages_in
 
 T = TypeVar("T")
 Name = str | Callable[[Any], str | None] | None  # a function is given the run's `context`
 
 _MAX_RUNNING = 4096
+_PROMPT_FRAMING = 4  # tokens that a message takes beside its text
 
 
 class _Place(NamedTuple):
@@ -54,7 +52,9 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         self._session_id, self._user_id, self._namespace = session_id, user_id, namespace
         self._agent_id, self._compression = agent_id, compression
         self._budget, self._reserve = budget, reserve_for_output
-        self._running: dict[_Place, Saved] = {}  # spares a run's later hooks two reads each
+        # Each run's handle, with the id of the last message that it saved. A run keeps its handle,
+        # so that it fails if the session is deleted, and doesn't create it again.
+        self._running: dict[_Place, tuple[Session, str | None]] = {}
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], T]
@@ -105,48 +105,48 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
             return _Place(None, id, owner)
         return _Place(resolved(self._namespace) or "", id, owner)  # which scoped() refuses
 
-    async def _save(self, place: _Place, state: AgentState[Any]) -> Saved:
+    async def _save(self, place: _Place, state: AgentState[Any]) -> tuple[Session, int]:
+        """The session, and the seq of the state's last message."""
         messages = state["messages"]
-        saved = self._running.pop(place, None)
-        if not (saved and saved.count_in(messages)):
+        session, last_id = self._running.pop(place, (None, None))
+        if not (session and count_saved(messages, lambda message: message.id == last_id)):
             store = self._store if place.namespace is None else self._store.scoped(place.namespace)
             session = await store.session(
                 place.id,
                 create=True,
                 user_id=place.owner,
                 agent_id=self._agent_id,
+                format="openai",
                 compression=self._compression,
             )
-            saved = await saving.newest(session)
+        seq = await save_new(session, messages, encode, name=NAME)
         if len(self._running) > _MAX_RUNNING:  # runs that failed never finish
             self._running.clear()
-        saved = self._running[place] = await saving.save(saved, messages)
-        return saved
+        self._running[place] = session, messages[-1].id if messages else None
+        return session, seq
 
     async def _finish(self, place: _Place, state: AgentState[Any]) -> None:
         await self._save(place, state)
         self._running.pop(place, None)
 
     async def _prepared(self, place: _Place, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        session, _, seq = await self._save(place, request.state)
-        saved, options = self._running.pop(place, None), self._limits(request)
-        context = await prepared(session, "openai", self._budget, **options)
+        session, seq = await self._save(place, request.state)
+        context = await self._context(session, request)
         for last in request.state["messages"][-1:]:
             is_missing = seq not in context.originals and str(last.content).strip()
-            if is_missing and isinstance(last, HumanMessage):
-                saved = await saving.add(session, last)  # it was rewound, and is asked again
-                context = await prepared(session, "openai", self._budget, **options)
-        if saved:  # only now, so that a session which is gone is forgotten
-            self._running[place] = saved
+            if is_missing and isinstance(last, HumanMessage):  # it was rewound, and is asked again
+                payload, fields = encode(last)
+                await session.append(payload, metadata={NAME: fields})
+                context = await self._context(session, request)
         context.request()  # raises if it doesn't fit
-        shown: list[Any] = await shown_by(session, context)
-        return request.override(messages=shown)
+        messages: list[Any] = messages_in(context)
+        return request.override(messages=messages)
 
-    def _limits(self, request: ModelRequest[Any]) -> dict[str, Any]:
-        """The agent's system prompt joins the reserve: it is sent beside any stored one."""
+    async def _context(self, session: Session, request: ModelRequest[Any]) -> Context:
         if self._budget is None:
-            return {}
+            return await session.prepare(count=False)
+        # The agent's system prompt joins the reserve, since it is sent beside any stored one.
         prompt = request.system_message
-        reserve = self._reserve + (Estimate().count(prompt.text) + PER_MESSAGE if prompt else 0)
+        reserve = self._reserve + (Estimate().count(prompt.text) + _PROMPT_FRAMING if prompt else 0)
         tools = [t if isinstance(t, dict) else convert_to_openai_tool(t) for t in request.tools]
-        return {"reserve_for_output": reserve, "tools": tools}
+        return await session.prepare(budget=self._budget, reserve_for_output=reserve, tools=tools)

@@ -11,7 +11,6 @@ from agents.memory import (
 )
 
 from sessions import Compression, Conflict, InvalidArgument, Message, Session, Store
-from sessions.integrations.contexts import prepared
 
 
 class Options(TypedDict, total=False):
@@ -75,8 +74,8 @@ class AgentsSession:
         session = await self.open()
         limit = resolve_session_limit(limit, self.session_settings)
         if limit is None:
-            context = await prepared(
-                session, "responses", self._budget, reserve_for_output=self._reserve
+            context = await session.prepare(
+                budget=self._budget, reserve_for_output=self._reserve, count=False
             )
             items = context.messages
         else:

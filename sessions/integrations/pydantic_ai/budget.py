@@ -6,8 +6,8 @@ from pydantic_ai.messages import ModelMessage
 from pydantic_ai.models import ModelRequestContext
 
 from sessions import compile_budget
-from sessions.integrations.pydantic_ai.reading import messages_of, shown_in
-from sessions.integrations.pydantic_ai.writing import payloads_of
+from sessions.integrations.pydantic_ai.decoding import messages_of, stored_in
+from sessions.integrations.pydantic_ai.encoding import payloads_of
 
 
 async def fitted(request: ModelRequestContext, budget: int, reserve: int) -> list[ModelMessage]:
@@ -32,5 +32,5 @@ async def fitted(request: ModelRequestContext, budget: int, reserve: int) -> lis
         return given
     # The run follows its messages by identity, so one that is shown whole stays the same object.
     whole = dict(zip(accumulate(map(len, groups)), [None, *given], strict=True))
-    shown = messages_of(each for each in shown_in(context) if each.seq != 1)
+    shown = messages_of(each for each in stored_in(context) if each.seq != 1)
     return [own if (own := whole.get(seq)) and own == new else new for seq, new in shown]

@@ -13,13 +13,12 @@ from pydantic_ai.messages import ModelMessage
 from pydantic_ai.models import ModelRequestContext
 
 from sessions import Compression, InvalidArgument, SessionNotFound, Store
-from sessions.integrations.contexts import prepared
 from sessions.integrations.pydantic_ai import revoking
 from sessions.integrations.pydantic_ai.budget import fitted
 from sessions.integrations.pydantic_ai.conversations import SessionConversationStore
-from sessions.integrations.pydantic_ai.reading import messages_of, shown_in
+from sessions.integrations.pydantic_ai.decoding import messages_of, stored_in
 from sessions.integrations.pydantic_ai.records import Place
-from sessions.integrations.pydantic_ai.window import Window
+from sessions.integrations.pydantic_ai.stored_history import StoredHistory
 
 
 @dataclass
@@ -48,11 +47,7 @@ class SessionHistory(AbstractCapability[Any]):
         """A Store can't be written in an agent's spec."""
 
     async def for_run(self, ctx: RunContext[Any]) -> "SessionHistory":
-        run = copy(self)
-        if callable(self.store):
-            store = self.store(ctx)
-            run._conversations = SessionConversationStore(store, compression=self.compression)
-        return run
+        return replace(self, store=self.store(ctx)) if callable(self.store) else copy(self)
 
     async def before_run(self, ctx: RunContext[Any]) -> None:
         id = str(ctx.conversation_id)
@@ -63,10 +58,10 @@ class SessionHistory(AbstractCapability[Any]):
         self._revision = record.revision if record else None
         self._record = record or ConversationRecord(conversation_id=id, head_id=None, scope=owner)
         self._usage_before, self._was_given = copy(ctx.usage), bool(ctx.messages)
-        self._window = Window(await self._compressed())
+        self._history = StoredHistory(await self._compressed())
         if self.save and not self._was_given:
-            ctx.messages[:] = self._window.messages
-        elif self.save and self._window.end_in(ctx.messages) is None:
+            ctx.messages[:] = self._history.messages
+        elif self.save and self._history.end_in(ctx.messages) is None:
             raise InvalidArgument(
                 f"The run's message history doesn't continue conversation {id!r} as it is stored. "
                 "Pass only conversation_id=, and the history is loaded for you."
@@ -76,7 +71,7 @@ class SessionHistory(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         if self._was_given:
-            request_context.messages = self._window.compressed(request_context.messages)
+            request_context.messages = self._history.compressed(request_context.messages)
         if self.budget is not None:
             request_context.messages = await fitted(
                 request_context, self.budget, self.reserve_for_output
@@ -90,7 +85,7 @@ class SessionHistory(AbstractCapability[Any]):
             return result
         ended, head = result.conversation, self._record.head_id
         entries = []
-        for message in self._window.unsaved(ended.messages) or result.new_messages():
+        for message in self._history.unsaved(ended.messages) or result.new_messages():
             entries.append(ConversationEntry(parent_id=head, message=message))
             head = entries[-1].id
         record = replace(
@@ -109,9 +104,9 @@ class SessionHistory(AbstractCapability[Any]):
         if self._revision is None:
             return []
         session = await self._conversations.session_at(Place.parse(self._revision))
-        context = await prepared(
-            session, session.format, self.budget, reserve_for_output=self.reserve_for_output
+        context = await session.prepare(
+            budget=self.budget, reserve_for_output=self.reserve_for_output, count=False
         )
-        shown = list(shown_in(context))
+        shown = list(stored_in(context))
         window = [message for _, message in messages_of(shown)]
         return revoking.restored(revoking.listed(each.payload for each in shown), window)

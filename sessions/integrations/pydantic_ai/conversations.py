@@ -23,9 +23,9 @@ from sessions import (
     SessionNotFound,
     Store,
 )
-from sessions.integrations.chat_form import as_openai
+from sessions.integrations import as_openai
 from sessions.integrations.pydantic_ai import records
-from sessions.integrations.pydantic_ai.reading import Stored, messages_of
+from sessions.integrations.pydantic_ai.decoding import Stored, messages_of
 from sessions.integrations.pydantic_ai.records import DETAILS, Place
 from sessions.integrations.pydantic_ai.saving import save
 

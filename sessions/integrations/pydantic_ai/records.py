@@ -9,9 +9,8 @@ from typing import NamedTuple, Self
 from pydantic import TypeAdapter
 from pydantic_ai.conversation_store import ConversationRecord
 
-from sessions import Event, Message, MessageEvent, Rewind, Session, SessionInfo, StateChange
-from sessions.integrations.pydantic_ai.writing import NATIVE, without_zeros
-from sessions.messages.parts import Json
+from sessions import Event, Json, Message, MessageEvent, Rewind, Session, SessionInfo, StateChange
+from sessions.integrations.pydantic_ai.encoding import NATIVE, without_zeros
 
 # Where the session's metadata holds the record's details.
 DETAILS = {"title": "title", "metadata": NATIVE}

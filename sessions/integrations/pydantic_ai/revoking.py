@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from pydantic_ai.messages import CapabilityLoadDeltaPart, ModelMessage, ModelRequest
 
-from sessions.integrations.pydantic_ai.writing import NATIVE
-from sessions.messages.parts import Json
+from sessions import Json
+from sessions.integrations.pydantic_ai.encoding import NATIVE
 
 
 def listed(payloads: Iterable[Json]) -> list[str]:

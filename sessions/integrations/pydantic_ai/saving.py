@@ -6,8 +6,8 @@ from pydantic_ai.conversation_store import ConversationEntry, ConversationRecord
 
 from sessions import Session
 from sessions.integrations.pydantic_ai import records, revoking
+from sessions.integrations.pydantic_ai.encoding import NATIVE, payloads_of
 from sessions.integrations.pydantic_ai.records import LOOK_BACK, Place
-from sessions.integrations.pydantic_ai.writing import NATIVE, payloads_of
 
 
 async def save(

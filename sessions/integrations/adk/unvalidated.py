@@ -10,7 +10,7 @@ from google.adk.events import Event
 from google.genai.types import Content, FunctionCall, FunctionResponse, Part
 from pydantic import BaseModel, TypeAdapter
 
-from sessions.messages.parts import Json
+from sessions import Json
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -12,22 +12,23 @@ from pydantic_ai.messages import (
     ToolReturnPart,
 )
 
+from sessions.integrations import count_saved
 
-class Window:
-    """The compressed messages, cut after the last response."""
+
+class StoredHistory:
+    """The session's compressed messages, as a run began with them."""
 
     def __init__(self, messages: list[ModelMessage]) -> None:
         self.messages = messages
         responses = (at for at, m in enumerate(messages, 1) if isinstance(m, ModelResponse))
-        self._end = max(responses, default=0)
+        self._end = max(responses, default=0)  # how many there are up to the last response
 
     def end_in(self, messages: list[ModelMessage]) -> int | None:
         """How many of the messages it stands for. None if they don't continue it."""
         if not self._end:
             return 0
         sought = _identity(self.messages[self._end - 1])
-        places = range(len(messages), 0, -1)
-        return next((at for at in places if _identity(messages[at - 1]) == sought), None)
+        return count_saved(messages, lambda message: _identity(message) == sought) or None
 
     def compressed(self, messages: list[ModelMessage]) -> list[ModelMessage]:
         """The messages, with the window in the place of those that it stands for."""

@@ -1,4 +1,4 @@
-"""Payloads as Pydantic AI's messages again. `writing` describes what they hold."""
+"""Payloads as Pydantic AI's messages again. `encoding` describes what they hold."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter
 
-from sessions import Context
-from sessions.integrations.pydantic_ai.writing import NATIVE
-from sessions.messages.parts import Json
+from sessions import Context, Json
+from sessions.integrations import shown_in
+from sessions.integrations.pydantic_ai.encoding import NATIVE
 
 
 class Stored(NamedTuple):
@@ -42,20 +42,25 @@ def messages_of(stored: Iterable[Stored]) -> list[tuple[int, ModelMessage]]:
     return [(group[0], message) for group, message in zip(groups, messages, strict=True)]
 
 
-def shown_in(context: Context) -> Iterator[Stored]:
-    """The payloads of a context in the `openai` format."""
-    previous = None
-    for payload, item in zip(context.with_adapter_fields(), context.items, strict=True):
-        # Pydantic AI answers a call that is still open, and itself closes one that was cut off.
-        is_stand_in_result = item.seq is None and payload["role"] == "tool"
-        # A result's attachments follow it as a message of their own, and it already holds them.
-        is_repeat = NATIVE not in payload and item.seq is not None and item.seq == previous
-        previous = item.seq if payload["role"] == "tool" else None
-        if item.clipped and NATIVE in payload:
-            result = payload[NATIVE]["parts"][0][1]
-            result.update(content=payload["content"], tool_kind=None)
-        if not (is_stand_in_result or is_repeat):
-            yield Stored(item.seq or 0, payload)
+def stored_in(context: Context) -> Iterator[Stored]:
+    """The payloads of a context in the `openai` format. The library's own may have seq 0."""
+    for shown in shown_in(context):
+        payload, native = shown.payload, shown.payload.get(NATIVE)
+        if shown.seq is None and payload["role"] == "tool":
+            continue  # Pydantic AI answers a call that is open, and closes one that was cut off
+        if shown.attached_to:
+            continue  # the restored result holds them
+        if native and shown.clipped:
+            native["parts"][0][1].update(content=payload["content"], tool_kind=None)
+        if native and shown.has_stale_thinking:
+            native["parts"] = [each for each in native["parts"] if not _is_signed(each[1])]
+        yield Stored(shown.seq or 0, payload)
+
+
+def _is_signed(part: Json) -> bool:
+    """Whether it is Anthropic's signed thinking. Other providers' outlives a change of history."""
+    is_signed = part["part_kind"] == "thinking" and part.get("signature")
+    return bool(is_signed) and part.get("provider_name") == "anthropic"
 
 
 def _plain(payload: Json, tools: dict[str, str], created_at: datetime | None) -> Json:

@@ -2,13 +2,12 @@
 
 from dataclasses import asdict
 
-from sessions import Context, Hit, Message
+from sessions import Context, FormatName, Hit, Message, parse_message
 from sessions.cli import output
 from sessions.cli.place import Place
 from sessions.cli.text import counted, one_line
-from sessions.messages.parts import FormatName
 from sessions.recall.excerpt import Excerpts
-from sessions.report.reading import read_payload
+from sessions.report.words import in_words
 
 _EXCERPT = 300  # characters
 
@@ -66,10 +65,10 @@ def _print_context(made: Context) -> None:
         note = counted(made.tokens.system, "token")
         blocks.append(output.message_block(None, "system", note, made.system_prompt))
     for payload, item in zip(made.messages, made.items, strict=True):
-        role, text = read_payload(payload, made.format)
+        message = parse_message(payload, made.format)
         marks = ["clipped"] * item.clipped + ["stand-in"] * (item.seq is None)
         note = ", ".join([counted(item.tokens, "token"), *marks])
-        blocks.append(output.message_block(item.seq, role, note, text))
+        blocks.append(output.message_block(item.seq, message.role, note, in_words(message)))
     output.say_lines(blocks)
     print_size(made)
 

@@ -11,7 +11,7 @@ from sessions.integrations.adk.entries import Entry, newest_first
 from sessions.integrations.adk.state import kept_digest
 
 MAX_BYTES = 64 * 2**20
-_BESIDE = 200  # bytes: at most what holding a session or an entry adds
+_OVERHEAD = 200  # bytes: at most what holding a session or an entry adds
 
 
 async def newest(session: Session, tip: int, config: GetSessionConfig) -> list[Entry]:
@@ -27,7 +27,7 @@ async def newest(session: Session, tip: int, config: GetSessionConfig) -> list[E
     return found[::-1]
 
 
-class Remembered:
+class EntryCache:
     """Sessions' entries, marshalled so that each read gets its own copy.
 
     They go by the digest's epoch, which ends with any erasure in any process.
@@ -54,7 +54,7 @@ class Remembered:
         return found[:shared] + newer
 
     def _keep(self, epoch: str, entries: list[bytes]) -> None:
-        size = sum(map(len, entries)) + _BESIDE * (1 + len(entries))
+        size = sum(map(len, entries)) + _OVERHEAD * (1 + len(entries))
         with self._lock:
             self._size += size - self._known.pop(epoch, ([], 0))[1]
             self._known[epoch] = entries, size

@@ -15,9 +15,9 @@ from typing import Any
 from pydantic_ai import RunUsage
 from pydantic_ai import messages as ai
 
-from sessions.messages.parts import PYDANTIC_AI, Json
+from sessions import Json
 
-NATIVE = PYDANTIC_AI
+NATIVE = "pydantic_ai"  # a key of a payload, which contexts leave out
 
 _ZEROS = asdict(RunUsage())
 

@@ -1,0 +1,141 @@
+"""The context after every event of a log, in one pass.
+
+Between checkpoints a context changes only at its end. So each is kept as a chain of links, one for
+each step, and shares all but its last few with the context before it.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sessions.actions.backend import Access
+from sessions.context.join import joined
+from sessions.context.lazy_window import LazyWindow
+from sessions.context.render import Item, Rendered, Renderer, payloads_of
+from sessions.log import rows
+from sessions.log.events import Abandoned, Event, event_of
+from sessions.log.outline import Outline
+from sessions.log.rows import Row
+from sessions.log.snapshot import Snapshot
+from sessions.messages.message import Message
+from sessions.messages.steps import StoredStep, last_index
+from sessions.tokens.cost import PER_REQUEST
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Link:
+    """One step of a context. Contexts that begin alike share the same links."""
+
+    previous: "Link | None" = field(repr=False)
+    kind: str  # a role, "summary", "recall" or "note"
+    seqs: list[int]  # of the events that it stands for
+    shown: list[tuple[Item, Message]]  # as the model is sent them
+    tokens: int  # of the chain up to here
+    _speaker: StoredStep | None = field(repr=False)  # the chain's newest step that takes a turn
+
+
+class Moment(NamedTuple):
+    """A session just after one event."""
+
+    event: Event
+    last_link: Link | None
+    tokens: int
+    saved: int  # tokens, by the branch's checkpoints
+    billed: int  # of `tokens`, those that a reply's usage added
+    clipped: list[int]  # for a checkpoint, the seqs of the results that it shows shortened
+
+
+async def timeline(access: Access, read_abandoned: Abandoned) -> list[Moment]:
+    log, head = access.log, await access.log.current()
+    found = [each async for each in log.events((1, head.tip))]
+
+    def moments() -> list[Moment]:
+        folder = _Folder(access.renderer, [row for row, _ in found], head.erased_through)
+        return [
+            folder.after(row, event_of(row, log.record.owner_of(row.seq), message, read_abandoned))
+            for row, message in found
+        ]
+
+    return await asyncio.to_thread(moments)
+
+
+class _Progress(NamedTuple):
+    """What the events that follow one event are worked out from."""
+
+    saved: int
+    settled: Link | None  # the link before the last step, if more than the prompt comes before it
+    snapshot: Snapshot  # with only the last step, which may still grow, and what follows it
+
+
+class _Folder:
+    def __init__(self, renderer: Renderer, found: Sequence[Row], erased_through: int) -> None:
+        self._renderer, self._rows = renderer, {row.seq: row for row in found}
+        self._progress = {0: _Progress(0, None, Snapshot(erased_through=erased_through))}
+        self._links: dict[tuple[Link | None, int], tuple[Link, Rendered]] = {}
+
+    def after(self, row: Row, event: Event) -> Moment:
+        saved, settled, before = self._progress[row.parent]
+        clipped = []
+        if row.kind == rows.CHECKPOINT and not (stored := rows.fields(row)).get("erased"):
+            snapshot = Outline.read(row).restore(self._rows, {})
+            snapshot = replace(snapshot, erased_through=before.erased_through)
+            saved, settled = saved + stored["tokens_before"] - stored["tokens_after"], None
+            clipped = [seq for seq, _ in stored.get("clips", ())]
+        else:
+            snapshot = before.then([row])
+        prompt, steps = snapshot.window.prompt, snapshot.window.steps
+        cut, link = max(0, last_index(steps)), settled
+        if not settled:
+            for step, rendered in zip(prompt, self._renderer.prompt(prompt), strict=True):
+                link = self._link(link, step, rendered, None)
+        if cut:
+            link = settled = self._chain(link, steps, range(cut), snapshot.strip_through)
+        link = self._chain(link, steps, range(cut, len(steps)), snapshot.strip_through)
+        rest = replace(snapshot, window=LazyWindow(prompt, steps[cut:]))
+        self._progress[row.seq] = _Progress(saved, settled, rest)
+        tokens = snapshot.surplus + (link.tokens + PER_REQUEST if link else 0)
+        return Moment(event, link, tokens, saved, snapshot.surplus, clipped)
+
+    def _chain(
+        self, link: Link | None, steps: Sequence[StoredStep], span: range, strip: int
+    ) -> Link | None:
+        """How a step is shown, and whether a stand-in comes first, depends on its neighbours."""
+        renderer = self._renderer
+        for at in span:
+            step, speaker = steps[at], link._speaker if link else None
+            before = [speaker] if speaker else []
+            if not (rendered := renderer.render(step, strip)).items:
+                link = self._link(link, step, rendered, speaker)
+                continue
+            if step.kind == "system":
+                shown = joined([*before, *steps[at : at + 2]], renderer, strip)
+                rendered = next(each for each in shown if each.items[0][0] == step.seq)
+            elif step.kind == "assistant":
+                added = len(joined([*before, step], renderer, strip))
+                if added > len(joined(before, renderer, strip)) + 1:
+                    link = self._link(link, None, renderer.opening, speaker)
+            is_silent = step.kind == "system" and renderer.format.lists_system
+            link = self._link(link, step, rendered, speaker if is_silent else step)
+        return link
+
+    def _link(
+        self,
+        previous: Link | None,
+        step: StoredStep | None,
+        rendered: Rendered,
+        speaker: StoredStep | None,
+    ) -> Link:
+        key, format = (previous, id(rendered)), self._renderer.format
+        if key not in self._links:
+            shown = []
+            for item, payload in zip(rendered.items, payloads_of([rendered]), strict=True):
+                role, parts = format.read(payload)
+                shown.append((Item(*item), Message(0, role, format.name, parts, payload, 0, {})))
+            kind, seqs = (step.kind, [m.seq for m in step.messages]) if step else ("user", [])
+            tokens = rendered.tokens + (previous.tokens if previous else 0)
+            # `rendered` is held too, so that no other object takes its id.
+            self._links[key] = Link(previous, kind, seqs, shown, tokens, speaker), rendered
+        return self._links[key][0]

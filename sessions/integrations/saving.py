@@ -1,0 +1,42 @@
+"""Adding a framework's messages to a session once each, however often they are handed over."""
+
+from collections.abc import Callable, Sequence
+from hashlib import sha256
+from typing import Protocol, TypeVar
+
+from sessions import Json, Session
+
+
+class HasId(Protocol):
+    @property
+    def id(self) -> str | None: ...
+
+
+T = TypeVar("T")
+M = TypeVar("M", bound=HasId)
+Encode = Callable[[M], tuple[Json, Json]]  # a payload, and the fields that it has no place for
+
+
+def count_saved(messages: Sequence[T], is_last_saved: Callable[[T], bool]) -> int:
+    """How many of the messages are saved already. It looks from the end, where the new ones are."""
+    return next((n for n in range(len(messages), 0, -1) if is_last_saved(messages[n - 1])), 0)
+
+
+async def save_new(session: Session, messages: Sequence[M], encode: Encode[M], *, name: str) -> int:
+    """Append those that the session lacks, and return the last message's seq.
+
+    Each goes under a key made from its id. Keys outlive rewinds and redactions, so a framework
+    that still remembers such a message can't bring it back.
+    """
+    seq, last_id = 0, None
+    for newest in await session.history(limit=1):
+        seq, last_id = newest.seq, newest.metadata.get(name, {}).get("id")
+    saved = count_saved(messages, lambda message: message.id == last_id) if last_id else 0
+    for at in range(saved, len(messages)):
+        payload, fields = encode(messages[at])
+        # A cached reply has the same id each time, so a reply is also known by what it follows.
+        follows = messages[at - 1].id if at and payload.get("role") != "user" else None
+        key = sha256(ascii((follows, messages[at].id)).encode()).hexdigest()[:32]
+        metadata = {name: {**fields, "id": messages[at].id}}
+        seq = await session.append(payload, metadata=metadata, key=key)
+    return seq

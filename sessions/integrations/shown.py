@@ -1,0 +1,42 @@
+"""Mapping a context back to the stored messages, from which an adapter restores its own."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sessions import Context, Json, Message
+
+
+class Shown(NamedTuple):
+    """One message of a context."""
+
+    payload: Json  # as it is to be sent, with any fields that an adapter stored in it
+    seq: int | None
+    original: Message | None  # None for the library's own text, such as a summary
+    clipped: bool  # the payload's results are shorter than the original's
+    has_stale_thinking: bool  # the original's signed thinking must be left out
+    attached_to: Message | None  # the result whose attachments these are, if they stand apart
+
+
+def shown_in(context: Context) -> Iterator[Shown]:
+    """Each message of a context, with what an adapter needs to know to restore it."""
+    originals, results = context.originals, set()
+    results_have_a_role = context.format in ("openai", "responses")
+    for (seq, _, clipped), payload in zip(
+        context.items, context.with_adapter_fields(), strict=True
+    ):
+        original, attached_to = originals.get(seq or 0), None
+        if original and original.role == "tool" and results_have_a_role:
+            if payload.get("role") == "user":  # its attachments, or a result that has no call
+                original, attached_to = None, original if seq in results else None
+            else:
+                results.add(seq)
+        is_stale = original is not None and context.has_stale_thinking(original.seq)
+        yield Shown(payload, seq, original, clipped, is_stale, attached_to)
+
+
+def as_openai(message: Message) -> Json:
+    """A stored message in the `openai` format. One of another format is written out as text."""
+    if message.format == "openai":
+        return message.payload
+    role = "user" if message.role == "tool" else message.role
+    return {"role": role, "content": message.transcript}

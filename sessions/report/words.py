@@ -1,0 +1,9 @@
+"""Messages as a person reads them."""
+
+from sessions import Message
+
+
+def in_words(message: Message) -> str:
+    """The transcript, after any reasoning."""
+    thoughts = [f"[reasoning] {text}" for text in message.reasoning]
+    return "\n".join([*thoughts, message.transcript]).rstrip("\n")
