@@ -68,7 +68,7 @@ async def manual(
             run = await run_for(access, snapshot, settings)
             outcome = await run.outcome(strategy or settings.strategy, summarizer)
             if outcome and dry_run:
-                [row] = writing.checkpoint(snapshot, *outcome).rows
+                [row] = writing.checkpoint(snapshot, outcome.steps, outcome.figures).rows
                 return replace(checkpoint_of(row, 0), seq=-1)
             checkpoint = outcome and await _commit(access, snapshot, outcome)
     await _announce(access, checkpoint)

@@ -8,6 +8,7 @@ from sessions.compression.plan import Step, Target, size_of, tokens_of
 from sessions.compression.settings import Compression
 from sessions.compression.strategies import Hybrid, Truncate
 from sessions.compression.strategies.hybrid import name_of
+from sessions.compression.strategies.sources import may_quote_kept_steps
 from sessions.compression.summarizer import Summarizer
 from sessions.compression.window import NothingToSave, Strategy, Window
 from sessions.context.render import Renderer
@@ -23,6 +24,7 @@ LEAST_SAVING = 0.1
 class Compressed(NamedTuple):
     steps: list[stored.StoredStep]  # the whole window afterwards
     figures: Json  # the checkpoint's
+    read_all: bool  # its summary may draw on the steps that stay, and not only on those replaced
 
 
 class Run:
@@ -77,6 +79,7 @@ class Run:
     def window(self, summarizer: Summarizer, most_tokens: float | None = None) -> Window:
         """`most_tokens` takes the place of the rule on how much a checkpoint must save."""
         most = self._most_tokens if most_tokens is None else lambda _: most_tokens
+        summarizer.limit = self._limit
         return Window(
             self._steps, self._summary, self._summary_place, self._renderer, summarizer, most
         )
@@ -99,7 +102,7 @@ class Run:
             summarizer.failed("strategy", error)
             strategy = Hybrid()
             after = await planned(window, strategy, target)
-        name = name_of(strategy)
+        name, read_all = name_of(strategy), may_quote_kept_steps(strategy)
         if holds_limit and (finisher := self._finisher(strategy, after)):
             begun = after if after.tokens < window.tokens else window
             after = await planned(begun, finisher, target)
@@ -119,7 +122,7 @@ class Run:
             "summarized": after._summary is not window._summary,
             "fallback": summarizer.fallback,
         }
-        return Compressed(steps, figures)
+        return Compressed(steps, figures, read_all and after._summary is not window._summary)
 
     def _finisher(self, strategy: Strategy, after: Window) -> Strategy | None:
         is_within = self._limit.met_by(after)

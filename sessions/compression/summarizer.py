@@ -8,7 +8,9 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any, Protocol
 
+from sessions.compression.backlog import split_backlog
 from sessions.compression.keyfacts import KeyFacts
+from sessions.compression.plan import Target
 from sessions.errors import CompressionError, InvalidArgument
 from sessions.messages.message import Message
 from sessions.telemetry import logger
@@ -51,8 +53,10 @@ class Summarizer:
         instructions: str | None = None,
     ) -> None:
         self._function, self._count, self.timeout = function_of(compressor), count, timeout
+        self._is_default = type(compressor) is KeyFacts
         self.falls_back, self.instructions = falls_back, instructions
         self.fallback: str | None = None
+        self.limit: Target | None = None  # the window's, which tells a backlog from a usual run
 
     async def summarize(
         self,
@@ -68,17 +72,28 @@ class Summarizer:
             "max_tokens": max_tokens,
             "instructions": "\n".join(filter(None, (instructions, self.instructions))) or None,
             "count": self._count,
-            "upcoming": upcoming,
         }
-        if self.fallback is None:
+        if self.fallback is None and not self._is_default:
+            given = await self._bounded(messages, max_tokens)
             try:
                 keywords = _taken(self._function, options)
-                text = await self.timed(self._function, list(messages), **keywords)
+                text = await self.timed(self._function, given, **keywords)
                 return self._checked(text, max_tokens, replaces)
             except Exception as error:
                 self.failed("compressor", error)
-        text = await call(partial(KeyFacts().compress, messages, **options))
+        text = await call(partial(KeyFacts().compress, messages, upcoming=upcoming, **options))
         return _cut(text, max_tokens, self._count)
+
+    async def _bounded(self, messages: Sequence[Message], max_tokens: int) -> list[Message]:
+        """The messages, with the older part of a backlog folded into the previous summary."""
+        previous = [message for message in messages[:1] if message.is_summary]
+        older, newest = split_backlog(messages[len(previous) :], self.limit)
+        if not older:
+            return list(messages)
+        room = max(1, max_tokens // 2)  # a compressor that copies it still has room for the rest
+        digest = await call(partial(KeyFacts().compress, older, max_tokens=room, count=self._count))
+        text = "\n".join([*(summary.text for summary in previous), digest])
+        return [Message.of_text(older[-1].seq, text, older[-1].micros, "summary"), *newest]
 
     async def timed(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         try:

@@ -24,7 +24,7 @@ class Hybrid:
     def __init__(self, *strategies: Strategy) -> None:
         for strategy in strategies:
             check_strategy(strategy)
-        self.strategies = strategies or (_ClipOlder(), Summary(), _LastResort())
+        self.strategies = strategies or (ClipOlder(), Summary(), LastResort())
 
     async def plan(self, window: Window, target: Target) -> Plan:
         whole = Plan()
@@ -48,13 +48,13 @@ def name_of(strategy: Strategy) -> str:
     """For its checkpoints. Erasure trusts a plain "Hybrid" to summarise only what it replaces."""
     if type(strategy) is not Hybrid:
         return type(strategy).__name__
-    narrow = (ClipToolResults, Summary, Truncate, _ClipOlder, _LastResort)
+    narrow = (ClipToolResults, Summary, Truncate, ClipOlder, LastResort)
     if all(type(each) in narrow for each in strategy.strategies):
         return "Hybrid"
     return f"Hybrid({', '.join(map(name_of, strategy.strategies))})"
 
 
-class _ClipOlder:
+class ClipOlder:
     """Spares the newest steps that fit beside a summary: their results are the ones in use."""
 
     def plan(self, window: Window, target: Target) -> Plan:
@@ -68,7 +68,7 @@ class _ClipOlder:
         return "ClipToolResults() on older steps"
 
 
-class _LastResort:
+class LastResort:
     def plan(self, window: Window, target: Target) -> Plan:
         is_past_limit = target.limit is not None and not target.limit.met_by(window)
         return Truncate().plan(window, target) if is_past_limit else Plan()

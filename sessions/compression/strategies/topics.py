@@ -2,6 +2,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import Any
 
 from sessions.compression.plan import tokens_of
 from sessions.compression.topics import asking, lexical
@@ -18,6 +19,7 @@ _EARLIER = "earlier topics"
 _LONGEST_NAME = 48  # characters
 _LEAST_SECTION = 60  # tokens; with less, more topics share a section
 _READ = 2_000  # characters of each message, for telling topics apart
+_MOST_TURNS = 200  # of a backlog, the older turns share one section
 _LOOSE = 0.85  # of the limit: the window may stay this full to keep the current topic whole
 
 
@@ -74,10 +76,12 @@ class Topics:
         """Each step's topic, which is that of its turn."""
         turns = [list(steps) for _, steps in groupby(window.steps, key=lambda step: step.age)]
         known = {name: text for name, text in told.items() if name != _EARLIER}
+        newest = turns[-_MOST_TURNS:]
+        names: list[Any] = [_EARLIER] * (len(turns) - len(newest))
         if self.detector is None:
-            names = await window.call(lambda: lexical.detect(list(map(_said, turns)), known))
+            names += await window.call(lambda: lexical.detect(list(map(_said, newest)), known))
         elif isinstance(self.detector, asking.Model):
-            names = await window.call(asking.ask, self.detector, list(map(_said, turns)), known)
+            names += await window.call(asking.ask, self.detector, list(map(_said, newest)), known)
         else:
             messages = [message for step in window.steps for message in step.messages]
             given = await window.call(self.detector, list(messages))
