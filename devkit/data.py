@@ -1,34 +1,86 @@
-"""The real conversations that lie beside the checkout, for tests and benchmarks."""
+"""The conversations that tests and benchmarks read: our samples, and the public data."""
 
 import json
 import os
+from datetime import UTC, datetime
 from functools import cache
 from importlib.util import find_spec
+from itertools import count
 from pathlib import Path
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+from devkit import samples
+
 FORMATS = ("openai", "responses", "anthropic", "gemini")
+FILES = ("airline.jsonl", "chinese.jsonl", "coding.jsonl", "locomo10.json")
+FILES += tuple(f"requests/{format}.jsonl" for format in FORMATS)
+CHECKOUT = Path(__file__).resolve().parents[1]
 
 
-@cache
-def rows(name):
-    """The lines of a JSON Lines file. They are shared: copy before changing one."""
-    with (DATA / name).open(encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
+def is_complete(folder):
+    return all((folder / name).is_file() for name in FILES)
 
 
-def conversations(name):
-    """The message lists of `airline` or `chinese`, in the openai format."""
-    return [row["messages"] for row in rows(f"{name}.jsonl")]
+def public_folder(checkout=CHECKOUT):
+    """Where the public data is, or where `make data` will put it."""
+    if named := os.environ.get("SESSIONS_DATA"):
+        return Path(named).resolve()
+    own, beside = checkout / ".data", checkout.parent / "shared" / "data"
+    return beside if is_complete(beside) and not is_complete(own) else own
 
 
-def coding():
-    """One long conversation in the anthropic format, as (message, usage) pairs."""
-    return [(row["message"], row.get("usage")) for row in rows("coding.jsonl")]
+DATA = public_folder()
+HAS_PUBLIC_DATA = is_complete(DATA)
+HOW_TO_GET = f"The public data is not in {DATA}: `make data` fetches it."
 
 
-def recorded_requests(format):
-    return rows(f"requests/{format}.jsonl")
+class Dataset:
+    """What its methods return is shared between callers: copy it before changing it."""
+
+    def __init__(self, name, file_text):
+        self.name, self.file_text = name, file_text
+        self._rows = cache(self._parse)
+
+    def _parse(self, name):
+        text = self.file_text(name)
+        if name.endswith(".json"):
+            return json.loads(text)
+        return [json.loads(line) for line in text.split("\n") if line]
+
+    def conversations(self, name):
+        """The message lists of `airline` or `chinese`, in the openai format."""
+        return [row["messages"] for row in self._rows(f"{name}.jsonl")]
+
+    def coding(self):
+        """One long conversation in the anthropic format, as (message, usage) pairs."""
+        return [(row["message"], row.get("usage")) for row in self._rows("coding.jsonl")]
+
+    def long_talks(self):
+        """Months-long talks in LoCoMo's shape: each a `conversation`, with questions in `qa`."""
+        return self._rows("locomo10.json")
+
+    def recorded_requests(self, format):
+        return self._rows(f"requests/{format}.jsonl")
+
+
+SAMPLES = Dataset("samples", samples.file_text)
+PUBLIC = Dataset("public", lambda name: (DATA / name).read_text("utf-8"))
+
+# Benchmarks read the public data where it is present, and our samples where it isn't.
+DEFAULT = PUBLIC if HAS_PUBLIC_DATA else SAMPLES
+conversations = DEFAULT.conversations
+coding = DEFAULT.coding
+long_talks = DEFAULT.long_talks
+recorded_requests = DEFAULT.recorded_requests
+
+
+def sittings(conversation):
+    """The date and the turns of each sitting of a long talk."""
+    for number in count(1):
+        if f"session_{number}" not in conversation:
+            return
+        date = conversation[f"session_{number}_date_time"]
+        when = datetime.strptime(date, "%I:%M %p on %d %B, %Y").replace(tzinfo=UTC)
+        yield when, conversation[f"session_{number}"]
 
 
 def messages_of(format, request):

@@ -49,16 +49,18 @@ class Corpus:
     holds: Callable = contains  # given a request's text and a needed value
 
 
-def airline(part=slice(None), name="airline"):
-    return Corpus(name, data.conversations("airline")[part], 1_500)
+def airline(part=slice(None), name="airline", dataset=data.DEFAULT):
+    return Corpus(name, dataset.conversations("airline")[part], 1_500)
 
 
-def coding(part=slice(None)):
-    return Corpus("coding", [[message for message, _ in data.coding()][part]], 20_000, "anthropic")
+def coding(part=slice(None), dataset=data.DEFAULT):
+    return Corpus(
+        "coding", [[message for message, _ in dataset.coding()][part]], 20_000, "anthropic"
+    )
 
 
-def chinese(part=slice(None)):
-    talks = data.conversations("chinese")
+def chinese(part=slice(None), dataset=data.DEFAULT):
+    talks = dataset.conversations("chinese")
     chains = (talks[start : start + CHAINED] for start in range(0, len(talks), CHAINED))
     conversations = [[message for talk in chain for message in talk] for chain in chains]
     return Corpus("Chinese", conversations[part], 1_500, needs=stated_figures)

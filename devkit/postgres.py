@@ -41,6 +41,8 @@ class Cluster:
     """
 
     def __init__(self, **settings):
+        if not find_program("initdb"):
+            raise SystemExit(HOW_TO_GET)
         self.folder = Path(tempfile.mkdtemp(prefix="sessions-pg-"))
         self.port = free_port()
         self.user = "nobody" if os.geteuid() == 0 else None  # the server refuses to run as root

@@ -1,10 +1,14 @@
-"""`target`, `store` and `session` run a test once on each database."""
+"""`target`, `store` and `session` run a test once on each database.
+
+`dataset` runs it on our samples, and again on the public data where that is present.
+"""
 
 import os
 
 import pytest
 from hypothesis import settings
 
+from devkit import data
 from devkit.postgres import HOW_TO_GET, Cluster, find_program
 from sessions import Store
 
@@ -20,12 +24,29 @@ os.environ.update(
 )
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "public_data: needs the files that `make data` fetches")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("public_data") and not data.HAS_PUBLIC_DATA:
+        pytest.skip(data.HOW_TO_GET)
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"Nothing may skip in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(
+    params=[data.SAMPLES, data.PUBLIC] if data.HAS_PUBLIC_DATA else [data.SAMPLES],
+    ids=lambda dataset: dataset.name,
+)
+def dataset(request):
+    return request.param
 
 
 @pytest.fixture(scope="session")

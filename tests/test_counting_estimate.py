@@ -9,7 +9,6 @@ from devkit.data import use_bundled_vocabularies
 from devkit.generated_text import generated, repeats
 from sessions.tokens.estimate import Estimate
 from sessions.tokens.exact import Tiktoken
-from tests.support.marks import needs_data
 
 # Written by a model for these tests, and no part of the fit.
 ENGLISH = [
@@ -103,9 +102,8 @@ def test_numbers_ids_records_and_symbols_keep_their_bounds(ratio):
     assert out_of_bounds(generated(seed=2), ratio) == {}
 
 
-@needs_data
-def test_real_conversations_outside_the_fit_keep_their_bounds(ratio):
-    assert out_of_bounds(text_corpus.sampled(text_corpus.conversations(half=1)), ratio) == {}
+def test_conversations_outside_the_fit_keep_their_bounds(ratio, dataset):
+    assert out_of_bounds(text_corpus.sampled(text_corpus.conversations(1, dataset)), ratio) == {}
 
 
 def test_repetition_is_never_counted_short(ratio):

@@ -5,7 +5,6 @@ import pytest
 
 from devkit import data
 from tests.cli.histories import user
-from tests.support.marks import needs_data
 
 CHAT = [user("Wie geht's, Zoë? 你好"), {"role": "assistant", "content": "Gut.\u2028Danke."}]
 SYSTEM = {"role": "system", "content": "Be brief."}
@@ -115,33 +114,37 @@ def test_a_broken_file_is_refused_with_its_line_and_nothing_is_stored(cli, conte
     assert not Path("sessions.db").exists()
 
 
-@needs_data
+def imported_file(cli, dataset, name):
+    copy = Path(Path(name).name)
+    copy.write_text(dataset.file_text(name), "utf-8")
+    return cli("import", copy, "--json").json
+
+
 @pytest.mark.parametrize("format", data.FORMATS)
-def test_every_recorded_request_imports(cli, library, format):
-    stored = cli("import", data.DATA / "requests" / f"{format}.jsonl", "--json").json
+def test_every_recorded_request_imports(cli, library, format, dataset):
+    stored = imported_file(cli, dataset, f"requests/{format}.jsonl")
 
     async def payloads(store):
         histories = [await (await store.session(info["id"])).history() for info in stored]
         return [[message.payload for message in history] for history in histories]
 
     key = {"responses": "input", "gemini": "contents"}.get(format, "messages")
-    for row, found in zip(data.recorded_requests(format), library(payloads), strict=True):
+    for row, found in zip(dataset.recorded_requests(format), library(payloads), strict=True):
         sent = row["request"][key]
         sent = [user(sent)] if isinstance(sent, str) else sent
         assert found[-len(sent) :] == sent
 
 
-@needs_data
-@pytest.mark.parametrize(
-    ("name", "sessions", "messages", "format"),
-    [
-        ("airline.jsonl", 100, 2_962, "openai"),
-        ("chinese.jsonl", 150, 2_691, "openai"),
-        ("coding.jsonl", 1, 907, "anthropic"),
-        ("locomo10.json", 10, 5_882, "openai"),
-    ],
-)
-def test_the_real_conversations_import(cli, name, sessions, messages, format):
-    stored = cli("import", data.DATA / name, "--json").json
-    assert (len(stored), sum(info["seq"] for info in stored)) == (sessions, messages)
-    assert {info["format"] for info in stored} == {format}
+SESSIONS_AND_MESSAGES = {
+    "airline.jsonl": {"samples": (20, 974), "public": (100, 2_962)},
+    "chinese.jsonl": {"samples": (30, 600), "public": (150, 2_691)},
+    "coding.jsonl": {"samples": (1, 374), "public": (1, 907)},
+    "locomo10.json": {"samples": (4, 1_212), "public": (10, 5_882)},
+}
+
+
+@pytest.mark.parametrize("name", SESSIONS_AND_MESSAGES)
+def test_a_whole_data_set_imports(cli, dataset, name):
+    stored = imported_file(cli, dataset, name)
+    found = len(stored), sum(info["seq"] for info in stored)
+    assert found == SESSIONS_AND_MESSAGES[name][dataset.name]

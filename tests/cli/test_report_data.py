@@ -7,7 +7,6 @@ from devkit import data
 from sessions import Store
 from sessions.report import render
 from tests.cli.histories import eventful
-from tests.support.marks import needs_data
 
 
 async def check_every_point(session, every=1):
@@ -32,11 +31,10 @@ async def test_the_report_holds_the_librarys_own_context_at_every_point(format, 
         await check_every_point(await eventful(store, seed, format))
 
 
-@needs_data
-async def test_the_report_agrees_with_the_library_on_a_real_coding_session():
+async def test_the_report_agrees_with_the_library_on_a_long_coding_session(dataset):
     async with Store(":memory:") as store:
         session = await store.new_session(format="anthropic")
-        for number, (message, usage) in enumerate(data.coding()):
+        for number, (message, usage) in enumerate(dataset.coding()):
             await session.append(message, usage=usage)
             if number % 200 == 199:
                 await session.compress()

@@ -1,11 +1,9 @@
 import pytest
 
 from devkit.build import assistant, user
-from devkit.data import conversations
 from sessions import Hierarchical, Summary
 from tests.compression.support import Recorder, compressed, words
 from tests.support.chat import shown, small_talk
-from tests.support.marks import needs_data
 
 
 async def test_recent_turns_are_verbatim_middle_ones_a_paragraph_and_distant_ones_facts(store):
@@ -59,18 +57,17 @@ async def test_an_early_fact_passes_down_the_tiers_from_any_kind_of_summary(stor
     assert "INV-77120" in summary
 
 
-def fifty_turns(name):
-    messages = [m for talk in conversations(name) for m in talk if m["role"] != "system"]
+def fifty_turns(conversations):
+    messages = [m for talk in conversations for m in talk if m["role"] != "system"]
     starts = [at for at, message in enumerate(messages) if message["role"] == "user"]
     return messages[: starts[50]]
 
 
-@needs_data
 @pytest.mark.parametrize("name", ["airline", "chinese"])
 @pytest.mark.parametrize("limit", [{"enabled": False}, {}, {"max_tokens": 10**6}])
-async def test_it_saves_70_percent_by_turn_50(store, name, limit):
+async def test_it_saves_70_percent_by_turn_50(store, name, limit, dataset):
     session = await compressed(store, strategy=Hierarchical(), **limit)
-    messages = fifty_turns(name)
+    messages = fifty_turns(dataset.conversations(name))
     for start in range(0, len(messages), 10):
         await session.append(*messages[start : start + 10])
     await session.compress()

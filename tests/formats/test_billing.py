@@ -4,7 +4,7 @@ import pytest
 
 from devkit import build
 from devkit.build import assistant, turns, user
-from devkit.data import coding, recorded_requests, use_bundled_vocabularies
+from devkit.data import recorded_requests, use_bundled_vocabularies
 from sessions import Store, Tiktoken, Truncate, compile_budget
 from tests.formats.histories import IMAGES, said
 from tests.support.marks import needs_data
@@ -89,18 +89,17 @@ async def test_the_thinking_in_a_gemini_signature_counts(holding):
     assert 1_500 < context.tokens.total < 2_000
 
 
-@needs_data
-async def test_the_count_before_each_large_reply_is_close_to_what_was_billed(holding):
+async def test_the_count_before_each_large_reply_is_close_to_what_was_billed(holding, dataset):
     session, ratios = await holding([], "anthropic"), []
     fields = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
-    for message, usage in coding():
+    for message, usage in dataset.coding():
         billed = sum((usage or {}).get(field) or 0 for field in fields)
         if billed > 20_000:
             ratios.append((await session.context()).tokens.total / billed)
         await session.append(message, usage=usage)
 
-    assert len(ratios) > 400
+    assert len(ratios) > {"samples": 100, "public": 400}[dataset.name]
     assert 0.95 <= min(ratios) <= max(ratios) <= 1.3
 
 

@@ -1,20 +1,20 @@
-"""Requests that providers accepted, and real conversations at every budget."""
+"""Whole requests in each format, and long conversations at every budget."""
 
 import json
 
 import pytest
 
-from devkit.data import FORMATS, coding, conversations, messages_of, recorded_requests
+from devkit.data import FORMATS, messages_of
 from sessions import compile_budget
-from tests.support.marks import needs_data
 from tests.support.rules import assert_valid, violations
 
-pytestmark = needs_data
 LISTS = {"openai": "messages", "responses": "input", "anthropic": "messages", "gemini": "contents"}
 
 
-async def test_every_recorded_request_is_stored_and_read_back_equal(target, store, format):
-    messages = [m for row in recorded_requests(format) for m in messages_of(format, row["request"])]
+async def test_every_recorded_request_is_stored_and_read_back_equal(target, store, format, dataset):
+    messages = [
+        m for row in dataset.recorded_requests(format) for m in messages_of(format, row["request"])
+    ]
     await (await store.new_session("all", format=format)).append(*messages)
 
     async with type(store)(target) as other:
@@ -29,9 +29,9 @@ def has_late_system_text(request):
     return any(all(block["type"] == "text" for block in content) for content in late)
 
 
-async def test_valid_recorded_requests_come_back_unchanged(holding, format):
+async def test_valid_recorded_requests_come_back_unchanged(holding, format, dataset):
     unchanged = 0
-    for row in recorded_requests(format):
+    for row in dataset.recorded_requests(format):
         request = row["request"]
         if violations(format, request, strict=True):
             continue
@@ -45,11 +45,13 @@ async def test_valid_recorded_requests_come_back_unchanged(holding, format):
         assert context.messages == listed
         assert messages_of(format, context.request()) == messages
         unchanged += 1
-    assert unchanged > 0.9 * len(recorded_requests(format))
+    assert unchanged > 0.9 * len(dataset.recorded_requests(format))
 
 
-async def test_what_a_provider_accepted_converts_to_valid_requests_for_the_others(holding, format):
-    for row in recorded_requests(format):
+async def test_a_recorded_request_converts_to_valid_requests_for_the_others(
+    holding, format, dataset
+):
+    for row in dataset.recorded_requests(format):
         session = await holding(messages_of(format, row["request"]), format)
         for other in FORMATS:
             request = (await session.context(format=other)).request()
@@ -75,26 +77,26 @@ async def sweep(session, format, *, most):
 
 
 @pytest.mark.parametrize("quarter", range(4))
-async def test_airline_conversations_are_valid_at_every_budget(holding, quarter):
-    for messages in conversations("airline")[quarter::4]:
+async def test_airline_conversations_are_valid_at_every_budget(holding, quarter, dataset):
+    for messages in dataset.conversations("airline")[quarter::4]:
         session = await holding(messages)
         for at, format in enumerate(FORMATS):
             await sweep(session, format, most=None if at == quarter else 4)
 
 
-async def test_the_coding_conversation_is_valid_at_any_budget(holding, format):
-    session = await holding([message for message, _ in coding()], "anthropic")
+async def test_the_coding_conversation_is_valid_at_any_budget(holding, format, dataset):
+    session = await holding([message for message, _ in dataset.coding()], "anthropic")
 
     await sweep(session, format, most=12)
-    for at in range(1, len(coding()), 5):
+    for at in range(1, len(dataset.coding()), 5):
         context = await session.context(format=format, at=at, budget=1_000 + 7 * at)
         if context.fits:
             assert_valid(format, context.request(), strict=format != "anthropic")
 
 
 @pytest.mark.parametrize("budget", [500, 9_000, 60_000, 1_000_000])
-async def test_compile_budget_makes_the_same_of_the_coding_conversation(holding, budget):
-    messages = [message for message, _ in coding()]
+async def test_compile_budget_makes_the_same_of_the_coding_conversation(holding, budget, dataset):
+    messages = [message for message, _ in dataset.coding()]
     context = await (await holding(messages, "anthropic")).context(budget=budget)
 
     compiled = await compile_budget(messages, budget=budget, format="anthropic")

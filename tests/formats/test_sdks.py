@@ -11,7 +11,7 @@ from openai.types.responses import Response
 from pydantic import BaseModel
 
 from devkit import build
-from devkit.data import FORMATS, conversations, messages_of, recorded_requests
+from devkit.data import FORMATS, messages_of, recorded_requests
 from sessions import InvalidMessage
 from tests.formats.histories import IMAGES, said
 from tests.support.marks import needs_data
@@ -129,9 +129,8 @@ async def test_a_conversation_moves_from_one_provider_to_the_next(holding, sourc
     assert [json.dumps(each.body).count("Sleet") for each in provider.requests] == [0, 2, 4, 6, 8]
 
 
-@needs_data
-async def test_a_real_conversation_goes_through_each_sdk_whole_and_cut(holding, format):
-    messages = max(conversations("airline"), key=len)
+async def test_a_long_conversation_goes_through_each_sdk_whole_and_cut(holding, format, dataset):
+    messages = max(dataset.conversations("airline"), key=len)
     session = await holding([*messages, build.user("Is that all?")])
 
     with Provider() as provider:

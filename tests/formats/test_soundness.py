@@ -3,13 +3,12 @@
 from hypothesis import given, settings
 
 from devkit.build import calls, result
-from devkit.data import messages_of, recorded_requests
+from devkit.data import messages_of
 from sessions.context.lazy_window import LazyWindow
 from sessions.context.repair import Variant, is_sound, repair
 from sessions.log.writing import NewMessage
 from sessions.messages.formats import FORMATS, accept
 from tests.formats.histories import one_format
-from tests.support.marks import needs_data
 
 
 def sound_steps(format, payloads):
@@ -31,9 +30,8 @@ def test_on_any_history(history):
     sound_steps(history[0][0], [payload for _, payload in history])
 
 
-@needs_data
-def test_on_requests_that_providers_accepted(format):
-    requests = [messages_of(format, row["request"]) for row in recorded_requests(format)]
+def test_on_recorded_requests(format, dataset):
+    requests = [messages_of(format, row["request"]) for row in dataset.recorded_requests(format)]
     assert [step for messages in requests for step in sound_steps(format, messages)]
 
 

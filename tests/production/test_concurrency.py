@@ -13,6 +13,7 @@ from sessions.storage.tables import REVISION, VERSION_TABLE
 from sessions.storage.writer.queue import MAX_WAITING
 from tests.production.tools import as_logged, sql, with_driver
 from tests.support.chat import texts
+from tests.support.marks import needs_pgbouncer
 
 
 async def write(target, ledger, name, appends, ready):
@@ -155,6 +156,7 @@ async def test_a_server_that_defaults_to_serializable_refuses_no_append(target, 
     assert await ledger.audit(target) == Audit()
 
 
+@needs_pgbouncer
 @pytest.mark.parametrize("own_engine", [True, False])
 async def test_clients_work_through_pgbouncer(cluster, postgres_url, ledger, own_engine):
     async def client(url, number):

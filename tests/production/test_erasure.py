@@ -21,7 +21,6 @@ from sessions import (
 from sessions.messages.steps import always_kept
 from tests.production.tools import every_row
 from tests.support.chat import small_talk, texts
-from tests.support.marks import needs_data
 from tests.support.rules import assert_valid, violations
 
 SECRET = "ZX-4711-QUOKKA"
@@ -240,10 +239,9 @@ async def test_erasures_race_with_forks_rollovers_and_each_other(session, store,
     await check_gone(engine, *[await store.session(i.id) for i in await store.list_sessions()])
 
 
-@needs_data
 @pytest.mark.parametrize("format", data.FORMATS)
-async def test_real_requests_stay_valid_as_each_message_is_redacted(format):
-    requests = [row["request"] for row in data.recorded_requests(format)]
+async def test_recorded_requests_stay_valid_as_each_message_is_redacted(format, dataset):
+    requests = [row["request"] for row in dataset.recorded_requests(format)]
     requests = [request for request in requests if not violations(format, request)]
     async with Store(":memory:", scrub=False) as store:
         for request in requests[:: len(requests) // 15]:

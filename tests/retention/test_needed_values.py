@@ -7,13 +7,13 @@ from devkit.parallel import LANGUAGES
 from devkit.parallel.scoring import scores
 from sessions import Truncate
 from tests.retention.talk import shop
-from tests.support.marks import needs_data
 
 
-@needs_data
 @pytest.mark.parametrize("corpus", [airline, coding])
-async def test_97_percent_of_needed_values_are_kept_in_real_conversations(store, corpus):
-    tally = await measure(store, corpus(), compressed())
+async def test_97_percent_of_needed_values_are_kept_in_conversations_with_tools(
+    store, corpus, dataset
+):
+    tally = await measure(store, corpus(dataset=dataset), compressed())
     assert tally.seconds and tally.retention >= 0.97
 
 
@@ -23,9 +23,8 @@ async def test_97_percent_are_kept_in_a_shop_where_truncation_loses_many(store):
     assert (await measure(store, corpus, compressed(strategy=Truncate()))).retention < 0.8
 
 
-@needs_data
-async def test_chinese_talk_keeps_more_of_its_figures_than_truncation_does(store):
-    corpus = chinese(slice(5))
+async def test_chinese_talk_keeps_more_of_its_figures_than_truncation_does(store, dataset):
+    corpus = chinese(slice(5), dataset)
     truncated = await measure(store, corpus, compressed(strategy=Truncate()))
     assert (await measure(store, corpus, compressed())).retention > truncated.retention + 0.05
 

@@ -2,6 +2,11 @@
 
 import pytest
 
-from devkit.data import DATA
+from devkit.postgres import find_program
 
-needs_data = pytest.mark.skipif(not DATA.is_dir(), reason=f"no real conversations in {DATA}")
+# Only for what samples can't show, such as what a provider accepted or billed. See conftest.py.
+needs_data = pytest.mark.public_data
+needs_pgbouncer = pytest.mark.skipif(
+    not find_program("pgbouncer"),
+    reason="PgBouncer is not installed: `apt-get install pgbouncer` or `brew install pgbouncer`",
+)
