@@ -26,7 +26,7 @@ def compactions(given: list[Any], format: str) -> Iterator[int]:
 
 
 def has_content(message: Any) -> bool:
-    """True where it is plain to see."""
+    """True only if it has some. False may also mean that it must be read to tell."""
     fields = _fields(message)
     content = fields.get("content") or fields.get("parts")
     if content and type(content) is list:
@@ -36,23 +36,17 @@ def has_content(message: Any) -> bool:
 
 
 def _places(given: list[Any], look: Look, wanted: Set[object], first: int = 0) -> Iterator[int]:
-    """In ever larger runs, each ruled out by one pass in C where it can be."""
+    """Looks through ever larger runs, since most runs can be ruled out without a Python loop."""
     end, size = len(given), 16
     while end > first:
         start = max(first, end - size)
-        if _may_hold(given[start:end], look, wanted):
-            values = list(look([_fields(message) for message in given[start:end]]))
+        run = given[start:end]
+        values = list(look(run if set(map(type, run)) == {dict} else list(map(_fields, run))))
+        if any(value in values for value in wanted):
             for at in range(end - 1, start - 1, -1):
                 if isinstance(value := values[at - start], str | None) and value in wanted:
                     yield at
         end, size = start, min(4 * size, 1_024)
-
-
-def _may_hold(messages: list[Any], look: Look, wanted: Set[object]) -> bool:
-    try:
-        return not wanted.isdisjoint(look(messages))
-    except TypeError:  # SDK objects, or something malformed
-        return True
 
 
 def _values(key: str, messages: list[Any]) -> Iterable[object]:

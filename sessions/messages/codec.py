@@ -4,12 +4,13 @@ Bytes and lone surrogates have no JSON form. A value that holds any is stored as
 `{"$exact": ...}`, in which each of them is a one-key object of base64.
 """
 
-import json
 import marshal
+import re
 from base64 import b64decode, b64encode
 from datetime import date
 from enum import Enum
-from math import isfinite
+from itertools import repeat
+from math import inf, isfinite
 from typing import Any
 
 from msgspec.json import Decoder, Encoder
@@ -21,10 +22,9 @@ from sessions.messages.measuring import check_shape, check_size, too_deep
 
 EXACT_KEY = "$exact"
 EXACT = f'{{"{EXACT_KEY}":'
-_EXACT_BYTES = EXACT.encode()
 _SMALL, _LEAST_SHARE = 2**22, 64  # characters
-# Quicker than pydantic's, but it writes no subclasses and leaves nesting for the caller to bound.
-_write_plain, _read_plain = Encoder().encode, Decoder().decode
+_write_json, _read_json = Encoder().encode, Decoder().decode
+_SURROGATE = re.compile(rb"\xed[\xa0-\xbf]")  # as marshal writes one
 
 
 def encode(
@@ -32,58 +32,47 @@ def encode(
 ) -> tuple[str, Any]:
     """The text for a user's value, and a plain copy of it. SDK objects become their dumps."""
     value = plain(value)
-    if small := _as_small_json(value):
-        return small
-    text, copied = (check_shape(value, what) and _as_json(value)) or _tagged(
-        value, _Tagger(what, refusal, MAX_NESTING)
-    )
-    check_size(len(text), what)
-    return text.decode(), copied
+    if _is_json(value, _SMALL):  # as nearly every message is, so it needs no further checks
+        data = _write_json(value)
+        return data.decode(), _read_json(data)
+    check_shape(value, what)
+    data = _as_json(value, _Tagger(what, refusal, MAX_NESTING))
+    check_size(len(data), what)
+    text = data.decode()
+    return text, decode(text)
 
 
-def _as_small_json(value: Any) -> tuple[str, Any] | None:
-    """Nearly every message is small and plain, so one walk can check, measure and copy it."""
-    try:
-        copied = _small_copy(value, _SMALL)
-        return _write_plain(copied).decode(), copied
-    except ValueError:
-        return None
+def _is_json(value: Any, room: float = inf) -> bool:
+    """Whether JSON holds it exactly, within `room` characters.
 
-
-def _small_copy(value: Any, room: int) -> Any:
-    """`room` is in characters. A container shares it out, which bounds size and depth alike."""
+    A container shares its room out among its values, which bounds both size and depth.
+    """
     kind = type(value)
-    if (kind is dict or kind is _Dump) and (share := room // (len(value) + 1)) > _LEAST_SHARE:
-        copied = value.copy()
-        for key, inner in copied.items():
-            if type(key) is not str or len(key) > share or key == EXACT_KEY:
-                raise ValueError
-            if inner is not None and (type(inner) is not str or len(inner) > share):
-                copied[key] = _small_copy(inner, share)
-        return copied
-    if kind is list and (share := room // (len(value) + 1)) > _LEAST_SHARE:
-        return [_small_copy(inner, share) for inner in value]
-    if value is None or kind is bool or (kind is str and len(value) <= room):
-        return value
-    if (kind is int or kind is float) and abs(value) < 2**63:  # which NaN is not
-        return value
-    raise ValueError
+    if kind is dict or kind is _Dump:
+        if (share := room / (len(value) + 1)) < _LEAST_SHARE or EXACT_KEY in value:
+            return False
+        for key, inner in value.items():
+            if not (type(key) is str and len(key) <= share and (key.isascii() or _is_utf8(key))):
+                return False
+            is_short_ascii = type(inner) is str and len(inner) <= share and inner.isascii()
+            if not (is_short_ascii or _is_json(inner, share)):
+                return False
+        return True
+    if kind is str:
+        return len(value) <= room and _is_utf8(value)
+    if kind is list:
+        share = room / (len(value) + 1)
+        return share >= _LEAST_SHARE and all(map(_is_json, value, repeat(share)))
+    if kind is int or kind is float:
+        return bool(abs(value) < 2**63)  # which NaN is not
+    return value is None or kind is bool
 
 
-def _as_json(value: Any) -> tuple[bytes, Any] | None:
-    try:
-        text = to_json(value)
-        copied = _read_plain(text)
-    except (ValueError, RecursionError):
-        return None
-    # JSON quietly turns tuples, bytes and number keys into something else.
-    return (text, copied) if copied == value and not text.startswith(_EXACT_BYTES) else None
-
-
-def _tagged(value: Any, tagger: "_Tagger") -> tuple[bytes, Any]:
+def _as_json(value: Any, tagger: "_Tagger") -> bytes:
+    if _is_json(value):
+        return _write_json(value)
     tagged = tagger.tag(value, 0, from_sdk=False)
-    text = to_json({EXACT_KEY: tagged} if tagger.used else tagged)
-    return text, decode(text.decode())
+    return to_json({EXACT_KEY: tagged} if tagger.used else tagged)
 
 
 def encode_object(value: Any, what: str) -> tuple[str, dict[str, Any]]:
@@ -95,16 +84,11 @@ def encode_object(value: Any, what: str) -> tuple[str, dict[str, Any]]:
 
 def dump(value: Any) -> str:
     """The text for a record of our own, made of values that `encode` has accepted."""
-    if small := _as_small_json(value):
-        return small[0]
-    text, _ = _as_json(value) or _tagged(
-        value, _Tagger("The record", InvalidArgument, MAX_NESTING + 8)
-    )
-    return text.decode()
+    return _as_json(value, _Tagger("The record", InvalidArgument, MAX_NESTING + 8)).decode()
 
 
 def decode(text: str) -> Any:
-    value = _read_plain(text)
+    value = _read_json(text)
     return _untag(value[EXACT_KEY]) if text.startswith(EXACT) else value
 
 
@@ -122,10 +106,7 @@ def copy(value: Any) -> Any:
 
 def as_text(value: Any) -> str:
     """Compact JSON for reading and counting, whatever a decoded value holds."""
-    try:
-        return to_json(value, bytes_mode="base64").decode()
-    except ValueError:
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_base64)
+    return to_json(sendable(value), bytes_mode="base64").decode()
 
 
 def as_object(text: str) -> dict[str, Any] | None:
@@ -142,11 +123,7 @@ def as_object(text: str) -> dict[str, Any] | None:
 
 def sendable(value: Any) -> Any:
     """The value with lone surrogates replaced, so that it can be encoded as UTF-8."""
-    try:
-        _write_plain(value)
-    except (ValueError, TypeError):
-        return _mended(value)
-    return value
+    return _mended(value) if _SURROGATE.search(marshal.dumps(value)) else value
 
 
 class _Dump(dict[str, Any]):

@@ -1,22 +1,16 @@
 """Refusing a value that is too large or too deep, before any time goes into writing it out."""
 
-from collections import OrderedDict
 from collections.abc import Iterable
 from typing import Any
 
 from sessions.errors import LimitExceeded
 from sessions.limits import MAX_NESTING, MAX_VALUE_BYTES
 
-_TEXTS, _CONTAINERS, _SCALARS = (str, bytes), (dict, list), (int, float, type(None))
 
-
-def check_shape(value: Any, what: str) -> bool:
-    """Whether it holds only dicts, lists, strings, bytes and scalars.
-
-    A part that occurs many times is visited once a level, however large its copies would be.
-    """
+def check_shape(value: Any, what: str) -> None:
+    """A part that occurs many times is visited once a level, however large its copies would be."""
     level: Iterable[tuple[Any, int]] = [([value], 1)]
-    size, is_plain = -1, True
+    size = -1
     for _ in range(MAX_NESTING + 1):
         below: dict[int, tuple[Any, int]] = {}
         for container, times in level:
@@ -24,19 +18,15 @@ def check_shape(value: Any, what: str) -> bool:
             for inner in (
                 (*container, *container.values()) if isinstance(container, dict) else container
             ):
-                if isinstance(inner, _TEXTS):
+                if isinstance(inner, str | bytes):
                     own += len(inner)
-                elif isinstance(inner, _CONTAINERS):
-                    if isinstance(inner, OrderedDict):  # older pydantic misses a move_to_end
-                        is_plain = False
+                elif isinstance(inner, dict | list):
                     known = below.get(id(inner))
                     below[id(inner)] = inner, times + known[1] if known else times
-                elif not isinstance(inner, _SCALARS):
-                    is_plain = False
             size += own * times
         check_size(size, what)
         if not below:
-            return is_plain
+            return
         level = below.values()
     raise too_deep(what)
 

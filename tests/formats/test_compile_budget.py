@@ -27,9 +27,9 @@ class Watched(dict):
 
     was_read = False
 
-    def __eq__(self, other):
+    def items(self):
         self.was_read = True
-        return dict(self) == other
+        return super().items()
 
 
 async def test_a_list_that_fits_comes_back_equal_and_shares_nothing(format):
