@@ -18,11 +18,11 @@ from sessions.errors import InvalidArgument
 from sessions.limits import check_count
 from sessions.messages.codec import encode, sendable
 from sessions.messages.formats import Format
-from sessions.messages.steps import StoredStep, always_kept, last_index, size_of, standing_out
+from sessions.messages.steps import StoredStep, always_kept, last_index, size_of
 from sessions.tokens.cost import PER_REQUEST
 
 
-class _Choice(Struct, frozen=True):
+class _Selection(Struct, frozen=True):
     steps: list[StoredStep]
     shown: list[Rendered]
     tokens: int
@@ -74,18 +74,22 @@ class Fitter:
         surplus: int = 0,
         keep: int = 0,
     ) -> Context | None:
-        """None if more of the window must be read first. The last `keep` steps always stay."""
+        """The context, or None if more of the window must be read first.
+
+        Signed reasoning is left out up to the seq `strip_through`. `surplus` is what the provider
+        bills beyond our count. The last `keep` steps always stay.
+        """
         steps, room = window.steps, self.room(window) - surplus
         if room == inf and window.unread:
             return None
         strip = 0 if self.keep_reasoning else strip_through
         kept = _kept(steps, keep)
-        choice = self._choose(window, kept, room, strip)
-        if choice and not self.keep_reasoning and size_of(choice.steps) < window.size:
+        selection = self._select(window, kept, room, strip)
+        if selection and not self.keep_reasoning and size_of(selection.steps) < window.size:
             strip = inf  # leaving a step out changes the history of all that follows
             if self._binds_reasoning:
-                choice = self._choose(window, kept, room, strip)
-        return self._context(window, choice, seq, surplus, strip) if choice else None
+                selection = self._select(window, kept, room, strip)
+        return self._context(window, selection, seq, surplus, strip) if selection else None
 
     @property
     def _binds_reasoning(self) -> bool:
@@ -115,46 +119,47 @@ class Fitter:
     def _prompt_of(self, window: LazyWindow) -> Sequence[StoredStep]:
         return window.prompt if self._prompt is None else self._prompt
 
-    def _choose(
+    def _select(
         self, window: LazyWindow, kept: set[int], room: float, strip: float
-    ) -> _Choice | None:
-        """The oldest steps go first, and the summary last."""
+    ) -> _Selection | None:
+        """The kept steps, the summary, and as many of the newest steps as there is room for."""
         steps, render = window.steps, self.renderer.render
         if room == inf:
             return self._joined(list(steps), strip)
-        taken = [at for at, each in standing_out(steps) if each.kind == "summary"]
-        taken = [at for at in taken if at not in kept]
-        placed = kept.union(taken)
+        optional = [
+            at for at, step in enumerate(steps) if step.kind == "summary" and at not in kept
+        ]
+        placed = kept.union(optional)
         left = room - sum([render(steps[at], strip).tokens for at in placed])
         for at in range(len(steps) - 1, window.tail - 1, -1) if left >= 0 else ():
             if at not in placed:
                 if (left := left - render(steps[at], strip).tokens) < 0:
                     break
-                taken.append(at)
+                optional.append(at)
         else:
             if window.unread and left >= 0:
                 return None
         while True:
-            choice = self._joined([steps[at] for at in sorted([*kept, *taken])], strip)
-            excess = choice.tokens - room
-            if excess <= 0 or not taken:
-                return choice
-            # Stand-ins between the steps need room too. Each step that goes may take one with it.
-            while taken and excess > 0:
-                excess -= render(steps[taken.pop()], strip).tokens + self.renderer.opening.tokens
+            selection = self._joined([steps[at] for at in sorted([*kept, *optional])], strip)
+            excess = selection.tokens - room
+            if excess <= 0 or not optional:
+                return selection
+            # Joining added stand-ins, so more steps must go. Each may take a stand-in with it.
+            while optional and excess > 0:
+                excess -= render(steps[optional.pop()], strip).tokens + self.renderer.opening.tokens
 
-    def _joined(self, steps: list[StoredStep], strip: float) -> _Choice:
+    def _joined(self, steps: list[StoredStep], strip: float) -> _Selection:
         shown = joined(steps, self.renderer, strip)
-        return _Choice(steps, shown, sum([each.tokens for each in shown]))
+        return _Selection(steps, shown, sum([each.tokens for each in shown]))
 
     def _context(
-        self, window: LazyWindow, choice: _Choice, seq: int, surplus: int, strip: float
+        self, window: LazyWindow, selection: _Selection, seq: int, surplus: int, strip: float
     ) -> Context:
-        format, steps, shown = self.renderer.format, choice.steps, choice.shown
+        format, steps, shown = self.renderer.format, selection.steps, selection.shown
         prompt_steps = self._prompt_of(window)
         prompt = self.renderer.prompt(prompt_steps)
         system = sum([each.tokens for each in prompt])
-        tokens = choice.tokens + surplus + (PER_REQUEST if prompt or shown else 0)
+        tokens = selection.tokens + surplus + (PER_REQUEST if prompt or shown else 0)
         if format.lists_system:
             prompt, shown = [], prompt + shown
         summaries = [step for step in steps if step.kind == "summary"]

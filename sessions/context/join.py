@@ -14,7 +14,7 @@ _AS_USER = Variant(keep_system=False)
 
 def joined(steps: Sequence[StoredStep], renderer: Renderer, strip: float) -> list[Rendered]:
     """The steps as they are shown side by side, with stand-ins where the user must speak."""
-    format, shown = renderer.format, renderer.each(steps, strip)
+    format, shown = renderer.format, [renderer.render(step, strip) for step in steps]
     if not all(map(_ITEMS, shown)):
         steps = [step for step, each in zip(steps, shown, strict=True) if each.items]
         shown = [each for each in shown if each.items]

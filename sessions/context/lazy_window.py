@@ -13,8 +13,8 @@ from sessions.messages.steps import StoredStep, always_kept, extend, last_index,
 class LazyWindow(Struct, frozen=True):
     """A window, of which the older steps may be left unread.
 
-    From `tail` on, `steps` has every step. Before it, it has at least the summary and whatever is
-    always kept.
+    From the index `tail` on, `steps` has no gaps. Before that index it has only the summary and
+    the steps that are always kept.
     """
 
     prompt: tuple[StoredStep, ...] = ()  # the leading system messages

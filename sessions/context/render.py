@@ -88,7 +88,7 @@ class Renderer:
 
     @cached_property
     def opening(self) -> Rendered:
-        """The stand-in for a user's message, where the model can't be the one to speak."""
+        """A stand-in user message, for places where the provider needs the user to speak."""
         parts, rendered = [Text(OPENING)], Rendered()
         [payload] = self.format.write("user", parts, None)
         rendered.add(None, payload, parts, self.costs.message("user", parts))
@@ -106,12 +106,6 @@ class Renderer:
                 rendered = self._repaired(step, _PLAIN)
             step.memo[self] = rendered
         return rendered
-
-    def each(self, steps: Iterable[StoredStep], strip_through: float = 0) -> list[Rendered]:
-        """`render` for many steps, sparing the call where there is nothing to work out."""
-        if strip_through and self.format.signs_prefix:
-            return [self.render(step, strip_through) for step in steps]
-        return [step.memo.get(self) or self.render(step) for step in steps]
 
     def knows(self, step: StoredStep) -> bool:
         """Whether it has been rendered and counted."""
@@ -140,7 +134,7 @@ class Renderer:
         return sum([rendered.tokens for rendered in self.prompt(steps)])
 
     def tokens(self, steps: Sequence[StoredStep], strip_through: float = 0) -> int:
-        return sum([rendered.tokens for rendered in self.each(steps, strip_through)])
+        return sum([self.render(step, strip_through).tokens for step in steps])
 
     def _as_stored(self, step: StoredStep) -> Rendered:
         rendered = Rendered()

@@ -32,7 +32,7 @@ _LATE_SYSTEM = "[System message]"
 _LOST = "[Earlier history is missing here: only the provider that holds it can read it.]"
 
 
-class Shown(NamedTuple):
+class Outgoing(NamedTuple):
     seq: int | None  # None for a stand-in
     payload: Json
 
@@ -59,7 +59,7 @@ def is_sound(step: StoredStep, format: Format) -> bool:
     return kinds.count(Call) == kinds.count(Result)
 
 
-def repair(step: StoredStep, format: Format, variant: Variant) -> list[Shown]:
+def repair(step: StoredStep, format: Format, variant: Variant) -> list[Outgoing]:
     first = step.messages[0]
     if step.kind == "assistant":
         return _exchange(step, format, variant)
@@ -82,12 +82,12 @@ def _keeps_system(message: Message, format: Format, variant: Variant) -> bool:
     return is_native and any(type(part) is Opaque for part in message.parts)
 
 
-def _exchange(step: StoredStep, format: Format, variant: Variant) -> list[Shown]:
+def _exchange(step: StoredStep, format: Format, variant: Variant) -> list[Outgoing]:
     """A reply, then exactly one result for each of its calls."""
     replies = [message for message in step.messages if message.role == "assistant"]
     calls: list[tuple[Call, Call]] = []  # as stored, and as sent
     taken = set(variant.taken_ids)
-    said: list[tuple[Message, list[Part]]] = []
+    spoken: list[tuple[Message, list[Part]]] = []
     for message in replies:
         parts = _parts(message, step, format)
         if variant.strip_reasoning:
@@ -96,29 +96,32 @@ def _exchange(step: StoredStep, format: Format, variant: Variant) -> list[Shown]
             if type(part) is Call:
                 parts[at] = sent = _sendable(part, f"call_{step.seq}n{len(calls)}", taken, format)
                 calls.append((part, sent))
-        said.append((message, parts))
-    is_whole = all(parts and not message.erased for message, parts in said)
-    while said and all(type(part) is Reasoning for part in said[-1][1]):
-        said.pop()  # reasoning that led to nothing
-    if calls and len(said) > 1 and replies[0].format != format.name:
-        said = _gathered(said, format)
-    shown: list[Shown] = []
-    for message, parts in said:
+        spoken.append((message, parts))
+    is_whole = all(parts and not message.erased for message, parts in spoken)
+    while spoken and all(type(part) is Reasoning for part in spoken[-1][1]):
+        spoken.pop()  # reasoning that led to nothing
+    if calls and len(spoken) > 1 and replies[0].format != format.name:
+        spoken = _gathered(spoken, format)
+    shown: list[Outgoing] = []
+    for message, parts in spoken:
         shown += _written(message.seq, "assistant", parts, _original(message, format), format)
     payloads = [each.payload for each in shown]
     if (mended := format.mend_reply(payloads, is_whole=is_whole)) is not payloads:
-        shown = [Shown(each.seq, new) for each, new in zip(shown, mended, strict=True) if new]
+        shown = [Outgoing(each.seq, new) for each, new in zip(shown, mended, strict=True) if new]
     return shown + _answers(step, step.messages[len(replies) :], calls, format) if calls else shown
 
 
 def _gathered(
-    said: list[tuple[Message, list[Part]]], format: Format
+    spoken: list[tuple[Message, list[Part]]], format: Format
 ) -> list[tuple[Message, list[Part]]]:
     """A converted reply with all its calls in one message, which its results directly follow."""
-    has_calls = [any(type(part) is Call for part in parts) for _, parts in said]
+    has_calls = [any(type(part) is Call for part in parts) for _, parts in spoken]
     first = has_calls.index(True)
     start = 0 if format.calls_follow_user else first
-    return [*said[:start], (said[first][0], [part for _, parts in said[start:] for part in parts])]
+    return [
+        *spoken[:start],
+        (spoken[first][0], [part for _, parts in spoken[start:] for part in parts]),
+    ]
 
 
 def _sendable(call: Call, spare_id: str, taken: set[str], format: Format) -> Call:
@@ -135,7 +138,7 @@ def _sendable(call: Call, spare_id: str, taken: set[str], format: Format) -> Cal
 
 def _answers(
     step: StoredStep, messages: list[Message], calls: list[tuple[Call, Call]], format: Format
-) -> list[Shown]:
+) -> list[Outgoing]:
     waiting, places = [stored for stored, _ in calls], list(range(len(calls)))
     results: dict[int, tuple[int | None, Result]] = {}
     rest: list[Part] = []
@@ -169,13 +172,13 @@ def _answers(
     seqs.append(rest_seq or (known[-1] if known else None))
     original = _original(messages[0], format) if messages else None
     payloads = format.write("tool", [*parts, *rest], original if format.merges_results else None)
-    return [Shown(*pair) for pair in zip(seqs, payloads, strict=False)]
+    return [Outgoing(*pair) for pair in zip(seqs, payloads, strict=False)]
 
 
 def _written(
     seq: int, role: Role, parts: Sequence[Part], original: Json | None, format: Format
-) -> list[Shown]:
-    return [Shown(seq, each) for each in format.write(role, parts, original)] if parts else []
+) -> list[Outgoing]:
+    return [Outgoing(seq, each) for each in format.write(role, parts, original)] if parts else []
 
 
 def _original(message: Message, format: Format) -> Json | None:

@@ -1,8 +1,8 @@
 """What messages are made of, whatever their format.
 
 A part read from a payload keeps the provider's own dict as `raw`, so that a repair in the same
-format loses no field that we don't know. Parts are shared and never changed. Nothing in one
-can lead back to it, so the collector is spared them.
+format loses no field that we don't know. Parts are shared and never changed. They hold no
+reference cycles, so the garbage collector doesn't track them.
 """
 
 from collections.abc import Sequence

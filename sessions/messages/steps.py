@@ -1,6 +1,6 @@
 """Steps: the runs of messages that are kept or dropped as one. Only between them is a cut legal."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -46,7 +46,6 @@ class StoredStep(Struct, eq=False):
     """Never changed once it is in a window, but for `memo`, which holds what is derived from it."""
 
     kind: str  # the role of its first message, or one of `ASIDES`
-    stands_out: bool  # it is a summary, a system message, pinned or a compaction
     messages: list[Message] = []
     clips: Clips = NO_CLIPS
     waiting: list[Call] = []  # calls with no result yet
@@ -58,7 +57,7 @@ class StoredStep(Struct, eq=False):
     def of(cls, messages: Sequence[Message], clips: Clips = NO_CLIPS) -> "StoredStep":
         first = messages[0]
         kind = first.role if first.origin == "message" else first.origin
-        step = cls(kind, kind in ("summary", "system"), [], clips)
+        step = cls(kind, [], clips)
         for message in messages:
             step._take(message)
         return step
@@ -78,7 +77,6 @@ class StoredStep(Struct, eq=False):
         if message.extra:
             self.pinned |= message.pinned
             self.compacts |= COMPACTS in message.extra.get("traits", ())
-            self.stands_out |= self.pinned or self.compacts
         for part in message.parts:
             if type(part) is Text:
                 continue
@@ -88,7 +86,7 @@ class StoredStep(Struct, eq=False):
                 if (at := answered(part, self.waiting)) is not None:
                     del self.waiting[at]
             elif _is_compaction(part):
-                self.compacts = self.stands_out = True
+                self.compacts = True
 
     def _continues_with(self, message: Message, *, is_newest: bool) -> bool:
         """`is_newest` unless an aside came since, which only results may overtake."""
@@ -114,7 +112,7 @@ def _has(trait: str, message: Message) -> bool:
 
 
 def traits(message: Message) -> list[str]:
-    """Erasure stores them, so that the steps stay as every outline written before it lists them."""
+    """Erasure stores these, so that an erased message stays in the step that outlines list."""
     return [trait for trait in _TRAITS if _has(trait, message)]
 
 
@@ -155,7 +153,7 @@ def extend(steps: list[StoredStep], prompt: list[Message], messages: Iterable[Me
             steps[last]._take(message)
         else:
             last, is_new = len(steps), True
-            steps.append(step := StoredStep(message.role, message.role == "system"))
+            steps.append(step := StoredStep(message.role))
             step._take(message)
     return taken
 
@@ -179,7 +177,7 @@ def always_kept(steps: Sequence[StoredStep], *, with_summary: bool = False) -> s
     while user >= 0 and steps[user].kind != "user":
         user -= 1
     system = compaction = -1
-    for at, step in standing_out(steps):
+    for at, step in enumerate(steps):
         if step.kind == "system":
             system = at
         if step.compacts:
@@ -187,13 +185,6 @@ def always_kept(steps: Sequence[StoredStep], *, with_summary: bool = False) -> s
         if step.pinned or (with_summary and step.kind == "summary"):
             kept.add(at)
     return (kept | {user, system, compaction}) - {-1}
-
-
-def standing_out(steps: Sequence[StoredStep]) -> Iterator[tuple[int, StoredStep]]:
-    """With their places. They are few, so this is several times quicker than `enumerate`."""
-    at = -1
-    for step in [step for step in steps if step.stands_out]:
-        yield (at := steps.index(step, at + 1)), step
 
 
 def recent_turns(steps: Sequence[StoredStep], turns: int) -> int:
