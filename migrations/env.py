@@ -11,7 +11,6 @@ from alembic import context
 from sqlalchemy import Connection
 
 from sessions.storage.location import Location
-from sessions.storage.schema import LOCK
 from sessions.storage.tables import VERSION_TABLE, metadata
 
 
@@ -28,7 +27,7 @@ def write_sql() -> None:
 
 
 def migrate(connection: Connection) -> None:
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.dialect.name == "sqlite" else LOCK)
+    connection.exec_driver_sql(target().dialect.lock_schema)
     context.configure(
         connection,
         target_metadata=metadata,

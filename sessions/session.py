@@ -107,7 +107,7 @@ class Session:
         """
         with span("append", self._record.name):
             access = await self._access()
-            seq, written = await appending.append(
+            seq, snapshot = await appending.append(
                 access,
                 messages,
                 self._format if format is None else get_format(format),
@@ -119,8 +119,8 @@ class Session:
                 metadata=metadata,
                 created_at=created_at,
             )
-            if written.rows and self._compression:
-                await compressing.after_append(access, written.snapshot)
+            if snapshot and self._compression:
+                await compressing.after_append(access, snapshot)
             return seq
 
     async def context(

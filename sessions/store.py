@@ -27,7 +27,8 @@ from sessions.storage import catalog
 from sessions.storage.borrowed import Borrowed
 from sessions.storage.catalog import LARGEST, UNSET, SessionInfo, Unset
 from sessions.storage.database import Pooled
-from sessions.storage.location import Location, check_driver
+from sessions.storage.location import Location
+from sessions.storage.session_log import SessionLog
 from sessions.storage.tables import REVISION, escape
 
 
@@ -50,14 +51,14 @@ class Store:
         timeout: float = 30,
         scrub: bool = True,
     ) -> None:
-        place = Location(
+        location = Location(
             target,
             create=migrate,
             pool_size=check_count("pool_size", pool_size, least=1),
             timeout=check_seconds("timeout", timeout),
             scrubs=scrub,
         )
-        self._scope = Scope(Backends(place, tokens.counter_or_default(counter), migrate=migrate))
+        self._scope = Scope(Backends(location, tokens.counter_or_default(counter), migrate=migrate))
         self._compression = check_compression(compression)
         self._is_view = False
 
@@ -73,7 +74,7 @@ class Store:
         await self.close()
 
     def __repr__(self) -> str:
-        return f"Store({str(self._scope.backends.target)!r})"
+        return f"Store({str(self._scope.backends.location)!r})"
 
     async def close(self) -> None:
         """Finish what is under way and release the connections. A later call opens new ones.
@@ -148,8 +149,10 @@ class Store:
                 continue
         if info is None or (user_id is not UNSET and info.user_id != owner):
             raise SessionNotFound(id)
-        backend.cache.note_head(info._key, info.seq)
         record = await catalog.record_of(database, info)
+        log = SessionLog(database, record, backend.cache)
+        if log.cached:  # so that the next append needs no lock after another process has written
+            await log.catch_up(info._version)
         return Session(self._scope, info, record, format or info.format, compression)
 
     async def list_sessions(
@@ -229,8 +232,7 @@ class Store:
                 f"using() takes an AsyncConnection, not {type(connection).__name__}. For an ORM "
                 "session, pass `await session.connection()`."
             )
-        check_driver(connection.dialect)
-        borrowed = Borrowed(connection, self._scope.backends.target.timeout)
+        borrowed = Borrowed(connection, self._scope.backends.location.timeout)
         return self._view(self._scope._replace(borrowed=borrowed))
 
     def _view(self, scope: Scope) -> Self:

@@ -1,8 +1,9 @@
 """Appending messages."""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -20,13 +21,11 @@ from sessions.messages.formats import Format, accept
 from sessions.messages.message import NO_EXTRA, micros_of, now
 from sessions.messages.parts import Json
 from sessions.storage import statements
-from sessions.storage.database import Pooled
 from sessions.storage.session_log import EVERYTHING, SessionLog
 from sessions.storage.tables import escape
-from sessions.storage.writer.jobs import Outcome
 
-_MANY = 256  # messages; more are worked on in a thread, and not sent along with others' appends
-_LARGE = 2**20  # characters, likewise
+# An append past either size is built in a thread, and gets a commit of its own.
+_MANY, _LARGE = 256, 2**20  # messages, characters
 
 
 async def append(
@@ -41,7 +40,8 @@ async def append(
     usage: Any,
     metadata: Json | None,
     created_at: datetime | None,
-) -> Outcome:
+) -> tuple[int, Snapshot | None]:
+    """The last message's seq, and the snapshot after it unless the key made this a repeat."""
     if not given:
         raise InvalidMessage("append() was given no message. Pass at least one.")
     if len(given) > MAX_BATCH_MESSAGES:
@@ -56,62 +56,16 @@ async def append(
     if metadata is not None:
         extra = {**extra, "metadata": encode_object(metadata, "metadata")[1]}
     billed = None if usage is None else encode_object(usage, "usage")[1]
-    writer, log = access.backend.writer, access.log
-    if not writer.room.take():
-        await writer.room.wait()
-    try:
-        new_messages = _new_messages(given, format, micros, extra, stored_key)
-        change, is_many = _Append(log, stored_key, expect, after), len(given) > _MANY
-        # In the application's transaction, SQLite refuses a write if its read has been overtaken.
-        if is_many and billed is None and isinstance(access.backend.database, Pooled):
-            await change.build_ahead(new_messages)
-            return await writer.write(log, change.locked)
-        change.new_messages = (
-            await asyncio.to_thread(list, new_messages) if is_many else list(new_messages)
-        )
+    async with access.backend.writer.room:
+        checking = _checked(given, format, micros, extra, stored_key)
+        messages = await asyncio.to_thread(list, checking) if len(given) > _MANY else list(checking)
         if billed is not None:
-            await _add_usage(access, change.new_messages, billed, after)
-        size = 0
-        for new_message in change.new_messages:
-            size += len(new_message.accepted[0])
-        is_plain = not is_many and size <= _LARGE
-        return await writer.write(log, change.locked, change.plain if is_plain else None)
-    finally:
-        writer.room.release()
-
-
-def _new_messages(
-    given: Sequence[Any], format: Format, micros: int, extra: Json, key: str | None
-) -> Iterator[NewMessage]:
-    size, beside = 0, len(dump(extra)) if extra else 0
-    for number, each in enumerate(given, 1):
-        try:
-            accepted = accept(each, format)
-        except InvalidMessage as error:
-            if len(given) == 1:
-                raise
-            raise type(error)(f"Message {number} of {len(given)}: {error}") from None
-        size += len(accepted[0]) + beside
-        if size > MAX_BATCH_BYTES:
-            raise LimitExceeded(f"One append takes at most {MAX_BATCH_BYTES:,} bytes. Split it.")
-        yield NewMessage(
-            accepted, format.name, micros, extra, key if number == len(given) else None
+            await _add_usage(access, messages, billed, after)
+        change = _Append(messages, stored_key, expect, after)
+        written = await access.backend.writer.write(
+            access.log, change.build, change.build_from_cache
         )
-
-
-async def _add_usage(
-    access: Access, new_messages: list[NewMessage], usage: Json, after: int | None
-) -> None:
-    """It belongs to the last of the model's messages."""
-    replies = [at for at, new_message in enumerate(new_messages) if new_message.role == "assistant"]
-    at = replies[-1] if replies else len(new_messages) - 1
-    extra = {**new_messages[at].extra, "usage": usage}
-    if (
-        replies
-        and (surplus := await surplus_of(access, new_messages[: at + 1], usage, after)) is not None
-    ):
-        extra["surplus"] = surplus
-    new_messages[at] = replace(new_messages[at], extra=extra)
+    return (written.rows[-1].seq, written.snapshot) if written else (change.repeated_seq, None)
 
 
 def check_expected(log: SessionLog, head: Snapshot, expect: int | None) -> None:
@@ -119,50 +73,78 @@ def check_expected(log: SessionLog, head: Snapshot, expect: int | None) -> None:
         raise Conflict(log.record.name, expect, head.move_seq)
 
 
+def is_as_expected(head: Snapshot, expect: object) -> bool:
+    """For a cached snapshot, where a mismatch is no error yet: the cache may be behind."""
+    return expect is None or (type(expect) is int and head.move_seq <= expect <= head.tip)
+
+
+def _checked(
+    given: Sequence[Any], format: Format, micros: int, extra: Json, key: str | None
+) -> Iterator[NewMessage]:
+    size, extra_size = 0, len(dump(extra)) if extra else 0
+    for number, each in enumerate(given, 1):
+        try:
+            accepted = accept(each, format)
+        except InvalidMessage as error:
+            if len(given) == 1:
+                raise
+            raise type(error)(f"Message {number} of {len(given)}: {error}") from None
+        size += len(accepted[0]) + extra_size
+        if size > MAX_BATCH_BYTES:
+            raise LimitExceeded(f"One append takes at most {MAX_BATCH_BYTES:,} bytes. Split it.")
+        is_last = number == len(given)
+        yield NewMessage(accepted, format.name, micros, extra, key if is_last else None)
+
+
+async def _add_usage(
+    access: Access, messages: list[NewMessage], usage: Json, after: int | None
+) -> None:
+    """The usage goes with the last of the model's messages."""
+    replies = [at for at, message in enumerate(messages) if message.role == "assistant"]
+    at = replies[-1] if replies else len(messages) - 1
+    extra = {**messages[at].extra, "usage": usage}
+    surplus = await surplus_of(access, messages[: at + 1], usage, after) if replies else None
+    if surplus is not None:
+        extra["surplus"] = surplus
+    messages[at] = replace(messages[at], extra=extra)
+
+
 class _Append(Struct):
-    log: SessionLog
+    messages: list[NewMessage]
     key: str | None
     expect: int | None
     after: int | None
-    new_messages: list[NewMessage] = []
-    ahead: tuple[Snapshot, Written] | None = None  # in place of the new_messages
+    repeated_seq: int = 0  # of the earlier append, if the key turns out to be used
 
-    async def build_ahead(self, new_messages: Iterable[NewMessage]) -> None:
-        """Before the lock is taken, and keeping only the rows, which spares the collector."""
-        seen = await self.log.current()
-        self.ahead = seen, await asyncio.to_thread(writing.messages, seen, new_messages, 0)
+    def build_from_cache(self, head: Snapshot) -> Written | None:
+        may_rewind = not (
+            self.after is None or (type(self.after) is int and self.after == head.tip)
+        )
+        if self._is_large() or may_rewind or not is_as_expected(head, self.expect):
+            return None
+        return writing.messages(head, self.messages, EVERYTHING)
 
-    def plain(self, head: Snapshot) -> Written:
-        if self.after is not None and self.log.check(self.after, head) != head.tip:
-            raise LookupError("What came after that event must be read first.")
-        check_expected(self.log, head, self.expect)
-        return writing.messages(head, self.new_messages, EVERYTHING)  # the writer trims
-
-    async def locked(self, log: SessionLog, head: Snapshot) -> Written | int:
+    async def build(self, log: SessionLog, head: Snapshot) -> Written | None:
         if self.key:
             asked = {"session": log.record.key, "name": self.key}
-            if found := await log.db.run(statements.keyed, [asked]):
-                return int(found[0][0])
+            if found := await log.db.run(statements.seq_of_key, [asked]):
+                self.repeated_seq = int(found[0][0])
+                return None
         check_expected(log, head, self.expect)
-        written = Written([], head)
+        start = Written([], head)
         if self.after is not None and await _has_moved_on(log, head, log.check(self.after, head)):
-            written = writing.rewind(head, await log.at(self.after, head))
-        return written.then(await self._messages(written.snapshot, log.keep))
+            start = writing.rewind(head, await log.at(self.after, head))
+        write = partial(
+            writing.messages, start.snapshot, self.messages, log.cache_entry.steps_needed
+        )
+        return start.then(await asyncio.to_thread(write) if self._is_large() else write())
 
-    async def _messages(self, head: Snapshot, keep: int) -> Written:
-        new_messages: Iterable[NewMessage] = self.new_messages
-        if self.ahead:
-            seen, built = self.ahead
-            if (seen.tip, seen.erasures) == (head.tip, head.erasures):
-                return built
-            new_messages = map(NewMessage.of_row, built.rows)
-        elif len(self.new_messages) <= _MANY:
-            return writing.messages(head, new_messages, keep)
-        return await asyncio.to_thread(writing.messages, head, new_messages, keep)
+    def _is_large(self) -> bool:
+        return len(self.messages) > _MANY or sum([len(m.body) for m in self.messages]) > _LARGE
 
 
 async def _has_moved_on(log: SessionLog, head: Snapshot, seq: int) -> bool:
-    """Checkpoints and labels don't change what was said or known."""
+    """Whether anything but checkpoints and labels came after that event."""
     if head.move_seq > seq:
         return True
     since = await log.select(statements.kinds_between, [(seq + 1, head.tip)])

@@ -26,6 +26,8 @@ CLOSING_GRACE = 5  # seconds for background compressions to finish
 
 
 class Backend:
+    """A database's connections, with the writer and the caches that go with them."""
+
     def __init__(self, database: Database) -> None:
         self.database, self.writer = database, Writer(database)
         self.cache, self.searcher = Cache(), Searcher()
@@ -48,7 +50,7 @@ class Backend:
 
 
 class Access(Struct, frozen=True):
-    """All that one call on a session works with."""
+    """What one call on a session works with."""
 
     backend: Backend
     log: SessionLog
@@ -71,11 +73,11 @@ class _Open(NamedTuple):
 class Backends:
     """Opens a Store's backends as they are needed, and closes each when its loop ends."""
 
-    def __init__(self, target: Location, counter: tokens.Counter, *, migrate: bool) -> None:
-        self.target, self._counter, self._migrate = target, counter, migrate
+    def __init__(self, location: Location, counter: tokens.Counter, *, migrate: bool) -> None:
+        self.location, self._counter, self._migrate = location, counter, migrate
         self.renderers = {name: Renderer(format, counter) for name, format in FORMATS.items()}
         self._open: dict[asyncio.AbstractEventLoop, _Open] = {}
-        _everywhere.add(self)
+        _all_backends.add(self)
 
     async def get(self) -> Backend:
         loop = asyncio.get_running_loop()
@@ -84,7 +86,7 @@ class Backends:
             for ended in [each for each in list(self._open) if each.is_closed()]:
                 self._open.pop(ended, None)
             _abandon(lambda other: other.is_closed())
-            database = Pooled(self.target)
+            database = Pooled(self.location)
             found = self._open[loop] = _Open(Backend(database), database, _closing(database))
             await anext(found.closing)
         backend, database, _ = found
@@ -99,7 +101,7 @@ class Backends:
         return backend
 
     async def _open_up(self, backend: Backend) -> None:
-        await self._make_ready(backend.database, adopts=self.target.is_own)
+        await self._make_ready(backend.database, adopts=self.location.owns_engine)
         backend.is_ready = True
 
     async def borrowed(self, database: Borrowed) -> Backend:
@@ -110,7 +112,7 @@ class Backends:
         return Backend(database)
 
     async def close(self) -> None:
-        """This loop's. Another thread may be in the middle of using its own."""
+        """Close only this loop's backend, since another thread may be using its own."""
         loop = asyncio.get_running_loop()
         if loop in self._open:
             await self._open[loop].backend.finish_background()
@@ -135,7 +137,10 @@ class Scope(NamedTuple):
 
 
 async def _closing(database: Pooled) -> AsyncGenerator[None, None]:
-    """An event loop closes its async generators as it ends, and when they are collected."""
+    """Closes the database when its loop ends or its Store is collected.
+
+    It is an async generator because those are the only things that an event loop finalises.
+    """
     _unclosed[database] = True
     try:
         yield
@@ -145,15 +150,15 @@ async def _closing(database: Pooled) -> AsyncGenerator[None, None]:
             _unclosed.pop(database, None)
 
 
-_everywhere: WeakSet[Backends] = WeakSet()
+_all_backends: WeakSet[Backends] = WeakSet()
 # Held here so that the collector can't take a dropped Store's connections before they are closed.
 _unclosed: dict[Pooled, bool] = {}
-_inherited: list[object] = []
+_inherited: list[object] = []  # a parent process's connections, kept so that nothing closes them
 
 
 async def close_every_store() -> None:
-    """What each holds open for this loop."""
-    for backends in list(_everywhere):
+    """Close the connections that any Store holds for this event loop."""
+    for backends in list(_all_backends):
         await backends.close()
 
 
@@ -166,7 +171,7 @@ def _abandon(has_ended: Callable[[asyncio.AbstractEventLoop], bool]) -> None:
 
 def _disown_connections() -> None:
     """A forked process must neither use its parent's connections nor close them."""
-    for backends in _everywhere:
+    for backends in _all_backends:
         _inherited.append(backends._open)
         backends._open = {}
     _inherited.extend(_unclosed)

@@ -31,7 +31,7 @@ async def surplus_of(
     entry = log.cache_entry
     since = after if after is not None else entry.snapshot.move_seq if entry.snapshot else None
     # Only a context knows the tools, system prompt and budget that went into the request.
-    counts = [n for moved, n in entry.handed_out if moved == since]
+    counts = [n for moved, n in entry.context_sizes if moved == since]
     if not counts:
         head = await log.current()
         snapshot = head if after is None else await log.at(after, head)

@@ -19,7 +19,7 @@ from sessions.messages.steps import StoredStep
 from sessions.storage import catalog
 from sessions.storage.catalog import Record, SessionInfo
 from sessions.storage.driver import Driver
-from sessions.storage.writer.queue import store
+from sessions.storage.writer.locked import store
 
 
 async def fork(access: Access, at: Point | None, name: str) -> tuple[SessionInfo, Record]:

@@ -33,7 +33,7 @@ async def after_append(access: Access, snapshot: Snapshot) -> None:
         if _has_background(access):
             _in_background(access, snapshot)
         elif not is_running(access):
-            await _catch_up(access, snapshot, _ROUNDS)
+            await _compress_until_within(access, snapshot, _ROUNDS)
 
 
 async def before_request(access: Access, snapshot: Snapshot, room: float) -> bool:
@@ -60,7 +60,7 @@ async def manual(
 ) -> Checkpoint | None:
     settings = access.compression or DEFAULT
     summarizer = summarizer_for(access, falls_back=False, instructions=instructions)
-    # It races a run in flight, and the loser is dropped, unless that run is doing this very job.
+    # Wait for a run in flight only if it does the same job. Otherwise the first to commit wins.
     is_same_job = settings.background and strategy is None and not is_inside_run(access)
     async with running(access, waits=is_same_job or not is_running(access)):
         with span("compress", access.log.record.name):
@@ -71,7 +71,7 @@ async def manual(
                 [row] = writing.checkpoint(snapshot, outcome.steps, outcome.figures).rows
                 return replace(checkpoint_of(row, 0), seq=-1)
             checkpoint = outcome and await _commit(access, snapshot, outcome)
-    await _announce(access, checkpoint)
+    await _notify(access, checkpoint)
     return checkpoint
 
 
@@ -126,12 +126,12 @@ def _in_background(access: Access, snapshot: Snapshot) -> None:
 
     tasks, key = access.backend.background, access.log.record.key
     if key not in tasks or tasks[key].done():
-        tasks[key] = asyncio.create_task(_catch_up(access, snapshot, inf))
+        tasks[key] = asyncio.create_task(_compress_until_within(access, snapshot, inf))
         tasks[key].add_done_callback(forget)
 
 
-async def _catch_up(access: Access, seen: Snapshot, rounds: float) -> None:
-    """Run, and again for the appends that found a run in flight and left the work to it."""
+async def _compress_until_within(access: Access, seen: Snapshot, rounds: float) -> None:
+    """Compress, and again if more was appended meanwhile: those appends started no run."""
     while rounds:
         try:
             await _automatic(access, inf)
@@ -165,25 +165,25 @@ async def _automatic(access: Access, room: float) -> Checkpoint | None:
             summarizer = summarizer_for(access, falls_back=True)
             outcome = await run.outcome(strategy, summarizer, holds_limit=True)
             checkpoint = outcome and await _commit(access, snapshot, outcome)
-    await _announce(access, checkpoint)
+    await _notify(access, checkpoint)
     return checkpoint
 
 
 async def _commit(access: Access, planned: Snapshot, outcome: Compressed) -> Checkpoint | None:
-    async def change(log: SessionLog, head: Snapshot) -> Written | int:
+    async def build(log: SessionLog, head: Snapshot) -> Written | None:
         if footing_of(head) != footing_of(planned):
-            return 0
+            return None
         meanwhile = filter(None, map(rows.shown_of, await log.rows([(planned.tip + 1, head.tip)])))
         steps = LazyWindow(steps=tuple(outcome.steps)).then(meanwhile).steps
         added = access.renderer.tokens(steps, inf) - access.renderer.tokens(outcome.steps, inf)
         sizes = {name: outcome.figures[name] + added for name in ("tokens_before", "tokens_after")}
         return writing.checkpoint(head, steps, outcome.figures | sizes)
 
-    _, written = await access.backend.writer.write(access.log, change)
-    return checkpoint_of(written.rows[0], access.log.record.key) if written.rows else None
+    written = await access.backend.writer.write(access.log, build)
+    return checkpoint_of(written.rows[0], access.log.record.key) if written else None
 
 
-async def _announce(access: Access, checkpoint: Checkpoint | None) -> None:
+async def _notify(access: Access, checkpoint: Checkpoint | None) -> None:
     if checkpoint is None:
         return
     name, sizes = access.log.record.name, (checkpoint.tokens_before, checkpoint.tokens_after)

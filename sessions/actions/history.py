@@ -9,10 +9,7 @@ from sessions.log.branches import Span, as_spans, pages
 from sessions.log.events import Abandoned, Event, event_of
 from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
-from sessions.messages.codec import copy
-from sessions.messages.formats import FORMATS
 from sessions.messages.message import Message
-from sessions.messages.parts import Json
 from sessions.storage import statements
 from sessions.storage.loading import PAGE
 from sessions.storage.session_log import EVERYTHING, SessionLog
@@ -36,12 +33,10 @@ async def messages(
     log: SessionLog, limit: int | None, before: int | None, at: int | None
 ) -> list[Message]:
     count = (at if limit is None else limit) or 0  # there are no more messages than events
+    found = None
     if before is None and (at is None or 0 < at < EVERYTHING) and 0 < count <= PAGE:
-        if held := await log.held_messages(count, at):
-            return list(map(_detached, held))
-        if found := await log.newest_messages(count, at):
-            return found
-    return await _walked(log, limit, before, at)
+        found = await log.newest_messages(count, at)
+    return found or await _walked(log, limit, before, at)
 
 
 async def _walked(
@@ -53,23 +48,10 @@ async def _walked(
     return await messages_in(log, ((first, min(last, end)) for first, last in spans), limit)
 
 
-async def newest_payloads(log: SessionLog, limit: int) -> list[Json]:
-    """Those of `history`, with no message parsed where that can be spared."""
-    found = await log.newest_payloads(limit) if 0 < limit <= PAGE else None
-    return found or [message.payload for message in await _walked(log, limit, None, None)]
-
-
-def _detached(message: Message) -> Message:
-    seq, format, micros, size = message.seq, message.format, message.micros, message.size
-    payload, extra = copy((message.raw, message.extra))
-    role, parts = FORMATS[format].read(payload)
-    return Message(seq, role, format, parts, payload, micros, extra, size)
-
-
 async def messages_in(
     log: SessionLog, spans: Iterable[Span], limit: int | None = None
 ) -> list[Message]:
-    """The newest messages of spans that come newest first, put oldest first."""
+    """The newest `limit` messages, oldest first. `spans` must come newest first."""
     wanted = EVERYTHING if limit is None else limit
     messages: list[Message] = []
     if wanted:

@@ -83,12 +83,11 @@ async def _attempt(access: Access, query: str, max_tokens: int) -> list[Hit] | N
     if not hits:
         return []
 
-    async def change(log: SessionLog, head: Snapshot) -> Written | int:
+    async def build(log: SessionLog, head: Snapshot) -> Written | None:
         if (head.rewind_seq, head.erasures) != (seen.rewind_seq, seen.erasures):
-            return 0
+            return None
         return writing.event(
             head, rows.RECALL, {"seqs": [h.message.seq for h in hits], "text": text}
         )
 
-    _, written = await access.backend.writer.write(access.log, change)
-    return hits if written.rows else None
+    return hits if await access.backend.writer.write(access.log, build) else None

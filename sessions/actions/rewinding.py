@@ -4,19 +4,17 @@ from sessions.actions import history
 from sessions.actions.appending import check_expected
 from sessions.actions.backend import Access
 from sessions.actions.compressing import summarizer_for
-from sessions.errors import Conflict, EventNotFound, InvalidArgument
+from sessions.errors import EventNotFound, InvalidArgument
 from sessions.limits import check_count, check_name
 from sessions.log import rows, writing
 from sessions.log.events import Checkpoint
 from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
-from sessions.messages.message import Message
 from sessions.messages.parts import is_empty
 from sessions.storage import statements
 from sessions.storage.session_log import SessionLog
 from sessions.storage.tables import escape
-from sessions.storage.writer.jobs import Undecided
 
 Point = int | str | Checkpoint
 
@@ -45,13 +43,13 @@ async def resolve(log: SessionLog, head: Snapshot, point: Point) -> int:
 async def label(access: Access, name: str) -> int:
     stored = escape(check_name("A label", name))
 
-    def shortcut(head: Snapshot) -> Written:
+    def build_from_cache(head: Snapshot) -> Written:
         return writing.event(head, rows.LABEL, {"name": name}, stored)
 
-    async def change(log: SessionLog, head: Snapshot) -> Written:
-        return shortcut(head)
+    async def build(log: SessionLog, head: Snapshot) -> Written:
+        return build_from_cache(head)
 
-    return (await access.backend.writer.write(access.log, change, shortcut))[0]
+    return (await access.backend.writer.write(access.log, build, build_from_cache)).rows[-1].seq
 
 
 async def rewind(
@@ -67,60 +65,28 @@ async def rewind(
         check_expected(log, head, expect)
         return await (_before_turns(log, head, turns) if to is None else resolve(log, head, to))
 
-    async def attempt() -> Written:
-        """The point is read before any lock is taken. No rows come back if that was too early."""
-        seen = access.log.cached
-        if (
-            not (seen and type(to) is int and 0 <= to <= seen.tip and expect in (None, seen.tip))
-            or summarize
-        ):
-            seen = await access.log.current()
+    async def attempt() -> Written | None:
+        """None if an erasure came while the note was being written."""
+        seen = await access.log.current()
         reached = await access.log.at(await target(access.log, seen), seen)
         note = await _note(access, seen.tip, reached.tip) if summarize else None
 
-        def holds(head: Snapshot) -> bool:
-            is_relative = not (summarize or isinstance(to, int | Checkpoint))
-            return head.erasures == seen.erasures and not (is_relative and head.tip != seen.tip)
+        def build_from_cache(head: Snapshot) -> Written | None:
+            is_unchanged = (head.tip, head.erasures) == (seen.tip, seen.erasures)
+            return writing.rewind(head, reached, note) if is_unchanged else None
 
-        def shortcut(head: Snapshot) -> Written:
-            check_expected(access.log, head, expect)
-            if not holds(head):
-                raise Conflict(access.log.record.name, seen.tip, head.tip)
-            return writing.rewind(head, reached, note)
+        async def build(log: SessionLog, head: Snapshot) -> Written | None:
+            if note and head.erasures != seen.erasures:
+                return None
+            check_expected(log, head, expect)
+            point = reached.tip if summarize else await target(log, head)
+            return writing.rewind(head, await log.at(point, head), note)
 
-        async def change(log: SessionLog, head: Snapshot) -> Written | int:
-            if holds(head):
-                return shortcut(head)
-            if note:
-                return 0  # it may hold erased text
-            return writing.rewind(head, await log.at(await target(log, head), head))
+        return await access.backend.writer.write(access.log, build, build_from_cache)
 
-        return (await access.backend.writer.write(access.log, change, shortcut))[1]
-
-    while not (written := await attempt()).rows:
+    while not (written := await attempt()):
         pass
     return written.rows[0]
-
-
-async def pop(access: Access) -> Message | None:
-    """Rewind past the branch's newest message, and return it."""
-    popped = None
-
-    def shortcut(head: Snapshot) -> Written:
-        nonlocal popped
-        if not (found := head.taken_back()):
-            raise Undecided
-        popped, reached = found
-        return writing.rewind(head, reached)
-
-    async def change(log: SessionLog, head: Snapshot) -> Written | int:
-        nonlocal popped
-        spans = (await log.branches(head)).backwards(head.tip)
-        popped = next(iter(await history.messages_in(log, spans, 1)), None)
-        return writing.rewind(head, await log.at(popped.seq - 1, head)) if popped else 0
-
-    await access.backend.writer.write(access.log, change, shortcut)
-    return popped
 
 
 async def _note(access: Access, previous: int, to: int) -> str | None:

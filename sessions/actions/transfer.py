@@ -18,7 +18,7 @@ from sessions.storage import catalog
 from sessions.storage.catalog import SessionInfo
 from sessions.storage.driver import Driver
 from sessions.storage.tables import escape, unescape
-from sessions.storage.writer.queue import store
+from sessions.storage.writer.locked import store
 
 _PORTABLE = ("pinned", "metadata", "usage", "erased", "traits")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sessions.actions.appending import check_expected
+from sessions.actions.appending import check_expected, is_as_expected
 from sessions.actions.backend import Access
 from sessions.actions.history import message_row
 from sessions.errors import Conflict, InvalidArgument
@@ -25,27 +25,27 @@ async def update_state(
         raise InvalidArgument("remove must be a list of the state's keys, which are strings.")
     body: Json = {"values": encode_object(values, "The state")[1], "removed": removed}
 
-    def build(head: Snapshot, whole: Json | None = None) -> Written:
-        log = access.log
-        check_expected(log, head, expect)
-        # A change made from a state that was read at `expect` must not undo a later one.
-        if expect is not None and head.state_seqs and head.state_seqs[-1] > expect:
-            raise Conflict(log.record.name, expect, head.state_seqs[-1])
-        return writing.event(head, rows.STATE, body if whole is None else {**body, "whole": whole})
+    def is_newer_than_expected(head: Snapshot) -> bool:
+        """A change made from a state that was read at `expect` must not undo a later one."""
+        return expect is not None and max(head.state_seqs, default=0) > expect
 
-    async def change(log: SessionLog, head: Snapshot) -> Written:
+    def build_from_cache(head: Snapshot) -> Written | None:
+        needs_whole = len(head.state_seqs) >= writing.STATE_CHAIN
+        if needs_whole or not is_as_expected(head, expect) or is_newer_than_expected(head):
+            return None
+        return writing.event(head, rows.STATE, body)
+
+    async def build(log: SessionLog, head: Snapshot) -> Written:
+        check_expected(log, head, expect)
+        if is_newer_than_expected(head):
+            raise Conflict(log.record.name, expect or 0, head.state_seqs[-1])
         if len(head.state_seqs) < writing.STATE_CHAIN:
-            return build(head)
+            return writing.event(head, rows.STATE, body)
         whole = await log.state(head)
         apply_change(whole, body)
-        return build(head, whole)
+        return writing.event(head, rows.STATE, {**body, "whole": whole})
 
-    def shortcut(head: Snapshot) -> Written:
-        if len(head.state_seqs) >= writing.STATE_CHAIN:
-            raise LookupError("The whole state must be read first.")
-        return build(head)
-
-    return (await access.backend.writer.write(access.log, change, shortcut))[0]
+    return (await access.backend.writer.write(access.log, build, build_from_cache)).rows[-1].seq
 
 
 async def update_metadata(

@@ -1,7 +1,6 @@
 """Making contexts."""
 
 import asyncio
-from contextlib import suppress
 from itertools import takewhile
 from math import inf
 
@@ -61,25 +60,7 @@ def _reach(fitter: Fitter) -> int:
 
 
 async def _current(access: Access, fitter: Fitter) -> tuple[Snapshot, Context]:
-    """Where it saves time, the cached window is fitted while the database is asked if it stands."""
-    log, early = access.log, None
-    if not (access.backend.database.works_in_parallel and (known := log.cached)):
-        return await _fitted(access, await log.current(_reach(fitter)), fitter)
-
-    def fit_known() -> None:
-        nonlocal early
-        if not _is_slow_to_fit(known, fitter):
-            with suppress(Exception):  # it is raised again below, where the caller hears of it
-                early = _fit(known, fitter)
-
-    meanwhile = asyncio.get_running_loop().call_soon(fit_known)
-    try:
-        snapshot = await log.current(_reach(fitter))
-    finally:
-        meanwhile.cancel()
-    if early and snapshot is known:
-        return snapshot, early
-    return await _fitted(access, snapshot, fitter)
+    return await _fitted(access, await access.log.current(_reach(fitter)), fitter)
 
 
 async def _fitted(access: Access, snapshot: Snapshot, fitter: Fitter) -> tuple[Snapshot, Context]:
@@ -118,5 +99,5 @@ def _handed_out(
     entry.note_need(len(fitted.messages), omits=fitted.omitted > 0)
     if is_counted:
         counted = snapshot.move_seq, fitted.tokens.total - snapshot.surplus
-        entry.handed_out = [*entry.handed_out[-3:], counted]
+        entry.context_sizes = [*entry.context_sizes[-3:], counted]
     return fitted

@@ -39,16 +39,12 @@ class Row(Struct, frozen=True, gc=False, order=True):
 
 
 def fields(row: Row) -> Json:
-    return decoded(row.seq, row.version, row.body)
-
-
-def decoded(seq: int, version: int, body: str) -> Json:
-    if version > VERSION:
+    if row.version > VERSION:
         raise SchemaError(
-            f"Event {seq} is of version {version}, and this library reads up to {VERSION}. "
+            f"Event {row.seq} is of version {row.version}, and this library reads up to {VERSION}. "
             "Upgrade llm-sessions."
         )
-    value: Json = decode(body)
+    value: Json = decode(row.body)
     return value
 
 

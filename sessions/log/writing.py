@@ -17,10 +17,12 @@ from sessions.messages.parts import FormatName, Json, Part, Role
 from sessions.messages.steps import StoredStep, size_of
 
 STATE_CHAIN = 32  # changes between two copies of the whole state
-_CODES = {name: code for code, name in enumerate(rows.FORMAT_NAMES)}
+_FORMAT_CODES = {name: code for code, name in enumerate(rows.FORMAT_NAMES)}
 
 
 class Written(Struct, frozen=True):
+    """New rows, and the session as it is after them."""
+
     rows: list[Row]
     snapshot: Snapshot
 
@@ -37,11 +39,9 @@ class NewMessage(Struct, frozen=True, gc=False):
     extra: Json
     key: str | None = None
 
-    @classmethod
-    def of_row(cls, row: Row) -> "NewMessage":
-        message = rows.message_of(row)
-        accepted = row.body, message.raw, message.role, message.parts
-        return cls(accepted, message.format, message.micros, message.extra, row.name)
+    @property
+    def body(self) -> str:
+        return self.accepted[0]
 
     @property
     def payload(self) -> Json:
@@ -63,35 +63,32 @@ class NewMessage(Struct, frozen=True, gc=False):
 def messages(snapshot: Snapshot, new_messages: Iterable[NewMessage], keep: int) -> Written:
     """`keep` is how many steps are worth holding in memory."""
     written: list[Row] = []
-    made: list[Message] = []
-    due = _interval(snapshot) - snapshot.events_since_outline
-    for seq, new_message in enumerate(new_messages, snapshot.tip + 1):
-        made.append(new_message.message(seq))
-        code, beside = (
-            _CODES[new_message.format],
-            dump(new_message.extra) if new_message.extra else None,
-        )
-        body, micros, key = new_message.accepted[0], new_message.micros, new_message.key
-        row = Row(seq, seq - 1, MESSAGE, VERSION, code, micros, key, None, beside, body)
-        if len(made) >= due:
-            row, snapshot = _outlined(row, snapshot.then(made))
-            snapshot, made, due = snapshot.within(keep), [], _interval(snapshot)
+    unfolded: list[Message] = []
+    until_outline = _outline_interval(snapshot) - snapshot.events_since_outline
+    for seq, new in enumerate(new_messages, snapshot.tip + 1):
+        unfolded.append(new.message(seq))
+        code, extra = _FORMAT_CODES[new.format], dump(new.extra) if new.extra else None
+        row = Row(seq, seq - 1, MESSAGE, VERSION, code, new.micros, new.key, None, extra, new.body)
+        if len(unfolded) >= until_outline:
+            row, snapshot = _with_outline(row, snapshot.then(unfolded))
+            snapshot, unfolded = snapshot.within(keep), []
+            until_outline = _outline_interval(snapshot)
         written.append(row)
-    return Written(written, snapshot.then(made) if made else snapshot)
+    return Written(written, snapshot.then(unfolded) if unfolded else snapshot)
 
 
 def event(snapshot: Snapshot, kind: int, body: Json, name: str | None = None) -> Written:
     """A label, a state change or a recall."""
     row = replace(_row(snapshot.tip + 1, snapshot.tip, kind, body), name=name)
     snapshot = snapshot.then([row])
-    if snapshot.events_since_outline >= _interval(snapshot):
-        row, snapshot = _outlined(row, snapshot)
+    if snapshot.events_since_outline >= _outline_interval(snapshot):
+        row, snapshot = _with_outline(row, snapshot)
     return Written([row], snapshot)
 
 
 def rewind(head: Snapshot, target: Snapshot, summary: str | None = None) -> Written:
     row = _row(head.tip + 1, target.tip, rows.REWIND, {"summary": summary} if summary else {})
-    row, snapshot = _outlined(row, target.then([row]))
+    row, snapshot = _with_outline(row, target.then([row]))
     return Written([row], snapshot)
 
 
@@ -119,12 +116,12 @@ def _row(seq: int, parent: int, kind: int, body: Json) -> Row:
     return Row(seq, parent, kind, VERSION, None, now(), None, None, None, dump(body))
 
 
-def _interval(snapshot: Snapshot) -> int:
+def _outline_interval(snapshot: Snapshot) -> int:
     """An outline lists every pin, so with many pins outlines come more rarely."""
     return max(OUTLINE_EVERY, snapshot.outline_size)
 
 
-def _outlined(row: Row, snapshot: Snapshot) -> tuple[Row, Snapshot]:
+def _with_outline(row: Row, snapshot: Snapshot) -> tuple[Row, Snapshot]:
     least = snapshot.window.trimmed(0)
     listed = size_of((*least.prompt, *least.steps))
     row = replace(row, outline=outline_of(snapshot, least))

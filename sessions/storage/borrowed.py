@@ -12,6 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from sessions.errors import StorageError
 from sessions.storage.database import Database
 from sessions.storage.driver import Driver, Lost, Work
+from sessions.storage.location import dialect_of
 from sessions.storage.pool import driver_of
 
 T = TypeVar("T")
@@ -24,11 +25,11 @@ class Borrowed(Database):
     """Each write is a savepoint, so one that fails leaves the application's transaction usable."""
 
     def __init__(self, connection: AsyncConnection, timeout: float) -> None:
-        super().__init__(timeout)
+        super().__init__(dialect_of(connection), timeout)
         self._connection = connection
         self._turn = _turns.setdefault(connection, asyncio.Lock())
         self.has_schema = False
-        self.made_schema = False  # which a rollback takes away again
+        self.made_schema = False  # so it is checked on each call: a rollback would undo it
 
     async def read(self, work: Work[T]) -> T:
         async def alone() -> T:
@@ -46,7 +47,8 @@ class Borrowed(Database):
             except StorageError as error:
                 if isinstance(error, Lost) or driver.in_transaction or not was_open:
                     raise
-                # As SQLite may on a full disk. The application must not commit only what follows.
+                # On a full disk SQLite may undo the whole transaction. The connection must then
+                # refuse more work, or the application would commit only what follows.
                 if not isinstance(self._connection.engine.pool, StaticPool):  # it would be wiped
                     await self._connection.invalidate()
                 raise StorageError(
@@ -64,7 +66,7 @@ class Borrowed(Database):
 
     async def _driver(self, *, joins: bool) -> Driver:
         try:
-            driver = await driver_of(self._connection, self.timeout)
+            driver = await driver_of(self._connection, self.dialect, self.timeout)
             if joins and not self._connection.in_transaction():
                 await self._connection.begin()
         except SQLAlchemyError as error:

@@ -9,27 +9,26 @@ from sessions.messages.steps import StoredStep
 
 MAX_BYTES = 128 * 2**20
 _PER_SESSION, _PER_MESSAGE, _PER_CHARACTER = 2_000, 1_800, 3  # bytes, with the renderings
-_ROOMY = 512  # steps that cost little to keep
+_FEW_STEPS = 512  # so many cost little to keep
 
 
 class CacheEntry:
-    """One session's. It is used only once the database has been asked for anything newer."""
+    """What is remembered of one session. It is checked against the database before any use."""
 
-    __slots__ = ("branches", "handed_out", "head", "keep", "snapshot", "weight")
+    __slots__ = ("branches", "context_sizes", "snapshot", "steps_needed", "weight")
 
     def __init__(self) -> None:
         self.snapshot: Snapshot | None = None
-        self.keep = 8  # steps: the most that a read has needed
+        self.steps_needed = 8  # the most that a read has used, so the number worth holding
         self.branches = Branches()
-        self.handed_out: list[tuple[int, int]] = []  # recent contexts' `moved` and tokens
-        self.head = 0  # as last heard of, if that was after the snapshot was taken
-        self.weight = 0
+        self.context_sizes: list[tuple[int, int]] = []  # recent contexts' `move_seq` and tokens
+        self.weight = 0  # bytes
 
     def note_need(self, steps: int, *, omits: bool = False) -> None:
         """A read has used that many steps. `omits` if its budget left older ones out."""
-        if omits and self.keep > _ROOMY:  # one read of everything must not slow every turn
-            self.keep = max(_ROOMY, self.keep // 2)
-        self.keep = max(self.keep, steps * 5 // 4)  # later steps may be shorter
+        if omits and self.steps_needed > _FEW_STEPS:  # one whole read must not slow every turn
+            self.steps_needed = max(_FEW_STEPS, self.steps_needed // 2)
+        self.steps_needed = max(self.steps_needed, steps * 5 // 4)  # later steps may be shorter
 
 
 class Cache:
@@ -52,18 +51,13 @@ class Cache:
         known = entry.snapshot
         if known and (known.erasures, known.tip) > (snapshot.erasures, snapshot.tip):
             return
-        entry.snapshot, entry.head, weight = snapshot, 0, entry.weight
+        entry.snapshot, weight = snapshot, entry.weight
         if known and (shared := _shared(known, snapshot)):
             if shared < len(known.window.steps):
                 weight -= _weight(known.window.steps[shared:])
         else:
             shared, weight = 0, _PER_SESSION + _weight(snapshot.window.prompt)
         self._weigh(entry, weight + _weight(snapshot.window.steps[shared:]))
-
-    def note_head(self, key: int, head: int) -> None:
-        """This spares the next append an attempt that would fail."""
-        if entry := self._entries.get(key):
-            entry.head = head
 
     def forget(self, key: int) -> None:
         if entry := self._entries.pop(key, None):

@@ -14,8 +14,7 @@ from sessions.messages.codec import decode
 from sessions.messages.message import micros_of, moment, now
 from sessions.messages.parts import FormatName
 from sessions.storage import statements
-from sessions.storage.database import Reader
-from sessions.storage.driver import Duplicate
+from sessions.storage.driver import Duplicate, Runner
 from sessions.storage.statements import Values
 from sessions.storage.tables import escape, unescape
 
@@ -34,6 +33,14 @@ class Unset(Enum):
 UNSET = Unset.UNSET
 
 
+class LogVersion(NamedTuple):
+    """The columns of a session that change with its log."""
+
+    head: int
+    erasures: int
+    erased_through: int
+
+
 @dataclass(frozen=True, slots=True)
 class SessionInfo:
     """A session's own record. `source_seq` is where a fork or rollover began in its source."""
@@ -50,6 +57,7 @@ class SessionInfo:
     rolled_over_from: str | None
     source_seq: int | None
     _key: int = field(repr=False)
+    _version: LogVersion = field(repr=False, compare=False)
 
 
 class Record(NamedTuple):
@@ -58,7 +66,7 @@ class Record(NamedTuple):
     key: int  # the internal id
     name: str
     owners: tuple[int, ...]  # its ancestors by fork, oldest first, and itself
-    ends: tuple[int, ...]  # the last seq that it shares with each. Some add no event, only notes
+    ends: tuple[int, ...]  # the last seq that it shares with each
 
     def owner_of(self, seq: int) -> int:
         return self.owners[bisect_left(self.ends, seq)]
@@ -85,7 +93,7 @@ def root(key: int, name: str) -> Record:
 
 
 async def add(
-    db: Reader,
+    db: Runner,
     namespace: str,
     name: str,
     *,
@@ -123,25 +131,25 @@ async def add(
     return _info([*(values[column] for column in statements.DESCRIBED), _stored(source)])
 
 
-async def find(db: Reader, namespace: str, name: str) -> SessionInfo | None:
+async def find(db: Runner, namespace: str, name: str) -> SessionInfo | None:
     found = await db.run(statements.session_named, [{"namespace": namespace, "name": escape(name)}])
     return _info(found[0]) if found else None
 
 
-async def describe(db: Reader, key: int, name: str) -> SessionInfo:
+async def describe(db: Runner, key: int, name: str) -> SessionInfo:
     found = await db.run(statements.session_by_id, [{"session": key}])
     if not found:
         raise SessionNotFound(name)
     return _info(found[0])
 
 
-async def rolled_from(db: Reader, key: int) -> int | None:
+async def rolled_from(db: Runner, key: int) -> int | None:
     """The session that this one was rolled over from, if that still exists."""
     found = await db.run(statements.rollover_source, [{"session": key}])
     return int(found[0][0]) if found else None
 
 
-async def record_of(db: Reader, info: SessionInfo) -> Record:
+async def record_of(db: Runner, info: SessionInfo) -> Record:
     if info.forked_from is None:
         return root(info._key, info.id)
     found = {row[0]: row for row in await db.run(statements.lineage, [{"session": info._key}])}
@@ -157,7 +165,7 @@ async def record_of(db: Reader, info: SessionInfo) -> Record:
 
 
 async def listing(
-    db: Reader,
+    db: Runner,
     namespace: str,
     user_id: str | Unset | None,
     agent_id: str | None,
@@ -178,12 +186,23 @@ async def listing(
 
 
 def _info(row: Any) -> SessionInfo:
-    key, name, user, agent, format, metadata, created, active, head, fork, roll, seq, source = row
-    source = source and unescape(source)
+    """From the columns of `statements.DESCRIBED`, and the name of the session that it came from."""
+    key, name, user, agent, format, metadata, created, active, fork, roll, seq, *rest = row
+    version, source = LogVersion(*rest[:-1]), rest[-1] and unescape(rest[-1])
     return SessionInfo(
-        *(unescape(name), user and unescape(user), agent and unescape(agent), format),
-        *(decode(metadata), moment(created), moment(active), head),
-        *(source if fork else None, source if roll else None, seq if fork or roll else None, key),
+        id=unescape(name),
+        user_id=user and unescape(user),
+        agent_id=agent and unescape(agent),
+        format=format,
+        metadata=decode(metadata),
+        created_at=moment(created),
+        updated_at=moment(active),
+        seq=version.head,
+        forked_from=source if fork else None,
+        rolled_over_from=source if roll else None,
+        source_seq=seq if fork or roll else None,
+        _key=key,
+        _version=version,
     )
 
 

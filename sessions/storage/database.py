@@ -2,11 +2,13 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from typing import Any, Protocol, TypeVar
+from collections.abc import Coroutine, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import Any, TypeVar
 
 from sessions.errors import Busy, StorageError
-from sessions.storage.driver import Collided, Driver, Lost, Reads, Runner, Work
+from sessions.storage.dialect import Dialect
+from sessions.storage.driver import Collided, Driver, Lost, Work
 from sessions.storage.location import Location
 from sessions.storage.pool import Pool
 from sessions.storage.slots import Slots
@@ -15,24 +17,13 @@ from sessions.storage.statements import Statement, Values
 T = TypeVar("T")
 
 
-class Reader(Runner, Protocol):
-    """A database, or the driver of one of its transactions."""
-
-    async def in_one_go(self, reads: Reads[T]) -> T: ...
-
-
 class Database(ABC):
-    works_in_parallel = False  # with Python's own work. SQLite's thread would wait for the GIL
-
-    def __init__(self, timeout: float) -> None:
-        self.timeout = timeout
+    def __init__(self, dialect: Dialect, timeout: float) -> None:
+        self.dialect, self.timeout = dialect, timeout
         self.tasks: set[asyncio.Future[Any]] = set()
 
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         return await self.read(lambda driver: driver.run(statement, batch))
-
-    async def in_one_go(self, reads: Reads[T]) -> T:
-        return await self.read(lambda driver: driver.in_one_go(reads))
 
     @abstractmethod
     async def read(self, work: Work[T]) -> T:
@@ -58,17 +49,6 @@ class Database(ABC):
         task.add_done_callback(self._finished)
         return task
 
-    def hold_open(self) -> Callable[[], None]:
-        """For work in a caller's task: closing waits until the function returned is called."""
-        held = asyncio.get_running_loop().create_future()
-        self.tasks.add(held)
-
-        def finished() -> None:
-            self.tasks.discard(held)
-            held.set_result(None)
-
-        return finished
-
     def _finished(self, task: asyncio.Task[Any]) -> None:
         self.tasks.discard(task)
         if not task.cancelled():
@@ -78,18 +58,20 @@ class Database(ABC):
 class Pooled(Database):
     """An engine's connections, for one event loop."""
 
-    def __init__(self, target: Location) -> None:
-        super().__init__(target.timeout)
+    def __init__(self, location: Location) -> None:
+        super().__init__(location.dialect, location.timeout)
         self.loop = asyncio.get_running_loop()
-        self._target, self.pool = target, Pool(target, self.spawn)
-        is_sqlite = self.pool.engine.dialect.name == "sqlite"
-        self.works_in_parallel = not is_sqlite
-        # SQLite takes one writer at a time, and makes the others sleep and retry.
-        self._writing = Slots(1, self.timeout, "this Store's other writes") if is_sqlite else None
+        self._location, self.pool = location, Pool(location, self.spawn)
+        # Writers queue here, since a database with one writer makes the others sleep and retry.
+        self._turn_to_write: AbstractAsyncContextManager[None] = nullcontext()
+        if self.dialect.has_one_writer:
+            self._turn_to_write = Slots(1, self.timeout, "this Store's other writes")
         self._rewrites = 0
 
     async def read(self, work: Work[T]) -> T:
-        for _ in range(self._target.pool_size):  # after a restart, each idle connection fails once
+        for _ in range(
+            self._location.pool_size
+        ):  # after a restart, each idle connection fails once
             try:
                 return await self.pool.run(work)
             except Lost as error:
@@ -97,9 +79,10 @@ class Pooled(Database):
                     raise
         return await self.pool.run(work)
 
-    def write(self, work: Work[T]) -> Awaitable[T]:
-        """Do work that writes. If the caller is cancelled, it may or may not be done."""
-        return self.pool.run(work, self._writing)
+    async def write(self, work: Work[T]) -> T:
+        """Do work that writes. Call it only from a task that no user can cancel."""
+        async with self._turn_to_write:
+            return await self.pool.run(work)
 
     async def _transaction(self, work: Work[T]) -> T:
         is_committing = False
@@ -110,7 +93,7 @@ class Pooled(Database):
             is_committing = True
             return result
 
-        for _ in range(self._target.pool_size + 2):
+        for _ in range(self._location.pool_size + 2):
             try:
                 return await self.write(lambda driver: driver.atomically(noted))
             except Collided:
@@ -122,7 +105,7 @@ class Pooled(Database):
 
     async def after_erasure(self) -> None:
         try:
-            if self._target.scrubs:
+            if self._location.scrubs:
                 await self.scrub()
         except StorageError as error:
             raise (Busy if isinstance(error, Busy) else StorageError)(
@@ -146,7 +129,7 @@ class Pooled(Database):
             await asyncio.sleep(0.1)
 
     async def close(self, *, in_haste: bool = False) -> None:
-        """`in_haste` awaits as little as it can, for a loop that may stop at any moment."""
+        """With `in_haste`, connections are dropped at once, as the loop may stop at any moment."""
         while self.tasks:
             await asyncio.wait(self.tasks)
         if in_haste:

@@ -1,7 +1,7 @@
 """What the library needs from one connection, whichever the database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct
@@ -13,10 +13,11 @@ from sessions.storage.statements import Statement, Values
 
 T = TypeVar("T")
 Work = Callable[["Driver"], Awaitable[T]]
-Reads = Callable[["Runner"], Coroutine[Any, Any, T]]  # awaits only the runner, and changes nothing
 
 
 class Runner(Protocol):
+    """A database, or the driver of one of its transactions."""
+
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]: ...
 
 
@@ -39,23 +40,19 @@ class Collided(Busy):
 
 
 class Duplicate(StorageError):
-    """A unique key was taken."""
+    """A write would have repeated a unique key."""
 
 
 COLUMNS = ("session", *Row.__struct_fields__)  # of the events' table, as appends send them
 
 
 class Claim(Struct, frozen=True):
-    """New rows for a session, to be stored only if it still stands where they were built."""
+    """New rows for a session, to be stored only if its head and erasures are still these."""
 
     session: int
     head: int
     erasures: int
     rows: list[Row]
-
-
-class Appender(Runner, Protocol):
-    async def append(self, claims: Sequence[Claim], now: int) -> set[int]: ...
 
 
 class Driver(ABC):
@@ -64,14 +61,12 @@ class Driver(ABC):
     Every method raises a `StorageError` in place of the driver's own.
     """
 
-    table_exists: str  # SQL, with `{}` for the name
-
     def __init__(self, connection: AsyncConnection, raw: Any, timeout: float) -> None:
         self.connection, self.raw, self.timeout = connection, raw, timeout
         self.dialect = connection.dialect
         self.is_broken = False
         self._is_joined = False  # to the application's transaction
-        self._has_begun = False
+        self._is_atomic = False  # inside `atomically`
 
     @property
     @abstractmethod
@@ -80,10 +75,6 @@ class Driver(ABC):
     @abstractmethod
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         """The rows that the statement gives for each set of values, in one round trip."""
-
-    async def in_one_go(self, work: Callable[[Appender], Coroutine[Any, Any, T]]) -> T:
-        """Run statements that depend on each other, with as few round trips as can be."""
-        return await work(self)
 
     @abstractmethod
     async def sql(self, text: str) -> list[Any]:
@@ -99,7 +90,7 @@ class Driver(ABC):
     async def atomically(self, work: Work[T]) -> T:
         """Do the work in a durable transaction, or in a savepoint of one that was joined."""
         await self._begin()
-        self._has_begun = True
+        self._is_atomic = True
         try:
             result = await work(self)
             await self._end(commit=True)
@@ -111,7 +102,7 @@ class Driver(ABC):
                 self.is_broken = True
             raise
         finally:
-            self._has_begun = False
+            self._is_atomic = False
 
     @abstractmethod
     async def join(self) -> None:

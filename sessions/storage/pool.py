@@ -10,11 +10,10 @@ from sqlalchemy import exc as sqlalchemy_errors
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sessions.errors import Busy, SessionsError
+from sessions.storage.dialect import Dialect
 from sessions.storage.driver import Driver, Unreachable, Work
 from sessions.storage.location import Location
-from sessions.storage.postgres.driver import Postgres
 from sessions.storage.slots import Slots
-from sessions.storage.sqlite.driver import SQLite
 
 T = TypeVar("T")
 Spawn = Callable[[Coroutine[Any, Any, Any]], asyncio.Task[Any]]
@@ -23,68 +22,57 @@ Spawn = Callable[[Coroutine[Any, Any, Any]], asyncio.Task[Any]]
 class Pool:
     """`spawn` starts a task that outlives a cancelled caller."""
 
-    def __init__(self, target: Location, spawn: Spawn) -> None:
-        self._target, self._spawn, self.engine = target, spawn, target.engine()
+    def __init__(self, location: Location, spawn: Spawn) -> None:
+        self._location, self._spawn, self.engine = location, spawn, location.engine()
         self._is_single = isinstance(self.engine.pool, StaticPool)
-        size = 1 if self._is_single else target.pool_size
-        self._slots = Slots(size, target.timeout, "a connection of the pool")
+        size = 1 if self._is_single else location.pool_size
+        self._slots = Slots(size, location.timeout, "a connection of the pool")
         # Checking a connection out costs more than a query, so our own are pooled here instead.
         # Giving back a StaticPool's only one would roll back the application's work on it.
-        self._holds = target.is_own or self._is_single
+        self._keeps_idle = location.owns_engine or self._is_single
         self._idle: list[Driver] = []
-        self.saw_uncommitted = False  # the only connection was in the application's transaction
+        self.saw_uncommitted = False  # a read ran inside the application's own transaction
 
-    async def run(self, work: Work[T], turn: Slots | None = None) -> T:
-        """`turn` is taken first, and held until nothing is left of the work, even if cancelled."""
-        if turn and not turn.take():
-            await turn.wait()
+    async def run(self, work: Work[T]) -> T:
+        await self._slots.acquire()
+        driver = self._idle.pop() if self._idle else await self._check_out()
         try:
-            if not self._slots.take():
-                await self._slots.wait()
-            driver = self._idle.pop() if self._idle else await self._check_out()
-            was_cancelled = False
-            try:
-                return await work(driver)
-            except asyncio.CancelledError:
-                was_cancelled = True
-                raise
-            finally:
-                if self._is_single and driver.in_transaction:
-                    self.saw_uncommitted = True
-                if was_cancelled:
-                    self._spawn(self._settle(driver, turn))
-                    turn = None
-                elif self._holds and not driver.is_broken:
-                    self._idle.append(driver)
-                    self._slots.release()
-                else:
-                    await asyncio.shield(self._spawn(self._release(driver)))
-        finally:
-            if turn:
-                turn.release()
+            result = await work(driver)
+        except asyncio.CancelledError:
+            self._spawn(self._release(driver, is_busy=True))
+            raise
+        except BaseException:
+            await self._finish_with(driver)
+            raise
+        await self._finish_with(driver)
+        return result
 
     async def close(self) -> None:
-        self._holds = False
+        self._keeps_idle = False
         while self._idle:
             await self._give_back(self._idle.pop())
 
     def abandon(self) -> None:
         """Close our own connections without the event loop's help."""
-        self._holds = False
-        while self._idle and self._target.is_own:
+        self._keeps_idle = False
+        while self._idle and self._location.owns_engine:
             self._idle.pop().drop()
 
-    async def _settle(self, driver: Driver, turn: Slots | None) -> None:
-        try:
-            await driver.settle()
-        finally:
-            if turn:
-                turn.release()
-            await self._release(driver)
+    async def _finish_with(self, driver: Driver) -> None:
+        if self._is_single and driver.in_transaction:
+            self.saw_uncommitted = True
+        if self._keeps_idle and not driver.is_broken:
+            self._idle.append(driver)
+            self._slots.release()
+        else:
+            await asyncio.shield(self._spawn(self._release(driver)))
 
-    async def _release(self, driver: Driver) -> None:
+    async def _release(self, driver: Driver, *, is_busy: bool = False) -> None:
+        """`is_busy` if a cancelled statement may still be running on it."""
         try:
-            if self._holds and not driver.is_broken:
+            if is_busy:
+                await driver.settle()
+            if self._keeps_idle and not driver.is_broken:
                 self._idle.append(driver)
             else:
                 await self._give_back(driver)
@@ -92,7 +80,7 @@ class Pool:
             self._slots.release()
 
     async def _give_back(self, driver: Driver) -> None:
-        if self._target.is_own:
+        if self._location.owns_engine:
             await driver.close()
             return
         with suppress(sqlalchemy_errors.SQLAlchemyError):
@@ -118,8 +106,10 @@ class Pool:
 
     async def _connect(self) -> Driver:
         try:
-            driver = await driver_of(await self.engine.connect(), self._target.timeout)
-            if self._target.is_own:  # from here on it is ours to close, not SQLAlchemy's
+            driver = await driver_of(
+                await self.engine.connect(), self._location.dialect, self._location.timeout
+            )
+            if self._location.owns_engine:  # from here on it is ours to close, not SQLAlchemy's
                 await driver.connection.run_sync(Connection.detach)
             return driver
         except SessionsError:
@@ -129,12 +119,12 @@ class Pool:
         except Exception as error:
             cause = getattr(error, "orig", None) or error
             raise Unreachable(
-                f"The database at {self._target} could not be opened: "
+                f"The database at {self._location} could not be opened: "
                 f"{str(cause).rstrip('.') or type(cause).__name__}. Check the address, the "
                 "permissions, and that any server is running."
             ) from cause
 
 
-async def driver_of(connection: AsyncConnection, timeout: float) -> Driver:
+async def driver_of(connection: AsyncConnection, dialect: Dialect, timeout: float) -> Driver:
     raw = (await connection.get_raw_connection()).driver_connection
-    return (SQLite if connection.dialect.name == "sqlite" else Postgres)(connection, raw, timeout)
+    return dialect.driver(connection, raw, timeout)

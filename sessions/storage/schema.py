@@ -2,18 +2,16 @@
 
 import asyncio
 import threading
+from functools import partial
 from importlib import import_module
 from io import StringIO
 from pathlib import Path
 
-from sqlalchemy import Dialect
-
 from sessions.errors import SchemaError
 from sessions.storage.database import Database
+from sessions.storage.dialect import Dialect
 from sessions.storage.driver import Driver
 from sessions.storage.tables import REVISION, REVISIONS, VERSION_TABLE
-
-LOCK = "SELECT pg_advisory_xact_lock(8315179235205656179)"  # "sessions", read as a number
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel has them inside the package, and a checkout beside it.
@@ -24,7 +22,7 @@ _migrating = threading.Lock()  # Alembic's `op` is one global for the whole proc
 
 async def ensure(database: Database, *, migrate: bool, adopts: bool) -> bool:
     """Whether it had to be upgraded. Nothing is changed in a database that is refused."""
-    found = await database.read(_revision)
+    found = await database.read(partial(_revision, database.dialect))
     if found != REVISION and not migrate:
         raise SchemaError(
             f"The database's schema is {f'at version {found}' if found else 'missing'}, and this "
@@ -34,12 +32,12 @@ async def ensure(database: Database, *, migrate: bool, adopts: bool) -> bool:
         await database.read(lambda driver: driver.adopt())
     if found != REVISION:
         await asyncio.to_thread(import_module, "alembic.command")
-        await database.transaction(_upgrade)
+        await database.transaction(partial(_upgrade, database.dialect))
     return found != REVISION
 
 
-async def _revision(driver: Driver) -> str | None:
-    if not await driver.sql(driver.table_exists.format(VERSION_TABLE)):
+async def _revision(dialect: Dialect, driver: Driver) -> str | None:
+    if not await driver.sql(dialect.table_exists.format(VERSION_TABLE)):
         return None
     rows = await driver.sql(f"SELECT version_num FROM {VERSION_TABLE}")
     found = max((str(row[0]) for row in rows), default=None)
@@ -51,22 +49,22 @@ async def _revision(driver: Driver) -> str | None:
     return found
 
 
-async def _upgrade(driver: Driver) -> None:
-    if driver.dialect.name == "postgresql":  # SQLite's transaction is its lock
-        await driver.sql(LOCK)
-    found = await _revision(driver)
+async def _upgrade(dialect: Dialect, driver: Driver) -> None:
+    if not dialect.has_one_writer:  # or the transaction is already the lock
+        await driver.sql(dialect.lock_schema)
+    found = await _revision(dialect, driver)
     if found != REVISION:
-        for statement in await asyncio.to_thread(_script, driver.dialect, found):
+        for statement in await asyncio.to_thread(_script, driver.dialect.name, found):
             await driver.sql(statement)
 
 
-def _script(dialect: Dialect, found: str | None) -> list[str]:
+def _script(dialect_name: str, found: str | None) -> list[str]:
     """The statements that lead from a revision to the newest, by Alembic's offline mode."""
     from alembic import command
     from alembic.config import Config
 
     output = StringIO()
-    config = Config(output_buffer=output, attributes={"dialect": dialect.name})
+    config = Config(output_buffer=output, attributes={"dialect": dialect_name})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     with _migrating:
         command.upgrade(config, f"{found}:head" if found else "head", sql=True)

@@ -18,17 +18,18 @@ from sessions.messages.parts import Json
 from sessions.messages.steps import StoredStep
 from sessions.storage import statements
 from sessions.storage.cache import Cache, CacheEntry
-from sessions.storage.catalog import LARGEST, Record
-from sessions.storage.database import Reader
-from sessions.storage.loading import PAGE, decoded_in, read_news, read_rows, read_trail
+from sessions.storage.catalog import LARGEST, LogVersion, Record
+from sessions.storage.driver import Runner
+from sessions.storage.loading import PAGE, load, read_rows
 from sessions.storage.statements import Statement
 
 EVERYTHING = LARGEST
 _LEAST_WIDENING = 2**14  # characters
+_FAR_BEHIND = 512  # events; past this, loading from an outline is quicker than catching up
 
 
 class SessionLog(Struct):
-    db: Reader
+    db: Runner
     record: Record
     cache: Cache
 
@@ -41,39 +42,45 @@ class SessionLog(Struct):
         """The session as last seen, which may be out of date."""
         return self.cache_entry.snapshot
 
-    @property
-    def keep(self) -> int:
-        """How many steps are worth holding in memory."""
-        return self.cache_entry.keep
-
-    def on(self, db: Reader) -> "SessionLog":
+    def on(self, db: Runner) -> "SessionLog":
         return SessionLog(db, self.record, self.cache)
+
+    def remember(self, snapshot: Snapshot) -> None:
+        """Cache the session's newest snapshot, with only as many steps as reads have needed."""
+        self.cache.remember(self.record.key, snapshot.within(self.cache_entry.steps_needed))
 
     async def current(self, reach: int = 0, *, lock: bool = False) -> Snapshot:
         """The session now, with every write that has been acknowledged anywhere.
 
-        If it has to be read afresh, that takes in the last `reach` characters of the branch.
+        If it has to be loaded afresh, that takes in the last `reach` characters of its window.
         """
-        record, cache = self.record, self.cache
-        known, restores = self.cached, cache.restores
-        standing = statements.lock if lock else statements.standing
-        news = await self.db.in_one_go(lambda db: read_news(db, standing, record, known, reach))
-        if news is None:
-            cache.forget(record.key)
-            raise SessionNotFound(record.name)
-        if known and cache.restores != restores:  # what was known may have been undone
+        known, restores = self.cached, self.cache.restores
+        asked = [{"session": self.record.key}]
+        found = await self.db.run(statements.lock if lock else statements.log_version, asked)
+        if not found:
+            self.cache.forget(self.record.key)
+            raise SessionNotFound(self.record.name)
+        version = LogVersion(*found[0])
+        if known and (version.head < known.tip or version.erasures < known.erasures):
+            self.cache.note_restore()
+        elif known and self.cache.restores != restores:
             return await self.current(reach, lock=lock)
-        if known and (news.head < known.tip or news.erasures < known.erasures):
-            cache.note_restore()
-        entry = self.cache_entry
-        latest = entry.snapshot
-        if latest and latest.erasures == news.erasures and latest.tip >= news.head:
-            return latest
-        snapshot = await news.trail.folded()
-        if news.trail.start is known:
-            snapshot = snapshot.within(entry.keep)
-        snapshot = replace(snapshot, erasures=news.erasures, erased_through=news.erased_through)
-        cache.remember(record.key, snapshot)
+        return await self.catch_up(version, reach)
+
+    async def catch_up(self, version: LogVersion, reach: int = 0) -> Snapshot:
+        """The session at that version: from the cache, with the events that it lacks, or afresh."""
+        known, snapshot = self.cached, None
+        if known and known.erasures == version.erasures and version.head - known.tip <= _FAR_BEHIND:
+            if known.tip >= version.head:
+                return known
+            newer = await self.rows([(known.tip + 1, version.head)])
+            if not any(row.kind in (rows.CHECKPOINT, rows.REWIND) for row in newer):
+                snapshot = known.then(newer).within(self.cache_entry.steps_needed)
+        snapshot = snapshot or await load(self.db, self.record, version.head, reach)
+        snapshot = replace(
+            snapshot, erasures=version.erasures, erased_through=version.erased_through
+        )
+        self.cache.remember(self.record.key, snapshot)
         return snapshot
 
     async def at(self, seq: int, head: Snapshot, reach: int = 0) -> Snapshot:
@@ -84,7 +91,7 @@ class SessionLog(Struct):
             head = replace(head, window=replace(head.window, steps=(), tail=0))
         held = head.window.steps[head.window.tail :]
         is_near = len(held) > OUTLINE_EVERY and seq > held[len(held) // 2].seq
-        return (await self._reloaded(seq, head, 0 if is_near else reach)).backed_by(head)
+        return (await self._reloaded(seq, head, 0 if is_near else reach)).filled_in_from(head)
 
     async def widened(self, snapshot: Snapshot, reach: int = 0) -> Snapshot:
         """The same snapshot, with several times as much of its window read, or `reach`."""
@@ -98,7 +105,7 @@ class SessionLog(Struct):
             reach *= 4
         entry = self.cache_entry
         if entry.snapshot and entry.snapshot.tip == wider.tip:
-            entry.keep = max(entry.keep, len(wider.window.steps))
+            entry.steps_needed = max(entry.steps_needed, len(wider.window.steps))
             self.cache.remember(self.record.key, wider)
         return wider
 
@@ -129,7 +136,7 @@ class SessionLog(Struct):
     async def walk(
         self, spans: Iterable[Span], *, backwards: bool, first_page: int = PAGE
     ) -> AsyncIterator[list[Row]]:
-        """The events of spans that come in that direction, a page at a time."""
+        """The events, a page at a time. With `backwards`, `spans` must come newest first."""
         for page in pages(spans, min(max(first_page, 1), PAGE), PAGE, backwards=backwards):
             found = await self.rows(page)
             yield found[::-1] if backwards else found
@@ -151,7 +158,7 @@ class SessionLog(Struct):
             return []
         seqs = [message.seq for message in messages]
         first, last = min(seqs), max(seqs)
-        # A fork may annotate what it inherited, and its word comes before its ancestors'.
+        # A fork's metadata for an inherited message overrides its ancestors'.
         owners = zip(self.record.owners, self.record.ends, strict=True)
         pieces: list[Any] = [
             {"session": owner, "first": first, "last": min(last, end)}
@@ -170,36 +177,17 @@ class SessionLog(Struct):
             for row in page:
                 yield row, messages.get(row.seq)
 
-    async def held_messages(self, count: int, at: int | None) -> list[Message] | None:
-        """The end of the branch, if the cache has it and is up to date. They stay the cache's."""
-        key, known = self.record.key, self.cached
-        self.cache_entry.note_need(count)
-        held = known.newest(count) if known and at in (None, known.tip) else None
-        if known and held and self.record.owner_of(first := held[0].seq) == key:
-            found = await self.db.run(statements.unannotated, [{"session": key, "first": first}])
-            if found and tuple(found[0]) == (known.tip, known.erasures):
-                return held
-        return None
-
     async def newest_messages(self, count: int, at: int | None) -> list[Message] | None:
-        found = await self._newest(statements.newest_events, count, at)
-        return found and [_annotated(rows.message_of(Row(*row[:-1])), row[-1]) for row in found]
-
-    async def newest_payloads(self, count: int) -> list[Json] | None:
-        found = await self._newest(statements.newest_bodies, count, None)
-        return found and [rows.decoded(seq, version, body) for seq, _, _, version, body in found]
-
-    async def _newest(self, statement: Statement, count: int, at: int | None) -> list[Any] | None:
-        """The branch's last messages in one read, or None if that doesn't get all of them."""
+        """The branch's last messages in one read, or None if that read doesn't hold them all."""
         last = LARGEST if at is None else at
         asked = {"session": self.record.key, "last": last, "limit": count + count // 8 + 2}
-        found, messages = await self.db.run(statement, [asked]), []
+        found, messages = await self.db.run(statements.newest_events, [asked]), []
         next_seq = found[0][0] if found and at is None else at
-        for row in found:  # each begins with seq, parent and kind
-            if row[0] == next_seq:
-                next_seq = row[1]
-                if row[2] == rows.MESSAGE:
-                    messages.append(row)
+        for *columns, metadata in found:
+            if (row := Row(*columns)).seq == next_seq:
+                next_seq = row.parent
+                if row.kind == rows.MESSAGE:
+                    messages.append(_annotated(rows.message_of(row), metadata))
                 if len(messages) == count or not next_seq:
                     return messages[::-1]
         return None
@@ -219,9 +207,9 @@ class SessionLog(Struct):
         return state
 
     async def _reloaded(self, seq: int, like: Snapshot, reach: int) -> Snapshot:
-        decoded = decoded_in(like.window)
-        trail = await self.db.in_one_go(lambda db: read_trail(db, self.record, seq, reach, decoded))
-        snapshot = (await trail.folded(decoded)).sharing(like)
+        steps = (*like.window.prompt, *like.window.steps)
+        decoded = {m.seq: m for step in steps for m in step.messages if m.origin == "message"}
+        snapshot = (await load(self.db, self.record, seq, reach, decoded)).reusing_steps_of(like)
         return replace(snapshot, erasures=like.erasures, erased_through=like.erased_through)
 
 

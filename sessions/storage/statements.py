@@ -13,7 +13,6 @@ from sqlalchemy import (
     Text,
     bindparam,
     delete,
-    exists,
     func,
     insert,
     literal_column,
@@ -23,9 +22,8 @@ from sqlalchemy import (
     tuple_,
     update,
 )
-from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
-from sqlalchemy.sql.functions import FunctionElement
+from sqlalchemy.sql.functions import GenericFunction
 
 from sessions.log import rows
 from sessions.storage.tables import annotations, events, sessions
@@ -78,7 +76,7 @@ _rows = select(*(e[name] for name in rows.Row.__struct_fields__))
 
 DESCRIBED = (
     *("id", "name", "user_id", "agent_id", "format", "metadata", "created_at", "active_at"),
-    *("head", "forked_from", "rolled_from", "source_seq"),
+    *("forked_from", "rolled_from", "source_seq", "head", "erasures", "erased_through"),
 )
 
 
@@ -125,7 +123,7 @@ def rollover_source() -> ClauseElement:
 
 
 _in_namespace = s.namespace == _text("namespace")
-_standing = select(s.head, s.erasures, s.erased_through).where(_this)
+_log_version = select(s.head, s.erasures, s.erased_through).where(_this)
 
 add_session = Statement(lambda: _insert(sessions))
 session_named = Statement(lambda: _described().where(_in_namespace, s.name == _text("name")))
@@ -135,8 +133,8 @@ sessions_of_user = _listing(s.user_id == _text("user_id"))
 sessions_of_nobody = _listing(s.user_id.is_(None))
 forks = Statement(lambda: select(s.id, s.source_seq).where(s.forked_from == _int("session")))
 rollovers = Statement(lambda: select(s.id, s.source_seq).where(s.rolled_from == _int("session")))
-standing = Statement(lambda: _standing)
-lock = Statement(lambda: _standing.with_for_update())
+log_version = Statement(lambda: _log_version)
+lock = Statement(lambda: _log_version.with_for_update())
 first_state = Statement(lambda: select(s.state).where(_this))
 set_metadata = Statement(lambda: update(sessions).where(_this).values(metadata=_text("text")))
 
@@ -152,8 +150,12 @@ def _newest(*conditions: ColumnElement[bool]) -> ColumnElement[int]:
     return func.coalesce(newest.correlate(None).scalar_subquery(), _fixed(0))
 
 
-def _newest_first(columns: Select[Any]) -> ClauseElement:
-    return columns.where(_own, e.seq <= _int("last")).order_by(e.seq.desc()).limit(_int("limit"))
+@Statement
+def newest_events() -> ClauseElement:
+    """Newest first, each with its annotation."""
+    is_its_own = (a.session == e.session) & (a.seq == e.seq)
+    annotated = _rows.add_columns(a.metadata).outerjoin_from(events, annotations, is_its_own)
+    return annotated.where(_own, e.seq <= _int("last")).order_by(e.seq.desc()).limit(_int("limit"))
 
 
 @Statement
@@ -164,36 +166,22 @@ def page_to_outline() -> ClauseElement:
         _newest(e.seq <= _int("far"), e.outline.is_not(None)),
         _newest(within, _of_kind(rows.CHECKPOINT)),
     )
-    return _rows.where(_own, within, e.seq >= _Greatest(*starts))
+    return _rows.where(_own, within, e.seq >= greatest(*starts))
 
 
-class _Greatest(FunctionElement[int]):
+class greatest(GenericFunction[int]):
     inherit_cache = True
-
-
-@compiles(_Greatest)
-def _greatest(element: _Greatest, compiler: SQLCompiler, **options: Any) -> str:
-    name = "max" if compiler.dialect.name == "sqlite" else "greatest"
-    return f"{name}({compiler.process(element.clauses, **options)})"
+    _register = False  # the application's own `func.greatest` stays as it is
 
 
 events_between = Statement(lambda: _rows.where(_in_range))
-owned_events_between = Statement(lambda: _rows.add_columns(e.session).where(_in_range))
-newest_events = Statement(
-    lambda: _newest_first(
-        _rows.add_columns(a.metadata).outerjoin_from(
-            events, annotations, (a.session == e.session) & (a.seq == e.seq)
-        )
-    )
-)
-newest_bodies = Statement(lambda: _newest_first(select(e.seq, e.parent, e.kind, e.version, e.body)))
 kinds_between = Statement(lambda: select(e.seq, e.kind).where(_in_range))
 rewinds_between = Statement(lambda: select(e.seq, e.parent).where(_in_range, _of_kind(rows.REWIND)))
 checkpoints_between = Statement(lambda: _rows.where(_in_range, _of_kind(rows.CHECKPOINT)))
 label_between = Statement(
     lambda: select(func.max(e.seq)).where(_in_range, _of_kind(rows.LABEL), e.name == _text("name"))
 )
-keyed = Statement(
+seq_of_key = Statement(
     lambda: select(e.seq).where(
         _own, e.kind == _fixed(rows.MESSAGE), e.name.is_not(None), e.name == _text("name")
     )
@@ -203,11 +191,6 @@ keyed = Statement(
 
 _annotated = (a.session == _int("session")) & a.seq.between(_int("first"), _int("last"))
 annotations_between = Statement(lambda: select(a.session, a.seq, a.metadata).where(_annotated))
-unannotated = Statement(
-    lambda: select(s.head, s.erasures).where(
-        _this, ~exists().where(a.session == s.id, a.seq >= _int("first"))
-    )
-)
 add_annotation = Statement(lambda: _insert(annotations))
 drop_annotations = Statement(lambda: delete(annotations).where(_annotated))
 

@@ -11,8 +11,7 @@ async def test_timeouts_and_cancellations_neither_add_slots_nor_lose_them():
 
     async def use():
         nonlocal holders, most
-        if not slots.take():
-            await slots.wait()
+        await slots.acquire()
         holders += 1
         most = max(most, holders)
         try:
@@ -32,6 +31,5 @@ async def test_timeouts_and_cancellations_neither_add_slots_nor_lose_them():
     assert {type(each) for each in outcomes} == {type(None), Busy, asyncio.CancelledError}
     assert most == 3
     for _ in range(3):
-        if not slots.take():
-            await slots.wait()
-    assert not slots.take()
+        await slots.acquire()
+    assert slots.locked()

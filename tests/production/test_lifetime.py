@@ -131,8 +131,8 @@ async def fork_inside_a_transaction(path):
             return won
 
         SQLite.append = interrupted
-        await session.update_state({"kept": True})
-        assert await session.state() == {"kept": True}
+        await session.append(*[user("kept")] * 300)  # so many are stored under the lock
+        assert len(await session.history()) == 300
 
 
 async def test_a_child_forked_inside_a_transaction_is_refused_and_harms_nothing(tmp_path):

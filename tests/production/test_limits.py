@@ -12,7 +12,7 @@ from devkit.build import assistant, user
 from devkit.writers import exit_codes, start
 from sessions import Compression, LimitExceeded, Store, Truncate, limits
 from sessions.storage.postgres.driver import Postgres
-from sessions.storage.sqlite.driver import _InThread
+from sessions.storage.sqlite.driver import SQLite
 from tests.production.tools import sql
 from tests.support.chat import payloads, small_talk
 
@@ -130,7 +130,7 @@ async def test_a_turn_reads_as_much_of_a_long_session_as_of_a_short_one(
         await session.compress(Truncate(keep=20))
     if engine.dialect.name == "postgresql":
         await sql(engine, "ANALYZE")
-    runner, reads = _InThread if engine.dialect.name == "sqlite" else Postgres, []
+    runner, reads = SQLite if engine.dialect.name == "sqlite" else Postgres, []
 
     async def noted(self, statement, batch, run=runner.run):
         found = await run(self, statement, batch)
@@ -154,8 +154,8 @@ async def test_a_turn_reads_as_much_of_a_long_session_as_of_a_short_one(
 
 
 async def plan_of(runner, text, arguments):
-    if isinstance(runner, _InThread):
-        return repr(runner.db.execute(f"EXPLAIN QUERY PLAN {text}", arguments).fetchall())
+    if isinstance(runner, SQLite):
+        return repr(await runner.raw.execute_fetchall(f"EXPLAIN QUERY PLAN {text}", arguments))
     return repr([row[0] for row in await runner.raw.fetch(f"EXPLAIN {text}", *arguments)])
 
 

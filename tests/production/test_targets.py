@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 
 from devkit.build import user
 from sessions import InvalidArgument, StorageError, Store
-from sessions.storage.sqlite.engine import Connection
+from sessions.storage.sqlite.engine import Connection, File
 from tests.production.tools import as_logged, sql
 from tests.support.chat import texts
 
@@ -213,6 +213,6 @@ async def test_a_demand_for_channel_binding_is_refused_rather_than_ignored(postg
 
 
 def test_a_large_sqlite_transaction_still_spills_to_disk(tmp_path):
-    with closing(Connection(tmp_path / "chat.db", create=True, timeout=1)) as db:
+    with closing(Connection(File(tmp_path / "chat.db"), create=True, timeout=1)) as db:
         [(pages,)] = db.execute("PRAGMA cache_spill")
     assert 0 < pages < 5_000  # SQLite reads any multiple of 256 as "never"

@@ -26,3 +26,11 @@ async def texts(session, **options):
 
 async def shown(session, **options):
     return (await session.context(**options)).messages
+
+
+async def pop(session):
+    """Rewind past the newest message, and return it."""
+    for message in await session.history(limit=1):
+        await session.rewind(message.seq - 1)
+        return message
+    return None

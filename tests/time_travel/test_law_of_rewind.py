@@ -15,8 +15,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 from devkit.build import assistant, calls, result, system, user
 from sessions import Compression, Store, Truncate
-from sessions.actions import rewinding
-from tests.support.chat import payloads
+from tests.support.chat import payloads, pop
 
 AUTOMATIC = Compression(
     threshold=12, compressor=lambda messages: f"- from {messages[-1].text[:12]}"
@@ -120,7 +119,7 @@ class Machine(RuleBasedStateMachine):
     @rule(times=st.integers(1, 4))
     def pop(self, times):
         for _ in range(times):
-            popped = self.run(rewinding.pop(self.run(self.session._access())))
+            popped = self.run(pop(self.session))
             newest = self.log[-1].messages[-1:]
             assert newest == (((popped.seq, popped.payload),) if popped else ())
             if popped:

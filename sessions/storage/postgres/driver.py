@@ -11,8 +11,9 @@ from sessions.storage.driver import COLUMNS, Claim, Collided, Driver, Duplicate,
 from sessions.storage.statements import Statement, Values
 from sessions.storage.tables import events
 
-_MANY = 256  # rows
+_ROWS_WORTH_A_COPY = 256
 _GRACE = 5  # seconds, so that the server's own timeouts come before ours
+# An expression that makes this transaction wait for the disk, even if the server would not.
 _DURABLE = (
     "CASE current_setting('synchronous_commit') WHEN 'off' "
     "THEN set_config('synchronous_commit', 'on', true) ELSE '' END"
@@ -22,53 +23,48 @@ _TYPES = ("int8", "int8", "int8", "int2", "int2", "int2", "int8", "text", "text"
 
 
 def _arrays(first: int, types: Sequence[str]) -> str:
-    """As subqueries: a planner that sees how short they are plans each call anew."""
+    """Array parameters, in subqueries. If the planner saw their lengths, it would replan."""
     return ", ".join(f"(SELECT ${at}::{type}[])" for at, type in enumerate(types, first))
 
 
-# An append is a claim ($1 to $5), then its rows. Each has a quicker form for when there is one.
-_ONE_CLAIM = """
+# Both statements move each claimed session's head if its claim holds, then insert its rows. They
+# pass over a locked session, so that it holds up no other. The first is for a lone row, the usual
+# case, which it stores a sixth quicker.
+_APPEND_ROW = f"""
+WITH held AS (
     UPDATE sessions_sessions SET head = $4, active_at = $5
     WHERE id = (
         SELECT id FROM sessions_sessions WHERE id = $1 AND head = $2 AND erasures = $3
         FOR UPDATE SKIP LOCKED
     )
     RETURNING id
+)
+INSERT INTO {events.name} ({_COLUMNS})
+SELECT id, {", ".join(f"${at}::{type}" for at, type in enumerate(_TYPES[1:], 6))} FROM held
+RETURNING session, {_DURABLE}
 """
-_CLAIMS = f"""
+_APPEND = f"""
+WITH held AS (
     UPDATE sessions_sessions SET head = claim.new_head, active_at = $5
     FROM unnest({_arrays(1, ["int8"] * 4)}) AS claim (id, head, erasures, new_head),
     LATERAL (
         SELECT id FROM sessions_sessions
         WHERE id = claim.id AND head = claim.head AND erasures = claim.erasures
         FOR UPDATE SKIP LOCKED
-    ) AS held
-    WHERE sessions_sessions.id = held.id
+    ) AS locked
+    WHERE sessions_sessions.id = locked.id
         AND sessions_sessions.id = ANY({_arrays(1, ["int8"])}::int8[])
-    RETURNING held.id
-"""
-_APPEND_ROW = f"""
-WITH won AS ({_ONE_CLAIM})
-INSERT INTO {events.name} ({_COLUMNS})
-SELECT id, {", ".join(f"${at}::{type}" for at, type in enumerate(_TYPES[1:], 6))} FROM won
-RETURNING session, {_DURABLE}
-"""
-_APPEND_ROWS, _APPEND_TO_MANY = (
-    f"""
-    WITH won AS ({claims}), added AS (
-        INSERT INTO {events.name} ({_COLUMNS})
-        SELECT * FROM unnest({_arrays(6, _TYPES)}) AS event ({_COLUMNS})
-        WHERE session IN (SELECT id FROM won)
-    )
-    SELECT id, {_DURABLE} FROM won
-    """
-    for claims in (_ONE_CLAIM, _CLAIMS)
+    RETURNING locked.id
+), added AS (
+    INSERT INTO {events.name} ({_COLUMNS})
+    SELECT * FROM unnest({_arrays(6, _TYPES)}) AS event ({_COLUMNS})
+    WHERE session IN (SELECT id FROM held)
 )
+SELECT id, {_DURABLE} FROM held
+"""
 
 
 class Postgres(Driver):
-    # Not to_regclass(), whose cache can miss a table made while we waited for the schema's lock.
-    table_exists = "SELECT 1 FROM pg_class WHERE relname = '{}' AND pg_table_is_visible(oid)"
     _usual_lock_timeout = "0"  # in the application's transaction
 
     @property
@@ -87,23 +83,20 @@ class Postgres(Driver):
         return await self._fetch(text)
 
     async def append(self, claims: Sequence[Claim], now: int) -> set[int]:
-        if len(claims) == 1 and self._has_begun and len(claims[0].rows) > _MANY:
+        if len(claims) == 1 and self._is_atomic and len(claims[0].rows) > _ROWS_WORTH_A_COPY:
             return await self._copy(claims[0], now)
         moves = [(each.session, each.head, each.erasures, each.rows[-1].seq) for each in claims]
-        rows = [astuple(row) for claim in claims for row in claim.rows]
+        rows = [(claim.session, *astuple(row)) for claim in claims for row in claim.rows]
         if len(rows) == 1:
-            won = await self._fetch(_APPEND_ROW, *moves[0], now, *rows[0])
+            held = await self._fetch(_APPEND_ROW, *moves[0], now, *rows[0][1:])
         else:
-            owners = [claim.session for claim in claims for _ in claim.rows]
-            columns = now, owners, *zip(*rows, strict=True)
-            if len(claims) == 1:
-                won = await self._fetch(_APPEND_ROWS, *moves[0], *columns)
-            else:
-                won = await self._fetch(_APPEND_TO_MANY, *zip(*moves, strict=True), *columns)
-        return {row[0] for row in won}
+            held = await self._fetch(
+                _APPEND, *zip(*moves, strict=True), now, *zip(*rows, strict=True)
+            )
+        return {row[0] for row in held}
 
     async def _copy(self, claim: Claim, now: int) -> set[int]:
-        """COPY takes half the time of an INSERT, and more than one round trip."""
+        """COPY is quicker than an INSERT for many rows, but needs a transaction around it."""
         session, head, erasures, rows = astuple(claim)
         if not await self.append([Claim(session, head, erasures, rows[-1:])], now):
             return set()

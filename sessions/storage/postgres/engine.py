@@ -17,34 +17,41 @@ _FOREIGN = {
 _SSL_MODES = {"true": "require", "1": "require", "false": "disable", "0": "disable"}
 
 
-def make_engine(url: URL, *, timeout: float) -> AsyncEngine:
-    import asyncpg
+class Server:
+    def __init__(self, url: URL) -> None:
+        self.url = url
 
-    dsn, patience = _for_asyncpg(url, timeout)
-    is_pooled = False
+    def __str__(self) -> str:
+        return str(self.url.set(query={}))  # an option may be a password
 
-    async def connect(**_: Any) -> Any:
-        nonlocal is_pooled
-        if not is_pooled:
-            connection = await asyncpg.connect(dsn, timeout=patience)
-            # A pooler such as PgBouncer announces a process id of its own making.
-            probe = f"SELECT WHERE pg_backend_pid() = {connection.get_server_pid():d}"
-            try:
-                if await connection.execute(probe, timeout=patience) == "SELECT 1":
-                    return connection
-            except BaseException:
-                connection.terminate()
-                raise
-            is_pooled = True
-            await connection.close()
-        return await asyncpg.connect(dsn, timeout=patience, statement_cache_size=0)
+    def engine(self, *, create: bool, timeout: float) -> AsyncEngine:
+        import asyncpg
 
-    unnamed = {"prepared_statement_cache_size": 0, "prepared_statement_name_func": str}
-    return create_async_engine(
-        "postgresql+asyncpg://",
-        connect_args={"async_creator_fn": connect, **unnamed},
-        poolclass=NullPool,
-    )
+        dsn, patience = _for_asyncpg(self.url, timeout)
+        is_pooled = False
+
+        async def connect(**_: Any) -> Any:
+            nonlocal is_pooled
+            if not is_pooled:
+                connection = await asyncpg.connect(dsn, timeout=patience)
+                # A pooler such as PgBouncer announces a process id of its own making.
+                probe = f"SELECT WHERE pg_backend_pid() = {connection.get_server_pid():d}"
+                try:
+                    if await connection.execute(probe, timeout=patience) == "SELECT 1":
+                        return connection
+                except BaseException:
+                    connection.terminate()
+                    raise
+                is_pooled = True
+                await connection.close()
+            return await asyncpg.connect(dsn, timeout=patience, statement_cache_size=0)
+
+        unnamed = {"prepared_statement_cache_size": 0, "prepared_statement_name_func": str}
+        return create_async_engine(
+            "postgresql+asyncpg://",
+            connect_args={"async_creator_fn": connect, **unnamed},
+            poolclass=NullPool,
+        )
 
 
 def _for_asyncpg(url: URL, timeout: float) -> tuple[str, float]:

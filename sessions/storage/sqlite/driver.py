@@ -1,18 +1,20 @@
-"""SQLite, through aiosqlite."""
+"""SQLite, through aiosqlite.
+
+This folder uses three private names of aiosqlite, whose version is therefore bounded: `_execute`
+and `_connection` to run a commit in one trip to its thread, and `_thread` to make that a daemon.
+"""
 
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from functools import cache
 from typing import Any, TypeVar
 
-from msgspec import Struct
-from sqlalchemy import Dialect
+from msgspec.structs import astuple
 
 from sessions.errors import Busy, StorageError
-from sessions.storage.driver import COLUMNS, Appender, Claim, Driver, Duplicate, Lost
+from sessions.storage.driver import COLUMNS, Claim, Driver, Duplicate, Lost
 from sessions.storage.statements import Statement, Values
 from sessions.storage.tables import events, sessions
 
@@ -22,25 +24,32 @@ _UNGUARDED = nullcontext()  # a connection of the application's engine
 
 
 class SQLite(Driver):
-    table_exists = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = '{}'"
-    _begins_next = False  # BEGIN goes with a transaction's first statement, which spares a trip
-
     @property
     def in_transaction(self) -> bool:
         return bool(self.raw._connection and self.raw.in_transaction)
 
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
-        return await self.in_one_go(lambda db: db.run(statement, batch))
-
-    async def in_one_go(self, work: Callable[[Appender], Coroutine[Any, Any, T]]) -> T:
-        dialect, has_begun = self.dialect, self._has_begun
-        return await self._in_thread(lambda db: _finish(work(_InThread(db, dialect, has_begun))))
+        sql, arguments = statement.bind(self.dialect, batch)
+        return await self._in_thread(
+            lambda db: [row for each in arguments for row in db.execute(sql, each).fetchall()]
+        )
 
     async def sql(self, text: str) -> list[Any]:
         return await self._in_thread(lambda db: db.execute(text).fetchall())
 
     async def append(self, claims: Sequence[Claim], now: int) -> set[int]:
-        return await self.in_one_go(lambda db: db.append(claims, now))
+        def commit(db: sqlite3.Connection) -> set[int]:
+            _begin(db)
+            try:
+                stored = _store(db, claims, now)
+                db.execute("COMMIT")
+                return stored
+            finally:
+                _reset(db)
+
+        if self._is_atomic:
+            return await self._in_thread(lambda db: _store(db, claims, now))
+        return await self._in_thread(commit)
 
     async def join(self) -> None:
         def begin(db: sqlite3.Connection) -> bool:
@@ -55,13 +64,10 @@ class SQLite(Driver):
         if self._is_joined:
             await self.sql("SAVEPOINT sessions")
         else:
-            self._begins_next = True
+            await self._in_thread(_begin)
 
     async def _end(self, *, commit: bool) -> None:
         def end(db: sqlite3.Connection) -> None:
-            if self._begins_next:  # it never began, so an open transaction is not ours
-                self._begins_next = False
-                return
             if self._is_joined:
                 if not commit:
                     db.execute("ROLLBACK TO sessions")
@@ -69,9 +75,9 @@ class SQLite(Driver):
                 return
             if commit:
                 db.execute("COMMIT")
-            _clear(db)
+            _reset(db)
 
-        await self._in_thread(end, may_begin=False)
+        await self._in_thread(end)
 
     async def close(self) -> None:
         await self.raw.close()  # in its thread, since the last one writes the log back
@@ -121,9 +127,7 @@ class SQLite(Driver):
 
         return await self._in_thread(checkpoint)
 
-    async def _in_thread(
-        self, work: Callable[[sqlite3.Connection], T], *, may_begin: bool = True
-    ) -> T:
+    async def _in_thread(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """One trip to aiosqlite's thread, where its public calls would make one per statement."""
         db, found = self.raw._connection, []
         if db is None:  # the application disposed of its engine
@@ -132,9 +136,6 @@ class SQLite(Driver):
 
         def run() -> None:  # aiosqlite logs its arguments and results, so there are none
             with getattr(db, "in_use", _UNGUARDED):
-                if may_begin and self._begins_next:
-                    _begin(db)
-                    self._begins_next = False
                 found.append(work(db))
 
         try:
@@ -144,48 +145,12 @@ class SQLite(Driver):
         return found[0]
 
 
-class _InThread(Struct):
-    """Runs statements on the spot, in the connection's thread, so that nothing is suspended."""
-
-    db: sqlite3.Connection
-    dialect: Dialect
-    has_begun: bool
-
-    async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
-        sql, arguments = statement.bind(self.dialect, batch)
-        found = []
-        for each in arguments:
-            found += self.db.execute(sql, each).fetchall()
-        return found
-
-    async def append(self, claims: Sequence[Claim], now: int) -> set[int]:
-        db = self.db
-        if self.has_begun:
-            return _store(db, claims, now)
-        _begin(db)
-        try:
-            won = _store(db, claims, now)
-            db.execute("COMMIT")
-            return won
-        finally:
-            _clear(db)
-
-
-def _finish(work: Coroutine[Any, Any, T]) -> T:
-    try:
-        work.send(None)
-    except StopIteration as finished:
-        result: T = finished.value
-        return result
-    raise RuntimeError("Work done in one go awaited something other than its runner.")
-
-
 def _is_always_open(db: sqlite3.Connection) -> bool:
-    """With Python 3.12's `autocommit=False`, a connection at rest is in an empty transaction."""
+    """With Python 3.12's `autocommit=False`, an idle connection is in an empty transaction."""
     return getattr(db, "autocommit", None) is False
 
 
-def _leave_rest(db: sqlite3.Connection) -> None:
+def _end_empty_transaction(db: sqlite3.Connection) -> None:
     if not _is_always_open(db):
         raise Busy(
             "The engine's only connection is in the application's transaction. Nothing was saved. "
@@ -196,16 +161,16 @@ def _leave_rest(db: sqlite3.Connection) -> None:
 
 def _begin(db: sqlite3.Connection) -> None:
     if db.in_transaction:
-        _leave_rest(db)
+        _end_empty_transaction(db)
     try:
         db.execute("BEGIN IMMEDIATE")
     except sqlite3.Error:
-        _clear(db)
+        _reset(db)
         raise
 
 
-def _clear(db: sqlite3.Connection) -> None:
-    """Put the connection back at rest, without whatever is uncommitted."""
+def _reset(db: sqlite3.Connection) -> None:
+    """Undo whatever is uncommitted, and leave the connection as an idle one is."""
     if db.in_transaction:
         db.execute("ROLLBACK")
     if _is_always_open(db):
@@ -215,52 +180,31 @@ def _clear(db: sqlite3.Connection) -> None:
 @contextmanager
 def _outside_transaction(db: sqlite3.Connection) -> Iterator[None]:
     if db.in_transaction:
-        _leave_rest(db)
+        _end_empty_transaction(db)
     try:
         yield
     finally:
-        _clear(db)
+        _reset(db)
 
 
 _CLAIM = (
     f"UPDATE {sessions.name} SET head = ?, active_at = ? WHERE id = ? AND head = ? AND erasures = ?"
 )
-# OR FAIL spares the journal of each statement: after a failure, we undo all of them anyway.
-_INSERT = f"INSERT OR FAIL INTO {events.name} ({', '.join(COLUMNS)}) VALUES "
-_MARKS = ["nullif(?, -1)" if events.c[name].nullable else "?" for name in COLUMNS]
-_VALUES = f"({', '.join(_MARKS)})"
-_AT_ONCE = 64 * len(COLUMNS)
+# OR FAIL spares a journal for each statement: after a failure, we undo all of them anyway.
+_INSERT = (
+    f"INSERT OR FAIL INTO {events.name} ({', '.join(COLUMNS)}) "
+    f"VALUES ({', '.join('?' * len(COLUMNS))})"
+)
 
 
 def _store(db: sqlite3.Connection, claims: Sequence[Claim], now: int) -> set[int]:
-    won, execute = [], db.cursor().execute
+    held = []
     for claim in claims:
         move = claim.rows[-1].seq, now, claim.session, claim.head, claim.erasures
-        if execute(_CLAIM, move).rowcount:
-            won.append(claim)
-    _insert(db, won)
-    return {claim.session for claim in won}
-
-
-def _insert(db: sqlite3.Connection, claims: list[Claim]) -> None:
-    """Many rows to a statement, since each statement waits for the GIL again.
-
-    NULL is sent as -1, which no nullable column holds: sqlite3 seeks an adapter for every None.
-    """
-    values: list[int | str] = []
-    for claim in claims:
-        for row in claim.rows:
-            format = -1 if row.format is None else row.format
-            values += (claim.session, row.seq, row.parent, row.kind, row.version, format)
-            values += (row.created_at, row.name or -1, row.outline or -1, row.extra or -1, row.body)
-    for start in range(0, len(values), _AT_ONCE):
-        some = values[start : start + _AT_ONCE]
-        db.execute(_inserting(len(some) // len(COLUMNS)), some)
-
-
-@cache
-def _inserting(rows: int) -> str:
-    return _INSERT + ", ".join([_VALUES] * rows)
+        if db.execute(_CLAIM, move).rowcount:
+            held.append(claim)
+    db.executemany(_INSERT, [(each.session, *astuple(row)) for each in held for row in each.rows])
+    return {claim.session for claim in held}
 
 
 def _code(error: BaseException) -> int:

@@ -4,7 +4,9 @@ import asyncio
 import os
 import sqlite3
 import threading
+from abc import ABC, abstractmethod
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
 from weakref import WeakSet
@@ -13,7 +15,7 @@ import aiosqlite
 from sqlalchemy import URL, NullPool
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
-from sessions.errors import SchemaError
+from sessions.errors import InvalidArgument, SchemaError
 from sessions.storage.driver import Unreachable
 
 _FORK_PATIENCE = 2  # seconds that os.fork() waits for a statement to end
@@ -25,12 +27,30 @@ _SETTINGS = (
 )
 
 
-class InMemory:
+class _Database(ABC):
+    """Where a SQLite database is."""
+
+    @abstractmethod
+    def uri(self, create: bool) -> str: ...
+
+    def engine(self, *, create: bool, timeout: float) -> AsyncEngine:
+        async def connect() -> aiosqlite.Connection:
+            # Opened beforehand: when aiosqlite fails to open one, its thread can outlive the loop.
+            opened = await asyncio.to_thread(Connection, self, create, timeout)
+            connection = aiosqlite.Connection(lambda: opened, iter_chunk_size=64)
+            connection._thread.daemon = True  # a Store left open must not keep Python from exiting
+            return await connection
+
+        url = URL.create("sqlite+aiosqlite", database=str(self))
+        return create_async_engine(url, async_creator=connect, poolclass=NullPool)
+
+
+class InMemory(_Database):
     """A database in memory that several connections share. It lasts as long as this object."""
 
     def __init__(self) -> None:
-        self.uri = f"file:/{uuid4().hex}?vfs=memdb"
-        self._keeper = sqlite3.connect(self.uri, uri=True, check_same_thread=False)
+        self._uri = f"file:/{uuid4().hex}?vfs=memdb"
+        self._keeper = sqlite3.connect(self._uri, uri=True, check_same_thread=False)
 
     def __del__(self) -> None:
         self._keeper.close()
@@ -38,14 +58,48 @@ class InMemory:
     def __str__(self) -> str:
         return ":memory:"
 
+    def uri(self, create: bool) -> str:
+        return self._uri
+
+
+@dataclass(frozen=True)
+class File(_Database):
+    path: Path
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def uri(self, create: bool) -> str:
+        if any(each.database == self for each in _unclosable):
+            raise Unreachable(
+                f"This process was forked in the middle of a write to {self}, so SQLite can't lock "
+                "the file here. Start processes with the 'spawn' or 'forkserver' method."
+            )
+        if create:
+            with suppress(FileExistsError):  # the log's and shared memory's files inherit this mode
+                os.close(os.open(self.path.resolve(), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        elif not self.path.exists():
+            raise SchemaError(
+                f"There is no database at {self}. Check the path, or create it first."
+            )
+        return f"{self.path.as_uri()}?mode=rw"
+
+
+def address_of(url: URL) -> File | InMemory:
+    if url.host or "uri" in url.query:
+        raise InvalidArgument("Write a SQLite URL as sqlite:///relative or sqlite:////absolute.")
+    if not url.database or url.database == ":memory:":
+        return InMemory()
+    return File(Path(os.path.expanduser(url.database)).absolute())
+
 
 class Connection(sqlite3.Connection):
     """`in_use` is held around every piece of work, so that a fork can wait for its end."""
 
-    def __init__(self, place: Path | InMemory, create: bool, timeout: float) -> None:
-        self.place, self.in_use = place, threading.Lock()
+    def __init__(self, database: _Database, create: bool, timeout: float) -> None:
+        self.database, self.in_use = database, threading.Lock()
         with _opening:
-            uri = place.uri if isinstance(place, InMemory) else _file_uri(place, create)
+            uri = database.uri(create)
             super().__init__(
                 uri, timeout=timeout, isolation_level=None, check_same_thread=False, uri=True
             )
@@ -61,32 +115,6 @@ class Connection(sqlite3.Connection):
     def close(self) -> None:
         with self.in_use:
             super().close()
-
-
-def make_engine(place: Path | InMemory, *, create: bool, timeout: float) -> AsyncEngine:
-    async def connect() -> aiosqlite.Connection:
-        # Opened beforehand: when aiosqlite fails to open one, its thread can outlive the loop.
-        opened = await asyncio.to_thread(Connection, place, create, timeout)
-        connection = aiosqlite.Connection(lambda: opened, iter_chunk_size=64)
-        connection._thread.daemon = True  # a Store left open must not keep Python from exiting
-        return await connection
-
-    url = URL.create("sqlite+aiosqlite", database=str(place))
-    return create_async_engine(url, async_creator=connect, poolclass=NullPool)
-
-
-def _file_uri(path: Path, create: bool) -> str:
-    if any(each.place == path for each in _unclosable):
-        raise Unreachable(
-            f"This process was forked in the middle of a write to {path}, so SQLite can't lock "
-            "the file here. Start processes with the 'spawn' or 'forkserver' method."
-        )
-    if create:
-        with suppress(FileExistsError):  # the log's and shared memory's files inherit this mode
-            os.close(os.open(path.resolve(), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-    elif not path.exists():
-        raise SchemaError(f"There is no database at {path}. Check the path, or create it first.")
-    return f"{path.as_uri()}?mode=rw"
 
 
 # A forked child inherits SQLite's belief that it holds its parent's file locks, but not the locks.

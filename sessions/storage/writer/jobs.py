@@ -1,4 +1,4 @@
-"""A change that waits to be committed, and what its caller is told."""
+"""A change to a session that waits to be committed."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -6,49 +6,41 @@ from collections.abc import Awaitable, Callable
 from msgspec import Struct
 
 from sessions.errors import StorageError
-from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
 from sessions.storage.driver import Lost
 from sessions.storage.session_log import SessionLog
 
-# Builds a change under the session's lock. A seq in its place is reported, and nothing is written.
-Change = Callable[[SessionLog, Snapshot], Awaitable[Written | int]]
-# Builds the same from the snapshot alone, or raises. It may be called in SQLite's thread.
-Shortcut = Callable[[Snapshot], Written]
-Outcome = tuple[int, Written]  # the seq to report, and what was written
-
-
-class Undecided(Exception):
-    """A shortcut can't use this snapshot, and might use one with the events that it lacks."""
+Build = Callable[[SessionLog, Snapshot], Awaitable[Written | None]]
+BuildFromCache = Callable[[Snapshot], Written | None]
 
 
 class Job(Struct):
-    log: SessionLog
-    change: Change
-    shortcut: Shortcut | None
-    outcome: asyncio.Future[Outcome]
-    built: Written = Written([], Snapshot())  # by the shortcut
-    has_reloaded: bool = False
-    unconfirmed: list[Row] | None = None  # sent on a connection that broke
+    """`build` makes the rows from the newest snapshot, under the lock. Its None writes nothing.
 
-    def settle(self, outcome: Outcome | BaseException) -> None:
+    `build_from_cache` makes the same rows from a snapshot that may be stale. Its None asks for the
+    lock.
+    """
+
+    log: SessionLog
+    build: Build
+    build_from_cache: BuildFromCache | None
+    outcome: asyncio.Future[Written | None]
+    unconfirmed: Written | None = None  # sent on a connection that then broke
+
+    def succeed(self, written: Written | None) -> None:
+        if not self.outcome.done():  # its caller may have been cancelled
+            self.outcome.set_result(written)
+
+    def fail(self, error: BaseException) -> None:
         if self.outcome.done():
             return
-        if isinstance(outcome, tuple):
-            self.outcome.set_result(outcome)
-        elif isinstance(outcome, asyncio.CancelledError):
+        if isinstance(error, asyncio.CancelledError):
             self.outcome.cancel()
-        else:
-            self.outcome.set_exception(outcome)
-
-
-def fail(jobs: list[Job], error: BaseException) -> None:
-    for job in jobs:
-        # The cause may say that nothing was saved, which can't be known of an unconfirmed job.
-        if job.unconfirmed and isinstance(error, StorageError) and not isinstance(error, Lost):
+        elif self.unconfirmed and isinstance(error, StorageError) and not isinstance(error, Lost):
+            # This error may say that nothing was saved, which nobody knows.
             lost = Lost("it broke, and the write could not be looked up afterwards")
             lost.__cause__ = error
-            job.settle(lost)
+            self.outcome.set_exception(lost)
         else:
-            job.settle(error)
+            self.outcome.set_exception(error)

@@ -1,0 +1,28 @@
+"""What differs between databases. Each database's folder fills in one `Dialect`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from sqlalchemy import URL
+from sqlalchemy.ext.asyncio import AsyncEngine
+
+from sessions.storage.driver import Driver
+
+
+class Address(Protocol):
+    """Where one database is. Its `str` holds no password."""
+
+    def engine(self, *, create: bool, timeout: float) -> AsyncEngine:
+        """A new engine, with no pool of its own."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    url_schemes: tuple[str, ...]
+    dbapi: str  # the one library that `driver` works with
+    driver: type[Driver]
+    address: Callable[[URL], Address]
+    has_one_writer: bool  # a write locks the whole database, and not only its rows
+    table_exists: str  # SQL, with `{}` for the table's name
+    lock_schema: str  # SQL that makes other migrations wait until the transaction ends

@@ -1,0 +1,76 @@
+"""The locked commit: one session's changes, built in a transaction that holds its lock."""
+
+from sessions.errors import Busy, SessionNotFound, StorageError
+from sessions.log.snapshot import Snapshot
+from sessions.log.writing import Written
+from sessions.messages.message import now
+from sessions.storage.cache import Cache
+from sessions.storage.database import Database
+from sessions.storage.driver import Claim, Driver, Lost, Unreachable
+from sessions.storage.session_log import SessionLog
+from sessions.storage.writer.jobs import Job
+
+_ROWS_AT_ONCE = 2048  # to a statement, since encoding them holds the event loop
+_NO_JOBS_FAULT = (Busy, Lost, Unreachable, SessionNotFound)
+
+
+async def commit_locked(database: Database, jobs: list[Job]) -> None:
+    try:
+        outcomes, snapshot = await database.transaction(lambda db: _build_and_store(db, jobs))
+    except BaseException as error:
+        if len(jobs) > 1 and isinstance(error, Exception) and not isinstance(error, _NO_JOBS_FAULT):
+            for job in jobs:  # one at a time, so that only the job at fault fails
+                await commit_locked(database, [job])
+            return
+        for job in jobs:
+            job.fail(error)
+        if not isinstance(error, Exception):
+            raise
+        return
+    jobs[0].log.remember(snapshot)
+    for job, outcome in zip(jobs, outcomes, strict=True):
+        if isinstance(outcome, Exception):
+            job.fail(outcome)
+        else:
+            job.succeed(outcome)
+
+
+async def store(driver: Driver, key: int, base: Snapshot, written: Written) -> None:
+    """Add rows to a session that this transaction has locked."""
+    head, rows = base.tip, written.rows
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        some = rows[start : start + _ROWS_AT_ONCE]
+        if not await driver.append([Claim(key, head, base.erasures, some)], now()):
+            raise StorageError("The session changed while it was locked. Nothing was saved. Retry.")
+        head = some[-1].seq
+
+
+async def _build_and_store(
+    driver: Driver, jobs: list[Job]
+) -> tuple[list[Written | Exception | None], Snapshot]:
+    """Each job's outcome, and the snapshot after all of them."""
+    log = jobs[0].log.on(driver)
+    snapshot = await log.current(lock=True)
+    outcomes: list[Written | Exception | None] = []
+    for job in jobs:
+        if job.unconfirmed and await _is_stored(log, snapshot, job.unconfirmed):
+            outcomes.append(Written(job.unconfirmed.rows, snapshot))
+            continue
+        try:
+            written = await job.build(log, snapshot)
+        except StorageError:
+            raise
+        except Exception as refusal:  # such as a Conflict, which its caller is told
+            outcomes.append(refusal)
+            continue
+        if written:
+            await store(driver, log.record.key, snapshot, written)
+            # What is read from here on may never be committed, so it stays out of the real cache.
+            snapshot, log.cache = written.snapshot, Cache()
+        outcomes.append(written)
+    return outcomes, snapshot
+
+
+async def _is_stored(log: SessionLog, head: Snapshot, written: Written) -> bool:
+    last = written.rows[-1]
+    return last.seq <= head.tip and await log.rows([(last.seq, last.seq)]) == [last]

@@ -1,0 +1,60 @@
+"""The shared commit: many sessions' changes in one round trip, with no lock taken beforehand."""
+
+from msgspec import Struct
+
+from sessions.errors import Busy, StorageError
+from sessions.log.writing import Written
+from sessions.messages.message import now
+from sessions.storage.database import Pooled
+from sessions.storage.driver import Claim, Collided, Lost, Unreachable
+from sessions.storage.writer.jobs import Job
+
+
+class Share(Struct):
+    """One session's part of the commit: its jobs, what each built, and all of that as a claim."""
+
+    jobs: list[Job]
+    built: list[Written]
+    claim: Claim
+
+
+def share_of(jobs: list[Job]) -> Share | None:
+    """Build one session's jobs on its cached snapshot. None if any of them needs the lock."""
+    log = jobs[0].log
+    if not (snapshot := log.cached):
+        return None
+    share = Share(jobs, [], Claim(log.record.key, snapshot.tip, snapshot.erasures, []))
+    for job in jobs:
+        if not (job.build_from_cache and (written := job.build_from_cache(snapshot))):
+            return None
+        share.built.append(written)
+        share.claim.rows.extend(written.rows)
+        snapshot = written.snapshot
+    return share
+
+
+async def commit_shared(database: Pooled, shares: list[Share]) -> list[Share]:
+    """Returns the shares that must be tried again under their sessions' locks."""
+    claims = [share.claim for share in shares]
+    try:
+        stored = await database.write(lambda driver: driver.append(claims, now()))
+    except StorageError as error:
+        return _after_failure(shares, error)
+    for share in shares:
+        if share.claim.session in stored:
+            share.jobs[0].log.remember(share.built[-1].snapshot)
+            for job, written in zip(share.jobs, share.built, strict=True):
+                job.succeed(written)
+    return [share for share in shares if share.claim.session not in stored]
+
+
+def _after_failure(shares: list[Share], error: StorageError) -> list[Share]:
+    """Under the lock, a fault falls only on the job that caused it."""
+    is_final = isinstance(error, Busy | Unreachable) and not isinstance(error, Collided)
+    for share in shares:
+        for job, written in zip(share.jobs, share.built, strict=True):
+            if is_final:
+                job.fail(error)
+            elif isinstance(error, Lost):
+                job.unconfirmed = written
+    return [] if is_final else shares
