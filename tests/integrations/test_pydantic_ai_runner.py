@@ -16,6 +16,7 @@ from pydantic_ai import (
     ModelRetry,
     RunContext,
     TextPart,
+    ThinkingPart,
     Tool,
     ToolCallPart,
     ToolReturnPart,
@@ -251,6 +252,26 @@ async def test_compressed_requests_with_reasoning_are_valid_on_the_wire(store, a
 
     assert [request.violations for request in provider.requests] == [[]] * 10
     assert "[Summary" in json.dumps(provider.requests[-1].body)
+
+
+async def test_signed_thinking_from_before_a_checkpoint_is_not_sent_and_stays_stored(store):
+    sent = []
+
+    def reply(messages, info):
+        sent[:] = [part.content for part in parts(messages) if isinstance(part, ThinkingPart)]
+        thinking = ThinkingPart(said(messages)[-1], signature="c2ln", provider_name="anthropic")
+        return ModelResponse([thinking, TextPart("It is on its way to the Leeds depot.")])
+
+    agent = Agent(FunctionModel(reply), capabilities=[SessionHistory(store)])
+    for order in range(20):
+        await agent.run(str(order), conversation_id="chat")
+    assert len(sent) == 19
+
+    assert await (await store.session("chat")).compress()
+    await agent.run("After", conversation_id="chat")
+    await agent.run("Last", conversation_id="chat")
+    assert sent == ["After"]
+    assert sum(type(part) is ThinkingPart for part in parts((await stored(store)).messages)) == 22
 
 
 async def test_a_tools_image_is_sent_again_exactly_once(store):

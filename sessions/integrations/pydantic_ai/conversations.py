@@ -17,7 +17,6 @@ from sessions import (
     Compression,
     Conflict,
     InvalidArgument,
-    Message,
     Session,
     SessionInfo,
     SessionNotFound,
@@ -123,7 +122,8 @@ class SessionConversationStore(ConversationStore):
         reach = None if limit is None else limit + limit // 8 + 2
         while True:  # an entry may take several messages, and its parent's id one more
             found = await session.history(limit=reach, at=head.seq)
-            count, stored = len(found), _drained(found)
+            count = len(found)
+            stored = (Stored(each.seq, as_openai(each), each.created_at) for each in found)
             messages = (
                 await to_thread(messages_of, stored) if count > _MANY else messages_of(stored)
             )
@@ -183,11 +183,3 @@ def _conflicts(conversation_id: str) -> Iterator[None]:
         yield
     except (Conflict, SessionNotFound) as error:
         raise ConversationConflict(conversation_id) from error
-
-
-def _drained(messages: list[Message]) -> Iterator[Stored]:
-    """Each is let go once it is copied, which halves what the collector has to look through."""
-    messages.reverse()
-    while messages:
-        message = messages.pop()
-        yield Stored(message.seq, as_openai(message), message.created_at)

@@ -4,12 +4,14 @@ A save puts the record in its last message, so that one commit holds both. A sav
 message, such as a branch, is a rewind and then a change of state that holds the record.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from pydantic import TypeAdapter
 from pydantic_ai.conversation_store import ConversationRecord
 
 from sessions import Event, Json, Message, MessageEvent, Rewind, Session, SessionInfo, StateChange
+from sessions.integrations.pydantic_ai import deferred
 from sessions.integrations.pydantic_ai.encoding import NATIVE, without_zeros
 
 # Where the session's metadata holds the record's details.
@@ -17,6 +19,7 @@ DETAILS = {"title": "title", "metadata": NATIVE}
 
 _RECORD = TypeAdapter(ConversationRecord)
 _KEPT_ELSEWHERE = {"conversation_id", "head_id", "scope", "revision", *DETAILS}
+_WAITING, _WAITING_BY_BRANCH = "deferred_tool_requests", "branch_deferred_tool_requests"
 LOOK_BACK = 64  # messages searched for a record, when the newest has none
 
 
@@ -49,9 +52,18 @@ def start_of(info: SessionInfo) -> Place:
     return Place(f"{round(info.created_at.timestamp() * 1e6):x}", 0, info.id)
 
 
-def dump(record: ConversationRecord) -> Json:
+async def dump(
+    session: Session, record: ConversationRecord, head: int, new: Sequence[Json] = ()
+) -> Json:
+    """The record as it is stored. The `new` payloads are about to follow the message `head`."""
     dumped: Json = _RECORD.dump_python(record, mode="json", exclude=_KEPT_ELSEWHERE)
     dumped["usage"] = without_zeros(dumped["usage"])
+    if dumped[_WAITING]:
+        dumped[_WAITING] = await deferred.put_away(session, dumped[_WAITING], head, new)
+    dumped[_WAITING_BY_BRANCH] = {
+        tip: await deferred.put_away(session, requests, Place.parse(tip).seq)
+        for tip, requests in dumped[_WAITING_BY_BRANCH].items()
+    }
     return {key: value for key, value in dumped.items() if value}
 
 
@@ -72,7 +84,14 @@ async def read(session: Session, info: SessionInfo) -> ConversationRecord | None
             records = [message.payload.get(NATIVE, {}).get("record") for message in newest]
             saved = next(filter(None, records), {}) | {"updated_at": event.created_at}
             if not (records and records[0]):
-                saved.pop("deferred_tool_requests", None)
+                saved.pop(_WAITING, None)
+    if _WAITING in saved:
+        saved[_WAITING] = await deferred.fetched(session, saved[_WAITING], head)
+    saved[_WAITING_BY_BRANCH] = {
+        tip: requests
+        for tip, recorded in saved.get(_WAITING_BY_BRANCH, {}).items()
+        if (requests := await deferred.fetched(session, recorded, Place.parse(tip).seq))
+    }
     start = start_of(info)
     return _RECORD.validate_python(
         {

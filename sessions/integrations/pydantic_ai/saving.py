@@ -21,14 +21,15 @@ async def save(
     # A rewind to where the branch already ends would undo the checkpoints made there.
     stays = parent == expected.seq or parent == await _head(session)
     if not entries:
+        dumped = await records.dump(session, record, parent)
         moved = await session.rewind(expected.seq if stays else parent, expect=expected.seq)
-        seq = await session.update_state({NATIVE: records.dump(record)}, expect=moved.seq)
+        seq = await session.update_state({NATIVE: dumped}, expect=moved.seq)
         record.revision = expected.at(seq)
         return
     messages = [entry.message for entry in entries]
     groups = payloads_of(messages)
     payloads = [payload for group in groups for payload in group]
-    payloads[-1][NATIVE]["record"] = records.dump(record)
+    payloads[-1][NATIVE]["record"] = await records.dump(session, record, parent, payloads)
     if revoked := revoking.after(await _revoked(session, parent), messages):
         payloads[-1][NATIVE]["revoked"] = revoked
     last = await session.append(*payloads, expect=expected.seq, after=None if stays else parent)
