@@ -175,6 +175,10 @@ class Store:
             after,
         )
 
+    async def namespaces(self) -> list[str]:
+        """The tenants directly below this one that hold any session, as `scoped()` takes them."""
+        return await catalog.tenants((await self._scope.backend()).database, self._scope.namespace)
+
     async def import_sessions(
         self, archives: Sequence[Archive], *, progress: Progress = iter
     ) -> list[SessionInfo]:

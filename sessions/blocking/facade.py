@@ -167,6 +167,7 @@ class Store:
     new_session = _converting(AsyncStore.new_session, _session)
     session = _converting(AsyncStore.session, _session)
     list_sessions = _blocking(AsyncStore.list_sessions)
+    namespaces = _blocking(AsyncStore.namespaces)
     import_sessions = _blocking(AsyncStore.import_sessions)
     check = _blocking(AsyncStore.check)
     delete_session = _blocking(AsyncStore.delete_session)

@@ -11,7 +11,18 @@ from typer import Argument, Option
 
 from sessions.cli import options
 from sessions.cli.options import DEFAULT_DB as DB
-from sessions.cli.options import AsJson, At, Db, Format, Id, Limit, Namespace, Yes, point
+from sessions.cli.options import (
+    AllNamespaces,
+    AsJson,
+    At,
+    Db,
+    Format,
+    Id,
+    Limit,
+    Namespace,
+    Yes,
+    point,
+)
 from sessions.cli.place import Place
 
 # Plain help: loading rich would double the time that it takes.
@@ -156,6 +167,7 @@ def search(
 @app.command()
 def stats(
     id: Annotated[str | None, Argument(help="Without one, the whole store.")] = None,
+    all_namespaces: AllNamespaces = False,
     as_json: AsJson = False,
     db: Db = DB,
     namespace: Namespace = None,
@@ -163,7 +175,7 @@ def stats(
     """Count messages, tokens and what compression saved."""
     from sessions.cli import overview
 
-    _run(overview.stats(Place(db, namespace), id, as_json))
+    _run(overview.stats(Place(db, namespace), id, all_namespaces, as_json))
 
 
 @app.command()
@@ -244,6 +256,9 @@ def chat(
         options.Provider | None, Option(help="The API. By default, anthropic for claude models.")
     ] = None,
     base_url: Annotated[str | None, Option(metavar="URL", help="A compatible server.")] = None,
+    api_key_env: Annotated[
+        str | None, Option(metavar="NAME", help="The environment variable with that server's key.")
+    ] = None,
     system: Annotated[str | None, Option(help="The system prompt.")] = None,
     budget: Annotated[
         int, Option(min=1, metavar="N", help="Tokens for a request and its reply.")
@@ -262,7 +277,9 @@ def chat(
     from sessions.cli.chat import Settings, chat
 
     reply = reserve or max(1, budget // 8)
-    settings = Settings(model, provider, base_url, system, budget, reply, model_summaries)
+    settings = Settings(
+        model, provider, base_url, api_key_env, system, budget, reply, model_summaries
+    )
     chat(Place(db, namespace), id, settings)
 
 
@@ -318,6 +335,7 @@ def prune(
     older_than: Annotated[
         timedelta, Option(parser=options.duration, metavar="AGE", help="Idle for: 90d, 12h, 2w.")
     ],
+    all_namespaces: AllNamespaces = False,
     yes: Yes = False,
     as_json: AsJson = False,
     db: Db = DB,
@@ -326,7 +344,7 @@ def prune(
     """Erase idle sessions for good."""
     from sessions.cli import upkeep
 
-    upkeep.prune(Place(db, namespace), older_than, yes, as_json)
+    upkeep.prune(Place(db, namespace), older_than, all_namespaces, yes, as_json)
 
 
 @database.command()

@@ -45,6 +45,7 @@ class Settings(NamedTuple):
     model: str
     provider: Provider | None
     base_url: str | None
+    key_variable: str | None
     system: str | None
     budget: int
     reserve: int
@@ -56,7 +57,7 @@ def chat(place: Place, id: str | None, settings: Settings) -> None:
     provider = settings.provider or (
         "anthropic" if settings.model.startswith("claude") else "openai"
     )
-    model = Model(provider, settings.model, settings.base_url)
+    model = Model(provider, settings.model, settings.base_url, settings.key_variable)
     if is_typed := sys.stdin.isatty():
         with suppress(ImportError):  # Windows has its own line editing
             # So that a paste of several lines is one message.

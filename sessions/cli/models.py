@@ -1,19 +1,25 @@
 """Streaming a reply from a provider, through its own SDK."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import Any
+from urllib.parse import urlsplit
 
 from sessions import Context, SessionsError
 from sessions.cli.options import Provider
 from sessions.cli.text import one_line
 
+_DOMAINS = {"openai": ".api.openai.com", "anthropic": ".api.anthropic.com"}
+
 
 class Model:
     """After a reply, `usage` is the provider's, and `is_cut` says that it hit the limit."""
 
-    def __init__(self, provider: Provider, name: str, base_url: str | None) -> None:
+    def __init__(
+        self, provider: Provider, name: str, base_url: str | None, key_variable: str | None
+    ) -> None:
         try:
             sdk = import_module(provider)
         except ImportError:
@@ -23,13 +29,16 @@ class Model:
         self.provider, self.name = provider, name
         self.usage: Any = None
         self.is_cut = False
-        variable = f"{provider.upper()}_API_KEY"
-        self._is_official = not (base_url or os.environ.get(f"{provider.upper()}_BASE_URL"))
-        key = os.environ.get(variable)
-        if self._is_official and not key:
-            raise SessionsError(f"Set {variable}, or give a server's address with --base-url.")
+        base_url = base_url or os.environ.get(f"{provider.upper()}_BASE_URL") or None
+        self._is_official = base_url is None or _is_at(base_url, _DOMAINS[provider])
+        variable = key_variable or (f"{provider.upper()}_API_KEY" if self._is_official else None)
+        key = os.environ.get(variable) if variable else "none"  # local servers need none
+        if not key:
+            other = "" if key_variable else ", or give a server's address with --base-url"
+            raise SessionsError(f"Set {variable}{other}.")
         client = sdk.AsyncOpenAI if provider == "openai" else sdk.AsyncAnthropic
-        self.client = client(base_url=base_url, api_key=key or "none")  # local servers need none
+        with nullcontext() if self._is_official else _without_variables(f"{provider.upper()}_"):
+            self.client = client(base_url=base_url, api_key=key)
 
     async def reply(self, context: Context, max_tokens: int) -> AsyncIterator[str]:
         self.usage, self.is_cut = None, False
@@ -61,3 +70,21 @@ class Model:
                 yield text
             message = await stream.get_final_message()
         self.usage, self.is_cut = message.usage, message.stop_reason == "max_tokens"
+
+
+def _is_at(url: str, domain: str) -> bool:
+    try:
+        address = urlsplit(url)
+    except ValueError:
+        raise SessionsError("The server's address is not a URL. Check --base-url.") from None
+    return address.scheme == "https" and f".{address.hostname}".endswith(domain)
+
+
+@contextmanager
+def _without_variables(prefix: str) -> Iterator[None]:
+    """An SDK also takes other keys, account ids and headers from the environment, to send."""
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith(prefix)}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)

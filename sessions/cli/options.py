@@ -16,6 +16,9 @@ Db = Annotated[str, Option(metavar="TARGET", help=DB_HELP, show_default=False)]
 Namespace = Annotated[
     list[str] | None, Option(metavar="NAME", help=NAMESPACE_HELP, show_default=False)
 ]
+AllNamespaces = Annotated[
+    bool, Option("--all-namespaces", help="Also cover every namespace below this one.")
+]
 Id = Annotated[str, Argument(metavar="ID", help="The session's id.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Don't ask first.")]

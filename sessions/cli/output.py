@@ -104,17 +104,7 @@ def message_block(seq: int | None, role: str, note: str, text: str) -> str:
 
 
 def message_json(message: Message) -> dict[str, Any]:
-    return {
-        "seq": message.seq,
-        "role": message.role,
-        "text": message.text,
-        "format": message.format,
-        "payload": message.payload,
-        "usage": message.usage,
-        "metadata": message.metadata,
-        "pinned": message.pinned,
-        "created_at": message.created_at.isoformat(),
-    }
+    return dict(message) | {"created_at": message.created_at.isoformat()}
 
 
 def progress(items: Sequence[T], doing: str) -> Iterable[T]:

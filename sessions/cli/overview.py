@@ -10,8 +10,8 @@ from rich.cells import cell_len
 
 from sessions import Session, SessionInfo, Store
 from sessions.cli import output
-from sessions.cli.place import Place
-from sessions.cli.text import one_line
+from sessions.cli.place import Place, covered
+from sessions.cli.text import counted, one_line, some
 
 
 async def list_sessions(
@@ -20,22 +20,41 @@ async def list_sessions(
     async with place.store() as store:
         owner: dict[str, Any] = {} if user is None else {"user_id": user}
         found = await store.list_sessions(**owner, agent_id=agent, limit=limit)
+        tenants = [] if found else await store.namespaces()
     if as_json:
         output.print_json([info_json(info) for info in found])
     elif found:
         _print_columns([_cells(info) for info in found])
     else:
         output.say("There are no sessions here.")
+        mention_tenants(tenants, "--namespace NAME lists one")
 
 
-async def stats(place: Place, id: str | None, as_json: bool) -> None:
+async def stats(place: Place, id: str | None, all_namespaces: bool, as_json: bool) -> None:
     async with place.store() as store:
-        figures = await (_of_store(store) if id is None else _of_session(await store.session(id)))
+        if id is None:
+            figures = await _of_stores([view for _, view in await covered(store, all_namespaces)])
+        else:
+            figures = await _of_session(await store.session(id))
+        left_out = await store.namespaces() if id is None and not all_namespaces else []
     if as_json:
-        output.print_json(figures)
+        output.print_json(figures | tenants_json(left_out))
     else:
         shown = {name.replace("_", " "): _written(value) for name, value in figures.items()}
         output.show(output.facts(shown))
+        mention_tenants(left_out, "--all-namespaces covers them")
+
+
+def mention_tenants(left_out: list[str], advice: str) -> None:
+    if left_out:
+        size = counted(len(left_out), "namespace")
+        output.say(
+            (f"This leaves out the tenants in {size} ({some(left_out)}). {advice}.", "yellow")
+        )
+
+
+def tenants_json(left_out: list[str]) -> dict[str, Any]:
+    return {"namespaces_left_out": left_out} if left_out else {}
 
 
 def info_json(info: SessionInfo) -> dict[str, Any]:
@@ -70,13 +89,14 @@ def _print_columns(rows: list[dict[str, str]]) -> None:
     output.say_lines([typer.style(line({n: n for n in widths}), dim=True), *map(line, rows)])
 
 
-async def _of_store(store: Store) -> dict[str, Any]:
-    found = await store.list_sessions()
+async def _of_stores(stores: list[Store]) -> dict[str, Any]:
+    tenants = [await store.list_sessions() for store in stores]
+    found = [info for infos in tenants for info in infos]
     inherited = sum(info.source_seq or 0 for info in found if info.forked_from)
     return {
         "sessions": len(found),
         "forks": sum(info.forked_from is not None for info in found),
-        "users": len({info.user_id for info in found} - {None}),
+        "users": sum(len({info.user_id for info in infos} - {None}) for infos in tenants),
         "events": sum(info.seq for info in found) - inherited,
         "formats": dict(Counter(info.format for info in found)),
     }

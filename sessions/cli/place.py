@@ -24,3 +24,14 @@ class Place(NamedTuple):
     ) -> AsyncIterator["sessions.Session"]:
         async with self.store() as store:
             yield await store.session(id, compression=compression)
+
+
+async def covered(
+    store: "sessions.Store", all_namespaces: bool
+) -> list[tuple[str, "sessions.Store"]]:
+    """The store and, if asked, all its tenants, each with the prefix that names its sessions."""
+    stores = [("", store)]
+    for name in await store.namespaces() if all_namespaces else ():
+        below = await covered(store.scoped(name), all_namespaces)
+        stores += [(f"{name}/{prefix}", view) for prefix, view in below]
+    return stores

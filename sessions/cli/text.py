@@ -35,6 +35,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def some(names: list[str], most: int = 5) -> str:
+    return ", ".join([one_line(name) for name in names[:most]] + ["…"] * (len(names) > most))
+
+
 def explained(error: Exception) -> str:
     match error:
         case SessionNotFound():

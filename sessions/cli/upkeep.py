@@ -5,12 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import typer
 
-from sessions import SessionInfo
 from sessions.cli import output
-from sessions.cli.place import Place
-from sessions.cli.text import counted, one_line
-
-_NAMED = 5  # sessions, in a question
+from sessions.cli.overview import mention_tenants, tenants_json
+from sessions.cli.place import Place, covered
+from sessions.cli.text import counted, one_line, some
 
 
 # The question is asked between two event loops: inside one, Ctrl-C wouldn't end it.
@@ -33,30 +31,37 @@ def delete(place: Place, id: str, forks: bool, yes: bool, as_json: bool) -> None
         output.say(f"Erased {one_line(id)}.")
 
 
-def prune(place: Place, age: timedelta, yes: bool, as_json: bool) -> None:
+def prune(place: Place, age: timedelta, all_namespaces: bool, yes: bool, as_json: bool) -> None:
     now = datetime.now(UTC)
     before = now - min(age, timedelta(seconds=now.timestamp()))
 
-    async def idle() -> list[SessionInfo]:
+    async def idle() -> list[str]:
         async with place.store() as store:
-            return [info for info in await store.list_sessions() if info.updated_at < before]
+            return [
+                prefix + info.id
+                for prefix, view in await covered(store, all_namespaces)
+                for info in await view.list_sessions()
+                if info.updated_at < before
+            ]
 
-    async def erase() -> int:
+    async def erase() -> tuple[int, list[str]]:
         async with place.store() as store:
             with output.working("Erasing"):
-                return await store.prune(older_than=before)
+                views = await covered(store, all_namespaces)
+                erased = sum([await view.prune(older_than=before) for _, view in views])
+            return erased, [] if all_namespaces else await store.namespaces()
 
     if not yes and (found := asyncio.run(idle())):
-        names = [one_line(info.id) for info in found[:_NAMED]] + ["…"] * (len(found) > _NAMED)
         _confirm(
             f"Idle since {output.when(before)}: {counted(len(found), 'session')} "
-            f"({', '.join(names)}). Erase them for good, but for any that a live fork needs?"
+            f"({some(found)}). Erase them for good, but for any that a live fork needs?"
         )
-    erased = asyncio.run(erase())
+    erased, left_out = asyncio.run(erase())
     if as_json:
-        output.print_json({"deleted": erased})
+        output.print_json({"deleted": erased} | tenants_json(left_out))
     else:
         output.say(f"Erased {counted(erased, 'session')}.")
+        mention_tenants(left_out, "--all-namespaces covers them")
 
 
 async def check(place: Place, as_json: bool, *, upgrade: bool) -> None:

@@ -185,6 +185,12 @@ async def listing(
     return [_info(row) for row in await db.run(statement, [values])]
 
 
+async def tenants(db: Runner, namespace: str) -> list[str]:
+    prefix = f"{namespace}/"
+    found = await db.run(statements.namespaces_below, [{"prefix": prefix}])
+    return sorted({unescape(path.removeprefix(prefix).partition("/")[0]) for (path,) in found})
+
+
 def _info(row: Any) -> SessionInfo:
     """From the columns of `statements.DESCRIBED`, and the name of the session that it came from."""
     key, name, user, agent, format, metadata, created, active, fork, roll, seq, *rest = row

@@ -103,6 +103,13 @@ def _listing(*conditions: ColumnElement[bool]) -> Statement:
 
 
 @Statement
+def namespaces_below() -> ClauseElement:
+    # Not LIKE, which ignores case on SQLite, and not a range, which depends on the collation.
+    start = func.substr(s.namespace, _fixed(1), func.length(_text("prefix")))
+    return select(s.namespace).distinct().where(start == _text("prefix"))
+
+
+@Statement
 def lineage() -> ClauseElement:
     """A session and its ancestors by fork."""
     found = select(s.id, s.forked_from, s.source_seq).where(_this).cte("found", recursive=True)

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from sessions.cli.models import Model
 from tests.cli.histories import trip
 from tests.support.provider import Failure, Provider, Reply
 
@@ -75,3 +76,41 @@ def test_a_chat_needs_a_key_or_a_server(cli, monkeypatch, tmp_path):
     assert not list(tmp_path.iterdir())
     with Provider("Hi.") as server:
         assert "Hi." in chat(cli, "a", "Hello?", options=["--base-url", f"{server.url}/v1"]).out
+
+
+@pytest.mark.parametrize("by_option", [True, False])
+@pytest.mark.parametrize(("model", "sdk"), [("local", "OPENAI"), ("claude-x", "ANTHROPIC")])
+def test_another_server_gets_only_the_key_that_is_named_for_it(
+    cli, provider, monkeypatch, model, sdk, by_option
+):
+    for name in ("API_KEY", "ADMIN_KEY", "AUTH_TOKEN", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"{sdk}_{name}", "providers-own")
+    monkeypatch.setenv(f"{sdk}_CUSTOM_HEADERS", "X-Token: providers-own")
+    monkeypatch.setenv("SERVER_KEY", "servers-own")
+    options = []
+    if by_option:
+        options = ["--base-url", provider.environment[f"{sdk}_BASE_URL"]]
+        monkeypatch.delenv(f"{sdk}_BASE_URL")
+
+    chat(cli, "a", "Hello?", model=model, options=options)
+    chat(cli, "a", "Hello?", model=model, options=[*options, "--api-key-env", "SERVER_KEY"])
+
+    unnamed, named = (str(request.headers) for request in provider.requests)
+    assert "-own" not in unnamed and "servers-own" in named and "providers-own" not in named
+    assert chat(cli, "a", model=model, options=["--api-key-env", "UNSET_KEY"]).refused("UNSET_KEY")
+
+
+@pytest.mark.parametrize(
+    ("url", "key"),
+    [
+        (None, "providers-own"),
+        ("https://eu.api.openai.com/v1", "providers-own"),
+        ("http://api.openai.com/v1", "none"),
+        ("https://api.openai.com.example/v1", "none"),
+        ("https://api.openai.com@example.invalid/v1", "none"),
+    ],
+)
+def test_a_providers_key_is_chosen_only_for_its_own_address(monkeypatch, url, key):
+    monkeypatch.setenv("OPENAI_API_KEY", "providers-own")
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
+    assert Model("openai", "any", url, None).client.api_key == key  # nothing is sent

@@ -61,6 +61,7 @@ class Request:
     body: dict
     violations: list[str]
     tokens: int  # a quarter of its bytes
+    headers: dict = field(default_factory=dict)
 
 
 class Provider:
@@ -130,7 +131,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(raw)
         # Gemini names its model in the path.
         found = violations(format, {"model": path, **body}, sending=True)
-        request = Request(format, body, found, len(raw) // 4)
+        request = Request(format, body, found, len(raw) // 4, dict(self.headers))
         number, answer = provider._answer(request)
         if not provider._closing.wait(answer.delay):
             with suppress(ConnectionError):  # the client may have given up waiting
