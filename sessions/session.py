@@ -272,14 +272,16 @@ class Session:
         self,
         values: dict[str, Any],
         *,
+        remove: Iterable[str] = (),
         seq: int | None = None,
         only_if: dict[str, Any] | None = None,
     ) -> bool:
-        """Set top-level keys of the session's metadata, or of a message's. It is never rewound.
+        """Remove and set top-level keys of the session's metadata, or of a message's.
 
-        Returns False, and changes nothing, unless the keys of `only_if` have those values.
+        It is never rewound. Returns False, and changes nothing, unless the keys of `only_if` have
+        those values.
         """
-        merged = await changing.update_metadata(await self._access(), values, seq, only_if)
+        merged = await changing.update_metadata(await self._access(), values, remove, seq, only_if)
         if seq is None and merged is not None:
             self._metadata = merged
         return merged is not None

@@ -19,10 +19,7 @@ from sessions.storage.session_log import SessionLog, apply_change
 async def update_state(
     access: Access, values: Json, remove: Iterable[str], expect: int | None
 ) -> int:
-    is_list = isinstance(remove, Iterable) and not isinstance(remove, str)
-    removed = list(remove) if is_list else [remove]
-    if not all(isinstance(name, str) for name in removed):
-        raise InvalidArgument("remove must be a list of the state's keys, which are strings.")
+    removed = _keys(remove)
     body: Json = {"values": encode_object(values, "The state")[1], "removed": removed}
 
     def is_newer_than_expected(head: Snapshot) -> bool:
@@ -49,10 +46,11 @@ async def update_state(
 
 
 async def update_metadata(
-    access: Access, values: Json, seq: int | None, only_if: Json | None
+    access: Access, values: Json, remove: Iterable[str], seq: int | None, only_if: Json | None
 ) -> Json | None:
     """The metadata afterwards, or None if `only_if` didn't hold."""
     given, record = encode_object(values, "metadata")[1], access.log.record
+    removed = set(_keys(remove))
     needed = {} if only_if is None else encode_object(only_if, "only_if")[1]
 
     async def work(db: Driver) -> Json | None:
@@ -64,7 +62,8 @@ async def update_metadata(
             present = (await log.messages([await message_row(log, head, seq)]))[0].metadata
         if any(present.get(name) != value for name, value in needed.items()):
             return None
-        text, merged = encode_object(present | given, "metadata")
+        kept = {name: value for name, value in present.items() if name not in removed}
+        text, merged = encode_object(kept | given, "metadata")
         if seq is None:
             await db.run(statements.set_metadata, [{"session": record.key, "text": text}])
         else:
@@ -74,3 +73,11 @@ async def update_metadata(
         return merged
 
     return await access.backend.database.transaction(work)
+
+
+def _keys(remove: Iterable[str]) -> list[str]:
+    is_list = isinstance(remove, Iterable) and not isinstance(remove, str)
+    keys = list(remove) if is_list else [remove]
+    if not all(isinstance(name, str) for name in keys):
+        raise InvalidArgument("remove must be a list of keys, which are strings.")
+    return list(map(str, keys))

@@ -110,3 +110,17 @@ def test_callbacks_see_the_callers_context_variables(store):
     request.set("r-1")
     store.new_session(compression=settings).append(*talk(20))
     assert seen == ["r-1"]
+
+
+def test_a_compressor_that_compresses_its_own_session_does_not_wait_for_itself(store):
+    inner = []
+
+    def compressor(*_, **__):
+        inner.append(session.prepare(budget=200).fits)
+        inner.append(session.compress(sessions.Truncate()))
+        return "They talked about parcels."
+
+    session = store.new_session(compression=Compression(compressor=compressor, timeout=10))
+    session.append(*talk(20))
+    assert session.compress() is None  # the inner one overtook it
+    assert inner == [True, *session.checkpoints()]

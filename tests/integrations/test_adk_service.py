@@ -1,5 +1,6 @@
 """The service's own calls, beside ADK's SQLite service."""
 
+import asyncio
 import random
 from copy import deepcopy
 from datetime import UTC, datetime, timedelta
@@ -15,6 +16,7 @@ from google.adk.sessions.sqlite_session_service import SqliteSessionService
 from google.genai import types
 from google.genai.types import Content, Part
 
+import sessions
 from sessions import Compression, InvalidArgument, SessionsError, Store, blocking
 from sessions.integrations.adk import SessionService
 from tests.integrations.adk_script import KEYS, Chat, event, said
@@ -194,6 +196,32 @@ async def test_tenants_share_neither_sessions_nor_state(store):
 
     assert await second.get_session(**KEYS) is None
     assert (await second.create_session(**KEYS)).state == {}
+
+
+@pytest.mark.parametrize("is_stored", [True, False])
+async def test_shared_state_goes_with_its_event_when_a_crash_comes_between_them(
+    store, service, monkeypatch, is_stored
+):
+    session = await service.create_session(**KEYS, state={"user:seat": "aisle"})
+    append = sessions.Session.append
+
+    async def crashing(*arguments, **options):
+        if is_stored:
+            await append(*arguments, **options)
+        raise asyncio.CancelledError
+
+    with monkeypatch.context() as patched, pytest.raises(asyncio.CancelledError):
+        patched.setattr(sessions.Session, "append", crashing)
+        await service.append_event(session, event("Hi", delta={"user:seat": "window", "app:n": 1}))
+
+    expected = {"user:seat": "window", "app:n": 1} if is_stored else {"user:seat": "aisle"}
+    restarted = SessionService(store)
+    [listed] = (await restarted.list_sessions(app_name="depot")).sessions
+    other = await restarted.create_session(app_name="depot", user_id="ada")
+    assert listed.state == other.state == expected
+
+    await restarted.append_event(other, event("Later", delta={"user:seat": "middle"}))
+    assert (await restarted.get_session(**KEYS)).state == expected | {"user:seat": "middle"}
 
 
 async def test_prune_spares_shared_state_that_is_still_read(store, service):

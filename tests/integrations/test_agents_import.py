@@ -82,6 +82,22 @@ async def test_running_it_again_brings_back_nothing_that_was_popped_or_redacted(
     assert await items_of(store, "chat") == [user("[erased]"), user("New")]
 
 
+async def test_running_it_again_brings_back_no_session_that_was_deleted(store, file):
+    for id in "ada", "bob":
+        await add(file, id, user("My PIN is 4821"))
+    await import_sqlite_sessions(file, store, owner=str)
+    await store.delete_user("ada")
+
+    assert await import_sqlite_sessions(file, store, owner=str) == Imported(erased=1)
+    await add(file, "ada", user("More"))
+    with pytest.raises(ImportIncomplete, match="erased from the store"):
+        await import_sqlite_sessions(file, store, owner=str)
+    assert [info.id for info in await store.list_sessions()] == ["bob"]
+
+    assert await import_sqlite_sessions(file, store, restore_erased=True) == Imported(1, 2)
+    assert await import_sqlite_sessions(file, store.scoped("other")) == Imported(2, 3)
+
+
 async def test_sessions_that_clash_are_left_alone_and_named(store, file):
     for id in "differs", "taken", "fine", "":
         await add(file, id, user("Secret"))

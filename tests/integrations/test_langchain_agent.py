@@ -9,6 +9,7 @@ from langchain.agents.middleware import (
     HumanInTheLoopMiddleware,
     ModelRetryMiddleware,
     PIIMiddleware,
+    wrap_model_call,
 )
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import (
@@ -245,3 +246,34 @@ async def test_a_session_that_is_erased_during_a_run_does_not_come_back(store):
 
     await chat.say("Hello", user_id="ada")
     assert chat.texts == ["Hello"]
+
+
+@both_ways
+async def test_an_agent_that_a_tool_calls_cannot_write_into_its_callers_session(store, is_async):
+    def chat_with(helper):
+        def track(parcel: str) -> str:
+            """Find a parcel."""
+            return Chat(helper).agent.invoke({"messages": ["Look for it."]})["messages"][-1].text
+
+        return Chat(SessionMiddleware(store), tools=[track], is_async=is_async)
+
+    with pytest.raises(InvalidArgument, match="a session_id of its own"):
+        await chat_with(SessionMiddleware(store)).say("Find P-1")
+    await chat_with(SessionMiddleware(store, session_id="helper")).say("Find P-2")
+    await chat_with(SessionMiddleware(store, namespace="helpers")).say("Find P-3")
+
+    assert "Look for it." not in [m.text for m in await (await store.session("chat")).history()]
+    assert len(await (await store.session("helper")).history()) == 2
+
+
+async def test_the_edits_of_other_middleware_are_never_undone(store):
+    @wrap_model_call
+    async def mask(request, handler):
+        return await handler(request.override(messages=[HumanMessage("[masked]")]))
+
+    with pytest.raises(InvalidArgument, match="List SessionMiddleware first"):
+        await Chat(mask, SessionMiddleware(store)).say("My PIN is 4821")
+
+    chat = Chat(SessionMiddleware(store), mask)
+    await chat.say("My PIN is 4821")
+    assert chat.texts == ["[masked]"]

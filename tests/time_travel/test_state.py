@@ -69,3 +69,9 @@ async def test_only_if_keeps_a_generated_title_from_replacing_the_users(session)
     assert await session.update_metadata({"title": "Mine"}, only_if={"title": None})
     assert not await session.update_metadata({"title": "Generated"}, only_if={"title": None})
     assert (await session.info()).metadata == {"title": "Mine"}
+
+
+async def test_keys_are_removed_from_metadata_before_others_are_set(session):
+    await session.update_metadata({"a": 1, "b": 2, "c": 3})
+    await session.update_metadata({"b": 4}, remove=["a", "b", "unknown"])
+    assert (await session.info()).metadata == {"b": 4, "c": 3}

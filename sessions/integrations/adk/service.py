@@ -23,11 +23,12 @@ from sessions import (
     blocking,
 )
 from sessions.integrations import async_store
-from sessions.integrations.adk import cache, entries
+from sessions.integrations.adk import cache, entries, shared_state
 from sessions.integrations.adk import state as states
 from sessions.integrations.adk.compaction import with_window
 from sessions.integrations.adk.entries import newest_first, payload_of
-from sessions.integrations.adk.state import Digest, id_of
+from sessions.integrations.adk.ids import id_of, names_of
+from sessions.integrations.adk.state import Digest
 
 
 class SessionService(adk.BaseSessionService):
@@ -55,9 +56,14 @@ class SessionService(adk.BaseSessionService):
         session_id: str | None = None,
     ) -> adk.Session:
         session_id = (session_id or "").strip() or new_uuid()
-        given = _storable(state) if state else {}
+        given = _storable(state or {})
         id = id_of(app_name, user_id, session_id)
         digest = Digest(0, 0, get_time(), states.own(given), {})
+        if shared := shared_state.part_of(given):  # first, so that a crash can't lose it
+            with suppress(SessionNotFound):
+                await self.store.session(id)
+                raise _exists(session_id)
+            await shared_state.write(self.store, app_name, user_id, shared)
         try:
             await self.store.new_session(
                 id,
@@ -68,9 +74,8 @@ class SessionService(adk.BaseSessionService):
                 format="gemini",
             )
         except SessionExists:
-            raise AlreadyExistsError(f"Session with id {session_id} already exists.") from None
-        await states.write_shared(self.store, app_name, user_id, given)
-        return _adk_session(id, digest, await self._shared_state(app_name, user_id))
+            raise _exists(session_id) from None
+        return _adk_session(id, digest, await shared_state.read_both(self.store, app_name, user_id))
 
     async def get_session(
         self,
@@ -96,7 +101,9 @@ class SessionService(adk.BaseSessionService):
                 events = await with_window(handle, info.seq, events)
         except SessionNotFound:
             return None
-        session = _adk_session(info.id, digest, await self._shared_state(app_name, user_id))
+        session = _adk_session(
+            info.id, digest, await shared_state.read_both(self.store, app_name, user_id)
+        )
         session.events = events[-(config.num_recent_events or len(events)) :]
         return session
 
@@ -105,14 +112,18 @@ class SessionService(adk.BaseSessionService):
     ) -> ListSessionsResponse:
         owner: Json = {} if user_id is None else {"user_id": user_id}
         infos = await self.store.list_sessions(agent_id=app_name, **owner)
-        by_id, app_state = {i.id: i for i in infos}, await states.read_shared(self.store, app_name)
+        app_state = await shared_state.read(self.store, app_name)
+        user_states = {
+            info.user_id: await shared_state.listed(self.store, app_name, info)
+            for info in infos
+            if names_of(info.id) == [app_name, info.user_id]
+        }
         listed = []
         for info in infos:
-            names = states.names_of(info.id)
+            names = names_of(info.id)
             if len(names) != 3 or names[:2] != [app_name, info.user_id]:
                 continue
-            holder = by_id.get(id_of(*names[:2]))
-            shared = app_state | (states.shared(holder.metadata) if holder else {})
+            shared = app_state | user_states.get(info.user_id, {})
             with suppress(SessionNotFound):
                 digest = states.kept_digest(info)
                 if not digest or digest.tip != info.seq:
@@ -126,7 +137,7 @@ class SessionService(adk.BaseSessionService):
             await self.store.delete_session(id_of(app_name, user_id, session_id.strip()))
 
     async def get_user_state(self, *, app_name: str, user_id: str) -> dict[str, Any]:
-        state = await states.read_shared(self.store, app_name, user_id)
+        state = await shared_state.read(self.store, app_name, user_id)
         return {key.removeprefix(adk.State.USER_PREFIX): value for key, value in state.items()}
 
     async def append_event(self, session: adk.Session, event: Event) -> Event:
@@ -167,22 +178,19 @@ class SessionService(adk.BaseSessionService):
             payloads, after = await _rewinding(handle, seen, events)
         else:
             payloads, after = [payload_of(event) for event in events], None
-        seq = await handle.append(*payloads, format="gemini", expect=seen, after=after)
+        delta = shared_state.part_of(states.merged(event.actions.state_delta for event in events))
+        stored_as: Json = {"session": handle.id, "after": seen, "ids": [e.id for e in events]}
+        async with shared_state.writing(self.store, app, user, _storable(delta), **stored_as):
+            seq = await handle.append(*payloads, format="gemini", expect=seen, after=after)
         _mark(session, seq)
         session.last_update_time = events[-1].timestamp
         for event in events:
             await super().append_event(session, event)
-        if delta := states.shared(states.merged(event.actions.state_delta for event in events)):
-            await states.write_shared(self.store, app, user, _storable(delta))
         info = await handle.info()
         if info.seq > seen + len(events):  # it was compressed, and the next request must show it
             session.events[:] = await with_window(handle, info.seq, session.events)
         if seq // states.DIGEST_EVERY > seen // states.DIGEST_EVERY:
             await states.renewed_digest(handle, info)
-
-    async def _shared_state(self, app: str, user: str) -> Json:
-        state = await states.read_shared(self.store, app)
-        return state | await states.read_shared(self.store, app, user)
 
 
 def _mark(session: adk.Session, seq: int) -> None:
@@ -216,7 +224,7 @@ async def _rewinding(
 
 
 def _adk_session(stored_id: str, digest: Digest, shared: Json) -> adk.Session:
-    app, user, id = states.names_of(stored_id)
+    app, user, id = names_of(stored_id)
     session = adk.Session(
         id=id, app_name=app, user_id=user, state=digest.state | shared, last_update_time=digest.time
     )
@@ -226,8 +234,11 @@ def _adk_session(stored_id: str, digest: Digest, shared: Json) -> adk.Session:
 
 def _storable(state: Json) -> Json:
     """As JSON, by ADK's own rules for dates, bytes and the like."""
-    dumped: Json = EventActions(state_delta=state).model_dump(mode="json")["state_delta"]
-    return dumped
+    return state and EventActions(state_delta=state).model_dump(mode="json")["state_delta"]
+
+
+def _exists(session_id: str) -> AlreadyExistsError:
+    return AlreadyExistsError(f"Session with id {session_id} already exists.")
 
 
 def _stale(session: adk.Session) -> StaleSessionError:

@@ -1,66 +1,24 @@
-"""ADK's three scopes of stored state.
+"""A session's own state: what its events' deltas add up to.
 
-A session's own is what its events' deltas add up to, so it is committed, rewound, forked and
-erased with them. An app's and a user's are each the metadata of a session that has no messages.
+So it is committed, rewound, forked and erased with them.
 """
 
-import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 from uuid import uuid4
 
 from google.adk.sessions import State
 
-from sessions import Json, Session, SessionInfo, SessionNotFound, Store
+from sessions import Json, Session, SessionInfo
 from sessions.integrations.adk.entries import Entry, newest_first
 
 DERIVED = "_derived"  # a key of a session's metadata, which any erasure drops
 DIGEST_EVERY = 64  # events
-_TOUCHED, _TOUCH_EVERY = "touched", 3600  # seconds
-_SHARED = (State.APP_PREFIX, State.USER_PREFIX)
-
-
-def id_of(*names: str) -> str:
-    """The Store's id for an app, a user of it, or a session of that user."""
-    return "/".join(name.replace("%", "%25").replace("/", "%2F") for name in names)
-
-
-def names_of(id: str) -> list[str]:
-    return [name.replace("%2F", "/").replace("%25", "%") for name in id.split("/")]
 
 
 def own(state: Json) -> Json:
-    prefixes = (*_SHARED, State.TEMP_PREFIX)
+    prefixes = State.APP_PREFIX, State.USER_PREFIX, State.TEMP_PREFIX
     return {key: value for key, value in state.items() if not key.startswith(prefixes)}
-
-
-def shared(metadata: Json) -> Json:
-    return {key: value for key, value in metadata.items() if key.startswith(_SHARED)}
-
-
-async def read_shared(store: Store, app: str, user: str | None = None) -> Json:
-    id = id_of(app) if user is None else id_of(app, user)
-    try:
-        holder = await store.session(id, user_id=user)
-        metadata = holder.metadata
-        if time.time() - metadata.get(_TOUCHED, 0) > _TOUCH_EVERY:  # or prune() finds it idle
-            await holder.label(_TOUCHED)
-            await holder.update_metadata({_TOUCHED: time.time()})
-    except SessionNotFound:
-        return {}
-    return shared(metadata)
-
-
-async def write_shared(store: Store, app: str, user: str, delta: Json) -> None:
-    for prefix, id, owner in (
-        (State.APP_PREFIX, id_of(app), None),
-        (State.USER_PREFIX, id_of(app, user), user),
-    ):
-        if values := {key: value for key, value in delta.items() if key.startswith(prefix)}:
-            holder = await store.session(
-                id, create=True, user_id=owner, agent_id=app, metadata={_TOUCHED: time.time()}
-            )
-            await holder.update_metadata(values)
 
 
 class Digest(NamedTuple):

@@ -1,6 +1,8 @@
 """The middleware. Each sync hook runs the same coroutine as its async twin."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest
@@ -20,6 +22,8 @@ Name = str | Callable[[Any], str | None] | None  # a function is given the run's
 
 _MAX_RUNNING = 4096
 _PROMPT_FRAMING = 4  # tokens that a message takes beside its text
+
+_caller: ContextVar[Session | None] = ContextVar("caller", default=None)  # whose tool is running
 
 
 class _Place(NamedTuple):
@@ -70,14 +74,16 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], T]
     ) -> T:
-        blocking.run(self._save(self._place(request.runtime), request.state))
-        return handler(request)
+        session, _ = blocking.run(self._save(self._place(request.runtime), request.state))
+        with _called_by(session):
+            return handler(request)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[T]]
     ) -> T:
-        await self._save(self._place(request.runtime), request.state)
-        return await handler(request)
+        session, _ = await self._save(self._place(request.runtime), request.state)
+        with _called_by(session):
+            return await handler(request)
 
     def after_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
         blocking.run(self._finish(self._place(runtime), state))
@@ -119,6 +125,7 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
                 format="openai",
                 compression=self._compression,
             )
+            await _check_not_the_callers(session)
         seq = await save_new(session, messages, encode, name=NAME)
         if len(self._running) > _MAX_RUNNING:  # runs that failed never finish
             self._running.clear()
@@ -130,6 +137,11 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         self._running.pop(place, None)
 
     async def _prepared(self, place: _Place, request: ModelRequest[Any]) -> ModelRequest[Any]:
+        if request.messages != request.state["messages"]:
+            raise InvalidArgument(
+                "Middleware listed before SessionMiddleware has edited the request's messages, and "
+                "the session's context would replace those edits. List SessionMiddleware first."
+            )
         session, seq = await self._save(place, request.state)
         context = await self._context(session, request)
         for last in request.state["messages"][-1:]:
@@ -150,3 +162,25 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         reserve = self._reserve + (Estimate().count(prompt.text) + _PROMPT_FRAMING if prompt else 0)
         tools = [t if isinstance(t, dict) else convert_to_openai_tool(t) for t in request.tools]
         return await session.prepare(budget=self._budget, reserve_for_output=reserve, tools=tools)
+
+
+@contextmanager
+def _called_by(session: Session) -> Iterator[None]:
+    token = _caller.set(session)
+    try:
+        yield
+    finally:
+        _caller.reset(token)
+
+
+async def _check_not_the_callers(session: Session) -> None:
+    """An agent that a tool calls inherits the config, and with it the `thread_id`."""
+    caller = _caller.get()
+    if not (caller and caller.id == session.id):
+        return
+    # Another tenant or database may have a session of the same id.
+    if (await caller.info()).created_at == (await session.info()).created_at:
+        raise InvalidArgument(
+            f"An agent that was called from a tool would write into its caller's session "
+            f"{session.id!r}. Give its SessionMiddleware a session_id of its own."
+        )

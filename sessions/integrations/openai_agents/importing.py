@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from hashlib import sha256
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,7 +27,12 @@ from sessions import (
 )
 
 _AT_ONCE = 1_000  # items to a commit
+_LEDGER = "sqlite-imports"  # a namespace that records how much of each session was imported
 _NAMED = 5  # refused sessions that the error's text names
+_ERASED = (
+    "It was erased from the store after an earlier import, and the file has gained items since. "
+    "Delete it from the file, or pass restore_erased=True."
+)
 
 
 @dataclass
@@ -37,6 +43,7 @@ class Imported:
     items: int = 0
     corrupt_rows: int = 0  # not JSON; `SQLiteSession` skips them too
     refused: dict[str, str] = field(default_factory=dict)
+    erased: int = 0  # sessions left out, as they were deleted or cleared after an earlier import
 
 
 class ImportIncomplete(SessionsError):
@@ -66,6 +73,7 @@ async def import_sqlite_sessions(
     *,
     owner: Callable[[str], str | None] | None = None,
     messages_table: str = "agent_messages",
+    restore_erased: bool = False,
 ) -> Imported:
     """Copy every session of a file, with its id and times. `owner` maps an id to its user's.
 
@@ -78,10 +86,19 @@ async def import_sqlite_sessions(
         owned: dict[str, Any] = {"user_id": owner(id)} if owner else {}
         before = result.items
         try:
+            entry = await _ledger_entry(store, id, rows)
+            imported = entry.metadata.get("items", 0)
+            if not restore_erased and imported and await _message_count(store, id) < imported:
+                if len(rows) > imported:
+                    raise InvalidArgument(_ERASED)
+                result.erased += 1
+                continue
             session = await store.session(
                 id, create=True, format="responses", compression=Compression(enabled=False), **owned
             )
             await _catch_up(session, rows, result)
+            if len(rows) != imported:
+                await entry.update_metadata({"items": len(rows)})
         except SessionNotFound:
             result.refused[id] = "The store has a session of this id with another owner."
         except (Conflict, InvalidArgument, InvalidMessage) as error:
@@ -92,6 +109,20 @@ async def import_sqlite_sessions(
     return result
 
 
+async def _ledger_entry(store: Store, id: str, rows: list[_Row]) -> Session:
+    """It outlives the session, so it is named by a hash. A reused id begins at another time."""
+    name = sha256(ascii((id, rows[0].created_at if rows else None)).encode()).hexdigest()
+    return await store.scoped(_LEDGER).session(name, create=True)
+
+
+async def _message_count(store: Store, id: str) -> int:
+    try:
+        events = await (await store.session(id)).events()
+    except SessionNotFound:
+        return 0
+    return sum(isinstance(event, MessageEvent) for event in events)
+
+
 async def _catch_up(session: Session, rows: list[_Row], result: Imported) -> None:
     """The log itself records how far an import came, whatever was rewound or erased since."""
     events = await session.events()
@@ -99,8 +130,8 @@ async def _catch_up(session: Session, rows: list[_Row], result: Imported) -> Non
     for place, (message, row) in enumerate(zip(stored, rows, strict=False), 1):
         if not message.erased and message.payload != row.item:
             raise InvalidArgument(
-                f"The store and the file differ at item {place}. Delete the store's session, or "
-                "import into another namespace."
+                f"The store and the file differ at item {place}. Delete the store's session and "
+                "pass restore_erased=True, or import into another namespace."
             )
     tip = len(events)
     for created_at, group in groupby(rows[len(stored) :], lambda row: row.created_at):
