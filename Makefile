@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench data
 
 demo: $(VENV)/.runs ## FILE=chat.jsonl replays your own conversation
 	$(BIN)/sessions demo $(if $(FILE),"$(FILE)")
@@ -20,6 +20,9 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+data: $(VENV)/.dev ## the public data, into .data or the folder in SESSIONS_DATA
+	$(BIN)/python -m devkit.download
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
