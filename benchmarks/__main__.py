@@ -1,11 +1,11 @@
-"""Every timing, one after another: `python -m benchmarks [NAME ...]`. Run it on an idle machine."""
+"""Every timing, one after another. Run it on an idle machine."""
 
+import argparse
 import subprocess
 import sys
 
 NAMES = (
     "against_peers",
-    "turn_profile",
     "scaling",
     "features",
     "adapter_agents",
@@ -16,7 +16,13 @@ NAMES = (
     "command",
 )
 
-for name in sys.argv[1:] or NAMES:
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("names", nargs="*", default=NAMES, metavar="NAME")
+parser.add_argument("--quick", action="store_true", help="small inputs, to see that they run")
+options = parser.parse_args()
+
+for name in options.names:
     print(f"\n## {name}", flush=True)
     # A process for each, so that none inherits another's heap.
-    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
+    command = [sys.executable, "-m", f"benchmarks.{name}"]
+    subprocess.run([*command, "--quick"] if options.quick else command, check=True)

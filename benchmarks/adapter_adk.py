@@ -7,7 +7,7 @@ from functools import partial
 from itertools import count
 
 from benchmarks.side_by_side import OURS, main
-from benchmarks.timing import cold, spoken
+from benchmarks.timing import after_restart, endless_messages
 
 # isort: split
 from google.adk.agents import LlmAgent
@@ -32,18 +32,20 @@ class Model(BaseLlm):
 
     async def generate_content_async(self, llm_request, stream=False):
         usage = {"prompt_token_count": 0, "candidates_token_count": 0}
-        yield LlmResponse(content=said("model", "Your flight is booked."), usage_metadata=usage)
+        yield LlmResponse(
+            content=text_content("model", "Your flight is booked."), usage_metadata=usage
+        )
 
 
-def said(role, text):
+def text_content(role, text):
     return Content(role=role, parts=[Part(text=text)])
 
 
 def events():
-    users, replies = spoken("user"), spoken("assistant")
+    users, replies = endless_messages("user"), endless_messages("assistant")
     for turn in count():
         for author, role, texts in (("user", "user", users), ("agent", "model", replies)):
-            content = said(role, next(texts)["content"])
+            content = text_content(role, next(texts)["content"])
             yield Event(author=author, invocation_id=f"turn-{turn}", content=content)
 
 
@@ -69,12 +71,12 @@ class Rival:
         await self.service.list_sessions(**OWNER)
 
     async def first_read(self):
-        """Ours remembers the events that it has read, so this takes a new service."""
+        """Our service caches the events that it has read, so this uses a new one."""
         is_ours = isinstance(self.service, SessionService)
         await (SessionService(self.service.store) if is_ours else self.service).get_session(**KEYS)
 
     async def turn(self):
-        question = said("user", "Book the next flight.")
+        question = text_content("user", "Book the next flight.")
         async for _ in self.runner.run_async(
             user_id="ada", session_id="chat", new_message=question
         ):
@@ -106,7 +108,7 @@ async def measure(kind, new_url, size):
         for job, work in JOBS.items():
             racing = {name: partial(work, rival) for name, rival in rivals.items()}
             if work is Rival.first_read:
-                racing[OURS] = cold(store, racing[OURS])
+                racing[OURS] = after_restart(store, racing[OURS])
             yield job, racing
         async with Store(url, compression=Compression()) as compressing:
             rivals[OURS] = Rival(SessionService(compressing))

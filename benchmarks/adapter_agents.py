@@ -1,4 +1,4 @@
-"""`AgentsSession` beside the session that it replaces, on short and long sessions of real text.
+"""`AgentsSession` beside the session that it replaces, on short and long sessions.
 
 python -m benchmarks.adapter_agents [sqlite|postgresql] [--quick]
 
@@ -12,7 +12,16 @@ from contextlib import AsyncExitStack, closing, nullcontext
 from functools import partial
 from itertools import count
 
-from benchmarks.timing import cold, databases, race, real_messages, row, sets_up, spoken, table
+from benchmarks.timing import (
+    after_restart,
+    databases,
+    endless_messages,
+    race,
+    row,
+    support_messages,
+    table,
+    with_setup,
+)
 
 # isort: split
 from agents import Agent, Runner, SQLiteSession
@@ -25,14 +34,14 @@ from sessions.integrations.openai_agents import AgentsSession
 
 SHORT, LONG, NEWEST = 20, 10_000, 100
 RESTARTED = "`Runner.run` after a restart"
-QUESTIONS, REPLIES, IDS = spoken("user"), spoken("assistant"), map(str, count())
+QUESTIONS, REPLIES, IDS = endless_messages("user"), endless_messages("assistant"), map(str, count())
 
 
-async def real_items(size):
+async def support_items(size):
     """Converted by the library, since the data is in the Chat Completions format."""
     async with Store(":memory:") as store:
         session = await store.new_session()
-        await session.append(*real_messages(size + 1)[1:])
+        await session.append(*support_messages(size + 1)[1:])
         return (await session.context(format="responses")).messages
 
 
@@ -40,7 +49,7 @@ async def add(session):
     await session.add_items([next(QUESTIONS)])
 
 
-async def newest(session):
+async def read_newest(session):
     await session.get_items(limit=SHORT)
 
 
@@ -62,59 +71,61 @@ async def run(session):
 
 
 class Side:
-    def __init__(self, make, stack, elsewhere):
-        """`elsewhere` makes sessions as another process would."""
-        self.make, self.stack, self.elsewhere = make, stack, elsewhere
+    """Our sessions or the peer's. `make` opens one by its id."""
+
+    def __init__(self, make, stack, make_elsewhere):
+        """`make_elsewhere` opens one as another process would."""
+        self.make, self.stack, self.make_elsewhere = make, stack, make_elsewhere
 
     async def filled(self, items, **options):
         session = self.make(next(IDS), **options)
-        self.stack.enter_context(held(session))
+        self.stack.enter_context(closed_after_use(session))
         await session.add_items(items)
         await session.get_items()
         return session
 
     async def per_request(self, session):
         """As a server does, which keeps no session object between requests."""
-        with held(made := self.make(session.session_id)):
+        with closed_after_use(made := self.make(session.session_id)):
             await turn(made)
 
     async def run_on_new_object(self, session, **options):
-        with held(made := self.make(session.session_id, **options)):
+        with closed_after_use(made := self.make(session.session_id, **options)):
             await run(made)
 
     async def first_turn(self, _):
-        with held(made := self.make(next(IDS))):
+        with closed_after_use(made := self.make(next(IDS))):
             await turn(made)
 
-    async def overtaken(self, job, items, **options):
+    async def after_another_add(self, job, items, **options):
         session = await self.filled(items, **options)
-        other = self.elsewhere(session.session_id)
-        self.stack.enter_context(held(other))
+        other = self.make_elsewhere(session.session_id)
+        self.stack.enter_context(closed_after_use(other))
 
-        @sets_up
+        @with_setup
         async def after_another():
             await add(other)
             return partial(job, session)
 
         return after_another
 
-    async def rival(self, job, items, is_overtaken=False, **options):
+    async def rival(self, job, items, has_other_writer=False, **options):
         job = getattr(self, job) if isinstance(job, str) else job
         if job == self.run_on_new_object:
             job = partial(job, **options)
-        if is_overtaken:
-            return await self.overtaken(job, items, **options)
+        if has_other_writer:
+            return await self.after_another_add(job, items, **options)
         if len(items) > NEWEST:
             return partial(job, await self.filled(items, **options))
 
-        @sets_up
-        async def anew():
+        @with_setup
+        async def on_a_new_session():
             return partial(job, await self.filled(items, **options))
 
-        return anew
+        return on_a_new_session
 
 
-def held(session):
+def closed_after_use(session):
     return closing(session) if isinstance(session, SQLiteSession) else nullcontext()
 
 
@@ -128,16 +139,18 @@ async def peer_maker(url, stack):
 
 
 async def compare(new_database, quick):
-    short, long = await real_items(SHORT), await real_items(LONG // 10 if quick else LONG)
-    whole = {"compression": Compression(enabled=False)}
-    tuned = {"session_settings": {"limit": NEWEST}}
-    overtaken = {"is_overtaken": True}
+    short, long = await support_items(SHORT), await support_items(LONG // 10 if quick else LONG)
+    uncompressed = {"compression": Compression(enabled=False)}
+    limited = {"session_settings": {"limit": NEWEST}}
+    other_writer = {"has_other_writer": True}
     calls = [
         ("`add_items`", add),
-        (f"`get_items(limit={SHORT})`", newest),
+        (f"`get_items(limit={SHORT})`", read_newest),
         ("`pop_item`", pop),
         ("turn", turn),
     ]
+    # A row is its title, the job or the name of Side's method, the items that the session starts
+    # with, our options and the peer's options.
     jobs = [
         ("first turn", "first_turn", [], {}, {}),
         *(
@@ -146,20 +159,20 @@ async def compare(new_database, quick):
             for name, job in [*calls, ("turn, with a new object", "per_request")]
         ),
         *(
-            (f"{name}, after another process's add", job, long, overtaken, overtaken)
+            (f"{name}, after another process's add", job, long, other_writer, other_writer)
             for name, job in calls
         ),
-        ("`pop_item`, nothing compressed", pop, long, whole, {}),
-        ("turn, nothing compressed", turn, long, whole, {}),
-        (f"turn, the peer reading {NEWEST}", turn, long, {}, tuned),
+        ("`pop_item`, nothing compressed", pop, long, uncompressed, {}),
+        ("turn, nothing compressed", turn, long, uncompressed, {}),
+        (f"turn, the peer reading {NEWEST}", turn, long, {}, limited),
         ("`Runner.run`", run, short, {}, {}),
-        (f"`Runner.run`, the peer reading {NEWEST}", run, long, {}, tuned),
-        ("The same, after another process's add", run, long, overtaken, overtaken | tuned),
-        (f"The same, both reading {NEWEST}", run, long, *[overtaken | tuned] * 2),
+        (f"`Runner.run`, the peer reading {NEWEST}", run, long, {}, limited),
+        ("The same, after another process's add", run, long, other_writer, other_writer | limited),
+        (f"The same, both reading {NEWEST}", run, long, *[other_writer | limited] * 2),
         (RESTARTED, "run_on_new_object", short, {}, {}),
-        (f"{RESTARTED}, the peer reading {NEWEST}", "run_on_new_object", long, {}, tuned),
+        (f"{RESTARTED}, the peer reading {NEWEST}", "run_on_new_object", long, {}, limited),
         *(
-            (f"{RESTARTED}, nothing compressed", "run_on_new_object", items, whole, {})
+            (f"{RESTARTED}, nothing compressed", "run_on_new_object", items, uncompressed, {})
             for items in (short, long[:NEWEST], long[: len(long) // 10])
         ),
     ]
@@ -176,7 +189,7 @@ async def compare(new_database, quick):
                     for make, other, own in zip(makers, others, options, strict=True)
                 }
                 if name.startswith(RESTARTED):
-                    rivals[makers[0]] = cold(store, rivals[makers[0]])
+                    rivals[makers[0]] = after_restart(store, rivals[makers[0]])
                 ours, peer = (await race(rivals, rounds=3 if quick else 40, each=3)).values()
             means = [sum(times) / len(times) for times in (ours, peer)]
             row(name, len(items), ours.median, peer.median, peer.median / ours.median, *means)

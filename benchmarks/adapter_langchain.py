@@ -11,7 +11,7 @@ from functools import partial
 from uuid import uuid4
 
 from benchmarks.side_by_side import OURS, main
-from benchmarks.timing import cold, sets_up, spoken
+from benchmarks.timing import after_restart, endless_messages, with_setup
 
 # isort: split
 from langchain.agents import create_agent
@@ -54,7 +54,7 @@ def book() -> str:
 
 
 def history(size):
-    users, replies = spoken("user"), spoken("assistant")
+    users, replies = endless_messages("user"), endless_messages("assistant")
     return convert_to_messages([next(replies if n % 2 else users) for n in range(size - 1)])
 
 
@@ -66,12 +66,12 @@ async def turn(agent, is_async, messages, thread="chat"):
 def rival(agent, is_async, text, size):
     """A short session is made anew for each turn, so that it stays short."""
 
-    @sets_up
-    async def anew():
+    @with_setup
+    async def on_a_new_session():
         await turn(agent, is_async, history(size), thread := uuid4().hex)
         return partial(turn, agent, is_async, [text], thread)
 
-    return anew if size < 100 else partial(turn, agent, is_async, [text])
+    return on_a_new_session if size < 100 else partial(turn, agent, is_async, [text])
 
 
 async def measure(kind, new_url, size):
@@ -94,7 +94,10 @@ async def measure(kind, new_url, size):
                 await turn(agent, is_async, history(size))
             if is_async:
                 rivals = {name: rival(each, True, "Hello.", size) for name, each in agents.items()}
-                yield "ainvoke, after a restart", rivals | {OURS: cold(store, rivals[OURS])}
+                yield (
+                    "ainvoke, after a restart",
+                    rivals | {OURS: after_restart(store, rivals[OURS])},
+                )
             compressing = SessionMiddleware(store, compression=Compression())
             for job, text, ours in (
                 ("a reply", "Hello.", agents[OURS]),

@@ -13,7 +13,15 @@ from contextlib import AsyncExitStack
 from functools import partial
 from itertools import count
 
-from benchmarks.timing import cold, databases, race, row, sets_up, spoken, table
+from benchmarks.timing import (
+    after_restart,
+    databases,
+    endless_messages,
+    race,
+    row,
+    table,
+    with_setup,
+)
 
 # isort: split
 import asyncpg
@@ -26,7 +34,7 @@ from sessions.integrations.pydantic_ai import SessionConversationStore, SessionH
 
 SHORT, LONG, NEWEST = 20, 10_000, 100
 RESTARTED = "the same, after a restart"
-QUESTIONS, REPLIES, IDS = spoken("user"), spoken("assistant"), map(str, count())
+QUESTIONS, REPLIES, IDS = endless_messages("user"), endless_messages("assistant"), map(str, count())
 
 
 def reply():
@@ -41,7 +49,7 @@ async def model(messages, info):
     return reply()
 
 
-PLAIN = Agent(FunctionModel(model))
+AGENT_WITHOUT_HISTORY = Agent(FunctionModel(model))
 
 
 async def load(store, id, limit):
@@ -56,7 +64,9 @@ async def load_and_save(store, id, limit):
 
 async def run_and_save(store, id, limit):
     conversation = await store.load(id, limit=limit)
-    await store.save(await PLAIN.run(next(QUESTIONS)["content"], conversation=conversation))
+    await store.save(
+        await AGENT_WITHOUT_HISTORY.run(next(QUESTIONS)["content"], conversation=conversation)
+    )
 
 
 async def filled(store, size):
@@ -68,11 +78,11 @@ async def filled(store, size):
 def rival(job, store, long_id, limit):
     """A short conversation is made anew for each call, so that it stays short."""
 
-    @sets_up
-    async def prepared():
+    @with_setup
+    async def set_up():
         return partial(job, store, long_id or await filled(store, SHORT), limit)
 
-    return prepared
+    return set_up
 
 
 async def harness_store(url, stack):
@@ -91,7 +101,7 @@ async def compare(store, peer, quick):
     async def run(_, id, limit):
         await agent.run(next(QUESTIONS)["content"], conversation_id=id)
 
-    long_ids, unrun_ids = [(await filled(ours, size), await filled(peer, size)) for _ in range(2)]
+    long_ids, restart_ids = [(await filled(ours, size), await filled(peer, size)) for _ in range(2)]
     for name, jobs, ids, limit in [
         ("`load`", (load, load), (None, None), None),
         ("`load`, `save`", (load_and_save, load_and_save), (None, None), None),
@@ -100,17 +110,17 @@ async def compare(store, peer, quick):
         ("`load`", (load, load), long_ids, None),
         (f"`load(limit={NEWEST})`, `save`", (load_and_save, load_and_save), long_ids, NEWEST),
         (f"a run, the peer loading {NEWEST}", (run, run_and_save), long_ids, NEWEST),
-        (RESTARTED, (run, run_and_save), unrun_ids, NEWEST),
+        (RESTARTED, (run, run_and_save), restart_ids, NEWEST),
     ]:
         sides = zip(jobs, (ours, peer), ids, strict=True)
         rivals = {side: rival(job, side, id, limit) for job, side, id in sides}
         if name == RESTARTED:
-            rivals[ours] = cold(store, rivals[ours])
+            rivals[ours] = after_restart(store, rivals[ours])
         rounds = 3 if quick else 9 if ids[0] and not limit else 30
-        mine, theirs = (await race(rivals, rounds=rounds)).values()
-        means = [sum(times) / len(times) for times in (mine, theirs)]
-        ratio = theirs.median / mine.median
-        row(name, size if ids[0] else SHORT, mine.median, theirs.median, ratio, *means)
+        our_times, peer_times = (await race(rivals, rounds=rounds)).values()
+        means = [sum(times) / len(times) for times in (our_times, peer_times)]
+        ratio = peer_times.median / our_times.median
+        row(name, size if ids[0] else SHORT, our_times.median, peer_times.median, ratio, *means)
 
 
 async def main(kinds, quick, harness):

@@ -1,25 +1,24 @@
-"""The main jobs beside the fastest peers, with 10,000 real messages in the session.
+"""The main jobs beside the fastest peers, with 10,000 support messages in the session.
 
-python -m benchmarks.against_peers [sqlite|postgresql] [--only WORD]
+python -m benchmarks.against_peers [sqlite|postgresql] [--quick] [--only JOB ...]
 """
 
 import argparse
 import asyncio
-from contextlib import AsyncExitStack
 from functools import partial
 from itertools import count, cycle
 
 from benchmarks.timing import (
-    cold,
+    after_restart,
     databases,
+    endless_messages,
     longest_stall,
     race,
-    ready,
-    real_messages,
     row,
-    sets_up,
-    spoken,
+    run_setup,
+    support_messages,
     table,
+    with_setup,
 )
 
 # isort: split
@@ -27,199 +26,172 @@ from agents.extensions.memory import AdvancedSQLiteSession
 from langchain_core.messages import convert_to_messages
 
 from benchmarks import peers
-from benchmarks.floors import floor
 from sessions import Store, compile_budget
 
-SIZE, BUDGET, NEWEST, CROWD = 10_000, 8_000, 100, 64
-OURS, FLOOR = "sessions", "the floor"
+BUDGET, NEWEST, CONCURRENT_SESSIONS = 8_000, 100, 64
+OURS = "sessions"
+JOBS = ("turn", "append", "concurrent", "bulk", "resume", "branch", "compile")
+PEERS = {"sqlite": peers.sqlite_peers, "postgresql": peers.postgresql_peers}
 
 
-def report(job, times, target, stall=None):
-    ours, least = times.pop(OURS), times.pop(FLOOR, None)
-    name = min(times, key=lambda each: times[each].median)
-    best = times[name]
-    cells = ours.median, ours.p99, stall or "", name, best.median, best.p99
-    at_floor = best.median / least.median if least else ""
-    row(job, *cells, best.median / ours.median, target or "", at_floor)
+def converted_messages(peer, role):
+    """Endless one-message lists, converted beforehand so that the peer isn't timed on that."""
+    messages = endless_messages(role)
+    return cycle([peer.convert([next(messages)]) for _ in range(500)])
 
 
 class Jobs:
-    def __init__(self, kind, new_database):
-        self.kind, self.new_database = kind, new_database
-        self.messages, self.ids = real_messages(SIZE), map(str, count())
+    """`peer_makers` holds, by the peer's name, a function from a session's id to that peer."""
 
-    def target(self, sqlite, postgresql):
-        return sqlite if self.kind == "sqlite" else postgresql
-
-    async def open(self, stack):
-        self.url = self.new_database()
-        self.store = await stack.enter_async_context(Store(self.url))
-        self.makers = await stack.enter_async_context(
-            getattr(peers, f"{self.kind}_peers")(self.new_database)
-        )
-        self.session, self.peers = await self.filled()
-        self.floor = await stack.enter_async_context(floor(self.new_database()))
-        await self.floor.append(0, *self.messages)
+    def __init__(self, url, store, peer_makers, quick):
+        self.url, self.store, self.peer_makers, self.quick = url, store, peer_makers, quick
+        self.messages, self.ids = support_messages(1_000 if quick else 10_000), map(str, count())
 
     async def filled(self):
+        """A new session of ours, and one of each peer by name, with the same messages."""
         id = next(self.ids)
         session = await self.store.new_session(id)
         await session.append(*self.messages)
-        made = {name: make(id) for name, make in self.makers.items()}
+        made = {name: make(id) for name, make in self.peer_makers.items()}
         for peer in made.values():
-            await peer.append(peer.prepared(self.messages))
+            await peer.append(peer.convert(self.messages))
         return session, made
 
-    async def run(self, job, ours, theirs, target, names=None, least=None, **how):
-        rivals = {name: theirs(self.peers[name]) for name in names or self.peers}
-        times = await race({OURS: ours, **rivals, **({FLOOR: least} if least else {})}, **how)
-        stall = await longest_stall(await ready(ours))
-        report(job, times, target, stall)
-
-    def supply(self, peer, role):
-        messages = spoken(role)
-        return cycle([peer.prepared([next(messages)]) for _ in range(500)])
+    async def compare(self, job, ours, theirs, *, rounds, each=1):
+        """Prints our times beside those of the fastest of `theirs`."""
+        times = await race({OURS: ours, **theirs}, rounds=2 if self.quick else rounds, each=each)
+        stall = await longest_stall(await run_setup(ours))
+        our_times = times.pop(OURS)
+        name, fastest = min(times.items(), key=lambda entry: entry[1].median)
+        ratio = fastest.median / our_times.median
+        row(job, our_times.median, our_times.p99, stall, name, fastest.median, fastest.p99, ratio)
 
     async def turn(self):
-        users, replies = spoken("user"), spoken("assistant")
+        session, filled_peers = await self.filled()
+        users, replies = endless_messages("user"), endless_messages("assistant")
 
         async def ours():
-            await self.session.append(next(users))
-            await self.session.context(budget=BUDGET)
-            await self.session.append(next(replies))
+            await session.append(next(users))
+            await session.context(budget=BUDGET)
+            await session.append(next(replies))
 
-        def theirs(context, peer):
-            users, replies = self.supply(peer, "user"), self.supply(peer, "assistant")
+        def their_turn(peer, context):
+            users = converted_messages(peer, "user")
+            replies = converted_messages(peer, "assistant")
 
             async def turn():
                 await peer.append(next(users))
-                await context(peer)
+                await context()
                 await peer.append(next(replies))
 
             return turn
 
-        async def by_hand(peer):
+        theirs = {
+            name: their_turn(peer, partial(peer.context, BUDGET, None))
+            for name, peer in filled_peers.items()
+        }
+        await self.compare("A turn, against loading everything", ours, theirs, rounds=3, each=7)
+
+        name, peer = next(iter(filled_peers.items()))  # only the first can limit a read
+
+        async def trim_by_hand():
             peers.trim_by_hand(await peer.read(NEWEST), BUDGET)
 
-        limited = list(self.peers)[:1]
-        everything = partial(theirs, lambda peer: peer.context(BUDGET, None))
-        await self.run(
-            "A turn, against loading everything", ours, everything, 100, rounds=3, each=7
-        )
-        newest = partial(theirs, lambda peer: peer.context(BUDGET, NEWEST))
-        chosen = (await self.session.context(budget=BUDGET)).messages
-
-        async def least():
-            await self.floor.append(0, next(users))
-            await self.floor.context(0, chosen)
-            await self.floor.append(0, next(replies))
-
-        target = self.target(3, 5)
-        await self.run("A turn", ours, newest, target, limited, least, rounds=30, each=10)
-        job = "A turn, against a trim written by hand"
-        await self.run(job, ours, partial(theirs, by_hand), None, limited, rounds=30, each=10)
+        for job, context in (
+            ("A turn", partial(peer.context, BUDGET, NEWEST)),
+            ("A turn, against a trim written by hand", trim_by_hand),
+        ):
+            await self.compare(job, ours, {name: their_turn(peer, context)}, rounds=30, each=10)
 
     async def append(self):
-        users = spoken("user")
-
-        def theirs(peer):
-            supply = self.supply(peer, "user")
-            return lambda: peer.append(next(supply))
+        session, filled_peers = await self.filled()
+        users = endless_messages("user")
 
         def ours():
-            return self.session.append(next(users))
+            return session.append(next(users))
 
-        def least():
-            return self.floor.append(0, next(users))
+        def their_append(peer):
+            messages = converted_messages(peer, "user")
+            return lambda: peer.append(next(messages))
 
-        target = self.target(1.2, 1.5)
-        await self.run("One append", ours, theirs, target, None, least, rounds=100, each=20)
-        rivals = {OURS: ours, "a bare INSERT": lambda: self.floor.bare_insert(next(users))}
-        report("One append, against a bare INSERT", await race(rivals, rounds=50, each=20), None)
+        theirs = {name: their_append(peer) for name, peer in filled_peers.items()}
+        await self.compare("One append", ours, theirs, rounds=100, each=20)
 
-        async with Store(self.url) as other:
-            elsewhere = await other.session(self.session.id)
+        async with Store(self.url) as other_store:
+            other_handle = await other_store.session(session.id)
 
-            @sets_up
-            async def overtaken():
-                await elsewhere.append(next(users))
+            @with_setup
+            async def ours_after_another():
+                await other_handle.append(next(users))
                 return ours
 
             job = "One append, after another process's"
-            await self.run(job, overtaken, theirs, None, rounds=30, each=10)
+            await self.compare(job, ours_after_another, theirs, rounds=30, each=10)
 
-    async def crowd(self):
-        async def ten(append, supply):
+    async def concurrent(self):
+        async def append_ten(session, messages):
             for _ in range(10):
-                await append(next(supply))
+                await session.append(next(messages))
 
-        def together(appends, supply):
-            return lambda: asyncio.gather(*(ten(append, supply) for append in appends))
+        def all_at_once(sessions, messages):
+            return lambda: asyncio.gather(*(append_ten(each, messages) for each in sessions))
 
-        ids = [next(self.ids) for _ in range(CROWD)]
-        ours = together([(await self.store.new_session(id)).append for id in ids], spoken("user"))
-        rivals = {
-            name: together([make(id).append for id in ids], self.supply(self.peers[name], "user"))
-            for name, make in self.makers.items()
-        }
-        sharing = [partial(self.floor.append_sharing, int(id)) for id in ids]
-        rivals[FLOOR] = together(sharing, spoken("user"))
-        times = await race({OURS: ours, **rivals}, rounds=15)
-        job = f"{CROWD} sessions, 10 appends each"
-        report(job, times, self.target(10, 5), await longest_stall(ours))
+        ids = [next(self.ids) for _ in range(CONCURRENT_SESSIONS)]
+        sessions = [await self.store.new_session(id) for id in ids]
+        ours, theirs = all_at_once(sessions, endless_messages("user")), {}
+        for name, make in self.peer_makers.items():
+            made = [make(id) for id in ids]
+            theirs[name] = all_at_once(made, converted_messages(made[0], "user"))
+        await self.compare(f"{len(ids)} sessions, 10 appends each", ours, theirs, rounds=15)
 
     async def bulk(self):
-        @sets_up
+        @with_setup
         async def ours():
             return partial((await self.store.new_session()).append, *self.messages)
 
-        def theirs(make):
-            @sets_up
-            async def fresh():
+        def their_append(make):
+            @with_setup
+            async def to_a_new_session():
                 peer = make(next(self.ids))
-                return partial(peer.append, peer.prepared(self.messages))
+                return partial(peer.append, peer.convert(self.messages))
 
-            return fresh
+            return to_a_new_session
 
-        rivals = {name: theirs(make) for name, make in self.makers.items()}
-        rivals[FLOOR] = lambda: self.floor.append(int(next(self.ids)), *self.messages)
-        times = await race({OURS: ours, **rivals}, rounds=15)
-        stall = await longest_stall(await ours())
-        report("10,000 messages in one call", times, self.target(1, 1.5), stall)
+        theirs = {name: their_append(make) for name, make in self.peer_makers.items()}
+        await self.compare(f"{len(self.messages):,} messages in one call", ours, theirs, rounds=15)
 
     async def resume(self):
         """On a store that is connected, and has never seen the session."""
         session, _ = await self.filled()
-        name, make = next(iter(self.makers.items()))
+        name, make = next(iter(self.peer_makers.items()))
         async with Store(self.url) as store:
 
             def resuming(read):
                 async def resume():
                     await read(await store.session(session.id))
 
-                return cold(store, resume)
+                return after_restart(store, resume)
 
             ours = resuming(lambda opened: opened.context(budget=BUDGET))
-            rivals = {OURS: ours, name: lambda: make(session.id).context(BUDGET, NEWEST)}
-            times = await race(rivals, rounds=100)
-            report("Resuming, to a context", times, 1, await longest_stall(await ours()))
+            theirs = {name: lambda: make(session.id).context(BUDGET, NEWEST)}
+            await self.compare("Resuming, to a context", ours, theirs, rounds=100)
             ours = resuming(lambda opened: opened.history(limit=50))
-            times = await race({OURS: ours, name: lambda: make(session.id).read(50)}, rounds=100)
-            report("Resuming, to the newest 50 messages", times, 1)
+            theirs = {name: lambda: make(session.id).read(50)}
+            await self.compare("Resuming, to the newest 50 messages", ours, theirs, rounds=100)
 
     async def branch(self):
-        """Only a SQLite peer branches faster than by copying, so it stands in for both."""
+        """No PostgreSQL peer can branch, so the SQLite one is the peer on both databases."""
         session, _ = await self.filled()
         with databases("sqlite") as new_file:
             path = new_file().removeprefix("sqlite:///")
             peer = AdvancedSQLiteSession(session_id="s", db_path=path, create_tables=True)
             starts = [at for at, message in enumerate(self.messages) if message["role"] == "user"]
-            for start, end in zip([0, *starts[1:]], [*starts[1:], SIZE], strict=True):
+            for start, end in zip([0, *starts[1:]], [*starts[1:], None], strict=True):
                 await peer.add_items(self.messages[start:end])
             turns = cycle(range(len(starts) - 40, len(starts)))
 
-            @sets_up
-            async def theirs():
+            @with_setup
+            async def their_branch():
                 await peer.switch_to_branch("main")
 
                 async def branch():
@@ -235,55 +207,38 @@ class Jobs:
             async def fork():
                 await (await session.fork(starts[next(turns)])).context(budget=BUDGET)
 
-            for job, ours in (("Rewind, then a context", rewind), ("Fork, then a context", fork)):
-                times = await race({OURS: ours, "AdvancedSQLiteSession": theirs}, rounds=5, each=3)
-                report(job, times, 50, await longest_stall(ours))
+            theirs = {"AdvancedSQLiteSession": their_branch}
+            await self.compare("Rewind, then a context", rewind, theirs, rounds=5, each=3)
+            await self.compare("Fork, then a context", fork, theirs, rounds=5, each=3)
             peer.close()
 
     async def compile(self):
-        if self.kind == "sqlite":
-            converted = convert_to_messages(self.messages)
+        if not self.url.startswith("sqlite"):
+            return  # it uses no database, so once is enough
+        converted = convert_to_messages(self.messages)
 
-            async def theirs():
-                peers.trim(converted, BUDGET)
+        async def trim():
+            peers.trim(converted, BUDGET)
 
-            ours = partial(compile_budget, self.messages, budget=BUDGET)
-            times = await race({OURS: ours, "trim_messages": theirs}, rounds=10, each=3)
-            report("`compile_budget`", times, 10, await longest_stall(ours))
+        ours = partial(compile_budget, self.messages, budget=BUDGET)
+        await self.compare("`compile_budget`", ours, {"trim_messages": trim}, rounds=10, each=3)
 
 
-async def main(kinds=("sqlite", "postgresql"), only=None):
+async def main(kinds, only, quick):
     for kind in kinds:
-        table(
-            f"{kind}, in ms",
-            "Median",
-            "p99",
-            "Stall",
-            "Fastest peer",
-            "Median",
-            "p99",
-            "Times faster",
-            "Target",
-            "The floor is",
-        )
+        peer_columns = "Against", "Its median", "Its p99", "Times faster"
+        table(f"{kind}, in ms", "Median", "p99", "Stall", *peer_columns)
         with databases(kind) as new_database:
-            async with AsyncExitStack() as stack:
-                jobs = Jobs(kind, new_database)
-                await jobs.open(stack)
-                for name in only or (
-                    "turn",
-                    "append",
-                    "crowd",
-                    "bulk",
-                    "resume",
-                    "branch",
-                    "compile",
-                ):
+            url = new_database()
+            async with Store(url) as store, PEERS[kind](new_database) as peer_makers:
+                jobs = Jobs(url, store, peer_makers, quick)
+                for name in only:
                     await getattr(jobs, name)()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kinds", nargs="*", default=["sqlite", "postgresql"])
-    parser.add_argument("--only", nargs="+")
+    parser.add_argument("kinds", nargs="*", default=list(PEERS))
+    parser.add_argument("--only", nargs="+", choices=JOBS, default=JOBS)
+    parser.add_argument("--quick", action="store_true", help="two rounds, on 1,000 messages")
     asyncio.run(main(**vars(parser.parse_args())))

@@ -20,7 +20,7 @@ from sessions import Estimate, Store, Tiktoken, compile_budget
 from sessions.tokens.usage import prompt_tokens
 
 # The provider runs these itself, and bills for text that the request doesn't hold.
-UNSEEN_WORK = {"builtin_tools", "compaction"}
+PROVIDER_SIDE_WORK = {"builtin_tools", "compaction"}
 
 
 def table(title, *columns):
@@ -58,7 +58,7 @@ async def by_provider(exact):
         for recorded in data.recorded_requests(format):
             request, flags = recorded["request"], recorded["flags"]
             billed = recorded["prompt_tokens"]
-            if not (recorded["first_party"] and billed and UNSEEN_WORK.isdisjoint(flags)):
+            if not (recorded["first_party"] and billed and PROVIDER_SIDE_WORK.isdisjoint(flags)):
                 continue
             tools = request.get("tools")
             tools = [tools] if isinstance(tools, dict) else tools
@@ -100,6 +100,9 @@ async def main():
         by_kind(text_corpus.unseen(options.folder), exact)
     else:
         by_kind(text_corpus.sampled(text_corpus.conversations(1) | generated(1)), exact)
+    if not data.HAS_PUBLIC_DATA:
+        print(f"\nOnly the public data has real bills to compare with. {data.HOW_TO_GET}")
+        return
     await by_provider(exact)
     if not options.quick:
         await long_conversation()

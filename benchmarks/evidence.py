@@ -6,33 +6,21 @@ The ranking's weights were chosen on the 1st, 3rd, 5th... conversations. The oth
 """
 
 import asyncio
-import json
 import re
 import sqlite3
 from argparse import ArgumentParser
 from collections import defaultdict
 from contextlib import closing
-from datetime import UTC, datetime
-from itertools import count
 from statistics import mean
 
 import tiktoken
 
-from devkit.data import DATA, use_bundled_vocabularies
+from devkit.data import long_talks, sittings, use_bundled_vocabularies
 from sessions import Store
 
 BUDGET = 2_000
 LIMIT = 200
 HALVES = ("tuning half", "held-out half")
-
-
-def sittings(conversation):
-    for number in count(1):
-        if f"session_{number}" not in conversation:
-            return
-        date = conversation[f"session_{number}_date_time"]
-        when = datetime.strptime(date, "%I:%M %p on %d %B, %Y").replace(tzinfo=UTC)
-        yield when, conversation[f"session_{number}"]
 
 
 async def replay(session, bare, conversation):
@@ -98,7 +86,7 @@ async def recalls(store, sample):
 async def main(quick):
     use_bundled_vocabularies()
     table = defaultdict(lambda: defaultdict(list))
-    samples = json.loads((DATA / "locomo10.json").read_bytes())
+    samples = long_talks()
     async with Store(":memory:") as store:
         for number, sample in enumerate(samples[:2] if quick else samples):
             for method, shares in (await recalls(store, sample)).items():

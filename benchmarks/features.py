@@ -1,15 +1,15 @@
 """Every call, through the async and the blocking API, on sessions of very different shapes.
 
-python -m benchmarks.features [sqlite|postgresql]
+python -m benchmarks.features [sqlite|postgresql] [--quick]
 """
 
+import argparse
 import asyncio
 import inspect
-import sys
 import time
 from statistics import median
 
-from benchmarks.timing import databases, real_messages, row, table
+from benchmarks.timing import databases, row, support_messages, table
 from devkit import data
 from devkit.build import assistant, user
 from sessions import Compression, Store, blocking
@@ -19,7 +19,7 @@ BUDGET = 8_000
 
 async def short(store):
     session = await store.new_session()
-    await session.append(*real_messages(20))
+    await session.append(*support_messages(20))
     return session
 
 
@@ -31,7 +31,8 @@ async def tiny(store):
 
 async def huge(store):
     session = await store.new_session()
-    text = " ".join(str(message["content"]) for message, _ in data.coding())[:1_000_000]
+    text = " ".join(str(message["content"]) for message, _ in data.coding())
+    text = (text * (1_000_000 // len(text) + 1))[:1_000_000]
     await session.append(*[make(text) for _ in range(10) for make in (user, assistant)])
     await session.append(user("And?"), assistant("Done."))
     return session
@@ -46,7 +47,7 @@ async def coding(store):
 async def checkpoints(store):
     session = await store.new_session(compression=Compression(threshold=10))
     for n in range(1_000):
-        await session.append(*real_messages(10 * (n % 50) + 11)[-10:])
+        await session.append(*support_messages(10 * (n % 50) + 11)[-10:])
     return session
 
 
@@ -78,40 +79,40 @@ SHAPES = {
 
 
 def calls(store, session, last):
-    """The same functions serve both APIs."""
-    s, hello = session, user("Hello")
+    """By name, the calls to time. `last` is the seq of the newest message."""
+    hello = user("Hello")
     contexts = {
-        f"`context`, as {name}": lambda name=name: s.context(budget=BUDGET, format=name)
+        f"`context`, as {name}": lambda name=name: session.context(budget=BUDGET, format=name)
         for name in data.FORMATS
     }
     return {
-        "`store.session`": lambda: store.session(s.id),
+        "`store.session`": lambda: store.session(session.id),
         **contexts,
-        "`context(at=)`": lambda: s.context(budget=BUDGET, at=last - 3),
-        "`history(limit=50)`": lambda: s.history(limit=50),
-        "`events(limit=50)`": lambda: s.events(after=max(0, last - 50), limit=50),
-        "`message`": lambda: s.message(last),
-        "`alternatives`": lambda: s.alternatives(last),
-        "`checkpoints`": s.checkpoints,
-        "`metrics`": s.metrics,
-        "`search`": lambda: s.search("answer about the reservation"),
-        "`compress(dry_run=True)`": lambda: s.compress(dry_run=True),
-        "`append`": lambda: s.append(hello),
-        "`update_state`": lambda: s.update_state({"n": 1}),
-        "`state`": s.state,
-        "`label`": lambda: s.label("here"),
-        "`update_metadata`": lambda: s.update_metadata({"title": "Hello"}),
-        "`rewind`": lambda: s.rewind(last),
-        "`fork`": s.fork,
-        "`prepare`": lambda: s.prepare(budget=BUDGET),
-        "`recall`": lambda: s.recall("answer about the reservation", max_tokens=300),
-        "`rollover`": s.rollover,
-        "`redact`": lambda: s.redact(last),
+        "`context(at=)`": lambda: session.context(budget=BUDGET, at=last - 3),
+        "`history(limit=50)`": lambda: session.history(limit=50),
+        "`events(limit=50)`": lambda: session.events(after=max(0, last - 50), limit=50),
+        "`message`": lambda: session.message(last),
+        "`alternatives`": lambda: session.alternatives(last),
+        "`checkpoints`": session.checkpoints,
+        "`metrics`": session.metrics,
+        "`search`": lambda: session.search("answer about the reservation"),
+        "`compress(dry_run=True)`": lambda: session.compress(dry_run=True),
+        "`append`": lambda: session.append(hello),
+        "`update_state`": lambda: session.update_state({"n": 1}),
+        "`state`": session.state,
+        "`label`": lambda: session.label("here"),
+        "`update_metadata`": lambda: session.update_metadata({"title": "Hello"}),
+        "`rewind`": lambda: session.rewind(last),
+        "`fork`": session.fork,
+        "`prepare`": lambda: session.prepare(budget=BUDGET),
+        "`recall`": lambda: session.recall("answer about the reservation", max_tokens=300),
+        "`rollover`": session.rollover,
+        "`redact`": lambda: session.redact(last),
     }
 
 
 async def timed(call):
-    """The first time, and the median of five more."""
+    """The median time of five calls, and in brackets that of the call before them."""
     times = []
     for _ in range(6):
         start = time.perf_counter()
@@ -121,12 +122,13 @@ async def timed(call):
     return f"{median(times[1:]):,.1f} ({times[0]:,.0f})"
 
 
-async def main(kinds=("sqlite", "postgresql")):
+async def main(kinds, quick):
+    shapes = {name: SHAPES[name] for name in ("20 messages", "Coding agent")} if quick else SHAPES
     for kind in kinds:
         columns = {}
         with databases(kind) as new_database:
             url = new_database()
-            for name, shape in [*SHAPES.items(), ("20, blocking", short)]:
+            for name, shape in [*shapes.items(), ("20, blocking", short)]:
                 async with Store(url) as store:
                     made = await shape(store)
                     last = (await made.history(limit=1))[0].seq
@@ -144,4 +146,7 @@ async def main(kinds=("sqlite", "postgresql")):
 
 
 if __name__ == "__main__":
-    asyncio.run(main(*[sys.argv[1:]] if sys.argv[1:] else ()))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kinds", nargs="*", default=["sqlite", "postgresql"])
+    parser.add_argument("--quick", action="store_true", help="only the small sessions")
+    asyncio.run(main(**vars(parser.parse_args())))

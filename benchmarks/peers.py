@@ -22,7 +22,7 @@ def trim(messages, budget):
 
 
 def trim_by_hand(messages, budget):
-    """The least that any trimming costs: four characters a token, with no regard for validity."""
+    """The cheapest possible trim: four characters a token, with no regard for validity."""
     for at in range(len(messages) - 1, -1, -1):
         budget -= len(str(messages[at].get("content") or messages[at].get("tool_calls"))) // 4 + 4
         if budget < 0:
@@ -36,7 +36,7 @@ class AgentsPeer:
     def __init__(self, session):
         self.append, self.read = session.add_items, session.get_items
 
-    def prepared(self, messages):
+    def convert(self, messages):
         return messages
 
     async def context(self, budget, limit):
@@ -44,12 +44,12 @@ class AgentsPeer:
 
 
 class LangChainPeer:
-    """It can't limit a read."""
+    """LangChain's PostgreSQL history. It always reads every message, whatever the limit."""
 
     def __init__(self, history):
         self.append, self._history = history.aadd_messages, history
 
-    def prepared(self, messages):
+    def convert(self, messages):
         return convert_to_messages(messages)
 
     async def read(self, limit):
@@ -61,7 +61,7 @@ class LangChainPeer:
 
 @asynccontextmanager
 async def sqlite_peers(new_database):
-    """By name, functions from a session's id to a peer."""
+    """Yields, by each peer's name, a function from a session's id to that peer."""
     path, opened = new_database().removeprefix("sqlite:///"), []
 
     def agents(id):
@@ -82,7 +82,7 @@ async def postgresql_peers(new_database):
     await PostgresChatMessageHistory.acreate_tables(pool[0], "history")
 
     def langchain(id):
-        pool.append(pool.pop(0))
+        pool.append(pool.pop(0))  # sessions take the connections in rotation
         name = str(uuid.uuid5(uuid.NAMESPACE_OID, id))
         return LangChainPeer(PostgresChatMessageHistory("history", name, async_connection=pool[0]))
 

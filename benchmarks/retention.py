@@ -77,8 +77,9 @@ def contenders(limit):
 def corpora(quick):
     if quick:
         return [airline(slice(4)), coding(slice(150)), chinese(slice(1))]
-    halves = airline(slice(50), "airline, first 50"), airline(slice(50, None), "airline, held out")
-    return [*halves, coding(), chinese()]
+    half = len(airline().conversations) // 2
+    first = airline(slice(half), f"airline, first {half}")
+    return [first, airline(slice(half, None), "airline, held out"), coding(), chinese()]
 
 
 async def tallies(corpus):

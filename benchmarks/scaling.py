@@ -1,6 +1,6 @@
 """Whether cost grows with the log, and what the library takes in memory, on disk and to import.
 
-python -m benchmarks.scaling [--messages 1000000] [--sessions 100000]
+python -m benchmarks.scaling [--quick]
 """
 
 import argparse
@@ -10,23 +10,30 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.floors import floor
-from benchmarks.timing import cold, databases, race, real_messages, row, spoken, table
+from benchmarks.timing import (
+    after_restart,
+    databases,
+    endless_messages,
+    race,
+    row,
+    support_messages,
+    table,
+)
 from devkit import data
 from devkit.sql import scalar
 from sessions import Compression, Store, Truncate
 
 BUDGET, BATCH = 8_000, 5_000
-SIZES = {
+SIZE_QUERIES = {
     "sqlite": "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size",
-    "postgresql": "SELECT pg_total_relation_size('{}')",
+    "postgresql": "SELECT pg_total_relation_size('sessions_events')",
 }
 
 
 async def filled(store, size, compression):
-    """Whatever its size, it ends with the same thousand messages, so the turns do equal work."""
+    """Every size ends with the same thousand messages, so that turns have equal work to do."""
     session = await store.new_session()
-    prompt, *messages = real_messages(BATCH + 1)
+    prompt, *messages = support_messages(BATCH + 1)
     await session.append(prompt)
     for _ in range(size // BATCH):
         await session.append(*messages)
@@ -40,7 +47,7 @@ async def filled(store, size, compression):
 
 
 def turn(session):
-    users, replies = spoken("user"), spoken("assistant")
+    users, replies = endless_messages("user"), endless_messages("assistant")
 
     async def run():
         await session.append(next(users))
@@ -54,7 +61,7 @@ def resume(store, session):
     async def run():
         await (await store.session(session.id)).context(budget=BUDGET)
 
-    return cold(store, run)
+    return after_restart(store, run)
 
 
 async def growth(kind, new_database, size):
@@ -70,20 +77,13 @@ async def growth(kind, new_database, size):
             ):
                 short, long = (await race(dict(enumerate(rivals)), rounds=40, each=10)).values()
                 state = "on" if compression else "off"
-                row(
-                    job,
-                    kind,
-                    state,
-                    short.median,
-                    long.median,
-                    long.median / short.median,
-                    long.p99,
-                )
+                ratio = long.median / short.median
+                row(job, kind, state, short.median, long.median, ratio, long.p99)
 
 
-async def disk(kind, new_database):
+async def disk_use(kind, new_database):
     for name, messages in (
-        ("airline", real_messages(10_000)),
+        ("airline", support_messages(10_000)),
         ("coding", [message for message, _ in data.coding()] * 5),
         ("chinese", [message for talk in data.conversations("chinese") for message in talk] * 4),
     ):
@@ -92,22 +92,17 @@ async def disk(kind, new_database):
             session = await store.new_session(format="anthropic" if name == "coding" else "openai")
             await session.append(*messages)
         size = sum(len(json.dumps(message, ensure_ascii=False).encode()) for message in messages)
-        cells = [await scalar(url, SIZES[kind].format("sessions_events")) / size]
-        if name == "chinese":
-            async with floor(url := new_database()) as least:
-                await least.append(0, *messages)
-            cells.append(await scalar(url, SIZES[kind].format("keyed")) / size)
-        row(name, kind, size // len(messages), *cells)
+        row(name, kind, size // len(messages), await scalar(url, SIZE_QUERIES[kind]) / size)
 
 
 def resident_megabytes():
     return int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 2**20
 
 
-async def touch(url, count):
-    messages = real_messages(7)[1:]
+async def memory_use(url, count):
+    messages = support_messages(7)[1:]
 
-    async def one():
+    async def use_a_session():
         session = await store.new_session()
         await session.append(*messages)
         await session.context()
@@ -115,12 +110,12 @@ async def touch(url, count):
     async with Store(url) as store:
         row(0, resident_megabytes())
         for done in range(50, count + 1, 50):
-            await asyncio.gather(*(one() for _ in range(50)))
+            await asyncio.gather(*(use_a_session() for _ in range(50)))
             if done % (count // 4) == 0:
                 row(f"{done:,}", resident_megabytes())
 
 
-async def imports():
+async def import_times():
     def running(code):
         return lambda: asyncio.to_thread(subprocess.run, [sys.executable, "-c", code], check=True)
 
@@ -129,24 +124,24 @@ async def imports():
         row(f"`{code}`", times.median)
 
 
-async def main(messages=1_000_000, sessions=100_000):
+async def main(quick):
+    messages, sessions = (10_000, 1_000) if quick else (1_000_000, 100_000)
     table("Sessions touched, on SQLite", "Resident MiB")
     with databases("sqlite") as new_database:
-        await touch(new_database(), sessions)
+        await memory_use(new_database(), sessions)
     table("In ms", "Database", "Compression", "At 1,000", f"At {messages:,}", "Ratio", "p99")
-    for kind in SIZES:
+    for kind in SIZE_QUERIES:
         with databases(kind) as new_database:
             await growth(kind, new_database, messages)
-    table("Conversations", "Database", "Bytes of JSON a message", "Size on disk ÷ JSON", "Floor")
-    for kind in SIZES:
+    table("Conversations", "Database", "Bytes of JSON a message", "Size on disk ÷ JSON")
+    for kind in SIZE_QUERIES:
         with databases(kind) as new_database:
-            await disk(kind, new_database)
+            await disk_use(kind, new_database)
     table("A new process that runs", "ms")
-    await imports()
+    await import_times()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--messages", type=int, default=1_000_000)
-    parser.add_argument("--sessions", type=int, default=100_000)
+    parser.add_argument("--quick", action="store_true", help="a hundredth of the sizes")
     asyncio.run(main(**vars(parser.parse_args())))

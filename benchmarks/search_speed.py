@@ -6,7 +6,6 @@ Each measure is given in wall-clock time and in the process's CPU time.
 """
 
 import asyncio
-import json
 import time
 from argparse import ArgumentParser
 from itertools import cycle, islice
@@ -14,8 +13,7 @@ from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
 
-from benchmarks.evidence import sittings
-from devkit.data import DATA
+from devkit.data import long_talks, sittings
 from sessions import Store
 
 QUESTIONS = 100
@@ -61,9 +59,9 @@ async def first_search(session):
 
 
 async def main(target, size):
-    samples = json.loads((DATA / "locomo10.json").read_bytes())
-    every = (qa["question"] for sample in samples for qa in sample["qa"])
-    questions = list(islice(every, 0, QUESTIONS * 19, 19))
+    samples = long_talks()
+    asked = cycle(qa["question"] for sample in samples for qa in sample["qa"])
+    questions = list(islice(asked, 0, QUESTIONS * 19, 19))  # spread over all of LoCoMo's talks
     messages = [{"role": "user", "content": question} for question in questions]
     async with Store(target) as store:
         session = await store.new_session()

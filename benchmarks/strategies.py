@@ -23,7 +23,7 @@ LIMIT = 8_000
 BATCH = 4  # messages to an append
 
 
-def real_turns(name):
+def endless_turns(name):
     """A data set's conversations end to end, turn by turn, and again from the start."""
     turns = []
     for message in (each for talk in data.conversations(name) for each in talk):
@@ -54,7 +54,7 @@ async def bounds(store, messages):
 
 
 async def saving_at_turn_50(store, name, stretches):
-    turns, savings = real_turns(name), []
+    turns, savings = endless_turns(name), []
     for _ in range(stretches):
         session = await store.new_session()
         await session.append(*[message for turn in islice(turns, 50) for message in turn])
@@ -69,7 +69,7 @@ async def saving_at_turn_50(store, name, stretches):
 async def growth(store, name, marks):
     """With no limit to speak of, so that the size is the strategy's own."""
     settings = Compression(max_tokens=10**9, strategy=Hierarchical())
-    session, turns, sizes = await store.new_session(compression=settings), real_turns(name), []
+    session, turns, sizes = await store.new_session(compression=settings), endless_turns(name), []
     for done in range(50, marks[-1] + 1, 50):
         await session.append(*[message for turn in islice(turns, 50) for message in turn])
         await session.compress()

@@ -1,4 +1,4 @@
-"""Timing rivals side by side, on real messages and durable databases."""
+"""Timing rivals side by side, on durable databases. A rival is an async function to time."""
 
 import asyncio
 import gc
@@ -13,21 +13,22 @@ from statistics import median
 from devkit import data
 from devkit.postgres import Cluster
 
+# Set before the peers are imported, so that they send no telemetry.
 for name in ("OPENAI_AGENTS_DISABLE_TRACING", "DO_NOT_TRACK", "PYDANTIC_AI_NO_VERSION_CHECK"):
     os.environ[name] = "1"
 os.environ.update(LANGSMITH_TRACING="false", OTEL_SDK_DISABLED="true", NO_GCE_CHECK="true")
 
 
-def real_messages(count):
+def support_messages(count):
     """The airline conversations end to end, under one system prompt, repeated as needed."""
     talks = data.conversations("airline")
     rest = [message for talk in talks for message in talk if message["role"] != "system"]
     return [talks[0][0], *islice(cycle(rest), count - 1)]
 
 
-def spoken(role):
-    """An endless supply of one role's plain messages."""
-    messages = real_messages(3_000)
+def endless_messages(role):
+    """One role's messages that call no tool, repeated without end."""
+    messages = support_messages(3_000)
     return cycle([m for m in messages if m["role"] == role and not m.get("tool_calls")])
 
 
@@ -43,7 +44,7 @@ def databases(kind):
 
 
 class Times(list):
-    """In milliseconds."""
+    """The times of one rival's calls, in milliseconds."""
 
     @property
     def median(self):
@@ -55,17 +56,14 @@ class Times(list):
 
 
 async def race(rivals, *, rounds, each=1, warm_up=1):
-    """Rivals take turns, `each` calls at a time, so that a slow spell falls on all of them.
-
-    A rival is an async function. One that must set up untimed returns the function to time.
-    """
+    """Rivals take turns, `each` calls at a time, so that a slow spell affects all of them."""
     times = {name: Times() for name in rivals}
     gc.collect()
-    gc.freeze()  # or a full collection of the peers' modules lands on whoever is running
+    gc.freeze()  # otherwise one rival pays for a full collection of every imported module
     for round in range(-warm_up, rounds):
         for name, rival in rivals.items():
             for _ in range(each):
-                work = await ready(rival)
+                work = await run_setup(rival)
                 start = time.perf_counter()
                 await work()
                 if round >= 0:
@@ -74,30 +72,27 @@ async def race(rivals, *, rounds, each=1, warm_up=1):
     return times
 
 
-def sets_up(rival):
-    rival.sets_up = True
+def with_setup(rival):
+    """Marks a rival that only sets up, untimed, and then returns the function to time."""
+    rival.has_setup = True
     return rival
 
 
-async def ready(rival):
-    """The function to time, once any setting up is done."""
-    return await rival() if getattr(rival, "sets_up", False) else rival
+async def run_setup(rival):
+    """Returns the function to time."""
+    return await rival() if getattr(rival, "has_setup", False) else rival
 
 
-async def forget(store):
-    (await store._scope.backend()).cache.note_restore()
+def after_restart(store, rival):
+    """The rival, on a store that is connected but has nothing cached."""
 
-
-def cold(store, rival):
-    """The rival, on a store that is connected and has seen no session, as after a restart."""
-
-    @sets_up
-    async def forgetful():
-        work = await ready(rival)
-        await forget(store)
+    @with_setup
+    async def clear_cache():
+        work = await run_setup(rival)
+        (await store._scope.backend()).cache.note_restore()
         return work
 
-    return forgetful
+    return clear_cache
 
 
 async def longest_stall(work):

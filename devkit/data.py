@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from datetime import UTC, datetime
 from functools import cache
 from importlib.util import find_spec
@@ -65,8 +66,15 @@ class Dataset:
 SAMPLES = Dataset("samples", samples.file_text)
 PUBLIC = Dataset("public", lambda name: (DATA / name).read_text("utf-8"))
 
+
+def _announced_sample(name):
+    notice = f"Using our sample of {name}, so figures won't match the published ones."
+    print(notice, HOW_TO_GET, file=sys.stderr)
+    return samples.file_text(name)
+
+
 # Benchmarks read the public data where it is present, and our samples where it isn't.
-DEFAULT = PUBLIC if HAS_PUBLIC_DATA else SAMPLES
+DEFAULT = PUBLIC if HAS_PUBLIC_DATA else Dataset("samples", _announced_sample)
 conversations = DEFAULT.conversations
 coding = DEFAULT.coding
 long_talks = DEFAULT.long_talks

@@ -76,7 +76,9 @@ class Cluster:
         limit = largest_file and partial(
             resource.setrlimit, resource.RLIMIT_FSIZE, (largest_file, largest_file)
         )
-        self._run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start", first=limit)
+        self._run(
+            "pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start", before_exec=limit
+        )
 
     def stop(self, mode="fast"):
         self._run("pg_ctl", "-D", "data", "-m", mode, "-w", "stop")
@@ -99,7 +101,7 @@ class Cluster:
         return self._run("pg_dump", "--no-owner", *options, url)
 
     def restore(self, script, url):
-        self._run("psql", "-Xq1", "-v", "ON_ERROR_STOP=1", url, given=script)
+        self._run("psql", "-Xq1", "-v", "ON_ERROR_STOP=1", url, stdin=script)
 
     @contextmanager
     def pgbouncer(self, server_connections):
@@ -122,15 +124,15 @@ class Cluster:
             finally:
                 process.kill()
 
-    def _run(self, program, *arguments, given=None, first=None):
+    def _run(self, program, *arguments, stdin=None, before_exec=None):
         done = subprocess.run(
             [self._bin / program, *arguments],
             cwd=self.folder,
             user=self.user,
             capture_output=True,
             encoding="utf-8",
-            input=given,
-            preexec_fn=first,
+            input=stdin,
+            preexec_fn=before_exec,
         )
         assert done.returncode == 0, f"{program} failed: {done.stderr}"
         return done.stdout.strip()

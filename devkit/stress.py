@@ -18,7 +18,7 @@ from devkit.postgres import Cluster
 from devkit.writers import Audit, Ledger, exit_codes, processes, start, until
 from sessions import Compression, StorageError, Store
 
-FULL_AT = 17 * 2**20  # bytes to a file; PostgreSQL needs 16 MiB for a segment of its log
+MAX_FILE_BYTES = 17 * 2**20  # PostgreSQL needs 16 MiB for a segment of its log
 
 
 async def write_in_process(target, ledger, writer, appends, ready):
@@ -41,13 +41,13 @@ async def many_tasks(target, ledger, scale, cluster):
     """1,000 tasks on 50 sessions, from 4 threads"""
     store = Store(target)
 
-    async def crowd(thread):
+    async def run_tasks(thread):
         sessions = [await store.session(f"s{n}", create=True) for n in range(50)]
         await asyncio.gather(
             *(ledger.write(sessions[n % 50], f"t{thread}-{n}", scale) for n in range(250))
         )
 
-    await asyncio.gather(*(asyncio.to_thread(asyncio.run, crowd(n)) for n in range(4)))
+    await asyncio.gather(*(asyncio.to_thread(asyncio.run, run_tasks(n)) for n in range(4)))
     return 0
 
 
@@ -89,7 +89,7 @@ async def cancellations(target, ledger, scale, cluster):
 
 async def fill(store, ledger, make_room):
     session, failed = await store.new_session(), 0
-    for number in range(FULL_AT // 2**17):
+    for number in range(MAX_FILE_BYTES // 2**17):
         try:
             await ledger.append(session, "w", number, os.urandom(2**17).hex())
         except StorageError:
@@ -103,7 +103,7 @@ async def fill(store, ledger, make_room):
 
 async def fill_sqlite(target, ledger):
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (FULL_AT // 3, usual[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (MAX_FILE_BYTES // 3, usual[1]))
     async with Store(target) as store:
         await fill(
             store,
@@ -117,7 +117,7 @@ async def full_disk(target, ledger, scale, cluster):
     if cluster is None:
         assert await exit_codes([start(fill_sqlite, target, ledger)]) == [0]
         return 3
-    await restart(cluster, "fast", FULL_AT)
+    await restart(cluster, "fast", MAX_FILE_BYTES)
     async with Store(target) as store:
         await fill(store, ledger, lambda: restart(cluster, "fast"))
     return 3
@@ -134,7 +134,7 @@ async def server_restarts(target, ledger, scale, cluster):
 
     async def write(session, writer):
         for number in count():
-            await ledger.insist(session, writer, number)
+            await ledger.append_with_retries(session, writer, number)
             if is_over.is_set():
                 return
 

@@ -73,6 +73,8 @@ def unpack(folder):
 
 
 def fitted(folder):
+    if not data.HAS_PUBLIC_DATA:
+        raise SystemExit(data.HOW_TO_GET)
     kinds = (
         files(folder, FITTED_FILES)
         | declarations(folder, 0)
@@ -141,14 +143,14 @@ def files(folder, patterns):
     return kinds
 
 
-def part(items, half):
+def half_of(items, half):
     return items[len(items) // 2 :] if half else items[: len(items) // 2]
 
 
 def declarations(folder, half):
     """Half of each translation of the Universal Declaration of Human Rights."""
     return {
-        f"{'english' if path.stem == 'eng' else 'declaration'}: udhr {path.stem}": part(
+        f"{'english' if path.stem == 'eng' else 'declaration'}: udhr {path.stem}": half_of(
             [html.unescape(text) for text in re.findall("<p>([^<]+)</p>", path.read_text())], half
         )
         for path in sorted(folder.glob("package/declaration/*.html"))
@@ -158,31 +160,31 @@ def declarations(folder, half):
 def conversations(half, dataset=data.DEFAULT):
     """The texts of the first (0) or second (1) half of each file of the data set."""
 
-    def said(messages, *roles):
+    def texts_of(messages, *roles):
         return [m["content"] for m in messages if m["role"] in roles and m.get("content")]
 
-    airline = [m for messages in part(dataset.conversations("airline"), half) for m in messages]
-    chinese = [m for messages in part(dataset.conversations("chinese"), half) for m in messages]
+    airline = [m for messages in half_of(dataset.conversations("airline"), half) for m in messages]
+    chinese = [m for messages in half_of(dataset.conversations("chinese"), half) for m in messages]
     recorded = [row for f in data.FORMATS for row in dataset.recorded_requests(f)]
-    replies = part([row["response"] for row in recorded], half)
-    tools = part([tool for row in recorded for tool in row["request"].get("tools") or ()], half)
-    coding = [message for message, _ in part(dataset.coding(), half)]
+    replies = half_of([row["response"] for row in recorded], half)
+    tools = half_of([tool for row in recorded for tool in row["request"].get("tools") or ()], half)
+    coding = [message for message, _ in half_of(dataset.coding(), half)]
     blocks = [block for m in coding for block in m["content"] if isinstance(block, dict)]
     sittings = [
         turns
-        for row in part(dataset.long_talks(), half)
+        for row in half_of(dataset.long_talks(), half)
         for turns in row["conversation"].values()
         if isinstance(turns, list)
     ]
     results = [b["content"] for b in blocks if b["type"] == "tool_result"]
     return {
-        "english: customers": said(airline, "user"),
-        "english: customer service": said(airline, "assistant"),
-        "english: policy": said(airline, "system")[0].split("\n\n") if half else [],
+        "english: customers": texts_of(airline, "user"),
+        "english: customer service": texts_of(airline, "assistant"),
+        "english: policy": texts_of(airline, "system")[0].split("\n\n") if half else [],
         "english: small talk": [turn["text"] for turns in sittings for turn in turns],
         "english: coding agent": [b["text"] for b in blocks if b["type"] == "text"],
         "english: model replies": sorted({text for text in strings(replies) if is_prose(text)}),
-        "json: tool results": said(airline, "tool"),
+        "json: tool results": texts_of(airline, "tool"),
         "json: arguments": [
             call["function"]["arguments"] for m in airline for call in m.get("tool_calls") or ()
         ],
@@ -193,7 +195,7 @@ def conversations(half, dataset=data.DEFAULT):
             for result in results
             for text in ([result] if isinstance(result, str) else [b["text"] for b in result])
         ],
-        "prose: Chinese chat": said(chinese, "user", "assistant"),
+        "prose: Chinese chat": texts_of(chinese, "user", "assistant"),
     }
 
 

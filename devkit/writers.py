@@ -1,4 +1,4 @@
-"""Writers that note what was acknowledged to them, and the audit of a database against that."""
+"""Writers that record each acknowledged append, and an audit of a database against that record."""
 
 import asyncio
 import multiprocessing
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sessions import StorageError, Store
 
-# A server with the library loaded starts processes in milliseconds.
+# Forking from a server that has imported these starts a process in milliseconds.
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(
     [
@@ -42,7 +42,7 @@ async def until(condition, seconds=120):
 
 
 class Ledger:
-    """A file of acknowledged appends, which outlives the writer that was told of them."""
+    """A file of acknowledged appends, which survives when the writer is killed."""
 
     def __init__(self, path):
         self.path = path
@@ -62,7 +62,7 @@ class Ledger:
         for number in count() if appends is None else range(appends):
             await self.append(session, writer, number)
 
-    async def insist(self, session, writer, number):
+    async def append_with_retries(self, session, writer, number):
         """Retry by key, as an application should."""
         while True:
             try:
@@ -82,9 +82,9 @@ class Ledger:
             for info in await store.list_sessions():
                 session, newest = await store.session(info.id), {}
                 await session.context()
-                said = [(*m.text.split()[:3], m.seq) for m in await session.history()]
-                for before, (writer, number, role, seq) in pairwise([None, *said]):
-                    torn += 1 if role == "user" else 0
+                stored = [(*m.text.split()[:3], m.seq) for m in await session.history()]
+                for before, (writer, number, role, seq) in pairwise([None, *stored]):
+                    torn += 1 if role == "user" else 0  # until its reply is found, just below
                     if role == "assistant":
                         torn += -1 if before == (writer, number, "user", seq - 1) else 1
                         disordered += int(number) < newest.get(writer, 0)
