@@ -89,7 +89,7 @@ def after_restart(store, rival):
     @with_setup
     async def clear_cache():
         work = await run_setup(rival)
-        (await store._scope.backend()).cache.note_restore()
+        (await store._scope.backend()).cache.clear()
         return work
 
     return clear_cache

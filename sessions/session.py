@@ -12,7 +12,6 @@ from sessions.actions import (
     history,
     measuring,
     recalling,
-    redacting,
     rewinding,
     timeline,
     transfer,
@@ -20,6 +19,8 @@ from sessions.actions import (
 )
 from sessions.actions import values as changing
 from sessions.actions.backend import Access, Scope
+from sessions.actions.erasure import deleting, redacting
+from sessions.actions.erasure.following import following_clears
 from sessions.actions.history import Alternative
 from sessions.actions.measuring import Metrics
 from sessions.actions.rewinding import Point
@@ -43,6 +44,7 @@ from sessions.storage.session_log import SessionLog
 from sessions.telemetry import span
 
 
+@following_clears
 class Session:
     """A handle on one conversation, from a Store. Any number of handles may share a session."""
 
@@ -99,11 +101,13 @@ class Session:
         usage: Any = None,
         metadata: dict[str, Any] | None = None,
         created_at: datetime | None = None,
+        sources: Iterable[int] = (),
     ) -> int:
         """Store all of the messages or none, durably, and return the last one's seq.
 
         The same `key` again stores nothing. `expect` raises `Conflict` if a message or rewind came
-        after that seq. `after` continues from that seq, rewinding first if need be.
+        after that seq. `after` continues from that seq, rewinding first if need be. `sources` are
+        the seqs of messages whose text these repeat, and with which they are to be erased.
         """
         with span("append", self._record.name):
             access = await self._access()
@@ -118,6 +122,7 @@ class Session:
                 usage=usage,
                 metadata=metadata,
                 created_at=created_at,
+                sources=sources,
             )
             if snapshot and self._compression:
                 await compressing.after_append(access, snapshot)
@@ -305,9 +310,26 @@ class Session:
             read=lambda seq: recalling.message_on_branch(access, seq),
         )
 
+    async def find(self, text: str) -> list[Message]:
+        """Every message that holds this exact text in any field, on any branch: what to redact."""
+        return await redacting.find((await self._access()).log, text)
+
+    async def clear(self) -> None:
+        """Erase the whole log and start again at seq 0. Its forks and rollovers stay whole."""
+        await deleting.clear(await self._access())
+
     async def redact(self, seq: int) -> None:
         """Erase a message's content and all derived from it, in every session that shares it."""
         await redacting.redact(await self._access(), seq)
+
+    async def _follow_clearing(self) -> bool:
+        """Move to the row that `clear()` gave this session, if that is why it wasn't found."""
+        database = (await self._scope.backend()).database
+        info = await catalog.find(database, self._scope.namespace, self.id)
+        if info is None or info._first_key != self._info._first_key:
+            return False
+        self._record = await catalog.record_of(database, info)
+        return True
 
     async def _access(self) -> Access:
         scope = self._scope

@@ -4,15 +4,16 @@ import copy
 import os
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Any, Self
+from typing import Any, Literal, Self
 from uuid import uuid4
 
 from sqlalchemy import URL
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from sessions import tokens
-from sessions.actions import deleting, transfer
+from sessions.actions import transfer
 from sessions.actions.backend import Backends, Scope
+from sessions.actions.erasure import deleting
 from sessions.actions.transfer import Archive, Progress
 from sessions.compression.settings import Compression, check_compression
 from sessions.errors import InvalidArgument, LimitExceeded, SessionExists, SessionNotFound
@@ -107,7 +108,7 @@ class Store:
         }
         backend, namespace = await self._scope.backend(), self._scope.namespace
         info = await backend.database.transaction(
-            lambda db: catalog.add(db, namespace, name, **columns)
+            lambda db: catalog.add(db, namespace, name, **columns), (namespace, name)
         )
         backend.cache.remember(info._key, Snapshot())
         return Session(self._scope, info, catalog.root(info._key, name), format, compression)
@@ -151,8 +152,8 @@ class Store:
             raise SessionNotFound(id)
         record = await catalog.record_of(database, info)
         log = SessionLog(database, record, backend.cache)
-        if log.cached:  # so that the next append needs no lock after another process has written
-            await log.catch_up(info._version)
+        if (known := log.cached) and known.tip < info.seq:  # or the next append would need the lock
+            await log.catch_up(known, info._version)
         return Session(self._scope, info, record, format or info.format, compression)
 
     async def list_sessions(
@@ -190,15 +191,17 @@ class Store:
         await self.list_sessions(limit=1)
         return REVISION
 
-    async def delete_session(self, id: str, *, forks: bool = False) -> None:
-        """Erase a session for good, and what its rollovers carried over from it."""
-        name, backend = check_name("id", id), await self._scope.backend()
-        await deleting.delete_session(backend, self._scope.namespace, name, forks=forks)
+    async def delete_session(self, id: str, *, forks: bool | Literal["keep"] = False) -> None:
+        """Erase a session for good. By default, one with a fork or a rollover is refused.
+
+        `forks="keep"` leaves those whole. `True` deletes the forks, and erases what the rollovers
+        carried over.
+        """
+        await deleting.delete_session(self._scope, check_name("id", id), forks)
 
     async def delete_user(self, user_id: str) -> int:
         """Erase all of a user's sessions for good, and return how many there were."""
-        owner, backend = check_name("user_id", user_id), await self._scope.backend()
-        return await deleting.delete_user(backend, self._scope.namespace, owner)
+        return await deleting.delete_user(self._scope, check_name("user_id", user_id))
 
     async def prune(self, *, older_than: timedelta | datetime) -> int:
         """Erase idle sessions, but none that a fork or rollover still needs. Returns how many."""
@@ -208,7 +211,7 @@ class Store:
             before = max(0, now() - older_than // MICROSECOND)
         else:
             raise InvalidArgument("older_than must be a timedelta of zero or more, or a datetime.")
-        return await deleting.prune(await self._scope.backend(), self._scope.namespace, before)
+        return await deleting.prune(self._scope, before)
 
     async def scrub(self) -> None:
         """Rewrite a SQLite database's files without what has been erased. Writers wait meanwhile.

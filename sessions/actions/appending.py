@@ -1,7 +1,7 @@
 """Appending messages."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -11,9 +11,12 @@ from msgspec.structs import replace
 
 from sessions.actions.backend import Access
 from sessions.actions.billing import surplus_of
-from sessions.errors import Conflict, InvalidMessage, LimitExceeded
+from sessions.actions.erasure import quoting
+from sessions.actions.erasure.sources import save
+from sessions.errors import Conflict, InvalidArgument, InvalidMessage, LimitExceeded
 from sessions.limits import MAX_BATCH_BYTES, MAX_BATCH_MESSAGES, check_count, check_name
 from sessions.log import rows, writing
+from sessions.log.branches import as_spans
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import NewMessage, Written
 from sessions.messages.codec import dump, encode_object
@@ -40,6 +43,7 @@ async def append(
     usage: Any,
     metadata: Json | None,
     created_at: datetime | None,
+    sources: Iterable[int],
 ) -> tuple[int, Snapshot | None]:
     """The last message's seq, and the snapshot after it unless the key made this a repeat."""
     if not given:
@@ -55,6 +59,8 @@ async def append(
     extra: Json = {"pinned": True} if pin else NO_EXTRA
     if metadata is not None:
         extra = {**extra, "metadata": encode_object(metadata, "metadata")[1]}
+    if sources != () and (spans := _source_spans(sources)):
+        extra = {**extra, "sources": spans}
     billed = None if usage is None else encode_object(usage, "usage")[1]
     async with access.backend.writer.room:
         checking = _checked(given, format, micros, extra, stored_key)
@@ -76,6 +82,12 @@ def check_expected(log: SessionLog, head: Snapshot, expect: int | None) -> None:
 def is_as_expected(head: Snapshot, expect: object) -> bool:
     """For a cached snapshot, where a mismatch is no error yet: the cache may be behind."""
     return expect is None or (type(expect) is int and head.move_seq <= expect <= head.tip)
+
+
+def _source_spans(given: object) -> list[list[int]]:
+    if not isinstance(given, Iterable):
+        raise InvalidArgument(f"sources must be a list of seqs, not {type(given).__name__}.")
+    return [list(span) for span in as_spans(check_count("A source", s, least=1) for s in given)]
 
 
 def _checked(
@@ -122,6 +134,8 @@ class _Append(Struct):
         )
         if self._is_large() or may_rewind or not is_as_expected(head, self.expect):
             return None
+        if any(map(quoting.has_sources, self.messages)):
+            return None
         return writing.messages(head, self.messages, EVERYTHING)
 
     async def build(self, log: SessionLog, head: Snapshot) -> Written | None:
@@ -134,10 +148,13 @@ class _Append(Struct):
         start = Written([], head)
         if self.after is not None and await _has_moved_on(log, head, log.check(self.after, head)):
             start = writing.rewind(head, await log.at(self.after, head))
-        write = partial(
-            writing.messages, start.snapshot, self.messages, log.cache_entry.steps_needed
-        )
-        return start.then(await asyncio.to_thread(write) if self._is_large() else write())
+        for _, last in self.messages[0].extra.get("sources", ())[-1:]:
+            log.check(last, head)
+        messages, sources = await quoting.checked(log, start.snapshot.tip, self.messages)
+        write = partial(writing.messages, start.snapshot, messages, log.cache_entry.steps_needed)
+        written = await asyncio.to_thread(write) if self._is_large() else write()
+        await save(log.db, sources)
+        return start.then(written)
 
     def _is_large(self) -> bool:
         return len(self.messages) > _MANY or sum([len(m.body) for m in self.messages]) > _LARGE

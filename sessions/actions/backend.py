@@ -89,10 +89,7 @@ class Backends:
             database = Pooled(self.location)
             found = self._open[loop] = _Open(Backend(database), database, _closing(database))
             await anext(found.closing)
-        backend, database, _ = found
-        if database.pool.saw_uncommitted:  # which may have been rolled back since
-            database.pool.saw_uncommitted = False
-            backend.cache.note_restore()
+        backend = found.backend
         if not backend.is_ready:
             # Callers share one attempt, so that none waits out the others' timeouts.
             if backend.opening is None or backend.opening.done():

@@ -6,18 +6,21 @@ from msgspec.structs import replace
 
 from sessions.actions import compressing
 from sessions.actions.backend import Access
+from sessions.actions.erasure import sources
 from sessions.actions.rewinding import Point, resolve
 from sessions.compression.strategies import Summary
 from sessions.context.clip import clipped
 from sessions.context.lazy_window import LazyWindow
 from sessions.log import writing
+from sessions.log.branches import Branches
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import NewMessage, Written
 from sessions.messages.codec import dump
 from sessions.messages.message import Message
+from sessions.messages.parts import Json
 from sessions.messages.steps import StoredStep
 from sessions.storage import catalog
-from sessions.storage.catalog import Record, SessionInfo
+from sessions.storage.catalog import LogVersion, Record, SessionInfo
 from sessions.storage.driver import Driver
 from sessions.storage.writer.locked import store
 
@@ -30,12 +33,12 @@ async def fork(access: Access, at: Point | None, name: str) -> tuple[SessionInfo
         head = await log.current(lock=True)  # so that it isn't erased meanwhile
         seq = head.tip if at is None else await resolve(log, head, at)
         start = await log.at(seq, head)
-        start = replace(start, erased_through=min(head.erased_through, seq))
-        erased = {"erasures": start.erasures, "erased_through": start.erased_through}
-        columns = {"forked_from": record.key, "source_seq": seq, "head": seq, **erased}
+        start = replace(start, erased_through=min(head.erased_through, seq), branches=Branches())
+        version = LogVersion(seq, start.erasures, start.erased_through, start.digest)
+        columns = {"forked_from": record.key, "source_seq": seq, **version._asdict()}
         return await _add_like(access, db, name, "{}", columns), start
 
-    info, start = await access.backend.database.transaction(work)
+    info, start = await access.backend.database.transaction(work, access.log.record.key)
     # It starts with the parent's steps, which are already decoded and counted.
     access.log.cache.remember(info._key, start)
     return info, record.forked(info._key, name, info.seq)
@@ -50,29 +53,31 @@ async def rollover(access: Access, name: str) -> tuple[SessionInfo, Record]:
 async def _roll(access: Access, name: str) -> SessionInfo | None:
     """None when an erasure overtook it."""
     seen = await access.log.whole()
-    steps = list(seen.window.steps)
+    steps, read_all = list(seen.window.steps), False
     run = await compressing.run_for(access, seen, access.compression or compressing.DEFAULT)
     summarizer = compressing.summarizer_for(access, falls_back=True)
     needs_summary = run.is_due() or not seen.window.summary
     if needs_summary and (outcome := await run.outcome(Summary(), summarizer)):
-        steps = outcome.steps
+        steps, read_all = outcome.steps, outcome.read_all
     steps = [step for step in steps if step.kind not in ("recall", "note")]
-    written = _carried(access, seen, steps, summarizer.fallback)
+    written = _carried(access, seen, steps, {"fallback": summarizer.fallback, "read_all": read_all})
     state = dump(await access.log.state(seen))
 
     async def work(db: Driver) -> SessionInfo | None:
-        if (await access.log.on(db).current(lock=True)).erasures != seen.erasures:
+        log = access.log.on(db)
+        if await log.since(seen, await log.current(lock=True)) is None:
             return None
         columns = {"rolled_from": access.log.record.key, "source_seq": seen.tip}
         info = await _add_like(access, db, name, state, columns)
         await store(db, info._key, Snapshot(), written)
+        await sources.record_stored(db, info._key)
         return info
 
-    return await access.backend.database.transaction(work)
+    return await access.backend.database.transaction(work, access.log.record.key)
 
 
 def _carried(
-    access: Access, seen: Snapshot, steps: list[StoredStep], fallback: str | None
+    access: Access, seen: Snapshot, steps: list[StoredStep], about_summary: Json
 ) -> Written:
     """Copies of the window's messages, then a checkpoint with its summary and clips."""
     new_messages: list[NewMessage] = []
@@ -97,18 +102,20 @@ def _carried(
     # Even with no summary, a checkpoint stops reasoning signed for the longer history.
     tokens = access.renderer.tokens(carried, inf)
     figures = {
-        "strategy": "Rollover",
+        "strategy": sources.ROLLOVER,
         "tokens_before": tokens,
         "tokens_after": tokens,
         "messages_removed": 0,
-        "fallback": fallback,
+        **about_summary,
     }
     before = replace(written.snapshot, window=LazyWindow(prompt))
     return written.then(writing.checkpoint(before, carried, figures))
 
 
 def _copy(message: Message) -> NewMessage:
-    extra = {key: value for key, value in message.extra.items() if key != "surplus"}
+    extra = {
+        key: value for key, value in message.extra.items() if key not in ("surplus", "sources")
+    }
     accepted = dump(message.raw), message.raw, message.role, message.parts
     return NewMessage(accepted, message.format, message.micros, {**extra, "source": message.seq})
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from math import inf
 
 from sessions.actions.backend import Access
+from sessions.actions.erasure import sources
 from sessions.actions.exclusion import is_inside_run, is_running, running
 from sessions.compression.run import Compressed, Run
 from sessions.compression.settings import Compression
@@ -171,13 +172,17 @@ async def _automatic(access: Access, room: float) -> Checkpoint | None:
 
 async def _commit(access: Access, planned: Snapshot, outcome: Compressed) -> Checkpoint | None:
     async def build(log: SessionLog, head: Snapshot) -> Written | None:
-        if footing_of(head) != footing_of(planned):
+        newer = await log.since(planned, head)
+        if newer is None or footing_of(head) != footing_of(planned):
             return None
-        meanwhile = filter(None, map(rows.shown_of, await log.rows([(planned.tip + 1, head.tip)])))
+        meanwhile = filter(None, map(rows.shown_of, newer))
         steps = LazyWindow(steps=tuple(outcome.steps)).then(meanwhile).steps
         added = access.renderer.tokens(steps, inf) - access.renderer.tokens(outcome.steps, inf)
         sizes = {name: outcome.figures[name] + added for name in ("tokens_before", "tokens_after")}
-        return writing.checkpoint(head, steps, outcome.figures | sizes)
+        figures = outcome.figures | sizes | {"read_all": outcome.read_all}
+        written = writing.checkpoint(head, steps, figures)
+        await sources.record(log, head, written.rows)
+        return written
 
     written = await access.backend.writer.write(access.log, build)
     return checkpoint_of(written.rows[0], access.log.record.key) if written else None

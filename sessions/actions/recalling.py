@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sessions.actions import history
 from sessions.actions.backend import Access
+from sessions.actions.erasure import sources
 from sessions.errors import EventNotFound
 from sessions.limits import check_count
 from sessions.log import rows, writing
@@ -24,7 +25,7 @@ _TOKENS_A_HIT = 20  # the least that one takes
 class _Branch:
     log: SessionLog
     key: int
-    edition: tuple[int, int]
+    edition: object
     spans: tuple[Span, ...]
 
     async def between(self, first: int, last: int) -> Iterable[Message]:
@@ -44,7 +45,11 @@ async def search(
 ) -> list[Hit]:
     log = access.log
     spans = tuple((await log.branches(head)).spans(head.tip))
-    branch = _Branch(log, log.record.key, (head.erasures, log.cache.restores), spans)
+    seen, edition = log.cache_entry.searched or (None, None)
+    if seen is None or await log.since(seen, head) is None:
+        edition = object()
+    log.cache_entry.searched = Snapshot(tip=head.tip, digest=head.digest), edition
+    branch = _Branch(log, log.record.key, edition, spans)
     return await access.backend.searcher.search(branch, query, limit=limit, wanted=wanted)
 
 
@@ -84,10 +89,11 @@ async def _attempt(access: Access, query: str, max_tokens: int) -> list[Hit] | N
         return []
 
     async def build(log: SessionLog, head: Snapshot) -> Written | None:
-        if (head.rewind_seq, head.erasures) != (seen.rewind_seq, seen.erasures):
+        if head.rewind_seq != seen.rewind_seq or await log.since(seen, head) is None:
             return None
-        return writing.event(
-            head, rows.RECALL, {"seqs": [h.message.seq for h in hits], "text": text}
-        )
+        body = {"seqs": [hit.message.seq for hit in hits], "text": text}
+        written = writing.event(head, rows.RECALL, body)
+        await sources.record(log, head, written.rows)
+        return written
 
     return hits if await access.backend.writer.write(access.log, build) else None

@@ -4,6 +4,7 @@ from sessions.actions import history
 from sessions.actions.appending import check_expected
 from sessions.actions.backend import Access
 from sessions.actions.compressing import summarizer_for
+from sessions.actions.erasure import sources
 from sessions.errors import EventNotFound, InvalidArgument
 from sessions.limits import check_count, check_name
 from sessions.log import rows, writing
@@ -72,15 +73,20 @@ async def rewind(
         note = await _note(access, seen.tip, reached.tip) if summarize else None
 
         def build_from_cache(head: Snapshot) -> Written | None:
-            is_unchanged = (head.tip, head.erasures) == (seen.tip, seen.erasures)
-            return writing.rewind(head, reached, note) if is_unchanged else None
+            is_unchanged = (head.tip, head.digest) == (seen.tip, seen.digest)
+            return writing.rewind(head, reached) if is_unchanged and not note else None
 
         async def build(log: SessionLog, head: Snapshot) -> Written | None:
-            if note and head.erasures != seen.erasures:
+            if summarize and await log.since(seen, head) is None:
                 return None
             check_expected(log, head, expect)
             point = reached.tip if summarize else await target(log, head)
-            return writing.rewind(head, await log.at(point, head), note)
+            written = writing.rewind(head, await log.at(point, head), note)
+            if note:
+                left = (await log.branches(head)).abandoned(seen.tip, point)
+                record = log.record
+                await sources.save(log.db, sources.within(record, record.key, head.tip + 1, left))
+            return written
 
         return await access.backend.writer.write(access.log, build, build_from_cache)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from sessions.actions.backend import Access, Scope
+from sessions.actions.erasure import sources
 from sessions.errors import InvalidArgument, InvalidMessage
 from sessions.limits import check_name
 from sessions.log import archive, writing
@@ -102,7 +103,7 @@ async def export(access: Access) -> list[Json]:
         "events": head.tip,
         "erased_through": head.erased_through,
     }
-    if (await log.current()).erasures != head.erasures:  # some of what was read has been erased
+    if await log.since(head, await log.current()) is None:  # some of what was read has been erased
         return await export(access)
     return [json.loads(dump(record)) for record in (header, *events)]
 
@@ -118,6 +119,7 @@ async def import_sessions(
             db, scope.namespace, new.id, user_id=new.user_id, format=new.format, **new._columns
         )
         await store(db, info._key, Snapshot(), new._written)
+        await sources.record_stored(db, info._key)
         return await catalog.describe(db, info._key, new.id)
 
     async def add_all(db: Driver) -> list[SessionInfo]:

@@ -72,7 +72,7 @@ async def update_metadata(
             await db.run(statements.add_annotation, [note])
         return merged
 
-    return await access.backend.database.transaction(work)
+    return await access.backend.database.transaction(work, record.key)
 
 
 def _keys(remove: Iterable[str]) -> list[str]:

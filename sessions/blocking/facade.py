@@ -141,6 +141,8 @@ class Session:
     search = _blocking(AsyncSession.search)
     recall = _blocking(AsyncSession.recall)
     run_tool = _blocking(AsyncSession.run_tool)
+    find = _blocking(AsyncSession.find)
+    clear = _blocking(AsyncSession.clear)
     redact = _blocking(AsyncSession.redact)
 
 

@@ -319,6 +319,7 @@ def export(
 def delete(
     id: Id,
     forks: Annotated[bool, Option("--forks", help="Delete its forks too.")] = False,
+    keep_forks: Annotated[bool, Option("--keep-forks", help="Leave its forks whole.")] = False,
     yes: Yes = False,
     as_json: AsJson = False,
     db: Db = DB,
@@ -327,7 +328,9 @@ def delete(
     """Erase a session for good."""
     from sessions.cli import upkeep
 
-    upkeep.delete(Place(db, namespace), id, forks, yes, as_json)
+    if forks and keep_forks:
+        raise typer.BadParameter("Give either --forks or --keep-forks.")
+    upkeep.delete(Place(db, namespace), id, "keep" if keep_forks else forks, yes, as_json)
 
 
 @app.command()

@@ -11,7 +11,8 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud8
 
 # The library's advice is for Python.
 _IN_A_SHELL = {
-    "pass forks=True": "add --forks",
+    'Pass forks="keep"': "Add --keep-forks",
+    "forks=True": "--forks",
     ", or pass migrate=True": "",
     "Take a seq from append(), history() or events()": "`sessions log` shows the seqs",
     "Set one with label()": "`sessions log` shows the labels",

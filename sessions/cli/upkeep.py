@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import UTC, datetime, timedelta
+from typing import Literal
 
 import typer
 
@@ -12,7 +13,7 @@ from sessions.cli.text import counted, one_line, some
 
 
 # The question is asked between two event loops: inside one, Ctrl-C wouldn't end it.
-def delete(place: Place, id: str, forks: bool, yes: bool, as_json: bool) -> None:
+def delete(place: Place, id: str, forks: bool | Literal["keep"], yes: bool, as_json: bool) -> None:
     async def events() -> int:
         async with place.session(id) as session:
             return (await session.info()).seq
@@ -23,7 +24,8 @@ def delete(place: Place, id: str, forks: bool, yes: bool, as_json: bool) -> None
 
     if not yes:
         size = counted(asyncio.run(events()), "event")
-        _confirm(f"Erase {one_line(id)} ({size}){' and all its forks' if forks else ''} for good?")
+        others = " and all its forks" if forks is True else ""
+        _confirm(f"Erase {one_line(id)} ({size}){others} for good?")
     asyncio.run(erase())
     if as_json:
         output.print_json({"deleted": id})

@@ -71,6 +71,19 @@ def as_spans(seqs: Iterable[int]) -> list[Span]:
     return spans
 
 
+def without(spans: Iterable[Span], holes: Sequence[Span]) -> list[Span]:
+    """What is left of the spans. The holes must be in order, and not overlap."""
+    left: list[Span] = []
+    for first, last in spans:
+        for start, end in holes[max(0, bisect_right(holes, (first, 0)) - 1) :]:
+            if start > last:
+                break
+            left.append((first, start - 1))
+            first = max(first, end + 1)
+        left.append((first, last))
+    return [(first, last) for first, last in left if first <= last]
+
+
 def pages(
     spans: Iterable[Span], size: int, most: int, *, backwards: bool
 ) -> Iterator[Sequence[Span]]:

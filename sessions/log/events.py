@@ -10,6 +10,8 @@ from sessions.log import rows
 from sessions.log.rows import Row
 from sessions.messages.message import Message, moment
 
+_PRIVATE = ("clips", "read_all")  # fields of a stored checkpoint
+
 Abandoned = Callable[[int, int], Awaitable[list[Message]]]  # by one tip, for another
 
 
@@ -101,7 +103,7 @@ class Recall(Event):
 
 
 def checkpoint_of(row: Row, owner: int) -> Checkpoint:
-    stored = {key: value for key, value in rows.fields(row).items() if key != "clips"}
+    stored = {key: value for key, value in rows.fields(row).items() if key not in _PRIVATE}
     return Checkpoint(**_common(row), **stored, _owner=owner)
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sessions.context.lazy_window import LazyWindow
 from sessions.log import rows
+from sessions.log.branches import Branches
 from sessions.log.rows import Row
 from sessions.messages.message import Message
 from sessions.messages.steps import StoredStep
@@ -22,8 +23,11 @@ class Snapshot(Struct, frozen=True):
     surplus: int = 0  # tokens billed beyond those counted
     events_since_outline: int = 0
     outline_size: int = 0  # messages listed in the newest outline that this process wrote
-    erasures: int = 0  # the session's count of redactions when this was read
+    # The rest describe the whole log when this was read, even if this is of an earlier event.
+    erasures: int = 0  # how many have touched it
     erased_through: int = 0  # its newest event at the last of them
+    digest: int = 0  # of its events
+    branches: Branches = Branches()  # its rewinds, as far as they have been read
 
     @property
     def strip_through(self) -> int:
@@ -61,6 +65,16 @@ class Snapshot(Struct, frozen=True):
             state_seqs=state_seqs,
             surplus=surplus,
             events_since_outline=since_outline,
+        )
+
+    def in_log_of(self, other: "Snapshot") -> "Snapshot":
+        """With what the other knows of the whole log."""
+        return replace(
+            self,
+            erasures=other.erasures,
+            erased_through=other.erased_through,
+            digest=other.digest,
+            branches=other.branches,
         )
 
     def within(self, keep: int) -> "Snapshot":

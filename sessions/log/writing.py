@@ -29,6 +29,9 @@ class Written(Struct, frozen=True):
     def then(self, later: "Written") -> "Written":
         return Written(self.rows + later.rows, later.snapshot)
 
+    def with_digest(self, value: int) -> "Written":
+        return Written(self.rows, replace(self.snapshot, digest=value))
+
 
 class NewMessage(Struct, frozen=True, gc=False):
     """A checked message that has no seq yet."""
@@ -88,7 +91,7 @@ def event(snapshot: Snapshot, kind: int, body: Json, name: str | None = None) ->
 
 def rewind(head: Snapshot, target: Snapshot, summary: str | None = None) -> Written:
     row = _row(head.tip + 1, target.tip, rows.REWIND, {"summary": summary} if summary else {})
-    row, snapshot = _with_outline(row, target.then([row]))
+    row, snapshot = _with_outline(row, target.in_log_of(head).then([row]))
     return Written([row], snapshot)
 
 

@@ -1,7 +1,7 @@
 """Working on the application's own connection, inside its transaction."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Hashable
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -38,7 +38,7 @@ class Borrowed(Database):
 
         return await self.to_the_end(alone())
 
-    async def _transaction(self, work: Work[T]) -> T:
+    async def _transaction(self, work: Work[T], subject: Hashable) -> T:
         async with self._turn:
             driver = await self._driver(joins=True)
             was_open = driver.in_transaction

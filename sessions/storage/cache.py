@@ -3,25 +3,25 @@
 from collections import OrderedDict
 from collections.abc import Iterable
 
-from sessions.log.branches import Branches
 from sessions.log.snapshot import Snapshot
 from sessions.messages.steps import StoredStep
 
 MAX_BYTES = 128 * 2**20
 _PER_SESSION, _PER_MESSAGE, _PER_CHARACTER = 2_000, 1_800, 3  # bytes, with the renderings
+_PER_REWIND = 150
 _FEW_STEPS = 512  # so many cost little to keep
 
 
 class CacheEntry:
     """What is remembered of one session. It is checked against the database before any use."""
 
-    __slots__ = ("branches", "context_sizes", "snapshot", "steps_needed", "weight")
+    __slots__ = ("context_sizes", "searched", "snapshot", "steps_needed", "weight")
 
     def __init__(self) -> None:
         self.snapshot: Snapshot | None = None
         self.steps_needed = 8  # the most that a read has used, so the number worth holding
-        self.branches = Branches()
         self.context_sizes: list[tuple[int, int]] = []  # recent contexts' `move_seq` and tokens
+        self.searched: tuple[Snapshot, object] | None = None  # when, and its index's edition
         self.weight = 0  # bytes
 
     def note_need(self, steps: int, *, omits: bool = False) -> None:
@@ -36,7 +36,6 @@ class Cache:
         self._max_bytes = max_bytes
         self._entries: OrderedDict[int, CacheEntry] = OrderedDict()
         self._weight = 0
-        self.restores = 0
 
     def of(self, key: int) -> CacheEntry:
         if entry := self._entries.get(key):
@@ -46,28 +45,28 @@ class Cache:
         self._weigh(entry, _PER_SESSION)
         return entry
 
-    def remember(self, key: int, snapshot: Snapshot) -> None:
+    def remember(self, key: int, snapshot: Snapshot, replacing: Snapshot | None = None) -> None:
+        """A newer snapshot stays, unless it is `replacing`, which the database has disproved."""
         entry = self.of(key)
         known = entry.snapshot
-        if known and (known.erasures, known.tip) > (snapshot.erasures, snapshot.tip):
+        is_newer = known and (known.erasures, known.tip) > (snapshot.erasures, snapshot.tip)
+        if is_newer and known is not replacing:
             return
         entry.snapshot, weight = snapshot, entry.weight
         if known and (shared := _shared(known, snapshot)):
-            if shared < len(known.window.steps):
-                weight -= _weight(known.window.steps[shared:])
+            weight -= _weight(known.window.steps[shared:]) + _rewinds_weight(known)
         else:
             shared, weight = 0, _PER_SESSION + _weight(snapshot.window.prompt)
-        self._weigh(entry, weight + _weight(snapshot.window.steps[shared:]))
+        weight += _weight(snapshot.window.steps[shared:]) + _rewinds_weight(snapshot)
+        self._weigh(entry, weight)
 
     def forget(self, key: int) -> None:
         if entry := self._entries.pop(key, None):
             self._weight -= entry.weight
 
-    def note_restore(self) -> None:
-        """The database was restored or rolled back, so any session may have gone backwards."""
+    def clear(self) -> None:
         self._entries.clear()
         self._weight = 0
-        self.restores += 1
 
     def _weigh(self, entry: CacheEntry, weight: int) -> None:
         self._weight += weight - entry.weight
@@ -88,6 +87,10 @@ def _shared(one: Snapshot, other: Snapshot) -> int:
     while count and ones[count - 1] is not others[count - 1]:
         count -= 1
     return count
+
+
+def _rewinds_weight(snapshot: Snapshot) -> int:
+    return len(snapshot.branches.parents) * _PER_REWIND
 
 
 def _weight(steps: Iterable[StoredStep]) -> int:

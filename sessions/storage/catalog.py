@@ -39,6 +39,7 @@ class LogVersion(NamedTuple):
     head: int
     erasures: int
     erased_through: int
+    digest: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +58,8 @@ class SessionInfo:
     rolled_over_from: str | None
     source_seq: int | None
     _key: int = field(repr=False)
+    _first_key: int = field(repr=False)  # the same after `clear()`, unlike `_key`
+    _is_fork: bool = field(repr=False)  # even if its parent was deleted
     _version: LogVersion = field(repr=False, compare=False)
 
 
@@ -110,8 +113,9 @@ async def add(
     """
     key, time = secrets.randbelow(LARGEST - 1) + 1, now()
     values = {
-        **dict.fromkeys(("head", "erasures", "erased_through", "erasing", "source_seq"), 0),
-        **dict.fromkeys(("forked_from", "rolled_from")),
+        **dict.fromkeys((*statements.LOG_VERSION, "erasing", "source_seq", "deleted"), 0),
+        **dict.fromkeys(("forked_from", "rolled_from", "cleared_from")),
+        "has_sources": 1,
         "id": key,
         "active_at": time,
         "created_at": time,
@@ -143,25 +147,23 @@ async def describe(db: Runner, key: int, name: str) -> SessionInfo:
     return _info(found[0])
 
 
-async def rolled_from(db: Runner, key: int) -> int | None:
-    """The session that this one was rolled over from, if that still exists."""
-    found = await db.run(statements.rollover_source, [{"session": key}])
-    return int(found[0][0]) if found else None
-
-
 async def record_of(db: Runner, info: SessionInfo) -> Record:
-    if info.forked_from is None:
-        return root(info._key, info.id)
-    found = {row[0]: row for row in await db.run(statements.lineage, [{"session": info._key}])}
+    return (
+        await record_by_key(db, info._key, info.id) if info._is_fork else root(info._key, info.id)
+    )
+
+
+async def record_by_key(db: Runner, key: int, name: str) -> Record:
+    found = {row[0]: row for row in await db.run(statements.lineage, [{"session": key}])}
     if not found:
-        raise SessionNotFound(info.id)
-    owners, ends, key, end = [], [], info._key, LARGEST
-    while key:
-        owners.append(key)
+        raise SessionNotFound(name)
+    owners, ends, owner, end = [], [], key, LARGEST
+    while owner:
+        owners.append(owner)
         ends.append(end)
-        _, key, seq = found[key]
+        _, owner, seq = found[owner]
         end = min(end, seq)
-    return Record(info._key, info.id, tuple(owners[::-1]), tuple(ends[::-1]))
+    return Record(key, name, tuple(owners[::-1]), tuple(ends[::-1]))
 
 
 async def listing(
@@ -194,7 +196,8 @@ async def tenants(db: Runner, namespace: str) -> list[str]:
 def _info(row: Any) -> SessionInfo:
     """From the columns of `statements.DESCRIBED`, and the name of the session that it came from."""
     key, name, user, agent, format, metadata, created, active, fork, roll, seq, *rest = row
-    version, source = LogVersion(*rest[:-1]), rest[-1] and unescape(rest[-1])
+    first_key, *columns, source = rest
+    version, source = LogVersion(*columns), source and unescape(source)
     return SessionInfo(
         id=unescape(name),
         user_id=user and unescape(user),
@@ -208,6 +211,8 @@ def _info(row: Any) -> SessionInfo:
         rolled_over_from=source if roll else None,
         source_seq=seq if fork or roll else None,
         _key=key,
+        _first_key=first_key or key,
+        _is_fork=bool(fork),
         _version=version,
     )
 

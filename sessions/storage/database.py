@@ -2,9 +2,10 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine, Hashable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from sessions.errors import Busy, StorageError
 from sessions.storage.dialect import Dialect
@@ -15,6 +16,8 @@ from sessions.storage.slots import Slots
 from sessions.storage.statements import Statement, Values
 
 T = TypeVar("T")
+
+_FOR_READS = 2  # connections
 
 
 class Database(ABC):
@@ -29,12 +32,16 @@ class Database(ABC):
     async def read(self, work: Work[T]) -> T:
         """Do work that is safe to repeat and to abandon."""
 
-    async def transaction(self, work: Work[T]) -> T:
-        """Do all of the work or none. It is run again if it collides with another transaction."""
-        return await self.to_the_end(self._transaction(work))
+    async def transaction(self, work: Work[T], subject: Hashable = None) -> T:
+        """Do all of the work or none. It is run again if it collides with another transaction.
+
+        Transactions on one `subject` take turns, so that those waiting for its lock hold only one
+        connection between them.
+        """
+        return await self.to_the_end(self._transaction(work, subject))
 
     @abstractmethod
-    async def _transaction(self, work: Work[T]) -> T: ...
+    async def _transaction(self, work: Work[T], subject: Hashable) -> T: ...
 
     async def after_erasure(self) -> None:
         """Remove what the database's files still hold of the erased rows, if that can be done."""
@@ -66,25 +73,38 @@ class Pooled(Database):
         self._turn_to_write: AbstractAsyncContextManager[None] = nullcontext()
         if self.dialect.has_one_writer:
             self._turn_to_write = Slots(1, self.timeout, "this Store's other writes")
+        self._turns: WeakValueDictionary[Hashable, Slots] = WeakValueDictionary()
+        # Transactions may wait for locks, so some connections are left for everything else.
+        most = max(1, location.pool_size - _FOR_READS)
+        self._open = Slots(most, self.timeout, "this Store's other transactions")
         self._rewrites = 0
 
     async def read(self, work: Work[T]) -> T:
-        for _ in range(
-            self._location.pool_size
-        ):  # after a restart, each idle connection fails once
+        # After a restart each idle connection fails once. Where the database defaults to
+        # SERIALIZABLE, even a read can collide.
+        spare_connections, deadline = self._location.pool_size, self.loop.time() + self.timeout
+        while True:
             try:
                 return await self.pool.run(work)
-            except Lost as error:
-                if isinstance(error.__cause__, TimeoutError):
+            except Collided:
+                if self.loop.time() > deadline:
                     raise
-        return await self.pool.run(work)
+            except Lost as error:
+                if not spare_connections or isinstance(error.__cause__, TimeoutError):
+                    raise
+                spare_connections -= 1
 
     async def write(self, work: Work[T]) -> T:
         """Do work that writes. Call it only from a task that no user can cancel."""
         async with self._turn_to_write:
             return await self.pool.run(work)
 
-    async def _transaction(self, work: Work[T]) -> T:
+    async def _transaction(self, work: Work[T], subject: Hashable) -> T:
+        turn = Slots(1, self.timeout, "another change to the same session")
+        async with turn if subject is None else self._turns.setdefault(subject, turn), self._open:
+            return await self._with_retries(work)
+
+    async def _with_retries(self, work: Work[T]) -> T:
         is_committing = False
 
         async def noted(driver: Driver) -> T:

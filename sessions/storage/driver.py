@@ -8,7 +8,7 @@ from msgspec import Struct
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sessions.errors import Busy, StorageError
-from sessions.log.rows import Row
+from sessions.log.rows import MESSAGE, Row
 from sessions.storage.statements import Statement, Values
 
 T = TypeVar("T")
@@ -47,12 +47,18 @@ COLUMNS = ("session", *Row.__struct_fields__)  # of the events' table, as append
 
 
 class Claim(Struct, frozen=True):
-    """New rows for a session, to be stored only if its head and erasures are still these."""
+    """New rows for a session, to be stored only if its head and digest are still these."""
 
     session: int
     head: int
-    erasures: int
+    digest: int
+    new_digest: int
     rows: list[Row]
+
+    @property
+    def keys(self) -> list[str]:
+        """Those of its appends. If one has been used, the claim doesn't hold."""
+        return [row.name for row in self.rows if row.name and row.kind == MESSAGE]
 
 
 class Driver(ABC):
@@ -120,6 +126,10 @@ class Driver(ABC):
 
     async def close(self) -> None:
         self.drop()
+
+    async def misses_newer_commits(self) -> bool:
+        """Whether this transaction can write without seeing what others have since committed."""
+        return False
 
     async def settle(self) -> None:
         """Wait until nothing is left of a cancelled statement."""

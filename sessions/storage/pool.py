@@ -24,14 +24,13 @@ class Pool:
 
     def __init__(self, location: Location, spawn: Spawn) -> None:
         self._location, self._spawn, self.engine = location, spawn, location.engine()
-        self._is_single = isinstance(self.engine.pool, StaticPool)
-        size = 1 if self._is_single else location.pool_size
+        is_single = isinstance(self.engine.pool, StaticPool)
+        size = 1 if is_single else location.pool_size
         self._slots = Slots(size, location.timeout, "a connection of the pool")
         # Checking a connection out costs more than a query, so our own are pooled here instead.
         # Giving back a StaticPool's only one would roll back the application's work on it.
-        self._keeps_idle = location.owns_engine or self._is_single
+        self._keeps_idle = location.owns_engine or is_single
         self._idle: list[Driver] = []
-        self.saw_uncommitted = False  # a read ran inside the application's own transaction
 
     async def run(self, work: Work[T]) -> T:
         await self._slots.acquire()
@@ -59,8 +58,6 @@ class Pool:
             self._idle.pop().drop()
 
     async def _finish_with(self, driver: Driver) -> None:
-        if self._is_single and driver.in_transaction:
-            self.saw_uncommitted = True
         if self._keeps_idle and not driver.is_broken:
             self._idle.append(driver)
             self._slots.release()

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sessions.errors import EventNotFound, InvalidArgument, SessionNotFound
-from sessions.log import rows
+from sessions.log import digest, rows
 from sessions.log.branches import Branches, Span, as_spans, pages
 from sessions.log.outline import OUTLINE_EVERY
 from sessions.log.rows import Row
@@ -54,34 +54,51 @@ class SessionLog(Struct):
 
         If it has to be loaded afresh, that takes in the last `reach` characters of its window.
         """
-        known, restores = self.cached, self.cache.restores
-        asked = [{"session": self.record.key}]
+        known, asked = self.cached, [{"session": self.record.key}]
         found = await self.db.run(statements.lock if lock else statements.log_version, asked)
         if not found:
             self.cache.forget(self.record.key)
             raise SessionNotFound(self.record.name)
-        version = LogVersion(*found[0])
-        if known and (version.head < known.tip or version.erasures < known.erasures):
-            self.cache.note_restore()
-        elif known and self.cache.restores != restores:
-            return await self.current(reach, lock=lock)
-        return await self.catch_up(version, reach)
+        return await self.catch_up(known, LogVersion(*found[0]), reach)
 
-    async def catch_up(self, version: LogVersion, reach: int = 0) -> Snapshot:
-        """The session at that version: from the cache, with the events that it lacks, or afresh."""
-        known, snapshot = self.cached, None
-        if known and known.erasures == version.erasures and version.head - known.tip <= _FAR_BEHIND:
-            if known.tip >= version.head:
-                return known
-            newer = await self.rows([(known.tip + 1, version.head)])
-            if not any(row.kind in (rows.CHECKPOINT, rows.REWIND) for row in newer):
-                snapshot = known.then(newer).within(self.cache_entry.steps_needed)
-        snapshot = snapshot or await load(self.db, self.record, version.head, reach)
-        snapshot = replace(
-            snapshot, erasures=version.erasures, erased_through=version.erased_through
+    async def catch_up(
+        self, known: Snapshot | None, version: LogVersion, reach: int = 0
+    ) -> Snapshot:
+        """The session at that version: `known` with the events that it lacks, or loaded afresh."""
+        for each in (self.cached, known):
+            if each and (each.tip, each.digest) == (version.head, version.digest):
+                return each
+        is_near = known and version.head - known.tip <= _FAR_BEHIND
+        newer = (
+            await self._between(known, version.head, version.digest) if known and is_near else None
         )
-        self.cache.remember(self.record.key, snapshot)
+        if known and newer and not any(row.kind in (rows.CHECKPOINT, rows.REWIND) for row in newer):
+            snapshot = known.then(newer).within(self.cache_entry.steps_needed)
+        else:
+            snapshot = await load(self.db, self.record, version.head, reach)
+        snapshot = replace(
+            snapshot,
+            erasures=version.erasures,
+            erased_through=version.erased_through,
+            digest=version.digest,
+            branches=known.branches if known and newer else Branches(),
+        )
+        self.cache.remember(self.record.key, snapshot, replacing=known)
         return snapshot
+
+    async def since(self, seen: Snapshot, head: Snapshot) -> list[Row] | None:
+        """The events that were added after the session was `seen`.
+
+        None if the log no longer begins with the events that it had then, because of an erasure,
+        a restore or a failover. Nothing that was made from their text may then be written.
+        """
+        return await self._between(seen, head.tip, head.digest)
+
+    async def _between(self, seen: Snapshot, tip: int, expected: int) -> list[Row] | None:
+        newer = await self.rows([(seen.tip + 1, tip)])
+        return (
+            newer if tip >= seen.tip and digest.extended(seen.digest, newer) == expected else None
+        )
 
     async def at(self, seq: int, head: Snapshot, reach: int = 0) -> Snapshot:
         """The session just after event `seq`."""
@@ -103,8 +120,8 @@ class SessionLog(Struct):
         while wider.window.unread >= window.unread:  # those events may all be of other kinds
             wider = await self._reloaded(snapshot.tip, snapshot, min(reach, EVERYTHING))
             reach *= 4
-        entry = self.cache_entry
-        if entry.snapshot and entry.snapshot.tip == wider.tip:
+        if self._cached_twin(wider):
+            entry = self.cache_entry
             entry.steps_needed = max(entry.steps_needed, len(wider.window.steps))
             self.cache.remember(self.record.key, wider)
         return wider
@@ -142,13 +159,13 @@ class SessionLog(Struct):
             yield found[::-1] if backwards else found
 
     async def branches(self, head: Snapshot) -> Branches:
-        entry = self.cache_entry
-        known = entry.branches
-        if known.newest < head.rewind_seq:
-            newer = await self.select(
-                statements.rewinds_between, [(known.newest + 1, head.rewind_seq)]
-            )
-            known = entry.branches = Branches([*known.parents.items(), *map(tuple, newer)])
+        known = head.branches
+        if known.newest >= head.rewind_seq:
+            return known
+        newer = await self.select(statements.rewinds_between, [(known.newest + 1, head.rewind_seq)])
+        known = Branches([*known.parents.items(), *map(tuple, newer)])
+        if cached := self._cached_twin(head):
+            self.cache.remember(self.record.key, replace(cached, branches=known))
         return known
 
     async def messages(self, found: list[Row]) -> list[Message]:
@@ -206,11 +223,17 @@ class SessionLog(Struct):
             apply_change(state, change)
         return state
 
+    def _cached_twin(self, snapshot: Snapshot) -> Snapshot | None:
+        """The cached snapshot, if it is of the very same events."""
+        cached = self.cached
+        is_same = cached and (cached.tip, cached.digest) == (snapshot.tip, snapshot.digest)
+        return cached if is_same else None
+
     async def _reloaded(self, seq: int, like: Snapshot, reach: int) -> Snapshot:
         steps = (*like.window.prompt, *like.window.steps)
         decoded = {m.seq: m for step in steps for m in step.messages if m.origin == "message"}
         snapshot = (await load(self.db, self.record, seq, reach, decoded)).reusing_steps_of(like)
-        return replace(snapshot, erasures=like.erasures, erased_through=like.erased_through)
+        return snapshot.in_log_of(like)
 
 
 def _annotated(message: Message, metadata: str | None) -> Message:

@@ -13,10 +13,10 @@ from sqlalchemy import (
     Text,
     bindparam,
     delete,
+    exists,
     func,
     insert,
     literal_column,
-    null,
     or_,
     select,
     tuple_,
@@ -48,35 +48,37 @@ class Statement:
         return sql, [[fixed[n] if n in fixed else values[n] for n in names] for values in batch]
 
 
-def _int(name: str) -> ColumnElement[int]:
+def int_param(name: str) -> ColumnElement[int]:
     return bindparam(name, type_=BigInteger)
 
 
-def _text(name: str) -> ColumnElement[str]:
+def text_param(name: str) -> ColumnElement[str]:
     return bindparam(name, type_=Text)
 
 
-def _fixed(number: int) -> ColumnElement[int]:
+def constant(number: int) -> ColumnElement[int]:
     """Written into the SQL, where the planner can match it to a partial index."""
     return literal_column(str(number))
 
 
-def _insert(table: Table, *columns: str) -> ClauseElement:
+def insert_into(table: Table, *columns: str) -> ClauseElement:
     names = columns or table.c.keys()
     return insert(table).values({name: bindparam(name) for name in names}).inline()
 
 
 s, e, a = sessions.c, events.c, annotations.c
-_this = s.id == _int("session")
-_own = e.session == _int("session")
-_in_range = _own & e.seq.between(_int("first"), _int("last"))
+_this = s.id == int_param("session")
+_is_live = s.deleted == constant(0)
+_own = e.session == int_param("session")
+_in_range = _own & e.seq.between(int_param("first"), int_param("last"))
 _rows = select(*(e[name] for name in rows.Row.__struct_fields__))
 
 # Sessions
 
+LOG_VERSION = ("head", "erasures", "erased_through", "digest")
 DESCRIBED = (
     *("id", "name", "user_id", "agent_id", "format", "metadata", "created_at", "active_at"),
-    *("forked_from", "rolled_from", "source_seq", "head", "erasures", "erased_through"),
+    *("forked_from", "rolled_from", "source_seq", "cleared_from", *LOG_VERSION),
 )
 
 
@@ -85,19 +87,19 @@ def _described() -> Select[Any]:
     is_source = source.c.id == func.coalesce(s.forked_from, s.rolled_from)
     return select(
         *(s[name] for name in DESCRIBED),
-        select(source.c.name).where(is_source).scalar_subquery(),
-    )
+        select(source.c.name).where(is_source, source.c.deleted == constant(0)).scalar_subquery(),
+    ).where(_is_live)
 
 
 def _listing(*conditions: ColumnElement[bool]) -> Statement:
     return Statement(
         lambda: (
             _described()
-            .where(s.namespace == _text("namespace"), *conditions)
-            .where(or_(_text("agent_id").is_(None), s.agent_id == _text("agent_id")))
-            .where(tuple_(s.active_at, s.id) < tuple_(_int("active_at"), _int("id")))
+            .where(s.namespace == text_param("namespace"), *conditions)
+            .where(or_(text_param("agent_id").is_(None), s.agent_id == text_param("agent_id")))
+            .where(tuple_(s.active_at, s.id) < tuple_(int_param("active_at"), int_param("id")))
             .order_by(s.active_at.desc(), s.id.desc())
-            .limit(_int("limit"))
+            .limit(int_param("limit"))
         )
     )
 
@@ -105,8 +107,8 @@ def _listing(*conditions: ColumnElement[bool]) -> Statement:
 @Statement
 def namespaces_below() -> ClauseElement:
     # Not LIKE, which ignores case on SQLite, and not a range, which depends on the collation.
-    start = func.substr(s.namespace, _fixed(1), func.length(_text("prefix")))
-    return select(s.namespace).distinct().where(start == _text("prefix"))
+    start = func.substr(s.namespace, constant(1), func.length(text_param("prefix")))
+    return select(s.namespace).distinct().where(start == text_param("prefix"))
 
 
 @Statement
@@ -123,38 +125,34 @@ def lineage() -> ClauseElement:
     return select(found)
 
 
-@Statement
-def rollover_source() -> ClauseElement:
-    source = sessions.alias("source")
-    return select(source.c.id).where(_this, source.c.id == s.rolled_from)
+_in_namespace = s.namespace == text_param("namespace")
+_log_version = [s[name] for name in LOG_VERSION]
 
-
-_in_namespace = s.namespace == _text("namespace")
-_log_version = select(s.head, s.erasures, s.erased_through).where(_this)
-
-add_session = Statement(lambda: _insert(sessions))
-session_named = Statement(lambda: _described().where(_in_namespace, s.name == _text("name")))
+add_session = Statement(lambda: insert_into(sessions))
+session_named = Statement(lambda: _described().where(_in_namespace, s.name == text_param("name")))
 session_by_id = Statement(lambda: _described().where(_this))
 all_sessions = _listing()
-sessions_of_user = _listing(s.user_id == _text("user_id"))
+sessions_of_user = _listing(s.user_id == text_param("user_id"))
 sessions_of_nobody = _listing(s.user_id.is_(None))
-forks = Statement(lambda: select(s.id, s.source_seq).where(s.forked_from == _int("session")))
-rollovers = Statement(lambda: select(s.id, s.source_seq).where(s.rolled_from == _int("session")))
-log_version = Statement(lambda: _log_version)
-lock = Statement(lambda: _log_version.with_for_update())
+log_version = Statement(lambda: select(*_log_version).where(_this, _is_live))
+# An update, so that a transaction with an older snapshot fails when it takes the same lock. With a
+# mere FOR UPDATE it would go on, blind to the forks and annotations that were made under this one.
+lock = Statement(
+    lambda: update(sessions).where(_this, _is_live).values(head=s.head).returning(*_log_version)
+)
 first_state = Statement(lambda: select(s.state).where(_this))
-set_metadata = Statement(lambda: update(sessions).where(_this).values(metadata=_text("text")))
+set_metadata = Statement(lambda: update(sessions).where(_this).values(metadata=text_param("text")))
 
 # Events
 
 
 def _of_kind(kind: int) -> ColumnElement[bool]:
-    return (e.kind != _fixed(rows.MESSAGE)) & (e.kind == _fixed(kind))
+    return (e.kind != constant(rows.MESSAGE)) & (e.kind == constant(kind))
 
 
 def _newest(*conditions: ColumnElement[bool]) -> ColumnElement[int]:
-    newest = select(e.seq).where(_own, *conditions).order_by(e.seq.desc()).limit(_fixed(1))
-    return func.coalesce(newest.correlate(None).scalar_subquery(), _fixed(0))
+    newest = select(e.seq).where(_own, *conditions).order_by(e.seq.desc()).limit(constant(1))
+    return func.coalesce(newest.correlate(None).scalar_subquery(), constant(0))
 
 
 @Statement
@@ -162,15 +160,16 @@ def newest_events() -> ClauseElement:
     """Newest first, each with its annotation."""
     is_its_own = (a.session == e.session) & (a.seq == e.seq)
     annotated = _rows.add_columns(a.metadata).outerjoin_from(events, annotations, is_its_own)
-    return annotated.where(_own, e.seq <= _int("last")).order_by(e.seq.desc()).limit(_int("limit"))
+    found = annotated.where(_own, e.seq <= int_param("last"), exists().where(_this, _is_live))
+    return found.order_by(e.seq.desc()).limit(int_param("limit"))
 
 
 @Statement
 def page_to_outline() -> ClauseElement:
     """Back from `last` to the outline at or before `far`, or to a nearer checkpoint."""
-    within = e.seq <= _int("last")
+    within = e.seq <= int_param("last")
     starts = (
-        _newest(e.seq <= _int("far"), e.outline.is_not(None)),
+        _newest(e.seq <= int_param("far"), e.outline.is_not(None)),
         _newest(within, _of_kind(rows.CHECKPOINT)),
     )
     return _rows.where(_own, within, e.seq >= greatest(*starts))
@@ -186,64 +185,21 @@ kinds_between = Statement(lambda: select(e.seq, e.kind).where(_in_range))
 rewinds_between = Statement(lambda: select(e.seq, e.parent).where(_in_range, _of_kind(rows.REWIND)))
 checkpoints_between = Statement(lambda: _rows.where(_in_range, _of_kind(rows.CHECKPOINT)))
 label_between = Statement(
-    lambda: select(func.max(e.seq)).where(_in_range, _of_kind(rows.LABEL), e.name == _text("name"))
+    lambda: select(func.max(e.seq)).where(
+        _in_range, _of_kind(rows.LABEL), e.name == text_param("name")
+    )
 )
 seq_of_key = Statement(
     lambda: select(e.seq).where(
-        _own, e.kind == _fixed(rows.MESSAGE), e.name.is_not(None), e.name == _text("name")
+        _own, e.kind == constant(rows.MESSAGE), e.name.is_not(None), e.name == text_param("name")
     )
 )
 
 # Annotations
 
-_annotated = (a.session == _int("session")) & a.seq.between(_int("first"), _int("last"))
+_annotated = (a.session == int_param("session")) & a.seq.between(
+    int_param("first"), int_param("last")
+)
 annotations_between = Statement(lambda: select(a.session, a.seq, a.metadata).where(_annotated))
-add_annotation = Statement(lambda: _insert(annotations))
+add_annotation = Statement(lambda: insert_into(annotations))
 drop_annotations = Statement(lambda: delete(annotations).where(_annotated))
-
-# Erasure
-
-ids_of_user = Statement(lambda: select(s.id).where(_in_namespace, s.user_id == _text("user_id")))
-active_at = Statement(lambda: select(s.active_at).where(_this))
-idle_ids = Statement(
-    lambda: (
-        select(s.id)
-        .where(_in_namespace, s.active_at < _int("before"))
-        .order_by(s.created_at.desc())
-    )
-)
-begin_erasing = Statement(lambda: update(sessions).where(_this).values(erasing=_fixed(1)))
-end_erasing = Statement(
-    lambda: (
-        update(sessions)
-        .where(_this)
-        .values(erasing=_fixed(0), erasures=s.erasures + _fixed(1), erased_through=s.head)
-    )
-)
-# What can hold text that came from another message: our own events, and quotations of history.
-derived_between = Statement(
-    lambda: _rows.where(
-        _in_range,
-        or_(
-            e.kind != _fixed(rows.MESSAGE),
-            e.body.contains(_text("quotation")),
-            e.body.startswith(_text("exact")),  # where a quotation may be in base64
-        ),
-    )
-)
-overwrite = Statement(
-    lambda: (
-        update(events)
-        .where(_own, e.seq == _int("at"))
-        .values(body=_text("new_body"), extra=_text("new_extra"), outline=_text("new_outline"))
-    )
-)
-drop_outlines = Statement(
-    lambda: (
-        update(events)
-        .where(_in_range, e.outline.is_not(None), e.kind != _fixed(rows.CHECKPOINT))
-        .values(outline=null())
-    )
-)
-drop_events = Statement(lambda: delete(events).where(_own))
-drop_session = Statement(lambda: delete(sessions).where(_this))

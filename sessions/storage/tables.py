@@ -14,7 +14,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISIONS = ("0001",)  # those of `migrations/`, which a Store checks without loading Alembic
+REVISIONS = ("0001", "0002")  # those of `migrations/`, which a Store checks without loading Alembic
 REVISION = REVISIONS[-1]
 VERSION_TABLE = "sessions_alembic_version"
 
@@ -43,6 +43,10 @@ sessions = Table(
     Column("format", Text, nullable=False),
     Column("metadata", Text, nullable=False),
     Column("state", Text, nullable=False),  # before any state event
+    Column("digest", BigInteger, nullable=False, server_default="0"),  # of its events
+    Column("deleted", SmallInteger, nullable=False, server_default="0"),  # see `Deleted`
+    Column("has_sources", SmallInteger, nullable=False, server_default="0"),  # 0 until recorded
+    Column("cleared_from", BigInteger),  # its first id, if `clear()` has given it a new row
     Index("sessions_sessions_name", "namespace", "name", unique=True),
     Index("sessions_sessions_user", "namespace", "user_id"),
     Index("sessions_sessions_forks", "forked_from"),
@@ -88,6 +92,21 @@ annotations = Table(
     Column("seq", BigInteger, primary_key=True, autoincrement=False),
     Column("metadata", Text, nullable=False),
 )
+
+# Which events hold text from which others. `erasure_statements.Source` describes a row.
+sources = Table(
+    "sessions_sources",
+    metadata,
+    *(
+        Column(name, BigInteger, primary_key=True, autoincrement=False)
+        for name in ("session", "holder", "seq", "relation", "first")
+    ),
+    Column("last", BigInteger, nullable=False),
+    Index("sessions_sources_holders", "holder", "seq"),
+)
+
+# The tables whose rows go by (session, seq). Deleting a session drops those that no fork shows.
+BY_SEQ = (events, annotations)
 
 _UNSTORABLE = re.compile(r"[\\\x00\ud800-\udfff]")
 _ESCAPED = re.compile(r"\\([0-9a-f]{4})")

@@ -187,6 +187,14 @@ def test_forks_and_recent_sessions_are_spared(cli, library):
     assert cli("list", "--json").json == []
 
 
+def test_a_session_can_be_deleted_without_its_forks(cli, library):
+    library(trip)
+    cli("fork", "trip", "--id", "other")
+    assert cli("delete", "trip", "--yes").refused("--keep-forks")
+    assert cli("delete", "trip", "--yes", "--keep-forks").status == 0
+    assert [each["id"] for each in cli("list", "--json").json] == ["other"]
+
+
 @pytest.mark.parametrize("command", ["list", "show", "log", "context", "search", "stats", "fork"])
 def test_text_stays_text_in_the_terminal(cli, library, command):
     async def hostile(store):

@@ -6,12 +6,14 @@ import pytest
 
 from devkit.build import user
 from sessions import (
+    Archive,
     EventNotFound,
     InvalidArgument,
     Session,
     SessionExists,
     SessionNotFound,
     Store,
+    parse_message,
 )
 from tests.support.chat import small_talk, texts
 
@@ -43,14 +45,27 @@ SESSION_CALLS = {
     "rewind": lambda session: session.rewind("mark"),
     "label": lambda session: session.label("mark"),
     "redact": lambda session: session.redact(1),
+    "find": lambda session: session.find("password"),
+    "export": lambda session: session.export(),
+    "timeline": lambda session: session.timeline(),
+    "clear": lambda session: session.clear(),
 }
 STORE_CALLS = {
     "new_session": lambda store: store.new_session("theirs only"),
     "session": lambda store: store.session("chat"),
     "list_sessions": lambda store: store.list_sessions(user_id="ann", agent_id="agent"),
+    "import_sessions": lambda store: store.import_sessions(
+        [
+            Archive.of_messages("imported", [parse_message(user("Hi"))]).renamed(
+                "imported", user_id="ann"
+            )
+        ]
+    ),
     "delete_session": lambda store: store.delete_session("chat", forks=True),
     "delete_user": lambda store: store.delete_user("ann"),
     "prune": lambda store: store.prune(older_than=timedelta(0)),
+    "check": lambda store: store.check(),
+    "namespaces": lambda store: store.namespaces(),
     "scrub": lambda store: store.scrub(),
     "close": lambda store: store.close(),
 }

@@ -10,12 +10,11 @@ from sqlalchemy import make_url
 from devkit.build import user
 from sessions import Store
 from sessions.log.rows import KINDS
-from sessions.storage.tables import REVISIONS
 from tests.released.write import HERE, contents
 from tests.support.rules import assert_valid
 
 
-@pytest.fixture(params=REVISIONS)
+@pytest.fixture(params=sorted(path.stem for path in HERE.glob("*.jsonl")))
 def revision(request):
     return request.param
 

@@ -77,6 +77,8 @@ class Rebuilder:
         if key in self._keys:
             raise InvalidMessage("An earlier message has the same key.")
         self._keys.update([key] if key else [])
+        for _, last in record.sources or ():
+            self._earlier(last)
         beside = _body(record, *records.BESIDE)
         extra = {name: value for name, value in beside.items() if value is not False}
         accepted = accept(record.payload, get_format(record.format))
@@ -95,7 +97,7 @@ class Rebuilder:
         clips = dict(record.clips)
         steps = [step for seqs in record.window for step in self._steps(record, seqs, clips)]
         return writing.checkpoint(
-            head, steps, _body(record, *rows.FIGURES, "summarized", "fallback")
+            head, steps, _body(record, *rows.FIGURES, "summarized", "read_all", "fallback")
         )
 
     def _steps(

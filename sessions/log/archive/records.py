@@ -52,6 +52,7 @@ class MessageRecord(_Event):
     usage: Json | None = None
     surplus: Count | None = None
     metadata: Json | None = None
+    sources: list[Annotated[list[Count], Field(min_length=2, max_length=2)]] | None = None
 
 
 class CheckpointRecord(_Event):
@@ -61,6 +62,7 @@ class CheckpointRecord(_Event):
     tokens_after: Count
     messages_removed: int
     summarized: bool = False
+    read_all: bool | None = None
     fallback: str | None = None
     erased: bool = False
     summary: str | None = None
@@ -96,7 +98,15 @@ Event = MessageRecord | CheckpointRecord | RewindRecord | LabelRecord | StateRec
 
 _HEADER = TypeAdapter(Header)
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
-BESIDE = ("pinned", "erased", "traits", "usage", "surplus", "metadata")  # a message's payload
+BESIDE = (
+    "pinned",
+    "erased",
+    "traits",
+    "usage",
+    "surplus",
+    "metadata",
+    "sources",
+)  # a message's payload
 
 
 def read_header(record: object) -> Header:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from sessions.errors import Busy, StorageError
 from sessions.storage.driver import COLUMNS, Claim, Collided, Driver, Duplicate, Lost
@@ -29,36 +29,45 @@ def _arrays(first: int, types: Sequence[str]) -> str:
 
 # Both statements move each claimed session's head if its claim holds, then insert its rows. They
 # pass over a locked session, so that it holds up no other. The first is for a lone row, the usual
-# case, which it stores a sixth quicker.
+# case, which it stores a sixth quicker. The second also passes over a session that repeats a key,
+# since that would fail the statement for every session in it.
 _APPEND_ROW = f"""
 WITH held AS (
-    UPDATE sessions_sessions SET head = $4, active_at = $5
+    UPDATE sessions_sessions SET head = $4, digest = $5, active_at = $6
     WHERE id = (
-        SELECT id FROM sessions_sessions WHERE id = $1 AND head = $2 AND erasures = $3
-        FOR UPDATE SKIP LOCKED
+        SELECT id FROM sessions_sessions WHERE id = $1 AND head = $2 AND digest = $3
+        FOR NO KEY UPDATE SKIP LOCKED
     )
     RETURNING id
 )
 INSERT INTO {events.name} ({_COLUMNS})
-SELECT id, {", ".join(f"${at}::{type}" for at, type in enumerate(_TYPES[1:], 6))} FROM held
+SELECT id, {", ".join(f"${at}::{type}" for at, type in enumerate(_TYPES[1:], 7))} FROM held
 RETURNING session, {_DURABLE}
 """
 _APPEND = f"""
-WITH held AS (
-    UPDATE sessions_sessions SET head = claim.new_head, active_at = $5
-    FROM unnest({_arrays(1, ["int8"] * 4)}) AS claim (id, head, erasures, new_head),
+WITH event AS (
+    SELECT * FROM unnest({_arrays(7, _TYPES)}) AS event ({_COLUMNS})
+), repeating AS (
+    SELECT event.session FROM event, LATERAL (
+        SELECT FROM {events.name}
+        WHERE session = event.session AND kind = 0 AND name = event.name LIMIT 1
+    ) AS earlier
+    WHERE event.kind = 0 AND event.name IS NOT NULL
+), held AS (
+    UPDATE sessions_sessions SET head = claim.new_head, digest = claim.new_digest, active_at = $6
+    FROM unnest({_arrays(1, ["int8"] * 5)}) AS claim (id, head, digest, new_head, new_digest),
     LATERAL (
         SELECT id FROM sessions_sessions
-        WHERE id = claim.id AND head = claim.head AND erasures = claim.erasures
-        FOR UPDATE SKIP LOCKED
+        WHERE id = claim.id AND head = claim.head AND digest = claim.digest
+        FOR NO KEY UPDATE SKIP LOCKED
     ) AS locked
     WHERE sessions_sessions.id = locked.id
         AND sessions_sessions.id = ANY({_arrays(1, ["int8"])}::int8[])
+        AND claim.id NOT IN (SELECT session FROM repeating)
     RETURNING locked.id
 ), added AS (
     INSERT INTO {events.name} ({_COLUMNS})
-    SELECT * FROM unnest({_arrays(6, _TYPES)}) AS event ({_COLUMNS})
-    WHERE session IN (SELECT id FROM held)
+    SELECT * FROM event WHERE session IN (SELECT id FROM held)
 )
 SELECT id, {_DURABLE} FROM held
 """
@@ -85,7 +94,7 @@ class Postgres(Driver):
     async def append(self, claims: Sequence[Claim], now: int) -> set[int]:
         if len(claims) == 1 and self._is_atomic and len(claims[0].rows) > _ROWS_WORTH_A_COPY:
             return await self._copy(claims[0], now)
-        moves = [(each.session, each.head, each.erasures, each.rows[-1].seq) for each in claims]
+        moves = [(c.session, c.head, c.digest, c.rows[-1].seq, c.new_digest) for c in claims]
         rows = [(claim.session, *astuple(row)) for claim in claims for row in claim.rows]
         if len(rows) == 1:
             held = await self._fetch(_APPEND_ROW, *moves[0], now, *rows[0][1:])
@@ -97,8 +106,8 @@ class Postgres(Driver):
 
     async def _copy(self, claim: Claim, now: int) -> set[int]:
         """COPY is quicker than an INSERT for many rows, but needs a transaction around it."""
-        session, head, erasures, rows = astuple(claim)
-        if not await self.append([Claim(session, head, erasures, rows[-1:])], now):
+        session, rows = claim.session, claim.rows
+        if not await self.append([replace(claim, rows=rows[-1:])], now):
             return set()
         records, patience = [(session, *astuple(row)) for row in rows[:-1]], self.timeout + _GRACE
         await self._guarded(
@@ -113,6 +122,12 @@ class Postgres(Driver):
         shown = await self._guarded(self.connection.exec_driver_sql("SHOW lock_timeout"))
         [(self._usual_lock_timeout,)] = shown
         self._is_joined = self.in_transaction
+
+    async def misses_newer_commits(self) -> bool:
+        if not self._is_joined:  # our own transactions are READ COMMITTED
+            return False
+        [(level,)] = await self.sql("SHOW transaction_isolation")
+        return level in ("repeatable read", "serializable")
 
     async def _begin(self) -> None:
         milliseconds = int(self.timeout * 1000) + 1

@@ -188,8 +188,10 @@ def _outside_transaction(db: sqlite3.Connection) -> Iterator[None]:
 
 
 _CLAIM = (
-    f"UPDATE {sessions.name} SET head = ?, active_at = ? WHERE id = ? AND head = ? AND erasures = ?"
+    f"UPDATE {sessions.name} SET head = ?, digest = ?, active_at = ? "
+    "WHERE id = ? AND head = ? AND digest = ?"
 )
+_KEY_IS_USED = f"SELECT 1 FROM {events.name} WHERE session = ? AND kind = 0 AND name = ?"
 # OR FAIL spares a journal for each statement: after a failure, we undo all of them anyway.
 _INSERT = (
     f"INSERT OR FAIL INTO {events.name} ({', '.join(COLUMNS)}) "
@@ -200,7 +202,9 @@ _INSERT = (
 def _store(db: sqlite3.Connection, claims: Sequence[Claim], now: int) -> set[int]:
     held = []
     for claim in claims:
-        move = claim.rows[-1].seq, now, claim.session, claim.head, claim.erasures
+        if any(db.execute(_KEY_IS_USED, (claim.session, key)).fetchall() for key in claim.keys):
+            continue
+        move = claim.rows[-1].seq, claim.new_digest, now, claim.session, claim.head, claim.digest
         if db.execute(_CLAIM, move).rowcount:
             held.append(claim)
     db.executemany(_INSERT, [(each.session, *astuple(row)) for each in held for row in each.rows])

@@ -1,10 +1,12 @@
 """The locked commit: one session's changes, built in a transaction that holds its lock."""
 
+from functools import partial
+
 from sessions.errors import Busy, SessionNotFound, StorageError
+from sessions.log import digest
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
 from sessions.messages.message import now
-from sessions.storage.cache import Cache
 from sessions.storage.database import Database
 from sessions.storage.driver import Claim, Driver, Lost, Unreachable
 from sessions.storage.session_log import SessionLog
@@ -16,7 +18,8 @@ _NO_JOBS_FAULT = (Busy, Lost, Unreachable, SessionNotFound)
 
 async def commit_locked(database: Database, jobs: list[Job]) -> None:
     try:
-        outcomes, snapshot = await database.transaction(lambda db: _build_and_store(db, jobs))
+        work = partial(_build_and_store, jobs)
+        outcomes, snapshot = await database.transaction(work, jobs[0].log.record.key)
     except BaseException as error:
         if len(jobs) > 1 and isinstance(error, Exception) and not isinstance(error, _NO_JOBS_FAULT):
             for job in jobs:  # one at a time, so that only the job at fault fails
@@ -35,18 +38,20 @@ async def commit_locked(database: Database, jobs: list[Job]) -> None:
             job.succeed(outcome)
 
 
-async def store(driver: Driver, key: int, base: Snapshot, written: Written) -> None:
-    """Add rows to a session that this transaction has locked."""
-    head, rows = base.tip, written.rows
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        some = rows[start : start + _ROWS_AT_ONCE]
-        if not await driver.append([Claim(key, head, base.erasures, some)], now()):
+async def store(driver: Driver, key: int, base: Snapshot, written: Written) -> Written:
+    """Add rows to a session that this transaction has locked. The result has their digest."""
+    head, before = base.tip, base.digest
+    for start in range(0, len(written.rows), _ROWS_AT_ONCE):
+        some = written.rows[start : start + _ROWS_AT_ONCE]
+        after = digest.extended(before, some)
+        if not await driver.append([Claim(key, head, before, after, some)], now()):
             raise StorageError("The session changed while it was locked. Nothing was saved. Retry.")
-        head = some[-1].seq
+        head, before = some[-1].seq, after
+    return written.with_digest(before)
 
 
 async def _build_and_store(
-    driver: Driver, jobs: list[Job]
+    jobs: list[Job], driver: Driver
 ) -> tuple[list[Written | Exception | None], Snapshot]:
     """Each job's outcome, and the snapshot after all of them."""
     log = jobs[0].log.on(driver)
@@ -64,9 +69,8 @@ async def _build_and_store(
             outcomes.append(refusal)
             continue
         if written:
-            await store(driver, log.record.key, snapshot, written)
-            # What is read from here on may never be committed, so it stays out of the real cache.
-            snapshot, log.cache = written.snapshot, Cache()
+            written = await store(driver, log.record.key, snapshot, written)
+            snapshot = written.snapshot
         outcomes.append(written)
     return outcomes, snapshot
 

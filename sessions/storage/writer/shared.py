@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from sessions.errors import Busy, StorageError
+from sessions.log import digest
 from sessions.log.writing import Written
 from sessions.messages.message import now
 from sessions.storage.database import Pooled
@@ -23,14 +24,16 @@ def share_of(jobs: list[Job]) -> Share | None:
     log = jobs[0].log
     if not (snapshot := log.cached):
         return None
-    share = Share(jobs, [], Claim(log.record.key, snapshot.tip, snapshot.erasures, []))
+    built: list[Written] = []
     for job in jobs:
-        if not (job.build_from_cache and (written := job.build_from_cache(snapshot))):
+        before = built[-1].snapshot if built else snapshot
+        if not (job.build_from_cache and (written := job.build_from_cache(before))):
             return None
-        share.built.append(written)
-        share.claim.rows.extend(written.rows)
-        snapshot = written.snapshot
-    return share
+        built.append(written.with_digest(digest.extended(before.digest, written.rows)))
+    rows = [row for written in built for row in written.rows]
+    claim = Claim(log.record.key, snapshot.tip, snapshot.digest, built[-1].snapshot.digest, rows)
+    repeats_a_key = len(jobs) > 1 and len(set(claim.keys)) < len(claim.keys)
+    return None if repeats_a_key else Share(jobs, built, claim)
 
 
 async def commit_shared(database: Pooled, shares: list[Share]) -> list[Share]:

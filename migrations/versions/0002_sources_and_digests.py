@@ -1,0 +1,42 @@
+"""What erasure follows, and what caches are checked against.
+
+It adds only empty tables and columns with constant defaults, so it rewrites no row.
+"""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    extend_sessions()
+    create_sources()
+
+
+def downgrade() -> None:
+    raise RuntimeError("There is no way back to 0001. Restore a backup.")
+
+
+def key(name: str) -> sa.Column[int]:
+    return sa.Column(name, sa.BigInteger, primary_key=True, autoincrement=False)
+
+
+def extend_sessions() -> None:
+    for column in (
+        sa.Column("digest", sa.BigInteger, nullable=False, server_default="0"),
+        sa.Column("deleted", sa.SmallInteger, nullable=False, server_default="0"),
+        sa.Column("has_sources", sa.SmallInteger, nullable=False, server_default="0"),
+        sa.Column("cleared_from", sa.BigInteger),
+    ):
+        op.add_column("sessions_sessions", column)
+
+
+def create_sources() -> None:
+    op.create_table(
+        "sessions_sources",
+        *map(key, ("session", "holder", "seq", "relation", "first")),
+        sa.Column("last", sa.BigInteger, nullable=False),
+    )
+    op.create_index("sessions_sources_holders", "sessions_sources", ["holder", "seq"])

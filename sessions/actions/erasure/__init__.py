@@ -1,0 +1,1 @@
+"""Erasing messages and sessions, with everything that was made from them."""

@@ -1,0 +1,125 @@
+"""Choosing the sessions that a deletion takes."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Literal
+
+from sessions.actions.backend import Access, Scope
+from sessions.actions.erasure.eraser import DERIVED, Eraser, erase
+from sessions.actions.erasure.removing import remove
+from sessions.errors import Busy, InvalidArgument, SessionHasForks, SessionNotFound
+from sessions.log.snapshot import Snapshot
+from sessions.messages.codec import dump
+from sessions.messages.message import micros_of
+from sessions.storage import catalog
+from sessions.storage import erasure_statements as sql
+from sessions.storage.erasure_statements import Deleted, Relative
+from sessions.storage.tables import escape
+
+Forks = bool | Literal["keep"]
+
+_PRUNED_AT_ONCE = 200  # sessions to a transaction, so that other writers get their turn
+
+
+async def delete_session(scope: Scope, name: str, forks: Forks) -> None:
+    if forks not in (False, True, "keep"):
+        raise InvalidArgument(f'forks must be False, True or "keep", not {forks!r}.')
+
+    async def erasure(eraser: Eraser) -> None:
+        info = await catalog.find(eraser.db, scope.namespace, name)
+        locked = await eraser.lock([info._key] if info else [])
+        if not locked or locked[0].deleted:
+            raise SessionNotFound(name)
+        if forks == "keep":
+            await remove(eraser, locked, Deleted.KEEPING)
+            return
+        if not forks and (heirs := await _heirs_showing(eraser, [locked[0].id])):
+            raise SessionHasForks(
+                f"Session {name!r} has {len(heirs)} forks or rollovers, which show its messages. "
+                'Nothing was deleted. Pass forks="keep" to leave them whole, or forks=True to '
+                "delete the forks too and erase what the rollovers carried over."
+            )
+        await remove(eraser, await _with_forks(eraser, locked), Deleted.WHOLLY)
+
+    await erase(await scope.backend(), (scope.namespace, name), [erasure])
+
+
+async def clear(access: Access) -> None:
+    """Delete the session as `forks="keep"` does, and start an empty one in its place."""
+    record = access.log.record
+
+    async def erasure(eraser: Eraser) -> None:
+        locked = await eraser.lock([record.key])
+        info = await catalog.describe(eraser.db, record.key, record.name)
+        first_state = await access.log.on(eraser.db).state(Snapshot())
+        await remove(eraser, locked, Deleted.KEEPING)
+        await catalog.add(
+            eraser.db,
+            access.namespace,
+            info.id,
+            user_id=info.user_id,
+            agent_id=info.agent_id,
+            format=info.format,
+            metadata=dump({k: v for k, v in info.metadata.items() if k != DERIVED}),
+            state=dump(first_state),
+            beginning={
+                "created_at": micros_of("created_at", info.created_at),
+                "cleared_from": info._first_key,
+            },
+        )
+
+    await erase(access.backend, record.key, [erasure])
+
+
+async def delete_user(scope: Scope, user_id: str) -> int:
+    asked = [{"namespace": scope.namespace, "user_id": escape(user_id)}]
+
+    async def erasure(eraser: Eraser) -> None:
+        owned: dict[int, Relative] = {}
+        while new := {key for (key,) in await eraser.db.run(sql.ids_of_user, asked)} - owned.keys():
+            # Until all are locked, any of them may gain a fork or a rollover.
+            owned.update({session.id: session for session in await eraser.lock(new)})
+        await remove(eraser, list(owned.values()), Deleted.WHOLLY)
+        if await eraser.db.misses_newer_commits():
+            outside = (await scope.backends.get()).database
+            if await outside.run(sql.undeleted_ids_of_user, asked):
+                raise Busy(
+                    "This user has a session that began after your transaction did, so it can't "
+                    "be reached from there. Nothing was deleted. Retry in a new transaction."
+                )
+
+    return await erase(await scope.backend(), (scope.namespace, "user", user_id), [erasure])
+
+
+async def prune(scope: Scope, before: int) -> int:
+    async def erasure(keys: list[int], eraser: Eraser) -> None:
+        locked = {session.id: session for session in await eraser.lock(keys)}
+        heirs = await _heirs_showing(eraser, locked)
+        chosen: dict[int, Relative] = {}
+        for session in filter(None, map(locked.get, keys)):
+            is_needed = any(h.parent == session.id and h.id not in chosen for h in heirs)
+            if session.active_at < before and not is_needed:
+                chosen[session.id] = session
+        await remove(eraser, list(chosen.values()), Deleted.WHOLLY)
+
+    backend = await scope.backend()
+    # Newest first, so that a fork goes before the session that it needs.
+    asked = [{"namespace": scope.namespace, "before": before}]
+    idle = [key for (key,) in await backend.database.run(sql.idle_ids, asked)]
+    groups = (idle[at : at + _PRUNED_AT_ONCE] for at in range(0, len(idle), _PRUNED_AT_ONCE))
+    return await erase(backend, scope.namespace, [partial(erasure, keys) for keys in groups])
+
+
+async def _heirs_showing(eraser: Eraser, keys: Iterable[int]) -> list[Relative]:
+    """The forks and rollovers that show these sessions' text, or pass it on to one that does."""
+    return [heir for heir in await eraser.run(sql.heirs, keys) if heir.deleted != Deleted.WHOLLY]
+
+
+async def _with_forks(eraser: Eraser, locked: list[Relative]) -> list[Relative]:
+    """Each is locked before its forks are looked up, so that it gains no more."""
+    family: list[Relative] = []
+    while locked:
+        family += locked
+        heirs = await eraser.run(sql.heirs, [session.id for session in locked])
+        locked = await eraser.lock(heir.id for heir in heirs if heir.forked_from)
+    return family

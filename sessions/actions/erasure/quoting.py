@@ -1,0 +1,51 @@
+"""Appending messages that hold text from others, which may have been erased meanwhile."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from sessions.actions.erasure import remains, sources
+from sessions.log import rows
+from sessions.log.writing import NewMessage
+from sessions.messages.codec import decode
+from sessions.messages.formats import FORMATS, accept
+from sessions.recall.references import quoted_in
+from sessions.storage import erasure_statements as sql
+from sessions.storage.erasure_statements import Source
+from sessions.storage.session_log import SessionLog
+
+
+def has_sources(message: NewMessage) -> bool:
+    return "sources" in message.extra or (message.role == "tool" and bool(quoted_in(message.parts)))
+
+
+async def checked(
+    log: SessionLog, tip: int, messages: Sequence[NewMessage]
+) -> tuple[list[NewMessage], list[Source]]:
+    """The messages to store after `tip`, under the session's lock, and their sources.
+
+    One whose source has been erased is blanked, as it would have been had it come first.
+    """
+    stored, found = list(messages), []
+    for at, new in enumerate(messages):
+        if has_sources(new):
+            message = new.message(tip + 1 + at)
+            own = sources.of_message(log.record, message)
+            if any([await _is_erased(log, source) for source in own]):
+                payload, extra = remains.blanked(message)
+                stored[at] = replace(
+                    new, accepted=accept(payload, FORMATS[new.format]), extra=extra
+                )
+            else:
+                found += own
+    return stored, found
+
+
+async def _is_erased(log: SessionLog, source: Source) -> bool:
+    asked = [{"session": source.session, "first": source.first, "last": source.last}]
+    is_elsewhere = source.session not in log.record.owners
+    if is_elsewhere:  # an erasure there doesn't take this session's lock, so take that one's
+        await log.db.run(sql.lock, asked)
+    found = await log.db.run(sql.extras_between, asked)
+    extras = (decode(extra) for kind, extra in found if kind == rows.MESSAGE and extra)
+    return (is_elsewhere and not found) or any("erased" in extra for extra in extras)

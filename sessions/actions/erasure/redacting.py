@@ -1,0 +1,94 @@
+"""Finding the messages that hold a text, and erasing one."""
+
+import asyncio
+import json
+import re
+from typing import Any
+
+from sessions.actions.backend import Access
+from sessions.actions.erasure.eraser import Eraser, erase
+from sessions.actions.erasure.sources import ROLLOVER
+from sessions.actions.history import message_row
+from sessions.errors import InvalidArgument
+from sessions.log import rows
+from sessions.log.rows import Row
+from sessions.messages.codec import decode
+from sessions.messages.message import Message
+from sessions.storage import erasure_statements as sql
+from sessions.storage.cache import Cache
+from sessions.storage.erasure_statements import Relation
+from sessions.storage.session_log import SessionLog
+
+_JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]){1,1000}')
+_JSON_DEPTH = 3  # of JSON inside a string inside JSON, as in a tool's arguments
+
+
+async def redact(access: Access, seq: int) -> None:
+    async def erasure(eraser: Eraser) -> None:
+        log = SessionLog(eraser.db, access.log.record, Cache())
+        head = await log.current()
+        found = await log.rows([(seq, seq)]) if log.check(seq, head) else []
+        if found and _carried_summary(found[0]):
+            eraser.condemn(log.record.owner_of(seq), seq)
+        else:
+            await message_row(log, head, seq)  # raises for any other kind of event
+            eraser.condemn(*await _original(eraser, log.record.owner_of(seq), seq))
+        await eraser.erase_condemned()
+
+    await erase(access.backend, access.log.record.key, [erasure])
+
+
+async def find(log: SessionLog, text: str) -> list[Message]:
+    if not isinstance(text, str) or not text:
+        got = "an empty one" if text == "" else type(text).__name__
+        raise InvalidArgument(f"find() takes the string to look for, not {got}.")
+    found: list[Message] = []
+    async for page in log.walk([(1, (await log.current()).tip)], backwards=False):
+        found += await asyncio.to_thread(_holders, text, page, await log.messages(page))
+    return found
+
+
+async def _original(eraser: Eraser, owner: int, seq: int) -> tuple[int, int]:
+    """A rollover's copy is erased from its original, which takes every other copy with it."""
+    await eraser.ensure_sources(await eraser.run(sql.relative, [owner]))
+    for source in await eraser.sources(sql.sources_of_event, [{"session": owner, "seq": seq}]):
+        if source.relation in (Relation.CARRIED, Relation.CARRIED_SYSTEM):
+            return await _original(eraser, source.session, source.first)
+    return owner, seq
+
+
+def _carried_summary(row: Row) -> Message | None:
+    """No message of a rollover leads to the summary that it began with, so that stands for one."""
+    is_carried = row.kind == rows.CHECKPOINT and rows.fields(row)["strategy"] == ROLLOVER
+    return rows.shown_of(row) if is_carried else None
+
+
+def _holders(text: str, page: list[Row], messages: list[Message]) -> list[Message]:
+    by_seq, found = {message.seq: message for message in messages}, []
+    for row in page:
+        message = by_seq.get(row.seq) or _carried_summary(row)
+        if message is None:
+            continue
+        # The row keeps the metadata that it was appended with, even after an update.
+        beside = [message.extra, decode(row.extra or "{}")]
+        fields = [each.get(name) for each in beside for name in ("metadata", "usage")]
+        if _holds(fields if message.erased else [message.raw, *fields], text):
+            found.append(message)
+    return found
+
+
+def _holds(value: Any, text: str) -> bool:
+    if isinstance(value, dict):
+        return any(_holds(each, text) for pair in value.items() for each in pair)
+    if isinstance(value, list):
+        return any(_holds(each, text) for each in value)
+    if isinstance(value, bytes):
+        return text.encode(errors="surrogatepass") in value
+    if value is None:
+        return False
+    written = str(value)
+    for _ in range(_JSON_DEPTH):
+        if text in written or "\\" not in written:
+            break
+        written = _JSON_ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), written)
+    return text in written

@@ -1,0 +1,53 @@
+"""What is left of an event once text has been erased from it."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from sessions.log import rows
+from sessions.log.rows import Row
+from sessions.messages import get_format
+from sessions.messages.codec import dump
+from sessions.messages.message import Message
+from sessions.messages.parts import Call, Json, Part, Result, Text, is_empty
+from sessions.messages.steps import traits
+from sessions.storage.erasure_statements import Relation, Source
+
+ERASED = "[erased]"
+# Of what is stored beside a message, these stay: outlines and rollovers were built on them.
+_FOLDED = ("pinned", "source", "surplus")
+
+
+def erased(row: Row) -> Row:
+    """The event without its text. One that is not a message also loses its effect."""
+    if row.kind == rows.MESSAGE:
+        payload, extra = blanked(rows.message_of(row))
+        return replace(row, body=dump(payload), extra=dump(extra))
+    body: Json = {"seqs": []} if row.kind == rows.RECALL else {}
+    if row.kind == rows.CHECKPOINT:
+        stored = rows.fields(row)
+        body = {**{name: stored[name] for name in rows.FIGURES}, "erased": True}
+    return replace(row, body=dump(body), extra=None, outline=None)
+
+
+def trimmed(checkpoint: Row, lost: Iterable[Source]) -> Row:
+    """A checkpoint without the clips and the error that came from these sources."""
+    stored = rows.fields(checkpoint)
+    for source in lost:
+        if source.relation == Relation.CLIP and "clips" in stored:
+            stored["clips"] = [clip for clip in stored["clips"] if clip[0] != source.first]
+        elif source.relation == Relation.ERROR and stored.get("fallback"):
+            stored["fallback"] = ERASED
+    return replace(checkpoint, body=dump(stored))
+
+
+def blanked(message: Message) -> tuple[Json, Json]:
+    """The payload and `extra` that keep a message's place in its step: its role and calls' ids."""
+    parts: list[Part] = [Call(call.id, call.name, "{}") for call in message.calls]
+    parts += [Result(result.id, (Text(ERASED),), result.name) for result in message.results]
+    parts = parts or [Text("" if is_empty(message.parts) else ERASED)]
+    payload = get_format(message.format).write(message.role, parts, None)[0]
+    kept: Json = {key: message.extra[key] for key in _FOLDED if key in message.extra}
+    if message.role != "tool" and (found := traits(message)):
+        kept["traits"] = found
+    return payload, {**kept, "erased": True}

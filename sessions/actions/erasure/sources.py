@@ -1,0 +1,144 @@
+"""Recording what each event was made from, in the transaction that stores it."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import starmap
+
+from sessions.log import rows
+from sessions.log.branches import Branches, Span, as_spans, without
+from sessions.log.outline import Outline
+from sessions.log.rows import Row
+from sessions.log.snapshot import Snapshot
+from sessions.messages.message import Message
+from sessions.recall.references import quoted_in
+from sessions.storage import catalog, statements
+from sessions.storage import erasure_statements as sql
+from sessions.storage.cache import Cache
+from sessions.storage.catalog import Record
+from sessions.storage.driver import Runner
+from sessions.storage.erasure_statements import Relation, Relative, Source
+from sessions.storage.session_log import SessionLog
+
+ROLLOVER = "Rollover"  # the strategy named by the checkpoint that a rollover begins with
+# A checkpoint that doesn't say whether its summary `read_all` of the window is judged by these.
+_READ_ONLY_WHAT_THEY_REPLACE = ("Summary", "Hybrid", "Hierarchical", ROLLOVER)
+
+
+async def record(log: SessionLog, head: Snapshot, new: Sequence[Row]) -> None:
+    """For events that are being added after `head`."""
+    has_checkpoint = any(row.kind == rows.CHECKPOINT for row in new)
+    previous = await log.rows(as_spans({head.checkpoint_seq} - {0})) if has_checkpoint else []
+    reader = _Reader(log.record, await log.branches(head), previous)
+    await save(log.db, [source for row in new for source in reader.sources_of(row)])
+
+
+async def record_stored(db: Runner, key: int) -> None:
+    """For a session whose events were stored together, or before sources were recorded."""
+    [session] = starmap(Relative, await db.run(sql.relative, [{"session": key}]))
+    log = await _log_of(db, session.id)
+    checkpoints = await log.select(statements.checkpoints_between, [(1, session.head)])
+    reader = _Reader(log.record, await _branches(log, session.head), starmap(Row, checkpoints))
+    if session.rolled_from and await db.run(sql.relative, [{"session": session.rolled_from}]):
+        origin = await _log_of(db, session.rolled_from)
+        carried = (await _branches(origin, session.source_seq)).spans(session.source_seq)
+        reader.origin, reader.carried = origin.record, carried
+    await db.run(
+        sql.drop_sources_of_session, [{"session": key}]
+    )  # of events added since the upgrade
+    first = session.source_seq + 1 if session.forked_from else 1
+    async for page in log.walk([(first, session.head)], backwards=False):
+        await save(db, [source for row in page for source in reader.sources_of(row)])
+    await db.run(sql.note_sources, [{"session": session.id}])
+
+
+async def save(db: Runner, found: Iterable[Source]) -> None:
+    if values := [source._asdict() for source in found]:
+        await db.run(sql.add_source, values)
+
+
+def within(
+    log: Record, holder: int, seq: int, spans: Iterable[Span], relation: Relation = Relation.TEXT
+) -> list[Source]:
+    """Sources in one log. Each names the session that owns the rows, which a fork may not be."""
+    pieces = log.pieces(spans)
+    return [Source(p["session"], holder, seq, relation, p["first"], p["last"]) for p in pieces]
+
+
+def of_message(log: Record, message: Message) -> list[Source]:
+    """What it quotes, and what its `append` named."""
+    quoted, seq = quoted_in(message.parts), message.seq
+    own = {each.seq for each in quoted if each.owner is None}
+    own.update(
+        n for first, last in message.extra.get("sources", ()) for n in range(first, last + 1)
+    )
+    found = within(log, log.key, seq, as_spans(each for each in own if 0 < each < seq))
+    elsewhere = {(owner, at) for owner, at in quoted if owner and owner not in log.owners}
+    return found + [Source(owner, log.key, seq, Relation.TEXT, at, at) for owner, at in elsewhere]
+
+
+class _Reader:
+    """Works out the sources of one session's events, which must come in order."""
+
+    def __init__(self, log: Record, branches: Branches, checkpoints: Iterable[Row]) -> None:
+        self._log, self._branches = log, branches
+        self._checkpoints = sorted(row for row in checkpoints if row.outline)  # not erased ones
+        self.origin: Record | None = None  # what it was rolled over from
+        self.carried: list[Span] = []  # the origin's branch at that time
+        self._copied: set[int] = set()  # seqs in the origin
+
+    def sources_of(self, row: Row) -> Iterator[Source]:
+        if row.kind == rows.MESSAGE:
+            yield from self._of_message(rows.message_of(row))
+        elif row.kind == rows.CHECKPOINT and row.outline:
+            yield from self._of_checkpoint(row)
+        elif row.kind == rows.RECALL:
+            yield from self._own(row, as_spans(rows.fields(row)["seqs"]))
+        elif row.kind == rows.REWIND and "summary" in rows.fields(row):
+            # The row doesn't say which branch its note describes, so any other one counts.
+            yield from self._own(row, without([(1, row.seq - 1)], self._branches.spans(row.parent)))
+
+    def _of_message(self, message: Message) -> list[Source]:
+        if not (original := message.extra.get("source")):
+            return of_message(self._log, message)
+        self._copied.add(original)
+        if not self.origin or message.erased:
+            return []
+        relation = Relation.CARRIED_SYSTEM if message.role == "system" else Relation.CARRIED
+        return within(self.origin, self._log.key, message.seq, [(original, original)], relation)
+
+    def _of_checkpoint(self, row: Row) -> Iterator[Source]:
+        stored, previous = rows.fields(row), self._checkpoint_before(row)
+        strategy = stored["strategy"].partition("+")[0]
+        read_all = stored.get("read_all", strategy not in _READ_ONLY_WHAT_THEY_REPLACE)
+        if strategy == ROLLOVER and self.origin and not previous:
+            log, window, kept, relation = self.origin, self.carried, self._copied, Relation.CARRIED
+        else:
+            since = self._branches.abandoned(row.parent, previous.seq if previous else 0)
+            window = as_spans(Outline.read(previous).seqs if previous else ()) + since
+            log, kept, relation = self._log, Outline.read(row).seqs, Relation.TEXT
+        if stored.get("summary"):
+            read = window if read_all else without(window, as_spans(kept))
+            if previous and not stored.get("summarized"):  # it only repeats that one's summary
+                read = [(previous.seq, previous.seq)]
+            yield from within(log, self._log.key, row.seq, read, relation)
+        if stored.get("fallback"):  # a compressor's error can quote whatever it was given
+            yield from within(log, self._log.key, row.seq, window, Relation.ERROR)
+        yield from self._own(row, [(seq, seq) for seq, _ in stored.get("clips", ())], Relation.CLIP)
+
+    def _own(self, row: Row, spans: list[Span], relation: Relation = Relation.TEXT) -> list[Source]:
+        return within(self._log, self._log.key, row.seq, spans, relation)
+
+    def _checkpoint_before(self, row: Row) -> Row | None:
+        for first, last in self._branches.backwards(row.parent) if self._checkpoints else ():
+            at = bisect_right(self._checkpoints, last, key=lambda each: each.seq)
+            if at and self._checkpoints[at - 1].seq >= first:
+                return self._checkpoints[at - 1]
+        return None
+
+
+async def _log_of(db: Runner, key: int) -> SessionLog:
+    return SessionLog(db, await catalog.record_by_key(db, key, ""), Cache())
+
+
+async def _branches(log: SessionLog, head: int) -> Branches:
+    return Branches(map(tuple, await log.select(statements.rewinds_between, [(1, head)])))

@@ -1,0 +1,140 @@
+"""The statements of erasure. Unlike the others, they also see the rows of deleted sessions."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from sqlalchemy import ClauseElement, Table, delete, null, or_, select, update
+
+from sessions.log import rows
+from sessions.storage.statements import Statement, constant, insert_into, int_param, text_param
+from sessions.storage.tables import BY_SEQ, events, sessions, sources
+
+
+class Deleted(IntEnum):
+    """A deleted session's row stays, hidden, while a fork or rollover of it does. It is stored."""
+
+    NO = 0
+    KEEPING = 1  # its forks and rollovers still show its text
+    WHOLLY = 2  # its rollovers were emptied of its text
+
+
+class Relation(IntEnum):
+    """What an event holds of its sources. It is stored."""
+
+    TEXT = 0  # anything, so it is erased whole
+    CARRIED = 1  # the same, in a rollover's copy or summary
+    CARRIED_SYSTEM = 2  # a rollover's copy of a system message
+    CLIP = 3  # a checkpoint's excerpt of one result
+    ERROR = 4  # a compressor's error, in a checkpoint
+
+
+class Source(NamedTuple):
+    """Event `seq` of session `holder` was made from events `first` to `last` of `session`."""
+
+    session: int
+    holder: int
+    seq: int
+    relation: int
+    first: int
+    last: int
+
+
+class Relative(NamedTuple):
+    """A session's place in its family."""
+
+    id: int
+    forked_from: int | None
+    rolled_from: int | None
+    source_seq: int
+    head: int
+    active_at: int
+    deleted: int
+    has_sources: int
+    metadata: str
+
+    @property
+    def parent(self) -> int | None:
+        return self.forked_from or self.rolled_from
+
+
+s, e, o = sessions.c, events.c, sources.c
+_key = int_param("session")
+_relative = [s[name] for name in Relative._fields]
+_change = update(sessions).where(s.id == _key)
+_in_namespace = s.namespace == text_param("namespace")
+_of_user = select(s.id).where(_in_namespace, s.user_id == text_param("user_id"))
+_in_range = (e.session == _key) & e.seq.between(int_param("first"), int_param("last"))
+_of_event = (o.holder == _key) & (o.seq == int_param("seq"))
+
+# Sessions
+
+relative = Statement(lambda: select(*_relative).where(s.id == _key))
+lock = Statement(lambda: _change.values(head=s.head).returning(*_relative))
+heirs = Statement(
+    lambda: select(*_relative).where(or_(s.forked_from == _key, s.rolled_from == _key))
+)
+ids_of_user = Statement(lambda: _of_user)
+undeleted_ids_of_user = Statement(  # passes over rows that an open transaction has deleted
+    lambda: _of_user.with_for_update(read=True, key_share=True, skip_locked=True)
+)
+idle_ids = Statement(
+    lambda: (
+        select(s.id)
+        .where(_in_namespace, s.active_at < int_param("before"))
+        .order_by(s.created_at.desc())
+    )
+)
+note_sources = Statement(lambda: _change.values(has_sources=constant(1)))
+begin_erasing = Statement(lambda: _change.values(erasing=constant(1)))
+end_erasing = Statement(
+    lambda: _change.values(
+        erasing=constant(0),
+        erasures=s.erasures + constant(1),
+        erased_through=s.head,
+        digest=int_param("new_digest"),
+    )
+)
+hide = Statement(
+    lambda: _change.values(deleted=int_param("how"), name=text_param("new_name"), metadata="{}")
+)
+shorten = Statement(lambda: _change.values(head=int_param("new_head")))
+drop_state = Statement(lambda: _change.values(state="{}"))
+drop_session = Statement(lambda: delete(sessions).where(s.id == _key))
+
+# Events
+
+extras_between = Statement(lambda: select(e.kind, e.extra).where(_in_range))
+overwrite = Statement(
+    lambda: (
+        update(events)
+        .where(e.session == _key, e.seq == int_param("at"))
+        .values({name: text_param(f"new_{name}") for name in ("body", "extra", "outline")})
+    )
+)
+drop_outlines = Statement(
+    lambda: (
+        update(events)
+        .where(_in_range, e.outline.is_not(None), e.kind != constant(rows.CHECKPOINT))
+        .values(outline=null())
+    )
+)
+
+
+def _dropping_after(table: Table) -> Statement:
+    def build() -> ClauseElement:
+        return delete(table).where(table.c.session == _key, table.c.seq > int_param("new_head"))
+
+    return Statement(build)
+
+
+drop_after = [_dropping_after(table) for table in BY_SEQ]
+
+# Sources
+
+add_source = Statement(lambda: insert_into(sources))
+made_from_session = Statement(lambda: select(sources).where(o.session == _key))
+sources_of_session = Statement(lambda: select(sources).where(o.holder == _key))
+sources_of_event = Statement(lambda: select(sources).where(_of_event))
+drop_sources_of_event = Statement(lambda: delete(sources).where(_of_event))
+drop_sources_of_session = Statement(lambda: delete(sources).where(o.holder == _key))
+drop_sources = Statement(lambda: delete(sources).where(or_(o.session == _key, o.holder == _key)))
