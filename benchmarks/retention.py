@@ -76,7 +76,7 @@ def contenders(limit):
 
 def corpora(quick):
     if quick:
-        return [airline(slice(4)), coding(slice(150)), chinese(slice(1))]
+        return [airline(slice(4)), coding(slice(250)), chinese(slice(1))]
     half = len(airline().conversations) // 2
     first = airline(slice(half), f"airline, first {half}")
     return [first, airline(slice(half, None), "airline, held out"), coding(), chinese()]
