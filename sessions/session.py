@@ -1,6 +1,6 @@
 """The Session: one conversation."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 from uuid import uuid4
@@ -101,7 +101,7 @@ class Session:
         usage: Any = None,
         metadata: dict[str, Any] | None = None,
         created_at: datetime | None = None,
-        sources: Iterable[int] = (),
+        sources: Iterable[int] | Mapping[int, Iterable[int]] = (),
     ) -> int:
         """Store all of the messages or none, durably, and return the last one's seq.
 
@@ -186,6 +186,13 @@ class Session:
         """Every event, rewound ones too, oldest first."""
         start, limit = _optional_count("after", after) or 0, _optional_count("limit", limit)
         return await history.events((await self._access()).log, start, limit, self._abandoned)
+
+    async def still_holds(self, version: str) -> bool:
+        """Whether the log still begins with the events that it had at that `SessionInfo.version`.
+
+        After an erasure, a restore or a failover it may not, and a cache of them must be dropped.
+        """
+        return await history.still_holds((await self._access()).log, version)
 
     async def timeline(self) -> list[Moment]:
         """Every event with the context just after it, far sooner than `context(at=)` for each."""

@@ -1,7 +1,7 @@
 """Appending messages."""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -43,7 +43,7 @@ async def append(
     usage: Any,
     metadata: Json | None,
     created_at: datetime | None,
-    sources: Iterable[int],
+    sources: Iterable[int] | Mapping[int, Iterable[int]],
 ) -> tuple[int, Snapshot | None]:
     """The last message's seq, and the snapshot after it unless the key made this a repeat."""
     if not given:
@@ -59,15 +59,14 @@ async def append(
     extra: Json = {"pinned": True} if pin else NO_EXTRA
     if metadata is not None:
         extra = {**extra, "metadata": encode_object(metadata, "metadata")[1]}
-    if sources != () and (spans := _source_spans(sources)):
-        extra = {**extra, "sources": spans}
+    by_place = {} if sources == () else _sources_by_place(sources, len(given))
     billed = None if usage is None else encode_object(usage, "usage")[1]
     async with access.backend.writer.room:
         checking = _checked(given, format, micros, extra, stored_key)
         messages = await asyncio.to_thread(list, checking) if len(given) > _MANY else list(checking)
         if billed is not None:
             await _add_usage(access, messages, billed, after)
-        change = _Append(messages, stored_key, expect, after)
+        change = _Append(messages, stored_key, expect, after, by_place)
         written = await access.backend.writer.write(
             access.log, change.build, change.build_from_cache
         )
@@ -84,10 +83,24 @@ def is_as_expected(head: Snapshot, expect: object) -> bool:
     return expect is None or (type(expect) is int and head.move_seq <= expect <= head.tip)
 
 
-def _source_spans(given: object) -> list[list[int]]:
-    if not isinstance(given, Iterable):
-        raise InvalidArgument(f"sources must be a list of seqs, not {type(given).__name__}.")
-    return [list(span) for span in as_spans(check_count("A source", s, least=1) for s in given)]
+def _sources_by_place(given: object, count: int) -> dict[int, list[int]]:
+    """For each message that has any. A negative one counts back from it, within this append."""
+    if not isinstance(given, Mapping):
+        given = dict.fromkeys(range(count), _listed(given))
+    by_place = {check_count("A message's place", at): _listed(seqs) for at, seqs in given.items()}
+    for at, seqs in by_place.items():
+        if at >= count or not all(type(seq) is int and seq and seq >= -at for seq in seqs):
+            raise InvalidArgument(
+                "A source must be a seq, or -n for the message n places earlier in this append. "
+                "The keys of sources= are places among the messages, from 0."
+            )
+    return {at: seqs for at, seqs in by_place.items() if seqs}
+
+
+def _listed(seqs: object) -> list[Any]:
+    if not isinstance(seqs, Iterable):
+        raise InvalidArgument(f"sources must be a list of seqs, not {type(seqs).__name__}.")
+    return list(seqs)
 
 
 def _checked(
@@ -126,6 +139,7 @@ class _Append(Struct):
     key: str | None
     expect: int | None
     after: int | None
+    sources: dict[int, list[int]]
     repeated_seq: int = 0  # of the earlier append, if the key turns out to be used
 
     def build_from_cache(self, head: Snapshot) -> Written | None:
@@ -134,7 +148,7 @@ class _Append(Struct):
         )
         if self._is_large() or may_rewind or not is_as_expected(head, self.expect):
             return None
-        if any(map(quoting.has_sources, self.messages)):
+        if self.sources or any(map(quoting.has_sources, self.messages)):
             return None
         return writing.messages(head, self.messages, EVERYTHING)
 
@@ -148,9 +162,12 @@ class _Append(Struct):
         start = Written([], head)
         if self.after is not None and await _has_moved_on(log, head, log.check(self.after, head)):
             start = writing.rewind(head, await log.at(self.after, head))
-        for _, last in self.messages[0].extra.get("sources", ())[-1:]:
-            log.check(last, head)
-        messages, sources = await quoting.checked(log, start.snapshot.tip, self.messages)
+        messages, tip = list(self.messages), start.snapshot.tip
+        for at, seqs in self.sources.items():
+            spans = as_spans(log.check(n, head) if n > 0 else tip + 1 + at + n for n in seqs)
+            extra = {**messages[at].extra, "sources": [list(span) for span in spans]}
+            messages[at] = replace(messages[at], extra=extra)
+        messages, sources = await quoting.checked(log, tip, messages)
         write = partial(writing.messages, start.snapshot, messages, log.cache_entry.steps_needed)
         written = await asyncio.to_thread(write) if self._is_large() else write()
         await save(log.db, sources)

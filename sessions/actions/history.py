@@ -1,9 +1,10 @@
 """Reading messages and events."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sessions.errors import EventNotFound
+from sessions.errors import EventNotFound, InvalidArgument
 from sessions.log import rows
 from sessions.log.branches import Span, as_spans, pages
 from sessions.log.events import Abandoned, Event, event_of
@@ -15,6 +16,7 @@ from sessions.storage.loading import PAGE
 from sessions.storage.session_log import EVERYTHING, SessionLog
 
 _NEARBY = 8  # events
+_VERSION = re.compile(r"([0-9]{1,18})-([0-9a-f]{1,16})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +94,13 @@ async def events(
         event_of(row, log.record.owner_of(row.seq), message, read_abandoned)
         async for row, message in log.events((after + 1, last))
     ]
+
+
+async def still_holds(log: SessionLog, version: str) -> bool:
+    if not (isinstance(version, str) and (found := _VERSION.fullmatch(version))):
+        raise InvalidArgument("still_holds() takes the .version of this session's info().")
+    seen = Snapshot(tip=int(found[1]), digest=int(found[2], 16))
+    return await log.since(seen, await log.current()) is not None
 
 
 async def alternatives(log: SessionLog, seq: int) -> list[Alternative]:

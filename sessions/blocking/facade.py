@@ -126,6 +126,7 @@ class Session:
     message = _blocking(AsyncSession.message)
     events = _converting(AsyncSession.events, _events)
     timeline = _converting(AsyncSession.timeline, _moments)
+    still_holds = _blocking(AsyncSession.still_holds)
     export = _blocking(AsyncSession.export)
     compress = _blocking(AsyncSession.compress)
     checkpoints = _blocking(AsyncSession.checkpoints)

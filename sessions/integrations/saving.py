@@ -22,17 +22,20 @@ def count_saved(messages: Sequence[T], is_last_saved: Callable[[T], bool]) -> in
     return next((n for n in range(len(messages), 0, -1) if is_last_saved(messages[n - 1])), 0)
 
 
-async def save_new(session: Session, messages: Sequence[M], encode: Encode[M], *, name: str) -> int:
+async def save_new(
+    session: Session, messages: Sequence[M], encode: Encode[M], *, name: str, skip: int = 0
+) -> int:
     """Append those that the session lacks, and return the last message's seq.
 
     Each goes under a key made from its id. Keys outlive rewinds and redactions, so a framework
-    that still remembers such a message can't bring it back.
+    that still remembers such a message can't bring it back. They don't outlive `clear()`, so a
+    run should `skip` as many messages as it has already saved.
     """
     seq, last_id = 0, None
     for newest in await session.history(limit=1):
         seq, last_id = newest.seq, newest.metadata.get(name, {}).get("id")
     saved = count_saved(messages, lambda message: message.id == last_id) if last_id else 0
-    for at in range(saved, len(messages)):
+    for at in range(max(saved, skip), len(messages)):
         payload, fields = encode(messages[at])
         # A cached reply has the same id each time, so a reply is also known by what it follows.
         follows = messages[at - 1].id if at and payload.get("role") != "user" else None

@@ -62,6 +62,16 @@ class SessionInfo:
     _is_fork: bool = field(repr=False)  # even if its parent was deleted
     _version: LogVersion = field(repr=False, compare=False)
 
+    @property
+    def erasures(self) -> int:
+        """How many erasures have reached its log."""
+        return self._version.erasures
+
+    @property
+    def version(self) -> str:
+        """Stands for all of its events. Keep it with a cache of them, for `still_holds()`."""
+        return f"{self.seq}-{self._version.digest:x}"
+
 
 class Record(NamedTuple):
     """What never changes about a session: who it is, and whose rows make up its log."""

@@ -26,6 +26,7 @@ class Relation(IntEnum):
     CARRIED_SYSTEM = 2  # a rollover's copy of a system message
     CLIP = 3  # a checkpoint's excerpt of one result
     ERROR = 4  # a compressor's error, in a checkpoint
+    WAITING_CALL = 5  # a tool call, in a record that Pydantic AI's adapter of release 0.1 wrote
 
 
 class Source(NamedTuple):
@@ -99,6 +100,7 @@ hide = Statement(
 )
 shorten = Statement(lambda: _change.values(head=int_param("new_head")))
 drop_state = Statement(lambda: _change.values(state="{}"))
+set_state = Statement(lambda: _change.values(state=text_param("text")))
 drop_session = Statement(lambda: delete(sessions).where(s.id == _key))
 
 # Events

@@ -83,3 +83,84 @@ async def test_credentials_and_isolated_events_reach_no_summary_or_search(servic
     handle = await service.session(**KEYS)
     assert (await handle.context()).messages == [] == await handle.search("TK-8812")
     assert (await service.get_session(**KEYS)).events == hidden
+
+
+def summary(text, through):
+    compaction = EventCompaction(
+        start_timestamp=0, end_timestamp=through.timestamp, compacted_content=said(text)
+    )
+    return event(actions=EventActions(compaction=compaction))
+
+
+async def exported(service):
+    handle = await service.session(**KEYS)
+    return str([await handle.export(), (await service.get_session(**KEYS)).model_dump()])
+
+
+@pytest.mark.parametrize("is_one_batch", [False, True])
+async def test_adks_own_summaries_go_with_what_they_cover_and_nothing_else_does(
+    store, is_one_batch
+):
+    service = SessionService(store)
+    session, secret, later = await service.create_session(**KEYS), event("ZX-4471"), event("Later")
+    events = [secret, summary("In other words", secret), later, summary("Said again", later)]
+    for batch in [events] if is_one_batch else [[each] for each in events]:
+        await service.append_events(session, batch)
+    handle = await service.session(**KEYS)
+
+    await handle.redact(1)
+
+    assert [message.erased for message in await handle.history()] == [True, True, False, True]
+    await service.append_event(await service.get_session(**KEYS), summary("A new one", later))
+    assert "A new one" in await exported(service)
+
+
+async def test_a_summary_that_adk_wrote_before_an_erasure_is_stored_erased(store):
+    service = SessionService(store)
+    session = await service.create_session(**KEYS)
+    secret = await service.append_event(session, event("ZX-4471"))
+
+    await (await service.session(**KEYS)).redact(1)
+    await service.append_event(session, event("The run goes on."))
+    await service.append_event(session, summary("The code is ZX-4471", secret))
+
+    assert "ZX-4471" not in await exported(service) + str(session.model_dump())
+
+
+async def test_a_value_that_a_rewind_restored_goes_with_the_event_that_set_it(store):
+    service = SessionService(store)
+    chat = Chat(service)
+    await chat.say("Hello", state_delta={"card": "4111-SECRET", "seat": "aisle"})
+    await chat.say("Hello again", state_delta={"meal": "fish"})
+    await chat.rewind(await chat.say("Change it", state_delta={"card": "other"}))
+    assert (await service.get_session(**KEYS)).state["card"] == "4111-SECRET"
+
+    await (await service.session(**KEYS)).redact(1)
+
+    assert "4111-SECRET" not in await exported(service)
+    assert (await service.get_session(**KEYS)).state == {"meal": "fish"}
+
+
+async def test_the_sessions_metadata_holds_no_value_of_an_events_delta(store):
+    service = SessionService(store)
+    session = await service.create_session(**KEYS)
+    await service.append_events(session, [event("Hi", delta={"card": "4111"})] + [event("On")] * 70)
+
+    for reader in service, SessionService(store):
+        [listed] = (await reader.list_sessions(app_name="depot")).sessions
+        assert listed.state == {"card": "4111"}
+    assert "card" not in str((await (await service.session(**KEYS)).info()).metadata)
+
+
+async def test_redact_event_reaches_a_rewound_event_and_the_shared_values_that_it_set(store):
+    service = SessionService(store)
+    session = await service.create_session(**KEYS)
+    delta = {"user:card": "4111-SECRET", "app:note": "4111-SECRET", "user:seat": "aisle"}
+    secret = await service.append_event(session, event("Hi", delta=delta))
+    await service.append_event(session, event("On", delta={"user:seat": "window"}))
+    await (await service.session(**KEYS)).rewind(0)
+
+    await service.redact_event(**KEYS, event_id=secret.id)
+
+    assert "4111-SECRET" not in await exported(service)
+    assert (await service.get_session(**KEYS)).state == {"user:seat": "window"}

@@ -93,11 +93,11 @@ async def test_it_is_a_session_and_touches_nothing_until_it_is_used(store):
     assert await store.list_sessions() == []
 
 
-async def test_what_was_popped_or_cleared_can_be_brought_back_until_it_is_erased(store):
+async def test_what_was_popped_can_be_brought_back_until_it_is_erased(store):
     session, items = AgentsSession("chat", store), [user("One"), user("Two")]
     await session.add_items(items)
     await session.pop_item()
-    await session.clear_session()
+    await session.pop_item()
     assert await session.get_items() == []
 
     await (await session.open()).rewind(2)

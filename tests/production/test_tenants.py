@@ -46,6 +46,7 @@ SESSION_CALLS = {
     "label": lambda session: session.label("mark"),
     "redact": lambda session: session.redact(1),
     "find": lambda session: session.find("password"),
+    "still_holds": lambda session: session.still_holds("0-0"),
     "export": lambda session: session.export(),
     "timeline": lambda session: session.timeline(),
     "clear": lambda session: session.clear(),

@@ -64,6 +64,7 @@ async def clear(access: Access) -> None:
             state=dump(first_state),
             beginning={
                 "created_at": micros_of("created_at", info.created_at),
+                "erasures": info.erasures + 1,
                 "cleared_from": info._first_key,
             },
         )

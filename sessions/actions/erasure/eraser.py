@@ -28,7 +28,7 @@ class _Losses:
     """What one session's own rows are about to lose."""
 
     whole: set[int] = field(default_factory=set)  # seqs
-    partial: list[Source] = field(default_factory=list)  # clips and errors
+    partial: list[Source] = field(default_factory=list)  # clips, errors and waiting calls
 
 
 class Eraser:
@@ -45,7 +45,7 @@ class Eraser:
 
     def condemn_holder(self, source: Source) -> None:
         """The source is being erased, so whatever holds its text is too."""
-        if source.relation in (Relation.CLIP, Relation.ERROR):
+        if source.relation in (Relation.CLIP, Relation.ERROR, Relation.WAITING_CALL):
             self._pending[source.holder].partial.append(source)
         else:
             self.condemn(source.holder, source.seq)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from sessions.actions.erasure.old_copies import drop_waiting_calls
 from sessions.log import rows
 from sessions.log.rows import Row
 from sessions.messages import get_format
@@ -30,15 +31,17 @@ def erased(row: Row) -> Row:
     return replace(row, body=dump(body), extra=None, outline=None)
 
 
-def trimmed(checkpoint: Row, lost: Iterable[Source]) -> Row:
-    """A checkpoint without the clips and the error that came from these sources."""
-    stored = rows.fields(checkpoint)
+def trimmed(row: Row, lost: Iterable[Source]) -> Row:
+    """The event without the clips, the error or the waiting calls that came from these sources."""
+    stored = rows.fields(row)
     for source in lost:
         if source.relation == Relation.CLIP and "clips" in stored:
             stored["clips"] = [clip for clip in stored["clips"] if clip[0] != source.first]
         elif source.relation == Relation.ERROR and stored.get("fallback"):
             stored["fallback"] = ERASED
-    return replace(checkpoint, body=dump(stored))
+        elif source.relation == Relation.WAITING_CALL:
+            drop_waiting_calls(stored)
+    return replace(row, body=dump(stored))
 
 
 def blanked(message: Message) -> tuple[Json, Json]:

@@ -4,17 +4,19 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import starmap
 
+from sessions.actions.erasure.old_copies import OldCopies, drop_waiting_calls
 from sessions.log import rows
 from sessions.log.branches import Branches, Span, as_spans, without
 from sessions.log.outline import Outline
 from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
+from sessions.messages.codec import dump
 from sessions.messages.message import Message
 from sessions.recall.references import quoted_in
 from sessions.storage import catalog, statements
 from sessions.storage import erasure_statements as sql
 from sessions.storage.cache import Cache
-from sessions.storage.catalog import Record
+from sessions.storage.catalog import LARGEST, Record
 from sessions.storage.driver import Runner
 from sessions.storage.erasure_statements import Relation, Relative, Source
 from sessions.storage.session_log import SessionLog
@@ -42,6 +44,8 @@ async def record_stored(db: Runner, key: int) -> None:
         origin = await _log_of(db, session.rolled_from)
         carried = (await _branches(origin, session.source_seq)).spans(session.source_seq)
         reader.origin, reader.carried = origin.record, carried
+    if session.rolled_from and drop_waiting_calls(state := await log.state(Snapshot())):
+        await db.run(sql.set_state, [{"session": key, "text": dump(state)}])  # nothing reads them
     await db.run(
         sql.drop_sources_of_session, [{"session": key}]
     )  # of events added since the upgrade
@@ -85,10 +89,14 @@ class _Reader:
         self.origin: Record | None = None  # what it was rolled over from
         self.carried: list[Span] = []  # the origin's branch at that time
         self._copied: set[int] = set()  # seqs in the origin
+        self._old_copies = OldCopies()
 
     def sources_of(self, row: Row) -> Iterator[Source]:
         if row.kind == rows.MESSAGE:
-            yield from self._of_message(rows.message_of(row))
+            yield from self._of_message(message := rows.message_of(row))
+            yield from self._of_old_copies(row, self._old_copies.in_message(message))
+        elif row.kind == rows.STATE:
+            yield from self._of_old_copies(row, self._old_copies.in_state(row))
         elif row.kind == rows.CHECKPOINT and row.outline:
             yield from self._of_checkpoint(row)
         elif row.kind == rows.RECALL:
@@ -105,6 +113,16 @@ class _Reader:
             return []
         relation = Relation.CARRIED_SYSTEM if message.role == "system" else Relation.CARRIED
         return within(self.origin, self._log.key, message.seq, [(original, original)], relation)
+
+    def _of_old_copies(
+        self, row: Row, copies: Iterable[tuple[Relation, list[Span] | None]]
+    ) -> set[Source]:
+        found = set()
+        for relation, spans in copies:
+            found.update(self._own(row, spans or [(1, row.seq - 1)], relation))
+            if self.origin and not spans:
+                found.update(within(self.origin, self._log.key, row.seq, [(1, LARGEST)], relation))
+        return found
 
     def _of_checkpoint(self, row: Row) -> Iterator[Source]:
         stored, previous = rows.fields(row), self._checkpoint_before(row)

@@ -1,62 +1,64 @@
-"""Reading a session's entries. ADK asks for all of them on every turn, so those are remembered."""
+"""Entries that have been read. ADK asks for all of a session's on every turn."""
 
 import marshal
 from collections import OrderedDict
+from collections.abc import Hashable
 from threading import Lock
 
-from google.adk.sessions.base_session_service import GetSessionConfig
-
 from sessions import Session, SessionInfo
-from sessions.integrations.adk.entries import Entry, newest_first
-from sessions.integrations.adk.state import kept_digest
+from sessions.integrations.adk.entries import Entry, newest_first, read_newest
 
 MAX_BYTES = 64 * 2**20
-_OVERHEAD = 200  # bytes: at most what holding a session or an entry adds
-
-
-async def newest(session: Session, tip: int, config: GetSessionConfig) -> list[Entry]:
-    """The entries that are asked for, oldest first."""
-    limit, since = config.num_recent_events, config.after_timestamp
-    found: list[Entry] = []
-    if limit != 0:
-        async for entry in newest_first(session, tip, limit or tip + 1):
-            if since is None or entry.fields["timestamp"] >= since:
-                found.append(entry)
-                if len(found) == limit:
-                    break
-    return found[::-1]
+_OVERHEAD = 200  # bytes: at most what holding a list or an entry adds
+_FEW = 32  # events; fewer are read again sooner than a cached list is checked
 
 
 class EntryCache:
-    """Sessions' entries, marshalled so that each read gets its own copy.
-
-    They go by the digest's epoch, which ends with any erasure in any process.
+    """Each list is kept with the version of the log that it was read from, and is used only while
+    that version holds. Entries are marshalled, so that each read gets its own copy.
     """
 
     def __init__(self) -> None:
-        self._known: OrderedDict[str, tuple[list[bytes], int]] = OrderedDict()
+        self._lists: OrderedDict[Hashable, tuple[str, list[bytes], int]] = OrderedDict()
         self._size, self._lock = 0, Lock()  # ADK's sync runner uses threads
 
-    async def whole(self, session: Session, info: SessionInfo) -> list[Entry]:
-        digest = kept_digest(info)
-        if digest is None:
-            return await newest(session, info.seq, GetSessionConfig())
-        known, _ = self._known.get(digest.epoch, ([], 0))
-        found = [Entry._make(marshal.loads(each)) for each in known]
-        places = {entry.seq: at for at, entry in enumerate(found, 1)}
+    async def all_entries(self, session: Session, info: SessionInfo) -> list[Entry]:
+        """Oldest first. Only those that are new since the last call are read."""
+        if info.seq < _FEW:
+            return await read_newest(session, info.seq)
+        version, packed, _ = self._lists.get(session.id, ("", [], 0))
+        if packed and version != info.version and not await session.still_holds(version):
+            packed = []
+        known = _unpacked(packed)
+        counts = {entry.seq: count for count, entry in enumerate(known, 1)}
         newer, shared = [], 0
         async for entry in newest_first(session, info.seq, 8 if known else info.seq + 1):
-            if shared := places.get(entry.seq, 0):  # what leads to an event never changes
+            if shared := counts.get(entry.seq, 0):  # the events before a known one are known too
                 break
             newer.append(entry)
         newer.reverse()
-        self._keep(digest.epoch, known[:shared] + [marshal.dumps(tuple(each)) for each in newer])
-        return found[:shared] + newer
+        self._keep(session.id, info.version, packed[:shared] + _packed(newer))
+        return known[:shared] + newer
 
-    def _keep(self, epoch: str, entries: list[bytes]) -> None:
-        size = sum(map(len, entries)) + _OVERHEAD * (1 + len(entries))
+    def get(self, key: Hashable, version: str) -> list[Entry] | None:
+        kept, packed, _ = self._lists.get(key, (None, [], 0))
+        return _unpacked(packed) if kept == version else None
+
+    def put(self, key: Hashable, version: str, entries: list[Entry]) -> None:
+        self._keep(key, version, _packed(entries))
+
+    def _keep(self, key: Hashable, version: str, packed: list[bytes]) -> None:
+        size = sum(map(len, packed)) + _OVERHEAD * (1 + len(packed))
         with self._lock:
-            self._size += size - self._known.pop(epoch, ([], 0))[1]
-            self._known[epoch] = entries, size
+            self._size += size - self._lists.pop(key, ("", [], 0))[2]
+            self._lists[key] = version, packed, size
             while self._size > MAX_BYTES:
-                self._size -= self._known.popitem(last=False)[1][1]
+                self._size -= self._lists.popitem(last=False)[1][2]
+
+
+def _packed(entries: list[Entry]) -> list[bytes]:
+    return [marshal.dumps(tuple(entry)) for entry in entries]
+
+
+def _unpacked(packed: list[bytes]) -> list[Entry]:
+    return [Entry._make(marshal.loads(each)) for each in packed]

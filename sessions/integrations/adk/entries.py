@@ -15,8 +15,9 @@ EVENT = "adk_event"  # the event's fields, other than its content
 FOLLOWS = "adk_follows"  # on ADK's own rewind: the seq of the event before it in ADK's list
 _NOT_CONTENT = {"thought", "thought_signature"}
 _PAGE = 1000  # messages
+CONFIRMATION = "adk_request_confirmation"
 # ADK shows the model none of these, and they may hold credentials.
-_INTERNAL_CALLS = {"adk_framework", "adk_request_credential", "adk_request_confirmation"}
+_INTERNAL_CALLS = {"adk_framework", "adk_request_credential", CONFIRMATION}
 
 
 def is_conversation(event: Event) -> bool:
@@ -61,7 +62,7 @@ def payload_of(event: Event, *, is_live: bool = True) -> Json:
 
 
 def _without_defaults(rest: Json) -> Json:
-    """They would be most of a short event's size, and of the time that it takes to read."""
+    """Default values would be most of a short event's size, and of the time to read it."""
     rest["actions"] = {
         name: value
         for name, value in rest["actions"].items()
@@ -86,7 +87,12 @@ class Entry(NamedTuple):
     seq: int
     fields: Json
     follows: int | None
-    is_stand_in: bool
+    is_stand_in: bool  # it has no fields of ADK's, so they were made up
+    is_erased: bool
+
+    @property
+    def time(self) -> float:
+        return float(self.fields["timestamp"])
 
     @property
     def state_delta(self) -> Json:
@@ -99,7 +105,7 @@ def entry_of(message: Message) -> Entry:
     follows, is_stand_in = payload.pop(FOLLOWS, None), EVENT not in payload
     fields = _stand_in(message, payload) if is_stand_in else payload.pop(EVENT)
     fields.setdefault("content", payload)
-    return Entry(message.seq, fields, follows, is_stand_in)
+    return Entry(message.seq, fields, follows, is_stand_in, message.erased)
 
 
 def _stand_in(message: Message, payload: Json) -> Json:
@@ -119,7 +125,7 @@ def _stand_in(message: Message, payload: Json) -> Json:
 
 
 async def newest_first(session: Session, tip: int, page: int = _PAGE) -> AsyncIterator[Entry]:
-    """The branch's events, and those that ADK's own rewinds left: ADK expects them back."""
+    """The branch's events, with those that ADK's own rewinds took back, which ADK still expects."""
     before, page = None, min(page, _PAGE)
     while tip:
         messages = await session.history(at=tip, before=before, limit=page)
@@ -134,8 +140,22 @@ async def newest_first(session: Session, tip: int, page: int = _PAGE) -> AsyncIt
             before, page = messages[0].seq, min(4 * page, _PAGE)
 
 
+async def read_newest(
+    session: Session, tip: int, limit: int | None = None, since: float | None = None
+) -> list[Entry]:
+    """The newest `limit` entries of those from the time `since` on, oldest first."""
+    found: list[Entry] = []
+    if limit != 0:
+        async for entry in newest_first(session, tip, limit or tip + 1):
+            if since is None or entry.time >= since:
+                found.append(entry)
+                if len(found) == limit:
+                    break
+    return found[::-1]
+
+
 def events_of(entries: list[Entry]) -> list[Event]:
-    """A reply with no author goes to the nearest agent, or ADK would quote it as another's."""
+    """A stand-in reply is credited to the nearest agent, or ADK would quote it as a stranger's."""
     known = (entry.fields["author"] for entry in entries if not entry.is_stand_in)
     agent = next((author for author in known if author != "user"), "model")
     for entry in entries:

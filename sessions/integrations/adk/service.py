@@ -7,7 +7,7 @@ from google.adk import sessions as adk
 from google.adk.errors import StaleSessionError
 from google.adk.errors.already_exists_error import AlreadyExistsError
 from google.adk.errors.session_not_found_error import SessionNotFoundError
-from google.adk.events import Event, EventActions, get_active_events
+from google.adk.events import Event, EventActions
 from google.adk.platform.time import get_time
 from google.adk.platform.uuid import new_uuid
 from google.adk.sessions.base_session_service import GetSessionConfig, ListSessionsResponse
@@ -16,6 +16,7 @@ from sessions import (
     Conflict,
     EventNotFound,
     Json,
+    MessageEvent,
     Session,
     SessionExists,
     SessionNotFound,
@@ -23,12 +24,13 @@ from sessions import (
     blocking,
 )
 from sessions.integrations import async_store
-from sessions.integrations.adk import cache, entries, shared_state
-from sessions.integrations.adk import state as states
+from sessions.integrations.adk import appending, own_state, shared_state
+from sessions.integrations.adk.cache import EntryCache
 from sessions.integrations.adk.compaction import with_window
-from sessions.integrations.adk.entries import newest_first, payload_of
+from sessions.integrations.adk.entries import entry_of, events_of, read_newest
 from sessions.integrations.adk.ids import id_of, names_of
-from sessions.integrations.adk.state import Digest
+from sessions.integrations.adk.own_state import BOOKMARK_EVERY, OwnState
+from sessions.integrations.adk.revision import Revision
 
 
 class SessionService(adk.BaseSessionService):
@@ -39,7 +41,7 @@ class SessionService(adk.BaseSessionService):
 
     def __init__(self, store: Store | blocking.Store) -> None:
         self.store = async_store(store, "SessionService")
-        self._cache = cache.EntryCache()
+        self._cache = EntryCache()
 
     async def session(self, *, app_name: str, user_id: str, session_id: str) -> Session:
         """The Store's handle on one of ADK's sessions: to search, compress, rewind or fork it."""
@@ -58,7 +60,7 @@ class SessionService(adk.BaseSessionService):
         session_id = (session_id or "").strip() or new_uuid()
         given = _storable(state or {})
         id = id_of(app_name, user_id, session_id)
-        digest = Digest(0, 0, get_time(), states.own(given), {})
+        own = OwnState(own_state.part_of(given), get_time())
         if shared := shared_state.part_of(given):  # first, so that a crash can't lose it
             with suppress(SessionNotFound):
                 await self.store.session(id)
@@ -69,13 +71,14 @@ class SessionService(adk.BaseSessionService):
                 id,
                 user_id=user_id,
                 agent_id=app_name,
-                metadata=states.as_metadata(digest),
-                state=digest.base,
+                metadata=own_state.first_metadata(own),
+                state=own.values,
                 format="gemini",
             )
         except SessionExists:
             raise _exists(session_id) from None
-        return _adk_session(id, digest, await shared_state.read_both(self.store, app_name, user_id))
+        shared = await shared_state.read_both(self.store, app_name, user_id)
+        return _adk_session(id, Revision(0, 0), own, shared)
 
     async def get_session(
         self,
@@ -89,22 +92,22 @@ class SessionService(adk.BaseSessionService):
         try:
             handle = await self.session(app_name=app_name, user_id=user_id, session_id=session_id)
             info = await handle.info()
-            if is_whole := config.num_recent_events is None and config.after_timestamp is None:
-                found = await self._cache.whole(handle, info)
+            limit, since = config.num_recent_events, config.after_timestamp
+            if is_whole := limit is None and since is None:
+                found = await self._cache.all_entries(handle, info)
+                own = await own_state.from_all(handle, info, found)
             else:
-                found = await cache.newest(handle, info.seq, config)
-            unbroken = found if config.after_timestamp is None else ()
-            digest = await states.digest_of(handle, info, unbroken, is_whole=is_whole)
-            events = entries.events_of(found)
+                found = await read_newest(handle, info.seq, limit, since)
+                own = await own_state.from_bookmark(self.store, self._cache, info, renews=False)
+            events = events_of(found)
             # Only an event that is not a message can make the window differ from the history.
             if found and len(found) < info.seq - (0 if is_whole else found[0].seq - 1):
                 events = await with_window(handle, info.seq, events)
         except SessionNotFound:
             return None
-        session = _adk_session(
-            info.id, digest, await shared_state.read_both(self.store, app_name, user_id)
-        )
-        session.events = events[-(config.num_recent_events or len(events)) :]
+        shared = await shared_state.read_both(self.store, app_name, user_id)
+        session = _adk_session(info.id, Revision.of(info), own, shared)
+        session.events = events[-(limit or len(events)) :]
         return session
 
     async def list_sessions(
@@ -125,10 +128,8 @@ class SessionService(adk.BaseSessionService):
                 continue
             shared = app_state | user_states.get(info.user_id, {})
             with suppress(SessionNotFound):
-                digest = states.kept_digest(info)
-                if not digest or digest.tip != info.seq:
-                    digest = await states.renewed_digest(await self.store.session(info.id), info)
-                listed.append(_adk_session(info.id, digest, shared))
+                own = await own_state.from_bookmark(self.store, self._cache, info, renews=True)
+                listed.append(_adk_session(info.id, Revision.of(info), own, shared))
         listed.sort(key=lambda each: (each.last_update_time, each.user_id, each.id))
         return ListSessionsResponse(sessions=listed)
 
@@ -156,79 +157,67 @@ class SessionService(adk.BaseSessionService):
     async def redact_event(
         self, *, app_name: str, user_id: str, session_id: str, event_id: str
     ) -> None:
-        """Erase an event for good, with the summaries that ADK's own compaction made after it."""
+        """Erase an event for good, with the `user:` and `app:` values that it set last."""
         handle = await self.session(app_name=app_name, user_id=user_id, session_id=session_id)
-        summaries: list[int] = []
-        async for entry in newest_first(handle, (await handle.info()).seq):
-            if entry.fields["id"] == event_id:
-                for seq in (*summaries, entry.seq):
-                    await handle.redact(seq)
-                return
-            if "compaction" in entry.fields.get("actions", ()):
-                summaries.append(entry.seq)
-        raise EventNotFound(
-            f"Session {session_id!r} has no event {event_id!r}. Take an id from get_session()."
-        )
+        stored = [entry_of(e.message) for e in await handle.events() if isinstance(e, MessageEvent)]
+        if not (named := [entry for entry in stored if entry.fields["id"] == event_id]):
+            raise EventNotFound(
+                f"Session {session_id!r} has no event {event_id!r}. Take an id from get_session()."
+            )
+        for entry in named:
+            await shared_state.withdraw(self.store, app_name, user_id, entry.state_delta)
+            await handle.redact(entry.seq)
 
     async def _store_events(self, session: adk.Session, events: list[Event]) -> None:
         app, user = session.app_name, session.user_id
         handle = await self.session(app_name=app, user_id=user, session_id=session.id)
-        seen = await _revision(handle, session)
-        if any(event.actions.rewind_before_invocation_id for event in events):
-            payloads, after = await _rewinding(handle, seen, events)
-        else:
-            payloads, after = [payload_of(event) for event in events], None
-        delta = shared_state.part_of(states.merged(event.actions.state_delta for event in events))
+        seen, erasures = Revision.marked_on(session) or await self._revision_by_time(
+            handle, session
+        )
+        payloads, after = await appending.payloads_of(handle, seen, events)
+        sources = await appending.sources_of(handle, seen, events, payloads, erasures=erasures)
+        delta = shared_state.part_of(own_state.merged(e.actions.state_delta for e in events))
         stored_as: Json = {"session": handle.id, "after": seen, "ids": [e.id for e in events]}
         async with shared_state.writing(self.store, app, user, _storable(delta), **stored_as):
-            seq = await handle.append(*payloads, format="gemini", expect=seen, after=after)
-        _mark(session, seq)
+            seq = await handle.append(
+                *payloads, format="gemini", expect=seen, after=after, sources=sources
+            )
+        Revision(seq, erasures).mark(session)
         session.last_update_time = events[-1].timestamp
         for event in events:
             await super().append_event(session, event)
         info = await handle.info()
-        if info.seq > seen + len(events):  # it was compressed, and the next request must show it
+        if info.erasures != erasures:
+            await self._drop_erased(session)
+        elif info.seq > seen + len(events):  # it was compressed, and the next request must show it
             session.events[:] = await with_window(handle, info.seq, session.events)
-        if seq // states.DIGEST_EVERY > seen // states.DIGEST_EVERY:
-            await states.renewed_digest(handle, info)
+        if seq // BOOKMARK_EVERY > seen // BOOKMARK_EVERY:
+            await own_state.from_bookmark(self.store, self._cache, info, renews=True)
+
+    async def _revision_by_time(self, handle: Session, session: adk.Session) -> Revision:
+        """An object that was serialised has lost its revision, and may predate any erasure."""
+        info = await handle.info()
+        own = await own_state.from_bookmark(self.store, self._cache, info, renews=False)
+        if own.time > session.last_update_time:
+            raise _stale(session)
+        return Revision(info.seq, 0)
+
+    async def _drop_erased(self, session: adk.Session) -> None:
+        """So that a run under way doesn't send the model what has been erased."""
+        keys = {"app_name": session.app_name, "user_id": session.user_id, "session_id": session.id}
+        if fresh := await self.get_session(**keys, config=None):
+            session.events[:] = fresh.events
+            for key in [key for key in session.state if not key.startswith(adk.State.TEMP_PREFIX)]:
+                del session.state[key]
+            session.state.update(fresh.state)
 
 
-def _mark(session: adk.Session, seq: int) -> None:
-    """ADK's own services keep a revision here, and its runner carries it between copies."""
-    session._storage_update_marker = str(seq)  # noqa: SLF001
-
-
-async def _revision(handle: Session, session: adk.Session) -> int:
-    """The seq that the object was read at. One that was serialised since has only its time."""
-    if (marker := session._storage_update_marker or "").isdecimal():  # noqa: SLF001
-        return int(marker)
-    digest = await states.digest_of(handle, await handle.info())
-    if digest.time > session.last_update_time:
-        raise _stale(session)
-    return digest.tip
-
-
-async def _rewinding(
-    handle: Session, seen: int, events: list[Event]
-) -> tuple[list[Json], int | None]:
-    """ADK's rewind is one of the log's too, or summaries would keep what it took back."""
-    stored = await cache.newest(handle, seen, GetSessionConfig())
-    earlier = entries.events_of(stored)
-    live = {id(event) for event in get_active_events([*earlier, *events])}
-    payloads = [payload_of(event, is_live=id(event) in live) for event in events]
-    kept = max((at + 1 for at, each in enumerate(earlier) if id(each) in live), default=0)
-    if kept == len(stored):
-        return payloads, None
-    payloads[0][entries.FOLLOWS], first = seen, stored[kept]
-    return payloads, first.seq - 1 if first.follows is None else first.follows
-
-
-def _adk_session(stored_id: str, digest: Digest, shared: Json) -> adk.Session:
+def _adk_session(stored_id: str, revision: Revision, own: OwnState, shared: Json) -> adk.Session:
     app, user, id = names_of(stored_id)
     session = adk.Session(
-        id=id, app_name=app, user_id=user, state=digest.state | shared, last_update_time=digest.time
+        id=id, app_name=app, user_id=user, state=own.values | shared, last_update_time=own.time
     )
-    _mark(session, digest.tip)
+    revision.mark(session)
     return session
 
 

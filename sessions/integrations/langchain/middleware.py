@@ -115,7 +115,8 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         """The session, and the seq of the state's last message."""
         messages = state["messages"]
         session, last_id = self._running.pop(place, (None, None))
-        if not (session and count_saved(messages, lambda message: message.id == last_id)):
+        saved = count_saved(messages, lambda message: message.id == last_id) if session else 0
+        if not (session and saved):
             store = self._store if place.namespace is None else self._store.scoped(place.namespace)
             session = await store.session(
                 place.id,
@@ -126,7 +127,7 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
                 compression=self._compression,
             )
             await _check_not_the_callers(session)
-        seq = await save_new(session, messages, encode, name=NAME)
+        seq = await save_new(session, messages, encode, name=NAME, skip=saved)
         if len(self._running) > _MAX_RUNNING:  # runs that failed never finish
             self._running.clear()
         self._running[place] = session, messages[-1].id if messages else None

@@ -93,8 +93,8 @@ class AgentsSession:
         return cast("TResponseInputItem", popped.payload) if popped else None
 
     async def clear_session(self) -> None:
-        """Rewind to the start. To erase the items for good, use `Store.delete_session`."""
-        await await_session_mutation((await self.open()).rewind(0))
+        """Erase every item for good. The session lives on, empty, and its forks stay whole."""
+        await await_session_mutation((await self.open()).clear())
 
     def close(self) -> None:
         """Does nothing, since the Store owns the connections. `SQLiteSession` has it too."""

@@ -16,6 +16,7 @@ from pydantic_ai.conversation_store import (
 from sessions import (
     Compression,
     Conflict,
+    EventNotFound,
     InvalidArgument,
     Session,
     SessionInfo,
@@ -123,7 +124,7 @@ class SessionConversationStore(ConversationStore):
         while True:  # an entry may take several messages, and its parent's id one more
             found = await session.history(limit=reach, at=head.seq)
             count = len(found)
-            stored = (Stored(each.seq, as_openai(each), each.created_at) for each in found)
+            stored = (Stored(m.seq, as_openai(m), m.created_at, m.erased) for m in found)
             messages = (
                 await to_thread(messages_of, stored) if count > _MANY else messages_of(stored)
             )
@@ -181,5 +182,5 @@ class SessionConversationStore(ConversationStore):
 def _conflicts(conversation_id: str) -> Iterator[None]:
     try:
         yield
-    except (Conflict, SessionNotFound) as error:
+    except (Conflict, EventNotFound, SessionNotFound) as error:
         raise ConversationConflict(conversation_id) from error

@@ -15,6 +15,7 @@ class Stored(NamedTuple):
     seq: int
     payload: Json
     created_at: datetime | None = None
+    is_erased: bool = False
 
 
 def messages_of(stored: Iterable[Stored]) -> list[tuple[int, ModelMessage]]:
@@ -22,10 +23,12 @@ def messages_of(stored: Iterable[Stored]) -> list[tuple[int, ModelMessage]]:
     groups: list[tuple[int, list[tuple[int, Json]], Json]] = []
     tools: dict[str, str] = {}
     unfinished = None  # the seq that would continue the last message
-    for seq, payload, created_at in stored:
+    for seq, payload, created_at, is_erased in stored:
         for call in payload.get("tool_calls") or ():
             tools[call["id"]] = call["function"]["name"]
         native = payload.get(NATIVE) or _plain(payload, tools, created_at)
+        if is_erased and payload.get("tool_calls"):  # so any that still wait are closed, not run
+            native["message"]["state"] = "interrupted"
         for _, part in native["parts"]:
             if part.pop(NATIVE, False):
                 part["content"] = payload["content"]
@@ -54,7 +57,7 @@ def stored_in(context: Context) -> Iterator[Stored]:
             native["parts"][0][1].update(content=payload["content"], tool_kind=None)
         if native and shown.has_stale_thinking:
             native["parts"] = [each for each in native["parts"] if not _is_signed(each[1])]
-        yield Stored(shown.seq or 0, payload)
+        yield Stored(shown.seq or 0, payload, None, bool(shown.original and shown.original.erased))
 
 
 def _is_signed(part: Json) -> bool:

@@ -43,6 +43,17 @@ async def fetched(session: Session, recorded: Json, head: int) -> Json | None:
     return _held_by(response).get(recorded["token"]) if response else None
 
 
+def recovered(newest_first: Sequence[Message]) -> Json | None:
+    """For a branch whose last message was erased, and with it the record that named them."""
+    answered: set[str | None] = set()
+    for message in newest_first:
+        if message.role != "tool":
+            held = [*_held_by(message).values()]
+            return held[-1] if held and answered.isdisjoint(_ids(held[-1])) else None
+        answered.add(message.payload.get("tool_call_id"))
+    return None
+
+
 async def _last_response(session: Session, head: int) -> Message | None:
     """The newest message that calls tools."""
     before = None
@@ -55,8 +66,11 @@ async def _last_response(session: Session, head: int) -> Message | None:
 
 
 def _made_any(response: Json, requests: Json) -> bool:
-    ids = {call["tool_call_id"] for call in (*requests["calls"], *requests["approvals"])}
-    return any(call["id"] in ids for call in response["tool_calls"])
+    return any(call["id"] in _ids(requests) for call in response["tool_calls"])
+
+
+def _ids(requests: Json) -> set[str]:
+    return {call["tool_call_id"] for call in (*requests["calls"], *requests["approvals"])}
 
 
 def _held_by(response: Message) -> Json:

@@ -4,6 +4,7 @@ A save puts the record in its last message, so that one commit holds both. A sav
 message, such as a branch, is a rewind and then a change of state that holds the record.
 """
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -26,30 +27,35 @@ LOOK_BACK = 64  # messages searched for a record, when the newest has none
 class Place(NamedTuple):
     """An event. As a string it is an entry's id or a revision, so each names its own session.
 
-    `stamp` tells a session from an earlier one of the same id.
+    `stamp` tells a session from an earlier one of the same id. A revision also names the count of
+    erasures, so that a copy which was loaded before one can't be saved.
     """
 
     stamp: str
     seq: int
     conversation_id: str
+    erasures: int = 0
 
     @classmethod
     def parse(cls, text: str) -> Self:
         """A string of another shape gives a place that no session has."""
-        fields = text.split(":", 2)
-        if len(fields) < 3 or not fields[1].isdecimal():
+        if not (found := re.fullmatch(r"(\w*):(\d+)(?:/(\d+))?:(.*)", text, re.DOTALL)):
             return cls("", 0, "none")
-        return cls(fields[0], int(fields[1]), fields[2])
+        return cls(found[1], int(found[2]), found[4], int(found[3] or 0))
 
     def at(self, seq: int) -> str:
         return f"{self.stamp}:{seq}:{self.conversation_id}"
+
+    def revision(self, seq: int) -> str:
+        erasures = f"/{self.erasures}" if self.erasures else ""
+        return f"{self.stamp}:{seq}{erasures}:{self.conversation_id}"
 
     def entry(self, seq: int) -> str | None:
         return self.at(seq) if seq else None
 
 
 def start_of(info: SessionInfo) -> Place:
-    return Place(f"{round(info.created_at.timestamp() * 1e6):x}", 0, info.id)
+    return Place(f"{round(info.created_at.timestamp() * 1e6):x}", 0, info.id, info.erasures)
 
 
 async def dump(
@@ -84,8 +90,9 @@ async def read(session: Session, info: SessionInfo) -> ConversationRecord | None
             records = [message.payload.get(NATIVE, {}).get("record") for message in newest]
             saved = next(filter(None, records), {}) | {"updated_at": event.created_at}
             if not (records and records[0]):
-                saved.pop(_WAITING, None)
-    if _WAITING in saved:
+                is_erased = newest and newest[0].erased
+                saved[_WAITING] = deferred.recovered(newest) if is_erased else None
+    if saved.get(_WAITING):
         saved[_WAITING] = await deferred.fetched(session, saved[_WAITING], head)
     saved[_WAITING_BY_BRANCH] = {
         tip: requests
@@ -100,7 +107,7 @@ async def read(session: Session, info: SessionInfo) -> ConversationRecord | None
             "conversation_id": info.id,
             "head_id": start.entry(head),
             "scope": info.user_id,
-            "revision": start.at(event.seq),
+            "revision": start.revision(event.seq),
         }
     )
 

@@ -24,7 +24,7 @@ async def save(
         dumped = await records.dump(session, record, parent)
         moved = await session.rewind(expected.seq if stays else parent, expect=expected.seq)
         seq = await session.update_state({NATIVE: dumped}, expect=moved.seq)
-        record.revision = expected.at(seq)
+        record.revision = expected.revision(seq)
         return
     messages = [entry.message for entry in entries]
     groups = payloads_of(messages)
@@ -33,7 +33,7 @@ async def save(
     if revoked := revoking.after(await _revoked(session, parent), messages):
         payloads[-1][NATIVE]["revoked"] = revoked
     last = await session.append(*payloads, expect=expected.seq, after=None if stays else parent)
-    record.head_id = record.revision = expected.at(last)
+    record.head_id, record.revision = expected.at(last), expected.revision(last)
     seq = last - len(payloads)
     for entry, group in zip(entries, groups, strict=True):
         seq += len(group)
