@@ -152,11 +152,8 @@ def commit(log, changes):
 
 
 def log(tasks):
-    """Rows of {"message", "usage"}. Every eighth task, the files changed since are committed."""
-    made, changes = Log(), []
-    for area, noun in made.random.sample(list(product(AREAS, NOUNS)), tasks):
-        changes.append(fix_a_fault(made, area, noun))
-        if len(changes) == 8:
-            commit(made, changes)
-            changes = []
+    """Rows of {"message", "usage"}. The commits come last, and need paths from long before."""
+    made = Log()
+    modules = made.random.sample(list(product(AREAS, NOUNS)), tasks)
+    commit(made, [fix_a_fault(made, area, noun) for area, noun in modules])
     return made.rows

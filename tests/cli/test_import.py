@@ -138,7 +138,7 @@ def test_every_recorded_request_imports(cli, library, format, dataset):
 SESSIONS_AND_MESSAGES = {
     "airline.jsonl": {"samples": (20, 974), "public": (100, 2_962)},
     "chinese.jsonl": {"samples": (30, 600), "public": (150, 2_691)},
-    "coding.jsonl": {"samples": (1, 374), "public": (1, 907)},
+    "coding.jsonl": {"samples": (1, 358), "public": (1, 907)},
     "locomo10.json": {"samples": (4, 1_212), "public": (10, 5_882)},
 }
 
