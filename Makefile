@@ -34,4 +34,5 @@ $(VENV)/.runs: pyproject.toml | $(BIN)/python
 $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
 	$(INSTALL) --editable ".[$*]"
+	$(INSTALL) --no-deps "trl>=1.16" # only for its chat templates; its dependencies are gigabytes
 	touch $@

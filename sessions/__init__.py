@@ -49,12 +49,14 @@ if TYPE_CHECKING:
         Label,
         MessageEvent,
         Recall,
+        Refusal,
         Rewind,
         StateChange,
     )
     from sessions.messages.message import Message
     from sessions.messages.parsing import detect_format, parse_message
     from sessions.messages.parts import FormatName, Json
+    from sessions.models import Model
     from sessions.recall import Hit, recall_tools
     from sessions.session import Session
     from sessions.storage.catalog import SessionInfo
@@ -95,12 +97,14 @@ __all__ = [
     "Message",
     "MessageEvent",
     "Metrics",
+    "Model",
     "Moment",
     "OpenAICompressor",
     "PendingCall",
     "Plan",
     "Progressive",
     "Recall",
+    "Refusal",
     "Rewind",
     "SchemaError",
     "Session",
@@ -175,12 +179,14 @@ _HOMES = {
         "Label",
         "MessageEvent",
         "Recall",
+        "Refusal",
         "Rewind",
         "StateChange",
     ),
     "messages.message": ("Message",),
     "messages.parsing": ("detect_format", "parse_message"),
     "messages.parts": ("FormatName", "Json"),
+    "models": ("Model",),
     "recall": ("Hit", "recall_tools"),
     "session": ("Session",),
     "storage.catalog": ("SessionInfo",),

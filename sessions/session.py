@@ -12,6 +12,8 @@ from sessions.actions import (
     history,
     measuring,
     recalling,
+    recovering,
+    replaying,
     rewinding,
     timeline,
     transfer,
@@ -37,6 +39,7 @@ from sessions.messages import get_format
 from sessions.messages.codec import copy
 from sessions.messages.message import Message
 from sessions.messages.parts import FormatName
+from sessions.models import Model
 from sessions.recall import Hit, answer_call
 from sessions.storage import catalog
 from sessions.storage.catalog import Record, SessionInfo
@@ -99,6 +102,7 @@ class Session:
         expect: int | None = None,
         after: int | None = None,
         usage: Any = None,
+        context: Context | None = None,
         metadata: dict[str, Any] | None = None,
         created_at: datetime | None = None,
         sources: Iterable[int] | Mapping[int, Iterable[int]] = (),
@@ -108,6 +112,7 @@ class Session:
         The same `key` again stores nothing. `expect` raises `Conflict` if a message or rewind came
         after that seq. `after` continues from that seq, rewinding first if need be. `sources` are
         the seqs of messages whose text these repeat, and with which they are to be erased.
+        `context` records the request that a reply answers, for `sent()`.
         """
         with span("append", self._record.name):
             access = await self._access()
@@ -120,6 +125,7 @@ class Session:
                 expect=expect,
                 after=after,
                 usage=usage,
+                context=context,
                 metadata=metadata,
                 created_at=created_at,
                 sources=sources,
@@ -131,6 +137,7 @@ class Session:
     async def context(
         self,
         *,
+        model: str | Model | None = None,
         budget: int | None = None,
         reserve_for_output: int = 0,
         tools: Iterable[Any] | None = None,
@@ -142,7 +149,7 @@ class Session:
         """What the model would be sent, now or just after `at`. It writes nothing."""
         with span("context", self._record.name):
             fitter = self._fitter(
-                budget, reserve_for_output, tools, system_prompt, format, keep_reasoning
+                model, budget, reserve_for_output, tools, system_prompt, format, keep_reasoning
             )
             access = await self._access()
             return await viewing.context(access, fitter, await self._seq_of(access, at))
@@ -150,25 +157,50 @@ class Session:
     async def prepare(
         self,
         *,
+        model: str | Model | None = None,
         budget: int | None = None,
         reserve_for_output: int = 0,
         tools: Iterable[Any] | None = None,
         system_prompt: str | None = None,
         format: FormatName | None = None,
+        at: Point | None = None,
         keep_reasoning: bool = False,
         count: bool = True,
     ) -> Context:
         """The context for the next request. Past a limit or the budget, it compresses first.
 
+        With `at`, it is the request that was first made from there, and nothing is written.
         With `count=False`, text is counted only if a budget or compression needs that.
         """
         with span("context", self._record.name):
             fitter = self._fitter(
-                budget, reserve_for_output, tools, system_prompt, format, keep_reasoning
+                model, budget, reserve_for_output, tools, system_prompt, format, keep_reasoning
             )
-            if not (count or budget or (self._compression and self._compression.enabled)):
+            if not (
+                count
+                or fitter.budget is not None
+                or (self._compression and self._compression.enabled)
+            ):
                 fitter.skip_counting()
-            return await viewing.prepare(await self._access(), fitter)
+            access = await self._access()
+            if (point := await self._seq_of(access, at)) is None:
+                return await viewing.prepare(access, fitter)
+            tip, reply = await replaying.first_attempt(access, point)
+            given = (model, budget, tools, system_prompt, format)
+            has_options = reserve_for_output or keep_reasoning or given != (None,) * len(given)
+            recorded = await replaying.sent(access, reply) if reply and not has_options else None
+            return recorded or await viewing.prepare(access, fitter, tip)
+
+    async def sent(self, seq: int) -> Context | None:
+        """The request that this reply answered, less what was erased since. None if unrecorded."""
+        return await replaying.sent(await self._access(), seq)
+
+    async def recover(self, error: BaseException, *, context: Context | None = None) -> bool:
+        """Whether a provider refused the request as too long. If so, the next one is small enough.
+
+        `context` is the refused one. Without it, that is the last that this process made.
+        """
+        return await recovering.recover(await self._access(), error, context)
 
     async def history(
         self, *, limit: int | None = None, before: int | None = None, at: Point | None = None
@@ -348,6 +380,7 @@ class Session:
 
     def _fitter(
         self,
+        model: str | Model | None,
         budget: int | None,
         reserve: int,
         tools: Iterable[Any] | None,
@@ -358,6 +391,7 @@ class Session:
         name = self._format.name if format is None else get_format(format).name
         return Fitter(
             self._scope.backends.renderers[name],
+            model=model,
             budget=budget,
             reserve_for_output=reserve,
             tools=tools,

@@ -13,6 +13,7 @@ down_revision = "0001"
 def upgrade() -> None:
     extend_sessions()
     create_sources()
+    create_prompts()
 
 
 def downgrade() -> None:
@@ -40,3 +41,13 @@ def create_sources() -> None:
         sa.Column("last", sa.BigInteger, nullable=False),
     )
     op.create_index("sessions_sources_holders", "sessions_sources", ["holder", "seq"])
+
+
+def create_prompts() -> None:
+    op.create_table(
+        "sessions_prompts",
+        key("session"),
+        sa.Column("digest", sa.Text, primary_key=True),
+        sa.Column("seq", sa.BigInteger, nullable=False),
+        sa.Column("body", sa.Text, nullable=False),
+    )

@@ -9,21 +9,25 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sessions.actions import recording
 from sessions.actions.backend import Access
-from sessions.actions.billing import surplus_of
+from sessions.actions.billing import bill_of
 from sessions.actions.erasure import quoting
 from sessions.actions.erasure.sources import save
+from sessions.actions.recording import Recording
+from sessions.context.result import Context
 from sessions.errors import Conflict, InvalidArgument, InvalidMessage, LimitExceeded
 from sessions.limits import MAX_BATCH_BYTES, MAX_BATCH_MESSAGES, check_count, check_name
 from sessions.log import rows, writing
 from sessions.log.branches import as_spans
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import NewMessage, Written
-from sessions.messages.codec import dump, encode_object
+from sessions.messages.codec import dump, encode_object, stored_form
 from sessions.messages.formats import Format, accept
 from sessions.messages.message import NO_EXTRA, micros_of, now
 from sessions.messages.parts import Json
-from sessions.storage import statements
+from sessions.storage import prompts, statements
+from sessions.storage.catalog import Record
 from sessions.storage.session_log import EVERYTHING, SessionLog
 from sessions.storage.tables import escape
 
@@ -44,6 +48,7 @@ async def append(
     metadata: Json | None,
     created_at: datetime | None,
     sources: Iterable[int] | Mapping[int, Iterable[int]],
+    context: Context | None,
 ) -> tuple[int, Snapshot | None]:
     """The last message's seq, and the snapshot after it unless the key made this a repeat."""
     if not given:
@@ -61,12 +66,17 @@ async def append(
         extra = {**extra, "metadata": encode_object(metadata, "metadata")[1]}
     by_place = {} if sources == () else _sources_by_place(sources, len(given))
     billed = None if usage is None else encode_object(usage, "usage")[1]
+    if context is not None:
+        recording.checked_context(access.log.record, context)
     async with access.backend.writer.room:
         checking = _checked(given, format, micros, extra, stored_key)
         messages = await asyncio.to_thread(list, checking) if len(given) > _MANY else list(checking)
         if billed is not None:
-            await _add_usage(access, messages, billed, after)
-        change = _Append(messages, stored_key, expect, after, by_place)
+            await _add_usage(access, messages, billed, after, context)
+        change = _Append(access.log.record, messages, stored_key, expect, after, by_place)
+        if context:
+            change.recording = recording.record(context, messages, _place_of_reply(messages))
+            change.after = recording.point_after(context, after) if type(after) is int else after
         written = await access.backend.writer.write(
             access.log, change.build, change.build_from_cache
         )
@@ -121,25 +131,35 @@ def _checked(
         yield NewMessage(accepted, format.name, micros, extra, key if is_last else None)
 
 
-async def _add_usage(
-    access: Access, messages: list[NewMessage], usage: Json, after: int | None
-) -> None:
-    """The usage goes with the last of the model's messages."""
+def _place_of_reply(messages: list[NewMessage]) -> int:
+    """A usage and a request go with the last of the model's messages."""
     replies = [at for at, message in enumerate(messages) if message.role == "assistant"]
-    at = replies[-1] if replies else len(messages) - 1
+    return replies[-1] if replies else len(messages) - 1
+
+
+async def _add_usage(
+    access: Access,
+    messages: list[NewMessage],
+    usage: Json,
+    after: int | None,
+    context: Context | None,
+) -> None:
+    at = _place_of_reply(messages)
     extra = {**messages[at].extra, "usage": usage}
-    surplus = await surplus_of(access, messages[: at + 1], usage, after) if replies else None
-    if surplus is not None:
-        extra["surplus"] = surplus
+    is_reply = messages[at].role == "assistant"
+    if is_reply and (bill := await bill_of(access, messages[: at + 1], usage, after, context)):
+        extra["bill"] = stored_form(bill)
     messages[at] = replace(messages[at], extra=extra)
 
 
 class _Append(Struct):
+    log: Record
     messages: list[NewMessage]
     key: str | None
     expect: int | None
     after: int | None
     sources: dict[int, list[int]]
+    recording: Recording | None = None
     repeated_seq: int = 0  # of the earlier append, if the key turns out to be used
 
     def build_from_cache(self, head: Snapshot) -> Written | None:
@@ -149,6 +169,8 @@ class _Append(Struct):
         if self._is_large() or may_rewind or not is_as_expected(head, self.expect):
             return None
         if self.sources or any(map(quoting.has_sources, self.messages)):
+            return None
+        if self.recording and not self.recording.is_stored(self.log, head):
             return None
         return writing.messages(head, self.messages, EVERYTHING)
 
@@ -171,6 +193,9 @@ class _Append(Struct):
         write = partial(writing.messages, start.snapshot, messages, log.cache_entry.steps_needed)
         written = await asyncio.to_thread(write) if self._is_large() else write()
         await save(log.db, sources)
+        if self.recording and not messages[self.recording.at].extra.get("erased"):
+            seq = written.rows[self.recording.at].seq
+            await prompts.add(log.db, log.record.key, seq, self.recording.bodies)
         return start.then(written)
 
     def _is_large(self) -> bool:
@@ -178,8 +203,8 @@ class _Append(Struct):
 
 
 async def _has_moved_on(log: SessionLog, head: Snapshot, seq: int) -> bool:
-    """Whether anything but checkpoints and labels came after that event."""
+    """Whether anything but checkpoints, labels and refusals came after that event."""
     if head.move_seq > seq:
         return True
     since = await log.select(statements.kinds_between, [(seq + 1, head.tip)])
-    return any(kind not in (rows.CHECKPOINT, rows.LABEL) for _, kind in since)
+    return any(kind not in (rows.CHECKPOINT, rows.LABEL, rows.REFUSAL) for _, kind in since)

@@ -21,6 +21,7 @@ from sessions.storage.database import Database, Pooled
 from sessions.storage.location import Location
 from sessions.storage.session_log import SessionLog
 from sessions.storage.writer.queue import Writer
+from sessions.tokens.learned import Bill
 
 CLOSING_GRACE = 5  # seconds for background compressions to finish
 
@@ -58,6 +59,7 @@ class Access(Struct, frozen=True):
     format: Format
     renderers: dict[str, Renderer]
     compression: Compression | None
+    bill: Bill | None = None  # that of the request being prepared, if there is one
 
     @property
     def renderer(self) -> Renderer:

@@ -1,50 +1,85 @@
-"""Learning from a reply's usage how much more was billed than counted."""
+"""Learning from a reply's usage how much more is billed than counted."""
 
 from collections.abc import Sequence
-from math import ceil
+from math import ceil, inf
+
+from msgspec.structs import replace
 
 from sessions.actions.backend import Access
 from sessions.context.lazy_window import LazyWindow
+from sessions.context.result import Context, RequestSize
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import NewMessage
 from sessions.messages.parts import Json, Opaque
 from sessions.tokens.cost import PER_REQUEST
+from sessions.tokens.learned import Bill
 from sessions.tokens.usage import prompt_tokens
 
 
-async def surplus_of(
-    access: Access, new_messages: Sequence[NewMessage], usage: Json, after: int | None
-) -> int | None:
+async def bill_of(
+    access: Access,
+    messages: Sequence[NewMessage],
+    usage: Json,
+    after: int | None,
+    context: Context | None,
+) -> Bill | None:
     """The messages end with the reply. None where the usage says nothing about the prompt."""
-    billed, start = prompt_tokens(usage), len(new_messages)
-    while start and new_messages[start - 1].role == "assistant":
+    billed, start = prompt_tokens(usage), len(messages)
+    while start and messages[start - 1].role == "assistant":
         start -= 1
-    reply = (part for new_message in new_messages[start:] for part in new_message.parts)
+    reply = (part for message in messages[start:] for part in message.parts)
     if not billed or any(type(part) is Opaque for part in reply):  # hosted tools inflate it
         return None
-    if start:
-        asked = LazyWindow().then(
-            new_message.message(seq) for seq, new_message in enumerate(new_messages[:start], 1)
-        )
-        billed -= access.renderer.tokens(asked.steps) + access.renderer.prompt_tokens(asked.prompt)
-    log = access.log
+    access = replace(access, format=access.renderers[messages[-1].format].format)
+    if context and context._options.counts:
+        size = context._size
+    else:
+        size = await size_of_request(access, after, billed)
+        size = replace(size, model=context.model) if context else size
+    # What is appended with the reply was part of its request.
+    asked = LazyWindow().then(new.message(seq) for seq, new in enumerate(messages[:start], 1))
+    added = access.renderer.tokens(asked.steps) + access.renderer.prompt_tokens(asked.prompt)
+    return learned_from(replace(size, counted=size.counted + added), billed)
+
+
+def learned_from(size: RequestSize, billed: int) -> Bill:
+    bill = replace(size.bill, format=size.format, model=size.model)
+    bill = bill.after(ceil(size.counted), billed)  # a user's counter may give fractions
+    if size.has_linked_files:
+        bill = replace(bill, with_files=max(bill.fixed, 0), files_through=size.seq)
+    return bill
+
+
+async def size_of_request(access: Access, after: int | None, billed: int | None) -> RequestSize:
+    """That of the request which was most likely just made, where no context says.
+
+    Only a context knows the model, tools, system prompt and budget that went into a request. So
+    it is one that this process made since the last message, or else the whole window.
+    """
+    log, format = access.log, access.format.name
     entry = log.cache_entry
     since = after if after is not None else entry.snapshot.move_seq if entry.snapshot else None
-    # Only a context knows the tools, system prompt and budget that went into the request.
-    counts = [n for moved, n in entry.context_sizes if moved == since]
-    if not counts:
-        head = await log.current()
-        snapshot = head if after is None else await log.at(after, head)
-        counts = [await _window_tokens(access, snapshot, billed)]
-    nearest = min(counts, key=lambda count: abs(billed - count))
-    return max(0, ceil(billed - nearest))  # a user's counter may give fractions
+    sizes = [size for moved, size in entry.context_sizes if moved == since]
+    if billed is None and sizes:
+        return sizes[-1]
+    if sizes := [size for size in reversed(sizes) if size.format == format] or sizes:
+        return min(sizes, key=lambda size: abs((billed or 0) - size.counted))
+    head = await log.current()
+    snapshot = head if after is None else await log.at(after, head)
+    return await _size_of_window(access, snapshot, billed or inf)
 
 
-async def _window_tokens(access: Access, snapshot: Snapshot, enough: int) -> int:
+async def _size_of_window(access: Access, snapshot: Snapshot, enough: float) -> RequestSize:
+    """It reads back only until `enough` tokens are counted."""
+    renderer, format = access.renderer, access.format.name
     while True:
         window = snapshot.window
-        tokens = PER_REQUEST + access.renderer.prompt_tokens(window.prompt)
-        tokens += access.renderer.tokens(window.steps, snapshot.strip_through)
+        tokens = PER_REQUEST + renderer.prompt_tokens(window.prompt)
+        tokens += renderer.tokens(window.steps, snapshot.strip_through)
         if tokens >= enough or not window.unread:
-            return tokens
+            break
         snapshot = await access.log.widened(snapshot)
+    shown = (renderer.render(step, snapshot.strip_through) for step in window.steps)
+    has_files = any(weight.linked_files for each in shown for weight in each.attachments)
+    bill = snapshot.learned.newest_bill(format)
+    return RequestSize(format, None, snapshot.tip, tokens, bill, has_linked_files=has_files)

@@ -24,6 +24,8 @@ from sessions.storage.catalog import LogVersion, Record, SessionInfo
 from sessions.storage.driver import Driver
 from sessions.storage.writer.locked import store
 
+_NOT_COPIED = ("surplus", "bill", "request", "sources")  # they name its own session's events
+
 
 async def fork(access: Access, at: Point | None, name: str) -> tuple[SessionInfo, Record]:
     record = access.log.record
@@ -113,9 +115,7 @@ def _carried(
 
 
 def _copy(message: Message) -> NewMessage:
-    extra = {
-        key: value for key, value in message.extra.items() if key not in ("surplus", "sources")
-    }
+    extra = {key: value for key, value in message.extra.items() if key not in _NOT_COPIED}
     accepted = dump(message.raw), message.raw, message.role, message.parts
     return NewMessage(accepted, message.format, message.micros, {**extra, "source": message.seq})
 

@@ -17,7 +17,7 @@ from sessions.context.lazy_window import LazyWindow
 from sessions.errors import CompressionError, SessionNotFound, SessionsError
 from sessions.log import rows, writing
 from sessions.log.events import Checkpoint, checkpoint_of
-from sessions.log.snapshot import Snapshot
+from sessions.log.snapshot import Lift, Snapshot
 from sessions.log.writing import Written
 from sessions.storage.database import Pooled
 from sessions.storage.session_log import SessionLog
@@ -37,8 +37,13 @@ async def after_append(access: Access, snapshot: Snapshot) -> None:
             await _compress_until_within(access, snapshot, _ROUNDS)
 
 
-async def before_request(access: Access, snapshot: Snapshot, room: float) -> bool:
-    """Compress if the window is past a limit or the `room` of a budget. True if it ran."""
+async def before_request(
+    access: Access, snapshot: Snapshot, room: float, budget: int | None
+) -> bool:
+    """Compress if the window is past a limit, or the `room` that a request leaves. True if it ran.
+
+    `budget` is given where that alone decided the room, so that a larger one may undo this.
+    """
     if access.compression and not access.compression.enabled:
         return False
     if room == inf:
@@ -50,7 +55,7 @@ async def before_request(access: Access, snapshot: Snapshot, room: float) -> boo
     if is_inside_run(access):
         return False
     try:
-        await _automatic(access, room)
+        await _automatic(access, room, budget)
     except CompressionError as error:  # the budget still holds, by leaving steps out
         _warn(access, error)
     return True
@@ -71,7 +76,7 @@ async def manual(
             if outcome and dry_run:
                 [row] = writing.checkpoint(snapshot, outcome.steps, outcome.figures).rows
                 return replace(checkpoint_of(row, 0), seq=-1)
-            checkpoint = outcome and await _commit(access, snapshot, outcome)
+            checkpoint = outcome and await commit(access, snapshot, outcome)
     await _notify(access, checkpoint)
     return checkpoint
 
@@ -100,7 +105,7 @@ async def run_for(
     settings, steps = access.compression or DEFAULT, snapshot.window.steps
 
     def make() -> Run:
-        limit = limit_of(limits, snapshot, access.renderer, room)
+        limit = limit_of(limits, snapshot, access.renderer, room, access.bill)
         return Run(snapshot, settings, limit, access.renderer, spares_recalls=spares_recalls)
 
     is_slow = len(steps) > _MANY or is_slow_to_count(steps, access.renderer)
@@ -155,22 +160,26 @@ def _warn(access: Access, error: Exception) -> None:
     logger.warning("Session %r could not be compressed: %s", access.log.record.name, cause)
 
 
-async def _automatic(access: Access, room: float) -> Checkpoint | None:
+async def _automatic(access: Access, room: float, budget: int | None = None) -> Checkpoint | None:
     async with running(access):
         snapshot = await access.log.whole()
         run = await run_for(access, snapshot, access.compression, room, spares_recalls=True)
-        if not run.is_due():
+        is_past = _may_be_past(access, snapshot)
+        if not (run.is_due() and (is_past or room < inf)):
             return None
+        lift = Lift(budget) if budget and not is_past else None
         with span("compress", access.log.record.name):
             strategy = (access.compression or DEFAULT).strategy
             summarizer = summarizer_for(access, falls_back=True)
             outcome = await run.outcome(strategy, summarizer, holds_limit=True)
-            checkpoint = outcome and await _commit(access, snapshot, outcome)
+            checkpoint = outcome and await commit(access, snapshot, outcome, lift)
     await _notify(access, checkpoint)
     return checkpoint
 
 
-async def _commit(access: Access, planned: Snapshot, outcome: Compressed) -> Checkpoint | None:
+async def commit(
+    access: Access, planned: Snapshot, outcome: Compressed, lift: Lift | None = None
+) -> Checkpoint | None:
     async def build(log: SessionLog, head: Snapshot) -> Written | None:
         newer = await log.since(planned, head)
         if newer is None or footing_of(head) != footing_of(planned):
@@ -180,7 +189,7 @@ async def _commit(access: Access, planned: Snapshot, outcome: Compressed) -> Che
         added = access.renderer.tokens(steps, inf) - access.renderer.tokens(outcome.steps, inf)
         sizes = {name: outcome.figures[name] + added for name in ("tokens_before", "tokens_after")}
         figures = outcome.figures | sizes | {"read_all": outcome.read_all}
-        written = writing.checkpoint(head, steps, figures)
+        written = writing.checkpoint(head, steps, figures, lift)
         await sources.record(log, head, written.rows)
         return written
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sessions.actions.backend import Access
-from sessions.context.join import joined
+from sessions.context.join import Joined
 from sessions.context.lazy_window import LazyWindow
 from sessions.context.render import Item, Rendered, Renderer, payloads_of
 from sessions.log import rows
@@ -96,8 +96,9 @@ class _Folder:
         link = self._chain(link, steps, range(cut, len(steps)), snapshot.strip_through)
         rest = replace(snapshot, window=LazyWindow(prompt, steps[cut:]))
         self._progress[row.seq] = _Progress(saved, settled, rest)
-        tokens = snapshot.surplus + (link.tokens + PER_REQUEST if link else 0)
-        return Moment(event, link, tokens, saved, snapshot.surplus, clipped)
+        counted = link.tokens + PER_REQUEST if link else 0
+        billed = snapshot.learned.newest_bill(self._renderer.format.name).surplus(counted)
+        return Moment(event, link, counted + billed, saved, billed, clipped)
 
     def _chain(
         self, link: Link | None, steps: Sequence[StoredStep], span: range, strip: int
@@ -110,12 +111,14 @@ class _Folder:
             if not (rendered := renderer.render(step, strip)).items:
                 link = self._link(link, step, rendered, speaker)
                 continue
+            if step.hosted and at == len(steps) - 1:
+                rendered = Joined([step], renderer, strip).shown[-1]
             if step.kind == "system":
-                shown = joined([*before, *steps[at : at + 2]], renderer, strip)
-                rendered = next(each for each in shown if each.items[0][0] == step.seq)
+                shown = Joined([*before, *steps[at : at + 2]], renderer, strip).shown
+                rendered = next((each for each in shown if each.items[0][0] == step.seq), rendered)
             elif step.kind == "assistant":
-                added = len(joined([*before, step], renderer, strip))
-                if added > len(joined(before, renderer, strip)) + 1:
+                added = len(Joined([*before, step], renderer, strip).shown)
+                if added > len(Joined(before, renderer, strip).shown) + 1:
                     link = self._link(link, None, renderer.opening, speaker)
             is_silent = step.kind == "system" and renderer.format.lists_system
             link = self._link(link, step, rendered, speaker if is_silent else step)

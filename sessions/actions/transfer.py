@@ -10,12 +10,13 @@ from sessions.actions.erasure import sources
 from sessions.errors import InvalidArgument, InvalidMessage
 from sessions.limits import check_name
 from sessions.log import archive, writing
+from sessions.log.requests import digests_in
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import NewMessage, Written
 from sessions.messages.codec import EXACT_KEY, decode, dump, encode_object
 from sessions.messages.message import Message, micros_of
 from sessions.messages.parts import FormatName, Json
-from sessions.storage import catalog
+from sessions.storage import catalog, prompts
 from sessions.storage.catalog import SessionInfo
 from sessions.storage.driver import Driver
 from sessions.storage.tables import escape, unescape
@@ -33,6 +34,7 @@ class Archive:
     user_id: str | None
     _written: Written = field(repr=False)
     _columns: Json = field(repr=False)  # the rest of its row
+    _prompts: dict[int, dict[str, str]] = field(repr=False, default_factory=dict)
 
     def __post_init__(self) -> None:
         check_name("id", self.id)
@@ -70,7 +72,9 @@ class Archive:
                 "erased_through": min(header.erased_through, header.events),
             },
         }
-        return cls(header.id, header.format, header.user_id, rebuilder.written, columns)
+        return cls(
+            header.id, header.format, header.user_id, rebuilder.written, columns, rebuilder.prompts
+        )
 
     @staticmethod
     def is_header(record: object) -> bool:
@@ -89,10 +93,13 @@ async def export(access: Access) -> list[Json]:
     """The header, then every event. A fork's are all there, so it will stand alone."""
     log, record = access.log, access.log.record
     head, events = await log.current(), []
+    unwritten = await prompts.read_all(log.db, record, head.tip)
     async for row, message in log.events((1, head.tip)):
         # A fork doesn't inherit keys, and may use them again.
         key = unescape(row.name) if row.name and record.owner_of(row.seq) == record.key else None
         events.append(archive.record_of(row, message, key))
+        if message and (digests := sorted(digests_in(message.extra) & unwritten.keys())):
+            events[-1]["prompts"] = {digest: decode(unwritten.pop(digest)) for digest in digests}
     info = await catalog.describe(log.db, record.key, record.name)
     header = {
         archive.MARK: archive.VERSION,
@@ -119,6 +126,8 @@ async def import_sessions(
             db, scope.namespace, new.id, user_id=new.user_id, format=new.format, **new._columns
         )
         await store(db, info._key, Snapshot(), new._written)
+        for seq, bodies in new._prompts.items():
+            await prompts.add(db, info._key, seq, bodies)
         await sources.record_stored(db, info._key)
         return await catalog.describe(db, info._key, new.id)
 

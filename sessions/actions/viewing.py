@@ -6,10 +6,11 @@ from math import inf
 
 from msgspec.structs import replace
 
-from sessions.actions import compressing
+from sessions.actions import compressing, lifting
 from sessions.actions.backend import Access
 from sessions.compression.trigger import is_slow_to_count
 from sessions.context.fit import Fitter
+from sessions.context.options import Origin
 from sessions.context.result import Context
 from sessions.log.snapshot import Snapshot
 from sessions.messages.steps import always_kept, last_index
@@ -20,38 +21,79 @@ _MANY = 2_000  # steps; more are fitted in a thread
 
 
 async def context(access: Access, fitter: Fitter, at: int | None) -> Context:
-    if at is None:
-        return _handed_out(access, *await _current(access, fitter))
-    snapshot = await access.log.at(at, await access.log.current(), _reach(fitter))
+    snapshot = await _snapshot(access, fitter, at)
     return _handed_out(access, *await _fitted(access, snapshot, fitter))
 
 
-async def prepare(access: Access, fitter: Fitter) -> Context:
-    snapshot, fitted = await _current(access, fitter)
-    is_over = fitted.omitted > 0 or not fitted.fits
-    room = fitter.room(snapshot.window) if is_over else inf
-    if room <= 0:  # no compression can make it fit, so nothing is given up for it
-        room = inf
-    access = replace(access, format=fitter.renderer.format)
-    if await compressing.before_request(access, snapshot, room):
+async def prepare(access: Access, fitter: Fitter, at: int | None = None) -> Context:
+    """Fit the window. If it doesn't fit, compress it; if it still doesn't, clip the last step.
+
+    At a point of the past, nothing is compressed.
+    """
+    snapshot, fitted = await _fitted(access, await _snapshot(access, fitter, at), fitter)
+    if not fitter.holds(fitted):
+        snapshot, fitted = await _with_feasible_aim(access, snapshot, fitter, fitted)
+    if at is None and await _checkpointed(access, snapshot, fitter, fitted):
         snapshot, fitted = await _fitted(access, await access.log.current(), fitter)
-    if not fitted.fits:
+    if not fitter.holds(fitted):
         shorter = await asyncio.to_thread(_squeezed, snapshot, fitter)
         if shorter and shorter.fits:
             fitted = shorter
-    return _handed_out(access, snapshot, fitted, is_counted=fitter.counts)
+    return _handed_out(access, snapshot, fitted)
+
+
+async def _snapshot(access: Access, fitter: Fitter, at: int | None) -> Snapshot:
+    if at is None:
+        return await access.log.current(_reach(fitter))
+    return await access.log.at(at, await access.log.current(), _reach(fitter))
+
+
+async def _with_feasible_aim(
+    access: Access, snapshot: Snapshot, fitter: Fitter, fitted: Context
+) -> tuple[Snapshot, Context]:
+    """For a context that is too large. Nothing is given up for an aim that can't be met."""
+    if fitted._excess_bytes:  # tokens are all that compression knows
+        most = fitter.renderer.rules.max_request_bytes
+        fitter.aim_for(fitted._size.counted * most // (2 * (most + fitted._excess_bytes)))
+    elif fitter.bill.hidden:
+        shorter = await asyncio.to_thread(_squeezed, snapshot, fitter)
+        if shorter and fitter.holds(shorter):
+            return snapshot, fitted
+        fitter.disregard_fixed_cost()
+    else:
+        return snapshot, fitted
+    return await _fitted(access, snapshot, fitter)
+
+
+async def _checkpointed(
+    access: Access, snapshot: Snapshot, fitter: Fitter, fitted: Context
+) -> bool:
+    """Compress, or undo what a smaller budget compressed. True if the window may have changed."""
+    is_over = fitted.omitted > 0 or not fitter.holds(fitted)
+    if not (is_over or access.compression or snapshot.lift):
+        return False
+    format = fitter.renderer.format
+    renderers = {**access.renderers, format.name: fitter.renderer}
+    access = replace(access, format=format, renderers=renderers, bill=fitter.bill)
+    if not (is_over or snapshot.window.unread) and await lifting.lift(access, snapshot, fitter):
+        return True
+    room = fitter.room(snapshot.window) if is_over else inf
+    if room <= 0:  # no compression can make it fit, so nothing is given up for it
+        room = inf
+    budget = fitter.budget if fitter.is_limited_by_budget else None
+    return await compressing.before_request(access, snapshot, room, budget)
 
 
 def _squeezed(snapshot: Snapshot, fitter: Fitter) -> Context | None:
     """With the last step's results clipped. What led up to them gets up to half of the room."""
     steps, tokens = snapshot.window.steps, fitter.renderer.tokens
     kept = always_kept(steps)
-    free = fitter.room(snapshot.window) - snapshot.surplus
+    free = fitter.room(snapshot.window) - fitter.bill.hidden
     free -= tokens([steps[at] for at in kept - {last_index(steps)}])
     others = tokens([s for at, s in enumerate(steps) if at not in kept and s.kind != "summary"])
     summary = tokens([step for step in steps if step.kind == "summary"])
     spared = int(max(0, min(others, free / 2 - summary)))
-    window = fitter.squeezed(snapshot.window, snapshot.surplus + spared)
+    window = fitter.squeezed(snapshot.window, spared)
     return _fit(replace(snapshot, window=window), fitter, least=True)
 
 
@@ -59,11 +101,9 @@ def _reach(fitter: Fitter) -> int:
     return EVERYTHING if fitter.budget is None else fitter.budget * _CHARACTERS_A_TOKEN
 
 
-async def _current(access: Access, fitter: Fitter) -> tuple[Snapshot, Context]:
-    return await _fitted(access, await access.log.current(_reach(fitter)), fitter)
-
-
 async def _fitted(access: Access, snapshot: Snapshot, fitter: Fitter) -> tuple[Snapshot, Context]:
+    """The context, and the snapshot with as much of its window read as that took."""
+    fitter.apply(snapshot.learned)
     while True:
         if _is_slow_to_fit(snapshot, fitter):
             fitted = await asyncio.to_thread(_fit, snapshot, fitter)
@@ -88,16 +128,15 @@ def _fit(snapshot: Snapshot, fitter: Fitter, *, least: bool = False) -> Context 
         window.only(len(window.steps)) if least else window,
         seq=snapshot.tip,
         strip_through=snapshot.strip_through,
-        surplus=snapshot.surplus,
     )
 
 
-def _handed_out(
-    access: Access, snapshot: Snapshot, fitted: Context, *, is_counted: bool = True
-) -> Context:
-    entry = access.log.cache_entry
+def _handed_out(access: Access, snapshot: Snapshot, fitted: Context) -> Context:
+    entry, key = access.log.cache_entry, access.log.record.key
+    fitted._options.origin = Origin(
+        key, snapshot.window, snapshot.checkpoint_seq, snapshot.move_seq
+    )
     entry.note_need(len(fitted.messages), omits=fitted.omitted > 0)
-    if is_counted:
-        counted = snapshot.move_seq, fitted.tokens.total - snapshot.surplus
-        entry.context_sizes = [*entry.context_sizes[-3:], counted]
+    if fitted._options.counts:
+        entry.context_sizes = [*entry.context_sizes[-3:], (snapshot.move_seq, fitted._size)]
     return fitted

@@ -122,6 +122,8 @@ class Session:
     append = _blocking(AsyncSession.append)
     context = _blocking(AsyncSession.context)
     prepare = _blocking(AsyncSession.prepare)
+    sent = _blocking(AsyncSession.sent)
+    recover = _blocking(AsyncSession.recover)
     history = _blocking(AsyncSession.history)
     message = _blocking(AsyncSession.message)
     events = _converting(AsyncSession.events, _events)

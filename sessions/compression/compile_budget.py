@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from math import inf
+from sys import maxsize
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -28,6 +29,7 @@ from sessions.messages import get_format
 from sessions.messages.formats import Format
 from sessions.messages.parts import FormatName
 from sessions.messages.steps import recent_turns
+from sessions.models import Model
 
 BudgetStrategy = Literal["drop-oldest", "sliding-window", "summarize"]
 STRATEGIES = ("drop-oldest", "sliding-window", "summarize")
@@ -58,7 +60,8 @@ class Compiled(Context):
 async def compile_budget(
     messages: Iterable[Any],
     *,
-    budget: int,
+    model: str | Model | None = None,
+    budget: int | None = None,
     reserve_for_output: int = 0,
     system_prompt: str | None = None,
     tools: Iterable[Any] | None = None,
@@ -91,13 +94,17 @@ async def compile_budget(
         await tokens.load(counter)
     fitter = Fitter(
         renderer,
-        budget=check_count("budget", budget, least=1),
+        model=model,
+        budget=budget,
         reserve_for_output=reserve_for_output,
         tools=tools,
         system_prompt=system_prompt,
         keep_reasoning=keep_reasoning,
     )
-    listed = Listed(list(messages), fitter.renderer.format, turns)
+    if fitter.model is None and budget is None:
+        raise InvalidArgument("compile_budget() needs a budget, or a model to take one from.")
+    renderer = fitter.renderer
+    listed = Listed(list(messages), renderer.format, turns)
     seq = len(listed.given)
 
     def recent(window: LazyWindow, turns: int) -> int:
@@ -112,7 +119,7 @@ async def compile_budget(
             return listed.window(reach)
         return await asyncio.to_thread(_counted, listed, reach, renderer)
 
-    room = max(int(fitter.room(listed.window(0))), 0)
+    room = int(max(min(fitter.room(listed.window(0)), maxsize), 0))
     reach = 0 if is_sliding else room // _TOKENS_A_MESSAGE
     while (context := fitted(window := await read(reach))) is None:
         reach = reach * 5 // 4 + 8

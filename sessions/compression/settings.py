@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from sessions.compression.keyfacts import KeyFacts
-from sessions.compression.model_windows import window_of
 from sessions.compression.strategies.hybrid import Hybrid, check_strategy
 from sessions.compression.summarizer import Compressor, function_of
 from sessions.compression.window import Strategy
@@ -14,6 +13,7 @@ from sessions.errors import InvalidArgument
 from sessions.limits import check_count, check_seconds
 from sessions.log.events import Checkpoint
 from sessions.messages.message import Message
+from sessions.models import Model, as_model, input_limit
 
 DEFAULT_THRESHOLD = 50
 SHARE_OF_WINDOW = 0.8  # the rest is for the system prompt, the tools and the reply
@@ -70,10 +70,14 @@ class Compression:
         object.__setattr__(self, "preserve", rules)
 
     @classmethod
-    def for_model(cls, name: str, context_window: int | None = None, **options: Any) -> Self:
-        """With `max_tokens` at 80% of the model's window, which is looked up offline."""
-        if context_window is None:
-            context_window = window_of(name)
+    def for_model(
+        cls, name: str | Model, context_window: int | None = None, **options: Any
+    ) -> Self:
+        """With `max_tokens` at 80% of the model's input limit, which is looked up offline."""
+        if context_window is None and (context_window := input_limit(as_model(name))) is None:
+            raise InvalidArgument(
+                f"The input limit of {as_model(name).name!r} is not known. Pass context_window=."
+            )
         tokens = int(SHARE_OF_WINDOW * check_count("context_window", context_window, least=2))
         return cls(**{"max_tokens": tokens, **options})
 

@@ -5,24 +5,36 @@ from math import inf
 
 from sessions.compression.plan import Target
 from sessions.compression.settings import Compression
+from sessions.context.compaction import without_ignored
 from sessions.context.render import Renderer
 from sessions.log.snapshot import Snapshot
 from sessions.messages.steps import StoredStep, last_index
 from sessions.tokens.cost import PER_REQUEST
+from sessions.tokens.learned import Bill
 
 _MUCH = 100_000  # characters; counting more would hold up the event loop
 _PER_MESSAGE = 300  # characters that take as long to count as a message takes to render
 
 
 def limit_of(
-    settings: Compression | None, snapshot: Snapshot, renderer: Renderer, room: float = inf
+    settings: Compression | None,
+    snapshot: Snapshot,
+    renderer: Renderer,
+    room: float = inf,
+    bill: Bill | None = None,
 ) -> Target:
-    """The size that the window may have, given the `room` that a budget leaves for it."""
+    """The size that the window may have, given the `room` that a budget leaves for it.
+
+    `bill` is that of the request. Without one, it is the newest in the format.
+    """
     messages = settings.message_limit if settings else None
-    most = min(room, settings.max_tokens - PER_REQUEST if settings and settings.max_tokens else inf)
+    bill = bill or snapshot.learned.newest_bill(renderer.format.name)
+    most = room
+    if settings and settings.max_tokens:
+        most = min(most, settings.max_tokens // bill.ratio - PER_REQUEST)
     if most == inf:
         return Target(None, messages)
-    window, surplus = snapshot.window, snapshot.surplus
+    window, surplus = snapshot.window, bill.hidden
     if window.unread or (window.steps and window.steps[0].kind == "assistant"):
         most, room = most - renderer.opening.tokens, room - renderer.opening.tokens
     # What is billed beyond the count may be a fixed cost, which compressing would not lower.
@@ -38,7 +50,12 @@ def may_be_past(settings: Compression, snapshot: Snapshot, renderer: Renderer, k
     """False only for a window within its limits. `key` is the session's."""
     limit = limit_of(settings, snapshot, renderer)
     tokens = 0 if limit.tokens is None else _running_total(snapshot, renderer, key)
-    return not limit.allows(tokens, snapshot.window.size)
+    if limit.allows(tokens, snapshot.window.size):
+        return False
+    read = without_ignored(snapshot.window, renderer.format)  # what the provider reads
+    if read is snapshot.window or read.unread or is_slow_to_count(read.steps, renderer):
+        return True
+    return not limit.allows(renderer.tokens(read.steps, snapshot.strip_through), read.size)
 
 
 def is_slow_to_count(steps: Iterable[StoredStep], renderer: Renderer) -> bool:

@@ -17,7 +17,10 @@ def clipped(step: StoredStep, max_tokens: int, renderer: Renderer) -> StoredStep
         ]
         if any(texts):
             clips[message.seq] = texts
-    shorter = StoredStep.of(step.messages, clips) if clips else step
+    if not clips:
+        return step
+    shorter = StoredStep.of(step.messages, clips)
+    shorter.clipped_to = max_tokens
     return shorter if renderer.render(shorter).tokens < renderer.render(step).tokens else step
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Set
 from functools import partial
+from heapq import merge
 from itertools import repeat
 from typing import Any
 
+from sessions.messages.formats import Format
 from sessions.messages.parts import COMPACTION
 
 Look = Callable[[list[Any]], Iterable[object]]  # one value for each of some dicts
@@ -18,19 +20,30 @@ def with_role(given: list[Any], roles: Set[str | None], first: int) -> Iterator[
     return _places(given, partial(_values, "role"), roles, first)
 
 
+def with_type(given: list[Any], types: Set[str], first: int = 0) -> Iterator[int]:
+    return _places(given, partial(_values, "type"), types, first)
+
+
+def system_messages(given: list[Any], format: Format, first: int) -> Iterator[int]:
+    """Likewise, with the items that change a setting and have no role."""
+    roles = {name for name, meaning in format.roles.items() if meaning == "system"}
+    items = with_type(given, {"configuration_update"}, first) if format.name == "responses" else ()
+    return merge(with_role(given, roles, first), items, reverse=True)
+
+
 def compactions(given: list[Any], format: str) -> Iterator[int]:
     """The places of a provider's compactions, newest first."""
     if format == "responses":
-        return _places(given, partial(_values, "type"), {COMPACTION})
+        return with_type(given, {COMPACTION})
     return _places(given, _first_types, {COMPACTION}) if format == "anthropic" else iter(())
 
 
 def has_content(message: Any) -> bool:
     """True only if it has some. False may also mean that it must be read to tell."""
-    fields = _fields(message)
+    fields = fields_of(message)
     content = fields.get("content") or fields.get("parts")
     if content and type(content) is list:
-        fields = _fields(content[-1])
+        fields = fields_of(content[-1])
         content = fields.get("text")
     return bool(content.strip()) if type(content) is str else any(map(fields.get, _OF_TOOLS))
 
@@ -41,7 +54,7 @@ def _places(given: list[Any], look: Look, wanted: Set[object], first: int = 0) -
     while end > first:
         start = max(first, end - size)
         run = given[start:end]
-        values = list(look(run if set(map(type, run)) == {dict} else list(map(_fields, run))))
+        values = list(look(run if set(map(type, run)) == {dict} else list(map(fields_of, run))))
         if any(value in values for value in wanted):
             for at in range(end - 1, start - 1, -1):
                 if isinstance(value := values[at - start], str | None) and value in wanted:
@@ -56,12 +69,12 @@ def _values(key: str, messages: list[Any]) -> Iterable[object]:
 def _first_types(messages: list[Any]) -> Iterable[object]:
     """Anthropic puts a compaction first in its reply."""
     return [
-        (block if type(block := blocks[0]) is dict else _fields(block)).get("type")
+        (block if type(block := blocks[0]) is dict else fields_of(block)).get("type")
         if type(blocks) is list and blocks
         else None
         for blocks in _values("content", messages)
     ]
 
 
-def _fields(message: Any) -> dict[str, Any]:
+def fields_of(message: Any) -> dict[str, Any]:
     return message if isinstance(message, dict) else getattr(message, "__dict__", {})

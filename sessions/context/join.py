@@ -2,65 +2,147 @@
 
 from collections.abc import Sequence
 from operator import attrgetter
+from typing import Any
 
-from sessions.context.render import Rendered, Renderer, payloads_of
-from sessions.context.repair import Variant
-from sessions.messages.parts import COMPACTION
+from msgspec.structs import replace
+
+from sessions.context.adapting import Variant
+from sessions.context.attachments import Cuts
+from sessions.context.compaction import compaction_in, is_carried
+from sessions.context.render import Rendered, Renderer
+from sessions.context.repair import is_directive
+from sessions.context.turns import with_stand_ins
 from sessions.messages.steps import StoredStep
 
-_ITEMS = attrgetter("items")
-_AS_USER = Variant(keep_system=False)
+_ITEMS, _ATTACHMENTS = attrgetter("items"), attrgetter("attachments")
 
 
-def joined(steps: Sequence[StoredStep], renderer: Renderer, strip: float) -> list[Rendered]:
-    """The steps as they are shown side by side, with stand-ins where the user must speak."""
-    format, shown = renderer.format, [renderer.render(step, strip) for step in steps]
-    if not all(map(_ITEMS, shown)):
-        steps = [step for step, each in zip(steps, shown, strict=True) if each.items]
-        shown = [each for each in shown if each.items]
-    if not format.lists_system:
-        _place_system(steps, shown, renderer)
-    if not format.repeats_ids:
-        _tell_calls_apart(steps, shown, renderer, strip)
-    if format.calls_follow_user:
-        for at in range(len(steps) - 1, 0, -1):
-            is_converted_call = shown[at].call_ids and steps[at].messages[0].format != format.name
-            if is_converted_call and _ends_with_model(steps[at - 1], shown[at - 1]):
-                shown.insert(at, renderer.opening)
-    for at, step in enumerate(steps):
-        if not (step.kind == "system" and format.lists_system):
-            if step.kind == "assistant" and not _opens_with_compaction(step, renderer):
-                shown.insert(at, renderer.opening)
-            break
-    return shown
+class Joined:
+    """Steps as they are shown side by side, in `shown`.
 
+    Signed reasoning is left out up to the seq `strip`, or further if naming an attachment changed
+    the history: `stale_through` says how far. `other_bytes` are those of the rest of the request.
+    """
 
-def _opens_with_compaction(step: StoredStep, renderer: Renderer) -> bool:
-    """Such an item stands for everything before it, the user's opening too."""
-    first = step.messages[0]
-    return first.format == renderer.format.name and first.raw.get("type") == COMPACTION
+    def __init__(
+        self,
+        steps: Sequence[StoredStep],
+        renderer: Renderer,
+        strip: float,
+        other_bytes: int = 0,
+        *,
+        keeps_reasoning: bool = False,
+    ) -> None:
+        self.steps, self._renderer, self.stale_through = steps, renderer, strip
+        self.changed_at = 0  # the seq of the step whose arrival last made an attachment be named
+        self.has_linked_files, self.bytes = False, 0  # measured only where there are attachments
+        self._variants: dict[StoredStep, Variant] = {}
+        self._steps, ignored = self._in_order(list(steps))
+        self.shown = [renderer.render(step, strip) for step in self._steps]
+        if any(map(_ATTACHMENTS, self.shown)):
+            self._limit_attachments(other_bytes, keeps_reasoning=keeps_reasoning)
+        if not renderer.format.repeats_ids:
+            self._tell_calls_apart()
+        special = [s for s in self._steps if s.has_loose_ends or s.kind == "system"]
+        if any(step.has_loose_ends for step in special):
+            self._link_late_results()
+        if steps and self._steps[-1].hosted:
+            self._vary(-1, is_last=True)
+        for at in range(ignored):
+            items = [(seq, 0, clipped) for seq, _, clipped in self.shown[at].items]
+            self.shown[at] = replace(self.shown[at], tokens=0, items=items)
+        has_system = any(step.kind == "system" for step in special)
+        if has_system:
+            self._expire_temporary()
+        if not all(map(_ITEMS, self.shown)):
+            self._steps = [s for s, each in zip(self._steps, self.shown, strict=True) if each.items]
+            self.shown = [each for each in self.shown if each.items]
+        if has_system and renderer.rules.system in ("after_user", "directives"):
+            self._place_system()
+        self.shown = with_stand_ins(self._steps, self.shown, renderer, is_special=bool(special))
+        self.tokens = sum([each.tokens for each in self.shown])
 
+    def _in_order(self, steps: list[StoredStep]) -> tuple[list[StoredStep], int]:
+        """With what must be read moved past the provider's compaction, and how many stay before."""
+        if not (cut := compaction_in(steps, self._renderer.format)):
+            return steps, 0
+        carried = [step for step in steps[:cut] if is_carried(step, steps[cut])]
+        ignored = [step for step in steps[:cut] if not is_carried(step, steps[cut])]
+        return [*ignored, steps[cut], *carried, *steps[cut + 1 :]], len(ignored)
 
-def _ends_with_model(step: StoredStep, shown: Rendered) -> bool:
-    return step.kind == "assistant" and not shown.call_ids
+    def _vary(self, at: int, **changes: Any) -> None:
+        step = self._steps[at]
+        changes["strip_reasoning"] = self._renderer.strips(step, self.stale_through)
+        variant = self._variants[step] = self._variants.get(step, Variant())._replace(**changes)
+        self.shown[at] = self._renderer.variant(step, variant)
 
+    def _limit_attachments(self, other_bytes: int, *, keeps_reasoning: bool) -> None:
+        cuts = Cuts(self._renderer.rules, other_bytes)
+        for at, each in enumerate(self.shown):
+            cuts.add(at, each.text_bytes, each.attachments)
+        self.has_linked_files = cuts.total.linked_files > 0
+        self.bytes = cuts.total.bytes + cuts.text_bytes
+        if cuts.named:
+            self.changed_at = max([step.seq for step in self._steps[: cuts.last_cut + 1]])
+            if not keeps_reasoning:
+                self.stale_through = max(self.stale_through, self.changed_at)
+            self.shown = [self._renderer.render(step, self.stale_through) for step in self._steps]
+            for at, count in cuts.named.items():
+                self._vary(at, named_media=count)
 
-def _place_system(steps: Sequence[StoredStep], shown: list[Rendered], renderer: Renderer) -> None:
-    """A later message keeps the system role only between the user and the model."""
-    for at in [at for at, step in enumerate(steps) if step.kind == "system"]:
-        is_after_user = at > 0 and payloads_of([shown[at - 1]])[-1].get("role") == "user"
-        if not (is_after_user and all(step.kind == "assistant" for step in steps[at + 1 : at + 2])):
-            shown[at] = renderer.variant(steps[at], _AS_USER)
+    def _tell_calls_apart(self) -> None:
+        used: set[str] = set()
+        for at in [at for at, each in enumerate(self.shown) if each.call_ids]:
+            taken: frozenset[str] = frozenset()
+            while not used.isdisjoint(self.shown[at].call_ids):
+                taken |= used.intersection(self.shown[at].call_ids)
+                self._vary(at, taken_ids=taken)
+            used.update(self.shown[at].call_ids)
 
+    def _link_late_results(self) -> None:
+        """A result may come steps after its call, which then has to be among those shown."""
+        format, open_calls = self._renderer.format, dict[str, bool]()
+        for at, step in enumerate(self._steps):
+            if not step.has_loose_ends:
+                continue
+            results = [result for message in step.messages for result in message.results]
+            if late := [(r.id, open_calls[r.id]) for r in results if r.id in open_calls]:
+                self._vary(at, open_calls=tuple(late))
+            is_native = format.takes_late_results and all(
+                message.format == format.name for message in step.messages
+            )
+            running = {r.id: r.running for r in results} | {c.id: c.is_async for c in step.waiting}
+            for id, is_running in running.items():
+                if not is_running:
+                    open_calls.pop(id, None)
+                elif id not in open_calls:
+                    open_calls[id] = is_native and id in self.shown[at].call_ids
 
-def _tell_calls_apart(
-    steps: Sequence[StoredStep], shown: list[Rendered], renderer: Renderer, strip: float
-) -> None:
-    used: set[str] = set()
-    for at in [at for at, each in enumerate(shown) if each.call_ids]:
-        taken: frozenset[str] = frozenset()
-        while not used.isdisjoint(shown[at].call_ids):
-            taken |= used.intersection(shown[at].call_ids)
-            variant = Variant(renderer.strips(steps[at], strip), taken)
-            shown[at] = renderer.variant(steps[at], variant)
-        used.update(shown[at].call_ids)
+    def _expire_temporary(self) -> None:
+        """Anthropic's server does this itself, for a message that has kept its role."""
+        format, steps = self._renderer.format, self._steps
+        last_turn = max([at for at, s in enumerate(steps) if s.kind != "system"], default=0)
+        for at, step in enumerate(steps[:last_turn]):
+            is_servers_job = format.name == "anthropic" and self.shown[at].first_role == "system"
+            if step.is_temporary and not is_servers_job:
+                self.shown[at] = Rendered()
+
+    def _place_system(self) -> None:
+        """The system role can stand only between the user and the model.
+
+        Elsewhere, text becomes the user's. A directive waits until the user has spoken.
+        """
+        steps, shown = self._steps, self.shown
+        for at in reversed([at for at, each in enumerate(shown) if each.first_role == "system"]):
+            if is_directive(steps[at], self._renderer.format):
+                end = at + 1
+                while end < len(shown) and shown[end].first_role in ("user", "tool"):
+                    end += 1
+                steps.insert(end - 1, steps.pop(at))
+                shown.insert(end - 1, shown.pop(at))
+                continue
+            follows_user = at > 0 and shown[at - 1].last_role != "assistant"
+            if not follows_user or any(
+                s.first_role in ("user", "tool") for s in shown[at + 1 : at + 2]
+            ):
+                self._vary(at, keep_system=False)

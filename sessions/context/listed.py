@@ -1,7 +1,9 @@
 """A window over a plain list, which is read from its end and only as far as is asked."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import islice
+from math import inf
 from typing import Any
 
 from sessions.context import glance
@@ -10,10 +12,16 @@ from sessions.errors import InvalidMessage
 from sessions.messages.formats import Format, accept
 from sessions.messages.message import Message, now
 from sessions.messages.parts import Role, is_empty
-from sessions.messages.steps import StoredStep, follows_reasoning, size_of
-
-# Without a step before it, a system message would be taken for part of the prompt.
-_BEGUN = LazyWindow(steps=(StoredStep.of([Message.of_text(0, "-", 0, "message")]),))
+from sessions.messages.steps import (
+    INSTRUCTIONS,
+    StoredStep,
+    can_be_prompt,
+    follows_reasoning,
+    goes_on_hosting,
+    settings_of,
+    size_of,
+    steps_of,
+)
 
 
 class Listed:
@@ -24,7 +32,7 @@ class Listed:
         self._read: dict[int, Message] = {}
         self._first = 0  # the first message after the system prompt
         while self._first < len(given) and (
-            self._is("system", self._first) or self._is_empty(self._first)
+            can_be_prompt(self._message(self._first)) or self._is_empty(self._first)
         ):
             self._first += 1
         self._prompt = LazyWindow().then(map(self._message, range(self._first))).prompt
@@ -34,7 +42,7 @@ class Listed:
         if turns:
             self._read_from(users[-1] if len(users) == turns else 0)
         self._read_from(len(given) - 1)
-        kept = {*users[:1], *islice(self._newest("system"), 1)}
+        kept = {*users[:1], *self._setters()}
         kept.update(islice(glance.compactions(given, format.name), 1))
         steps = [self._step_at(at) for at in kept if self._first <= at < self._start]
         self._kept = sorted({step.seq: step for step in steps}.values(), key=lambda step: step.seq)
@@ -72,6 +80,15 @@ class Listed:
         places = glance.with_role(self.given, names, self._first)
         return (at for at in places if self._is(role, at))
 
+    def _setters(self) -> Iterator[int]:
+        """The places of the newest later system message, and of whatever changes a setting."""
+        has_instructions = False
+        for at in glance.system_messages(self.given, self._format, self._first):
+            sets_more = self._format.settings(glance.fields_of(self.given[at]))
+            if (sets_more or not has_instructions) and self._is("system", at):
+                has_instructions |= INSTRUCTIONS in settings_of(self._message(at))
+                yield at
+
     def _is(self, role: Role, at: int) -> bool:
         return self._message(at).role == role and not self._is_empty(at)
 
@@ -92,7 +109,7 @@ class Listed:
             self._start = start
 
     def _steps(self, start: int, end: int) -> tuple[StoredStep, ...]:
-        return _BEGUN.then(map(self._message, range(start, end))).steps[1:]
+        return tuple(steps_of(map(self._message, range(start, end))))
 
     def _step_start(self, at: int) -> int:
         """The nearest place, at or before this one, where a step begins whatever came before."""
@@ -106,7 +123,20 @@ class Listed:
             return False
         if role != "assistant" or self._format.name == "openai":
             return True
-        return self._message(at - 1).role != "assistant" and not self._is_empty(at - 1)
+        before = self._message(at - 1)
+        if before.role == "assistant" or self._is_empty(at - 1):
+            return False
+        return before.role != "tool" or not self._may_be_hosted(at)
+
+    def _may_be_hosted(self, at: int) -> bool:
+        """Whether a reply that follows results may go on with a hosted call from before them."""
+        if self._format.name == "responses":  # a program may have begun anywhere in the turn
+            return self._first_program < at
+        return self._format.name == "anthropic" and goes_on_hosting(self._message(at))
+
+    @cached_property
+    def _first_program(self) -> float:
+        return min(glance.with_type(self.given, {"program"}), default=inf)
 
     def _step_at(self, at: int) -> StoredStep:
         end = next((n for n in range(at + 1, self._start) if self._begins_step(n)), self._start)

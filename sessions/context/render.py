@@ -7,17 +7,20 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from sessions.context.repair import Variant, is_sound, repair
+from sessions.context.adapting import StepWriter, Variant
+from sessions.context.attachments import Weight
+from sessions.context.repair import STAND_INS, is_sound, repair
 from sessions.messages.codec import sendable
 from sessions.messages.formats import Format
 from sessions.messages.message import Message
-from sessions.messages.parts import ADAPTER_KEYS, Call, Json, Part, Reasoning, Text
+from sessions.messages.parts import ADAPTER_KEYS, Call, Json, Part, Role, Text, media_in
 from sessions.messages.steps import StoredStep
+from sessions.models import Rules, rules_for
 from sessions.tokens import Counter
 from sessions.tokens.cost import Costs
 
-_PLAIN, _STRIPPED, _PROMPT = Variant(), Variant(strip_reasoning=True), Variant(keep_system=True)
-OPENING = "[The conversation continues.]"
+_PLAIN, _STRIPPED = Variant(), Variant(strip_reasoning=True)
+_MOST_RULES = 64  # renderers that are kept for one format
 
 
 class Item(NamedTuple):
@@ -38,22 +41,31 @@ class Rendered(Struct, gc=False):
     payloads: list[Json | bytes] = []
     items: list[tuple[int | None, int, bool]] = []  # as `Item` names them
     call_ids: list[str] = []
+    first_role: Role | None = None
+    last_role: Role | None = None
     withheld: tuple[tuple[int, bytes], ...] = ()  # adapters' fields, each with its payload's place
+    attachments: Sequence[Weight] = ()
+    text_bytes: int = 0  # about how much of a request it takes, without its attachments
 
     def add(
         self,
         seq: int | None,
         payload: Json,
+        role: Role,
         parts: Sequence[Part],
         tokens: int,
         clipped: bool = False,
     ) -> None:
         self.tokens += tokens
+        self.first_role, self.last_role = self.first_role or role, role
         if not ADAPTER_KEYS.isdisjoint(payload):
             payload = payload.copy()
             fields = {key: payload.pop(key) for key in ADAPTER_KEYS.intersection(payload)}
             self.withheld += ((len(self.payloads), marshal.dumps(sendable(fields))),)
-        self.payloads.append(_packed(payload))
+        self.payloads.append(packed := _packed(payload))
+        self.text_bytes += (
+            len(packed) if type(packed) is bytes else sum(map(len, payload.values()), 32)
+        )
         self.items.append((seq, tokens, clipped))
         for part in parts:
             if type(part) is Call:
@@ -79,28 +91,49 @@ def with_withheld(shown: Iterable[Rendered]) -> Iterator[Json]:
 
 
 class Renderer:
-    """Renders steps in one format, with one counter. The steps' memos are keyed by it."""
+    """Renders steps in one format, under one model's rules, with one counter.
 
-    def __init__(self, format: Format, counter: Counter) -> None:
-        self.format, self.count = format, counter.count
+    The steps' memos are keyed by it.
+    """
+
+    def __init__(self, format: Format, counter: Counter, rules: Rules | None = None) -> None:
+        self.format, self.count, self._counter = format, counter.count, counter
+        self.rules = rules or rules_for(format.name, None)
         self.costs = Costs(format.name, counter.count)
         self.prompt_step = lru_cache(16)(_prompt_step)
+        self._by_rules = {self.rules: self}
+
+    def under(self, rules: Rules) -> "Renderer":
+        """Its like for other rules. Models that have the same rules share one."""
+        if (renderer := self._by_rules.get(rules)) is None:
+            if len(self._by_rules) > _MOST_RULES:
+                self._by_rules.clear()
+            renderer = self._by_rules[rules] = Renderer(self.format, self._counter, rules)
+            renderer._by_rules = self._by_rules
+        return renderer
 
     @cached_property
     def opening(self) -> Rendered:
         """A stand-in user message, for places where the provider needs the user to speak."""
-        parts, rendered = [Text(OPENING)], Rendered()
-        [payload] = self.format.write("user", parts, None)
-        rendered.add(None, payload, parts, self.costs.message("user", parts))
-        return rendered
+        return self._stand_in("user")
+
+    @cached_property
+    def acknowledgement(self) -> Rendered:
+        """Likewise for the model."""
+        return self._stand_in("assistant")
+
+    @property
+    def lists_prompt(self) -> bool:
+        """Whether the system prompt stands among the messages."""
+        return self.format.lists_system or self.rules.system == "none"
 
     def render(self, step: StoredStep, strip_through: float = 0) -> Rendered:
         """Signed reasoning is left out of a step that began at or before `strip_through`."""
-        if strip_through and self.strips(step, strip_through):
+        if step.reasons and self.strips(step, strip_through):
             return self.variant(step, _STRIPPED)
         rendered: Rendered | None = step.memo.get(self)
         if rendered is None:
-            if is_sound(step, self.format):
+            if is_sound(step, self.format, self.rules):
                 rendered = self._as_stored(step)
             else:
                 rendered = self._repaired(step, _PLAIN)
@@ -112,13 +145,9 @@ class Renderer:
         return self in step.memo or (self, _STRIPPED) in step.memo
 
     def strips(self, step: StoredStep, strip_through: float) -> bool:
-        if not self.format.signs_prefix or step.kind != "assistant" or step.seq > strip_through:
-            return False
-        reasons: bool | None = step.memo.get(Reasoning)
-        if reasons is None:
-            parts = (part for message in step.messages for part in message.parts)
-            reasons = step.memo[Reasoning] = any(type(part) is Reasoning for part in parts)
-        return reasons
+        rule = self.rules.reasoning
+        is_bound = step.reasons if rule == "bound" else step.signed and rule == "signed"
+        return is_bound and step.seq <= strip_through
 
     def variant(self, step: StoredStep, variant: Variant) -> Rendered:
         key = self, variant
@@ -128,25 +157,38 @@ class Renderer:
         return rendered
 
     def prompt(self, steps: Sequence[StoredStep]) -> list[Rendered]:
-        return [self.variant(step, _PROMPT) for step in steps]
+        rule = self.rules.system
+        if steps and rule in ("one", "none"):
+            steps = [self.prompt_step("\n\n".join([step.messages[0].text for step in steps]))]
+        shown = [self.variant(step, Variant(keep_system=rule != "none")) for step in steps]
+        if shown and rule == "none" and self.rules.alternates:
+            shown.append(self.acknowledgement)
+        return shown
 
     def prompt_tokens(self, steps: Sequence[StoredStep]) -> int:
-        return sum([rendered.tokens for rendered in self.prompt(steps)])
+        return sum([rendered.tokens for rendered in self.prompt(steps)]) if steps else 0
 
     def tokens(self, steps: Sequence[StoredStep], strip_through: float = 0) -> int:
         return sum([self.render(step, strip_through).tokens for step in steps])
+
+    def _stand_in(self, role: Role) -> Rendered:
+        parts, rendered = [Text(STAND_INS[role])], Rendered()
+        [payload] = self.format.write(role, parts, None)
+        rendered.add(None, payload, role, parts, self.costs.message(role, parts))
+        return rendered
 
     def _as_stored(self, step: StoredStep) -> Rendered:
         rendered = Rendered()
         for message in step.messages:
             tokens = self.costs.message(message.role, message.parts, message.name)
-            rendered.add(message.seq, message.raw, message.parts, tokens)
+            rendered.add(message.seq, message.raw, message.role, message.parts, tokens)
         return rendered
 
     def _repaired(self, step: StoredStep, variant: Variant) -> Rendered:
-        format, rendered = self.format, Rendered()
+        format, writer = self.format, StepWriter(step, self.format, self.rules, variant)
+        rendered = Rendered(attachments=writer.attachments.weights)
         stored: dict[int | None, Message] = {message.seq: message for message in step.messages}
-        for seq, payload in repair(step, format, variant):
+        for seq, payload in repair(writer):
             message = stored.get(seq)
             if message and message.format == format.name and message.raw == payload:
                 role, parts = message.role, message.parts
@@ -156,7 +198,9 @@ class Renderer:
             is_merged = format.merges_results and role == "tool"
             clipped = bool(step.clips) and (is_merged or seq in step.clips)
             tokens = self.costs.message(role, parts, name)
-            rendered.add(seq or None, payload, parts, tokens, clipped)
+            rendered.add(seq or None, payload, role, parts, tokens, clipped)
+            if rendered.attachments:
+                rendered.text_bytes -= sum([len(media.data or "") for media in media_in(parts)])
         return rendered
 
 

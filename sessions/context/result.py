@@ -6,13 +6,16 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
+from msgspec import Struct
+
+from sessions.context.options import Options
 from sessions.context.render import Item, Rendered, payloads_of, with_withheld
 from sessions.errors import ContextTooLarge
 from sessions.messages.codec import copy
-from sessions.messages.formats import Format
 from sessions.messages.message import Message
 from sessions.messages.parts import FormatName, Json
 from sessions.messages.steps import StoredStep
+from sessions.tokens.learned import Bill
 
 _BULLET = re.compile(r"^[ \t]*+[-*•][ \t]++(\S.*)", re.MULTILINE)
 
@@ -42,6 +45,19 @@ class PendingCall:
     arguments: str = field(repr=False)
 
 
+class RequestSize(Struct, frozen=True):
+    """What is needed of a request to learn from its bill or its refusal."""
+
+    format: str
+    model: str | None
+    seq: int
+    counted: int  # tokens, without what bills have taught
+    bill: Bill  # that it was made under
+    budget: int | None = None
+    has_linked_files: bool = False
+    bytes: int = 0  # only where it has attachments
+
+
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Context:
     """A valid request for one provider. It is yours to change: the session shares none of it."""
@@ -53,17 +69,22 @@ class Context:
     summary: str | None
     pending_calls: list[PendingCall]
     _omitted: int
-    _surplus: int  # of `tokens`, those that a reply's usage added
+    _size: RequestSize = field(compare=False)
+    _excess_bytes: int  # by which its text alone passes the provider's limit
     _stale_through: float = field(compare=False)  # see `has_stale_thinking`
-    _format: Format = field(compare=False)
+    _options: Options = field(compare=False)
     _prompt: list[Rendered] = field(compare=False)  # where it is not among the messages
     _shown: list[Rendered] = field(compare=False)
-    _tools: list[Any] = field(compare=False)
     _steps: list[StoredStep] = field(compare=False)  # the prompt's too
 
     @property
     def format(self) -> FormatName:
-        return self._format.name
+        return self._options.renderer.format.name
+
+    @property
+    def model(self) -> str | None:
+        """The name of the model that it was made for."""
+        return self._options.model_name
 
     @property
     def omitted(self) -> int:
@@ -72,8 +93,9 @@ class Context:
 
     @property
     def fits(self) -> bool:
-        """False when what must always be kept is larger than the budget."""
-        return self.tokens.budget is None or self.tokens.total <= self.tokens.budget
+        """False when what must always be kept is larger than the budget, or than any request."""
+        budget = self.tokens.budget
+        return (budget is None or self.tokens.total <= budget) and not self._excess_bytes
 
     @cached_property
     def items(self) -> list[Item]:
@@ -101,21 +123,27 @@ class Context:
 
     def request(self, cache: bool = False) -> dict[str, Any]:
         """The keywords for the provider's SDK call. `cache` places Anthropic's cache markers."""
+        if self._excess_bytes:
+            raise ContextTooLarge(
+                f"The request's text is {self._excess_bytes:,} bytes more than the provider takes. "
+                "Use prepare(), which compresses, or shorten the newest message."
+            )
         if not self.fits:
             billed = (
-                f" Of those tokens, {self._surplus:,} are what the last usage= showed beyond the "
-                "count: it must be one request's, and not a total or another context's."
+                f" Of those tokens, {self._size.bill.fixed:,} are what the last usage= showed "
+                "beyond the count: it must be one request's, and not a total or another context's."
             )
             raise ContextTooLarge(
                 f"What must be kept takes {self.tokens.total:,} tokens, and the budget leaves "
                 f"{self.tokens.budget:,}. Raise the budget, or shorten the system prompt, the "
                 "tools, the pinned messages or the newest message."
-                + (billed if self._surplus else "")
+                + (billed if self._size.bill.fixed > 0 else "")
             )
         messages = copy(self.messages) if cache else list(self.messages)
-        request = self._format.request(payloads_of(self._prompt), messages, copy(self._tools))
+        format, tools = self._options.renderer.format, copy(self._options.tools)
+        request = format.request(payloads_of(self._prompt), messages, tools)
         if cache:
-            self._format.mark_cache(request)
+            format.mark_cache(request)
         return request
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

@@ -102,6 +102,16 @@ class Recall(Event):
     text: str = field(default="", repr=False)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Refusal(Event):
+    """A provider refused a request as too long. Later ones keep within `tokens` or `bytes`."""
+
+    kind: ClassVar[str] = "refusal"
+    model: str | None
+    tokens: int | None
+    bytes: int | None
+
+
 def checkpoint_of(row: Row, owner: int) -> Checkpoint:
     stored = {key: value for key, value in rows.fields(row).items() if key not in _PRIVATE}
     return Checkpoint(**_common(row), **stored, _owner=owner)
@@ -127,6 +137,9 @@ def event_of(
     if row.kind == rows.REWIND:
         return rewind_of(row, abandoned)
     stored = rows.fields(row)
+    if row.kind == rows.REFUSAL:
+        shown = {name: stored["ceiling"].get(name) for name in ("model", "tokens", "bytes")}
+        return Refusal(**_common(row), **shown)
     if row.kind == rows.STATE:
         return StateChange(**_common(row), values=stored["values"], removed=stored["removed"])
     return (

@@ -12,9 +12,10 @@ from msgspec.json import Decoder, encode
 from sessions.context.lazy_window import LazyWindow
 from sessions.log import rows
 from sessions.log.rows import Row
-from sessions.log.snapshot import Snapshot
+from sessions.log.snapshot import Lift, Snapshot
 from sessions.messages.message import Message
 from sessions.messages.steps import StoredStep, size_of
+from sessions.tokens.learned import NOTHING_LEARNED, Bill, Learned
 
 OUTLINE_EVERY = 32  # events
 
@@ -30,7 +31,9 @@ class Outline(Struct, omit_defaults=True):
     moved: int = 0
     rewound: int = 0
     checkpoint: int = 0
-    surplus: int = 0
+    learned: Learned = NOTHING_LEARNED
+    lift: Lift | None = None
+    surplus: int = 0  # the first release's, in place of `learned`
     tip: int = 0  # not stored: it is the row's own seq
 
     @staticmethod
@@ -65,7 +68,8 @@ class Outline(Struct, omit_defaults=True):
             rewind_seq=self.rewound,
             checkpoint_seq=self.checkpoint,
             state_seqs=tuple(self.state),
-            surplus=self.surplus,
+            learned=Learned((Bill(fixed=self.surplus),)) if self.surplus else self.learned,
+            lift=self.lift,
         )
 
 
@@ -83,6 +87,7 @@ def outline_of(snapshot: Snapshot, window: LazyWindow) -> str:
         moved=snapshot.move_seq,
         rewound=snapshot.rewind_seq,
         checkpoint=snapshot.checkpoint_seq,
-        surplus=snapshot.surplus,
+        learned=snapshot.learned,
+        lift=snapshot.lift,
     )
     return encode(outline).decode()

@@ -11,6 +11,16 @@ from sessions.log.branches import Branches
 from sessions.log.rows import Row
 from sessions.messages.message import Message
 from sessions.messages.steps import StoredStep
+from sessions.tokens.learned import NOTHING_LEARNED, Learned
+
+
+class Lift(Struct, frozen=True):
+    """What it takes to undo a checkpoint that a budget caused. Its fields' names are stored."""
+
+    budget: int
+    before: int = 0  # the event before the checkpoint
+    tokens: int = 0  # that it saved
+    messages: int = 0
 
 
 class Snapshot(Struct, frozen=True):
@@ -20,7 +30,8 @@ class Snapshot(Struct, frozen=True):
     rewind_seq: int = 0  # the newest rewind
     checkpoint_seq: int = 0  # the newest checkpoint
     state_seqs: tuple[int, ...] = ()  # the events that make up the state
-    surplus: int = 0  # tokens billed beyond those counted
+    learned: Learned = NOTHING_LEARNED
+    lift: Lift | None = None  # if the newest checkpoint was made only to meet a budget
     events_since_outline: int = 0
     outline_size: int = 0  # messages listed in the newest outline that this process wrote
     # The rest describe the whole log when this was read, even if this is of an earlier event.
@@ -37,11 +48,8 @@ class Snapshot(Struct, frozen=True):
     def then(self, events: Iterable[Row | Message]) -> "Snapshot":
         """After the next events of the branch. A checkpoint is instead loaded from its outline."""
         tip, move_seq, rewind_seq = self.tip, self.move_seq, self.rewind_seq
-        state_seqs, surplus, since_outline = (
-            self.state_seqs,
-            self.surplus,
-            self.events_since_outline,
-        )
+        state_seqs, learned = self.state_seqs, self.learned
+        since_outline = self.events_since_outline
         shown = []
         for event in events:
             tip, since_outline = event.seq, since_outline + 1
@@ -52,10 +60,14 @@ class Snapshot(Struct, frozen=True):
                     move_seq = rewind_seq = tip
                 elif event.kind == rows.STATE:
                     state_seqs = (tip,) if "whole" in rows.fields(event) else (*state_seqs, tip)
+                elif event.kind == rows.REFUSAL:
+                    learned = learned.after_refusal(rows.fields(event))
             if message := rows.shown_of(event) if isinstance(event, Row) else event:
                 shown.append(message)
                 if message.origin == "message":
-                    move_seq, surplus = tip, message.extra.get("surplus", surplus)
+                    move_seq = tip
+                    if message.role == "assistant" and (message.extra or learned.ceilings):
+                        learned = learned.after_reply(message.format, message.extra)
         return replace(
             self,
             window=self.window.then(shown) if shown else self.window,
@@ -63,7 +75,7 @@ class Snapshot(Struct, frozen=True):
             move_seq=move_seq,
             rewind_seq=rewind_seq,
             state_seqs=state_seqs,
-            surplus=surplus,
+            learned=learned,
             events_since_outline=since_outline,
         )
 

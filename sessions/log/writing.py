@@ -9,7 +9,7 @@ from sessions.context.lazy_window import LazyWindow
 from sessions.log import rows
 from sessions.log.outline import OUTLINE_EVERY, outline_of
 from sessions.log.rows import MESSAGE, VERSION, Row
-from sessions.log.snapshot import Snapshot
+from sessions.log.snapshot import Lift, Snapshot
 from sessions.messages.codec import dump
 from sessions.messages.formats import Accepted
 from sessions.messages.message import Message, now
@@ -81,7 +81,7 @@ def messages(snapshot: Snapshot, new_messages: Iterable[NewMessage], keep: int) 
 
 
 def event(snapshot: Snapshot, kind: int, body: Json, name: str | None = None) -> Written:
-    """A label, a state change or a recall."""
+    """A label, a state change, a recall or a refusal."""
     row = replace(_row(snapshot.tip + 1, snapshot.tip, kind, body), name=name)
     snapshot = snapshot.then([row])
     if snapshot.events_since_outline >= _outline_interval(snapshot):
@@ -95,7 +95,9 @@ def rewind(head: Snapshot, target: Snapshot, summary: str | None = None) -> Writ
     return Written([row], snapshot)
 
 
-def checkpoint(snapshot: Snapshot, steps: Sequence[StoredStep], figures: Json) -> Written:
+def checkpoint(
+    snapshot: Snapshot, steps: Sequence[StoredStep], figures: Json, lift: Lift | None = None
+) -> Written:
     """`steps` is the whole window from now on, and its summary becomes this checkpoint's."""
     seq, kept = snapshot.tip + 1, list(steps)
     body = dict(figures)
@@ -108,9 +110,18 @@ def checkpoint(snapshot: Snapshot, steps: Sequence[StoredStep], figures: Json) -
     for at in places:
         kept[at] = StoredStep.of([Message.of_text(seq, body["summary"], row.created_at, "summary")])
     size = size_of(kept)
+    if lift and not lift.before:
+        saved = figures["tokens_before"] - figures["tokens_after"]
+        lift = Lift(lift.budget, snapshot.tip, int(saved), figures["messages_removed"])
     window = LazyWindow(snapshot.window.prompt, tuple(kept), size=size)
     after = replace(
-        snapshot, window=window, tip=seq, checkpoint_seq=seq, surplus=0, events_since_outline=0
+        snapshot,
+        window=window,
+        tip=seq,
+        checkpoint_seq=seq,
+        learned=snapshot.learned.after_checkpoint(),
+        lift=lift,
+        events_since_outline=0,
     )
     return Written([replace(row, outline=outline_of(after, window))], after)
 

@@ -7,14 +7,14 @@ Bytes and lone surrogates have no JSON form. A value that holds any is stored as
 import marshal
 import re
 from base64 import b64decode, b64encode
-from datetime import date
 from enum import Enum
 from itertools import repeat
 from math import inf, isfinite
-from typing import Any
+from typing import Any, NoReturn
 
+from msgspec import Struct
 from msgspec.json import Decoder, Encoder
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json, to_json, to_jsonable_python
 
 from sessions.errors import InvalidArgument, SessionsError
 from sessions.limits import MAX_NESTING
@@ -87,16 +87,27 @@ def dump(value: Any) -> str:
     return _as_json(value, _Tagger("The record", InvalidArgument, MAX_NESTING + 8)).decode()
 
 
+def stored_form(struct: Struct) -> Any:
+    """One of our structs as the plain value that reading it back would give."""
+    return _read_json(_write_json(struct))
+
+
 def decode(text: str) -> Any:
     value = _read_json(text)
     return _untag(value[EXACT_KEY]) if text.startswith(EXACT) else value
 
 
 def plain(value: Any) -> Any:
-    """An SDK object as its dump without unset fields; anything else as it is."""
-    if type(value) is not dict and hasattr(value, "model_dump"):
-        return _Dump(value.model_dump(exclude_unset=True, warnings=False))
-    return value
+    """An SDK object as the SDK itself would send it; anything else as it is."""
+    if type(value) is dict or not hasattr(value, "model_dump"):
+        return value
+    # An alias is a field's name on the wire, such as `from`. Gemini's API reads both spellings.
+    by_alias = not getattr(value, "model_config", {}).get("alias_generator")
+    local = getattr(value, "__api_exclude__", None)  # what the SDK adds for the caller alone
+    dump = value.model_dump(exclude_unset=True, by_alias=by_alias, exclude=local, warnings=False)
+    if "role" not in dump and isinstance(role := getattr(value, "role", None), str):
+        dump["role"] = role  # a class's default, as in Gemini's ModelContent
+    return _Dump(dump)
 
 
 def copy(value: Any) -> Any:
@@ -107,6 +118,14 @@ def copy(value: Any) -> Any:
 def as_text(value: Any) -> str:
     """Compact JSON for reading and counting, whatever a decoded value holds."""
     return to_json(sendable(value), bytes_mode="base64").decode()
+
+
+def is_object(text: str) -> bool:
+    """Whether the text is a well-formed JSON object."""
+    try:
+        return type(_read_json(text)) is dict
+    except (ValueError, RecursionError):
+        return False
 
 
 def as_object(text: str) -> dict[str, Any] | None:
@@ -127,7 +146,7 @@ def sendable(value: Any) -> Any:
 
 
 class _Dump(dict[str, Any]):
-    """An SDK's dump, whose tuples and dates are written as the SDK itself would send them."""
+    """An SDK's dump, whose other types are written as the SDK itself would send them."""
 
 
 class _Tagger:
@@ -157,8 +176,11 @@ class _Tagger:
             raise self._refused("a number of thousands of digits")
         if value is None or isinstance(value, int | float):
             return value
-        if from_sdk and isinstance(value, date):
-            return value.isoformat()
+        if from_sdk:  # a date, a Decimal or a UUID, for example
+            return self.tag(to_jsonable_python(value, fallback=self._refuse), depth, from_sdk=True)
+        return self._refuse(value)
+
+    def _refuse(self, value: object) -> NoReturn:
         raise self._refused(f"a value of type {type(value).__name__}")
 
     def _key(self, key: object) -> str:

@@ -5,7 +5,7 @@ format loses no field that we don't know. Parts are shared and never changed. Th
 reference cycles, so the garbage collector doesn't track them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -46,6 +46,7 @@ class Reasoning(Struct, frozen=True, gc=False):
     text: str
     sealed: int = 0  # length of the encrypted form, where that is what the provider reads
     raw: Json | None = None
+    signed: bool = False  # as Claude signs, so it is valid only after the same history
 
 
 class Opaque(Struct, frozen=True, gc=False):
@@ -55,6 +56,9 @@ class Opaque(Struct, frozen=True, gc=False):
     text: str  # what can be read of it
     sealed: int = 0
     raw: Json | None = None
+    media: tuple[Media, ...] = ()  # the attachments inside it
+    opens: str = ""  # the id of the hosted call that it is, whose result may be in a later reply
+    closes: str = ""  # the id of the hosted call that it answers
 
 
 class Call(Struct, frozen=True, gc=False):
@@ -63,6 +67,7 @@ class Call(Struct, frozen=True, gc=False):
     arguments: str  # as the model wrote them: usually, but not always, JSON
     raw: Json | None = None
     sealed: int = 0  # length of the encrypted reasoning that it carries
+    is_async: bool = False  # the model goes on without waiting for its result
 
 
 class Result(Struct, frozen=True, gc=False):
@@ -73,6 +78,7 @@ class Result(Struct, frozen=True, gc=False):
     raw: Json | None = None
     edited: bool = False  # `content` no longer matches `raw`
     call: Call | None = None  # what it answers, once the two have been paired
+    running: bool = False  # more results will follow for the same call
 
     @property
     def text(self) -> str:
@@ -82,11 +88,27 @@ class Result(Struct, frozen=True, gc=False):
 Part = Text | Media | Reasoning | Opaque | Call | Result
 
 COMPACTION = "compaction"  # the type of a provider's own stand-in for earlier history
+FAILED_COMPACTION, OUTPUT_CONFIG = "failed_compaction", "output_config"
+# These speak to the provider's server, so they mean nothing as text.
+SERVER_ONLY = frozenset(
+    {FAILED_COMPACTION, OUTPUT_CONFIG, "fallback", "compaction_trigger", "configuration_update"}
+)
 
 
 def text_of(parts: Sequence[Part]) -> str:
     """What was said or returned, without reasoning, calls or attachments."""
     return "\n".join([part.text for part in parts if isinstance(part, Text | Result)])
+
+
+def media_in(parts: Sequence[Part]) -> Iterator[Media]:
+    """Every attachment, wherever it stands."""
+    for part in parts:
+        if type(part) is Media:
+            yield part
+        elif type(part) is Result:
+            yield from media_in(part.content)
+        elif type(part) is Opaque:
+            yield from part.media
 
 
 def is_empty(parts: Sequence[Part]) -> bool:

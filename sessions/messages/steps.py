@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from sessions.messages.formats import FORMATS
 from sessions.messages.message import Message
 from sessions.messages.parts import (
     COMPACTION,
@@ -21,6 +22,7 @@ from sessions.messages.parts import (
 Clips = Mapping[int, Sequence[str | None]]
 NO_CLIPS: Clips = {}
 
+INSTRUCTIONS = "instructions"  # the setting that a system message's text is
 ASIDES = ("summary", "recall", "note")
 REASONS, UNFINISHED, WORDLESS, COMPACTS = "reasons", "unfinished", "wordless", "compacts"  # stored
 
@@ -49,18 +51,31 @@ class StoredStep(Struct, eq=False):
     messages: list[Message] = []
     clips: Clips = NO_CLIPS
     waiting: list[Call] = []  # calls with no result yet
+    hosted: tuple[str, ...] = ()  # ids of the provider's own calls that have no result yet
+    # Whether a call of its goes on running, or it has a result for a call of an earlier step.
+    has_loose_ends: bool = False
     pinned: bool = False
-    compacts: bool = False
+    # What it sets from here on, such as a tool. For each of these, the newest step is always kept.
+    settings: frozenset[str] = frozenset()
+    reasons: bool = False
+    signed: bool = False  # some of its reasoning is
+    clipped_to: int | None = None  # tokens, if it was clipped here rather than loaded so
     memo: dict[Any, Any] = {}
 
     @classmethod
     def of(cls, messages: Sequence[Message], clips: Clips = NO_CLIPS) -> "StoredStep":
         first = messages[0]
         kind = first.role if first.origin == "message" else first.origin
-        step = cls(kind, [], clips)
+        # Only a reply spans messages. An old outline may list one that begins with a directive.
+        step = cls(kind if len(messages) == 1 else "assistant", [], clips)
         for message in messages:
             step._take(message)
         return step
+
+    @property
+    def is_temporary(self) -> bool:
+        first = self.messages[0]
+        return self.kind == "system" and FORMATS[first.format].is_temporary(first.raw)
 
     @property
     def seq(self) -> int:
@@ -76,17 +91,27 @@ class StoredStep(Struct, eq=False):
         self.messages.append(message)
         if message.extra:
             self.pinned |= message.pinned
-            self.compacts |= COMPACTS in message.extra.get("traits", ())
+            if COMPACTS in message.extra.get("traits", ()):
+                self.settings |= {COMPACTION}
+        if message.role == "system":
+            self.settings |= settings_of(message)
         for part in message.parts:
             if type(part) is Text:
                 continue
             if type(part) is Call:
                 self.waiting.append(part)
+                self.has_loose_ends |= part.is_async
             elif type(part) is Result:
                 if (at := answered(part, self.waiting)) is not None:
                     del self.waiting[at]
-            elif _is_compaction(part):
-                self.compacts = True
+                self.has_loose_ends |= at is None or part.running
+            elif type(part) is Reasoning:
+                self.reasons, self.signed = True, self.signed or part.signed
+            elif type(part) is Opaque:
+                self.hosted = tuple(filter(None, (*self.hosted, part.opens)))
+                self.hosted = tuple([id for id in self.hosted if id != part.closes])
+                if part.type == COMPACTION:
+                    self.settings |= {COMPACTION}
 
     def _continues_with(self, message: Message, *, is_newest: bool) -> bool:
         """`is_newest` unless an aside came since, which only results may overtake."""
@@ -94,6 +119,8 @@ class StoredStep(Struct, eq=False):
             return message.role == "tool" and bool(self.waiting)
         # In the other formats, one reply may come as several messages.
         first, last = self.messages[0], self.messages[-1]
+        if self.hosted and first.format == message.format and goes_on_hosting(message):
+            return True
         if last.role != "assistant" or last.format != message.format:
             return False
         if self.waiting or not is_newest:
@@ -103,6 +130,39 @@ class StoredStep(Struct, eq=False):
             or _has(WORDLESS, message)
             or (message.format == "responses" and _has(REASONS, first))
         )
+
+
+def goes_on_hosting(reply: Message) -> bool:
+    """Whether it may belong to a hosted call that is open. One item of several can't tell."""
+    return reply.format == "responses" or any(
+        (type(part) is Opaque and part.closes) or caller_of(part) for part in reply.parts
+    )
+
+
+def caller_of(part: Part) -> str | None:
+    """The id of the hosted call, such as a program, on whose behalf a call was made."""
+    caller = part.raw.get("caller") if part.raw else None
+    found = caller.get("caller_id") or caller.get("tool_id") if isinstance(caller, dict) else None
+    return found if isinstance(found, str) else None
+
+
+def settings_of(message: Message) -> set[str]:
+    """What a system message sets from there on."""
+    format = FORMATS[message.format]
+    if format.is_temporary(message.raw):
+        return set()
+    settings = format.settings(message.raw)
+    has_text = any(type(part) is Text for part in message.parts)
+    return settings | {INSTRUCTIONS} if has_text or not settings else settings
+
+
+def can_be_prompt(message: Message) -> bool:
+    """Whether it is part of the system prompt, if only such messages come before it."""
+    if message.role != "system" or "role" not in message.raw:
+        return False
+    format = FORMATS[message.format]
+    # Where the prompt is sent apart from the messages, it can hold nothing but text.
+    return format.lists_system or not format.settings(message.raw)
 
 
 def _has(trait: str, message: Message) -> bool:
@@ -141,7 +201,7 @@ def extend(steps: list[StoredStep], prompt: list[Message], messages: Iterable[Me
             steps and follows_reasoning(message, steps[-1].messages[-1])
         ):
             continue
-        if last < 0 and message.role == "system":
+        if last < 0 and can_be_prompt(message):
             prompt.append(message)
             continue
         taken += 1
@@ -156,6 +216,13 @@ def extend(steps: list[StoredStep], prompt: list[Message], messages: Iterable[Me
             steps.append(step := StoredStep(message.role))
             step._take(message)
     return taken
+
+
+def steps_of(messages: Iterable[Message]) -> list[StoredStep]:
+    """For messages from the middle of a conversation, where none is part of the system prompt."""
+    steps = [StoredStep.of([Message.of_text(0, "-", 0, "message")])]
+    extend(steps, [], messages)
+    return steps[1:]
 
 
 def size_of(steps: Iterable[StoredStep]) -> int:
@@ -176,15 +243,13 @@ def always_kept(steps: Sequence[StoredStep], *, with_summary: bool = False) -> s
     kept, user = {last_index(steps)}, len(steps) - 1
     while user >= 0 and steps[user].kind != "user":
         user -= 1
-    system = compaction = -1
+    newest: dict[str, int] = {}
     for at, step in enumerate(steps):
-        if step.kind == "system":
-            system = at
-        if step.compacts:
-            compaction = at
+        if step.settings:
+            newest |= dict.fromkeys(step.settings, at)
         if step.pinned or (with_summary and step.kind == "summary"):
             kept.add(at)
-    return (kept | {user, system, compaction}) - {-1}
+    return (kept | {user, *newest.values()}) - {-1}
 
 
 def recent_turns(steps: Sequence[StoredStep], turns: int) -> int:

@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Iterable
 
+from sessions.context.result import RequestSize
 from sessions.log.snapshot import Snapshot
 from sessions.messages.steps import StoredStep
 
@@ -20,7 +21,8 @@ class CacheEntry:
     def __init__(self) -> None:
         self.snapshot: Snapshot | None = None
         self.steps_needed = 8  # the most that a read has used, so the number worth holding
-        self.context_sizes: list[tuple[int, int]] = []  # recent contexts' `move_seq` and tokens
+        # Of recent contexts, each with its snapshot's `move_seq`.
+        self.context_sizes: list[tuple[int, RequestSize]] = []
         self.searched: tuple[Snapshot, object] | None = None  # when, and its index's edition
         self.weight = 0  # bytes
 

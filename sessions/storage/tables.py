@@ -105,8 +105,18 @@ sources = Table(
     Index("sessions_sources_holders", "holder", "seq"),
 )
 
+# The system prompts and tools of recorded requests. `seq` is the first reply that had each.
+prompts = Table(
+    "sessions_prompts",
+    metadata,
+    Column("session", BigInteger, primary_key=True, autoincrement=False),
+    Column("digest", Text, primary_key=True),
+    Column("seq", BigInteger, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
 # The tables whose rows go by (session, seq). Deleting a session drops those that no fork shows.
-BY_SEQ = (events, annotations)
+BY_SEQ = (events, annotations, prompts)
 
 _UNSTORABLE = re.compile(r"[\\\x00\ud800-\udfff]")
 _ESCAPED = re.compile(r"\\([0-9a-f]{4})")

@@ -2,10 +2,17 @@
 
 import base64
 import io
+import re
 from contextlib import suppress
 from typing import Any
 
 MOST_READ = 2**19  # bounds the time spent on a damaged file, which a parser may search to its end
+_IMAGE_STARTS = {
+    "image/png": rb"\x89PNG",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8",
+    "image/webp": rb"(?s)RIFF....WEBP",
+}
 
 
 class Attachment:
@@ -28,6 +35,11 @@ class Attachment:
         with suppress(ValueError):  # either alphabet is taken, with or without its padding
             return base64.urlsafe_b64decode(text + "=" * (-len(text) % 4))[skip : skip + size]
         return b""
+
+    def image_type(self) -> str | None:
+        """The MIME type that its first bytes show, among those that most providers take."""
+        head = self.read(0, 12)
+        return next((mime for mime, start in _IMAGE_STARTS.items() if re.match(start, head)), None)
 
     def pixels(self) -> tuple[int, int] | None:
         import imagesize

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sessions.messages.codec import as_text
-from sessions.messages.parts import Call, FormatName, Media, Part, Result, Role, Text
+from sessions.messages.parts import Call, FormatName, Media, Opaque, Part, Result, Role, Text
 from sessions.tokens.media import media_tokens
 
 Count = Callable[[str], int]
@@ -57,6 +57,8 @@ class Costs:
                 tokens += part.sealed // SEALED_CHARS_A_TOKEN
             else:
                 tokens += count(part.text) + part.sealed // SEALED_CHARS_A_TOKEN
+                if type(part) is Opaque:
+                    tokens += self.parts(part.media)
         return tokens
 
     def tools(self, tools: list[Any]) -> int:

@@ -2,12 +2,15 @@
 
 from sessions.messages.parts import Json
 
-# Each provider's fields for the whole prompt. Anthropic's leave cached tokens out of the first.
+# Each provider's fields for the whole prompt. Where there are several, the first leaves out the
+# tokens that were cached.
 _PROMPT_FIELDS = (
     ("prompt_tokens",),
     ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
     ("promptTokenCount",),
     ("prompt_token_count",),
+    ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"),  # Bedrock
+    ("prompt_eval_count",),  # Ollama
 )
 
 

@@ -21,4 +21,4 @@ with Store("chat.db", pool_size=2) as store:
     session.prepare(budgit=1_000)  # type: ignore[call-arg]
     session.label(7)  # type: ignore[arg-type]
     store.new_session(format="cohere")  # type: ignore[arg-type]
-    compile_budget([])  # type: ignore[call-arg]
+    compile_budget([], budget="all")  # type: ignore[arg-type]

@@ -207,4 +207,4 @@ def test_text_stays_text_in_the_terminal(cli, library, command):
     text, as_json = cli(*arguments).out, cli(*arguments, "--json").out
     assert "[bold]x[/bold]" in text and "\\u001b" in text
     assert set(text + as_json).isdisjoint("\x1b\x07\x9b\r\u202e\x00")
-    assert json.dumps(HOSTILE.partition("\ud800")[0])[:-1] in json.dumps(json.loads(as_json))
+    assert json.dumps(HOSTILE.partition("\ud800")[0])[1:-1] in json.dumps(json.loads(as_json))

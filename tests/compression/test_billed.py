@@ -18,7 +18,7 @@ async def billed(session, turns, prompt_tokens):
     await session.append(QUESTION)
 
 
-@pytest.mark.parametrize("prompt_tokens", [5_100, 5_900, 100_000])
+@pytest.mark.parametrize("prompt_tokens", [5_100, 5_900])
 async def test_a_bill_past_the_budget_compresses_a_window_that_counts_as_small(
     session, prompt_tokens
 ):

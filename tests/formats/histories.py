@@ -17,6 +17,21 @@ IMAGES = {
     "gemini": {"inlineData": {"mimeType": "image/png", "data": PNG}},
 }
 
+# One for each set of rules, each in a format that serves it.
+MODELS = [
+    *(
+        ("openai", name)
+        for name in ("gpt-5", "o3-mini", "deepseek-reasoner", "mistral-large-latest")
+    ),
+    *(
+        ("openai", name)
+        for name in ("gemma-3-27b-it", "gemma-2-27b-it", "anthropic/claude-opus-5.5")
+    ),
+    *(("responses", name) for name in ("gpt-5", "gpt-4o")),
+    *(("anthropic", name) for name in ("claude-sonnet-4-5", "claude-opus-4-8", "claude-opus-5-5")),
+    *(("gemini", name) for name in ("gemini-2.5-flash", "gemini-3-flash-preview")),
+]
+
 texts = st.sampled_from(["Hi", "A longer remark. " * 9, "旅行", "a\x00b", "\ud83d", "", " \n"])
 ids = st.sampled_from(["a", "b", "a", "b", "c", "call_3n0", "x.y:z", "long" * 20, ""])
 
@@ -41,6 +56,8 @@ def _openai(words, id):
         {"role": "tool", "tool_call_id": id, "content": [build.text(words), IMAGES["openai"]]},
         {"role": "tool", "tool_call_id": id, "content": None},
         {"role": "user", "name": "Ada", "content": [build.text(words)]},
+        {"role": "user", "name": "Ada L", "content": words},
+        {"role": "assistant", "content": words, "thinking_blocks": [{"signature": "c2ln"}]},
     ]
 
 
@@ -55,6 +72,12 @@ def _responses(words, id):
         {"type": "web_search_call", "id": "ws_1", "action": {"query": words}},
         {"type": "compaction", "id": "cmp_1", "encrypted_content": "c2VhbGVk"},
         {"type": "not_invented_yet", "id": "new_1"},
+        {"type": "program", "id": "prog_1", "call_id": "p", "code": words, "fingerprint": "f"},
+        {**build.calls(id, format="responses")[0], "caller": {"type": "program", "caller_id": "p"}},
+        {"type": "program_output", "id": "out_1", "call_id": "p", "result": words},
+        {**build.calls(id, format="responses")[0], "async": True},
+        {"type": "image_generation_call", "id": "ig_1", "result": PNG},
+        {"type": "configuration_update", "reasoning": {"effort": "low"}},
     ]
 
 
@@ -74,6 +97,12 @@ def _anthropic(words, id):
         said("user", "anthropic", [{**result, "content": [IMAGES["anthropic"]]}, result]),
         said("user", "anthropic", [marked, marked, marked]),
         said("system", "anthropic", [{"type": "tool_addition", "name": "look_up"}]),
+        said("assistant", "anthropic", [search, call]),
+        said("assistant", "anthropic", [found, build.text(words)]),
+        said("user", "anthropic", [{**result, "status": "running"}]),
+        said("user", "anthropic", [{**result, "is_error": True, "content": [IMAGES["anthropic"]]}]),
+        {"role": "system", "output_config": {"effort": "low"}},
+        {"role": "system", "content": words, "clear_at": "next_user_message"},
     ]
 
 
@@ -117,7 +146,7 @@ def _run(format):
         runs = _messages(format, words, id, other_id)
         return [(format, message) for message in runs[choice % len(runs)]]
 
-    return st.builds(pick, texts, ids, ids, st.integers(0, 19))
+    return st.builds(pick, texts, ids, ids, st.integers(0, 24))
 
 
 def _history(runs):

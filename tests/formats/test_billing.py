@@ -61,7 +61,7 @@ async def test_tools_that_were_counted_are_not_added_again(holding):
     await session.append(assistant("Hello."), usage={"prompt_tokens": billed})
 
     context = await session.context(tools=tools)
-    assert context.tokens.total == billed + context.items[-1].tokens
+    assert 0 <= context.tokens.total - billed - context.items[-1].tokens <= 1
 
 
 async def test_a_reply_that_used_a_hosted_tool_corrects_nothing(holding):

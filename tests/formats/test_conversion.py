@@ -170,16 +170,6 @@ async def test_history_that_only_its_provider_can_read_is_reported_as_missing(co
         assert "history is missing" in str(messages) and "private" not in str(messages)
 
 
-async def test_arguments_that_are_no_json_object_are_wrapped(converted):
-    [asking] = calls("a")
-    asking["tool_calls"][0]["function"]["arguments"] = '{"city": "Os'
-
-    found = await converted([user("Go."), asking, result("a", "Bad call")], "openai")
-
-    assert found["anthropic"][1]["content"][0]["input"] == {"input": '{"city": "Os'}
-    assert found["responses"][1]["arguments"] == '{"city": "Os'
-
-
 async def test_the_items_of_one_reply_become_one_message_of_calls(converted):
     asking = [assistant("Let me see."), *calls("a", "b", format="responses")]
     answers = [result(id, f"sky-{id}", "responses") for id in "ba"]

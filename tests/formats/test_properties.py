@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from devkit.data import FORMATS
 from sessions import InvalidMessage, Store, compile_budget
-from tests.formats.histories import any_formats, one_format
+from tests.formats.histories import MODELS, any_formats, one_format
 from tests.support.rules import assert_valid
 
 EXAMPLES = 80
@@ -31,6 +31,12 @@ def check():
         runner.run(store.close())
 
 
+def without_revisions(history):
+    """Without the messages that change how earlier or later ones are shown."""
+    marks = ("clear_at", "So far, so good", "tool_addition", "output_config", "running", "async")
+    return [pair for pair in history if not any(mark in str(pair) for mark in marks)]
+
+
 @settings(max_examples=2 * EXAMPLES)
 @given(any_formats)
 def test_any_history_is_valid_in_every_format_at_every_budget(check, history):
@@ -48,9 +54,24 @@ def test_any_history_is_valid_in_every_format_at_every_budget(check, history):
     check(history, test)
 
 
+@settings(max_examples=2 * EXAMPLES)
+@given(any_formats, st.sampled_from([60, 400, 50_000]))
+def test_any_history_is_valid_for_every_model(check, history, budget):
+    async def test(session):
+        for format, model in MODELS:
+            context = await session.context(format=format, model=model, budget=budget)
+            if context.fits:
+                assert_valid(format, {"model": model, **context.request(cache=True)})
+                assert len(context.items) == len(context.messages)
+
+    check(history, test)
+
+
 @settings(max_examples=EXAMPLES)
 @given(any_formats, st.sampled_from(FORMATS))
 def test_a_budget_is_used_as_fully_as_it_can_be(check, history, format):
+    history = without_revisions(history)
+
     async def test(session):
         async def at(budget):
             return await session.context(format=format, budget=budget, keep_reasoning=True)
@@ -67,6 +88,8 @@ def test_a_budget_is_used_as_fully_as_it_can_be(check, history, format):
 @settings(max_examples=EXAMPLES)
 @given(any_formats, st.sampled_from(FORMATS))
 def test_a_context_only_grows_at_its_end(check, history, format):
+    history = without_revisions(history)
+
     async def test(session):
         before = []
         for seq in range(1, len(history) + 1):
@@ -96,8 +119,10 @@ def test_compile_budget_equals_context(check, history, times, budget):
         context = await session.context(format=format, budget=budget)
         compiled = await compile_budget(messages, format=format, budget=budget)
 
-        for name in ("messages", "system_prompt", "tokens", "items", "omitted", "pending_calls"):
+        for name in ("messages", "system_prompt", "tokens", "items", "pending_calls"):
             assert getattr(compiled, name) == getattr(context, name), name
+        # What Anthropic ignores is among those that a list drops, and is no loss to a context.
+        assert compiled.omitted == context.omitted or "So far, so good" in str(messages)
 
     check(history, test)
 

@@ -4,23 +4,25 @@ from hypothesis import given, settings
 
 from devkit.build import calls, result
 from devkit.data import messages_of
+from sessions.context.adapting import StepWriter, Variant
 from sessions.context.lazy_window import LazyWindow
-from sessions.context.repair import Variant, is_sound, repair
+from sessions.context.repair import is_sound, repair
 from sessions.log.writing import NewMessage
 from sessions.messages.formats import FORMATS, accept
+from sessions.models import rules_for
 from tests.formats.histories import one_format
 
 
 def sound_steps(format, payloads):
-    format = FORMATS[format]
+    format, rules = FORMATS[format], rules_for(format, None)
     messages = [
         NewMessage(accept(payload, format), format.name, 0, {}).message(seq)
         for seq, payload in enumerate(payloads, 1)
     ]
-    sound = [step for step in LazyWindow().then(messages).steps if is_sound(step, format)]
+    sound = [step for step in LazyWindow().then(messages).steps if is_sound(step, format, rules)]
     for step in sound:
         stored = [(message.seq, message.raw) for message in step.messages]
-        assert repair(step, format, Variant()) == stored
+        assert repair(StepWriter(step, format, rules, Variant())) == stored
     return sound
 
 

@@ -27,6 +27,8 @@ SESSION_CALLS = {
     "append": lambda session: session.append(user("new"), key="key"),
     "context": lambda session: session.context(),
     "prepare": lambda session: session.prepare(budget=400),
+    "sent": lambda session: session.sent(1),
+    "recover": lambda session: session.recover(ValueError("prompt is too long")),
     "history": lambda session: session.history(),
     "message": lambda session: session.message(1),
     "events": lambda session: session.events(),

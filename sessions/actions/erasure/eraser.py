@@ -14,7 +14,7 @@ from sessions.log.branches import as_spans
 from sessions.log.rows import Row
 from sessions.messages.codec import decode, dump
 from sessions.storage import erasure_statements as sql
-from sessions.storage import statements
+from sessions.storage import prompts, statements
 from sessions.storage.catalog import LARGEST
 from sessions.storage.driver import Driver
 from sessions.storage.erasure_statements import Relation, Relative, Source
@@ -121,6 +121,7 @@ class Eraser:
             left = remains.erased(row) if is_whole else remains.trimmed(row, trims[row.seq])
             new = {"new_body": left.body, "new_extra": left.extra, "new_outline": left.outline}
             await self.db.run(sql.overwrite, [{"session": owner, "at": row.seq, **new}])
+        await prompts.drop_unused(self.db, owner, [r for r in found if r.seq in losses.whole])
         if erased := [{"session": owner, "seq": seq} for seq in losses.whole]:
             await self.db.run(sql.drop_sources_of_event, erased)
         return any(row.kind != rows.MESSAGE and row.seq in losses.whole for row in found)

@@ -11,10 +11,12 @@ from sessions.actions.erasure.sources import ROLLOVER
 from sessions.actions.history import message_row
 from sessions.errors import InvalidArgument
 from sessions.log import rows
+from sessions.log.requests import digests_in
 from sessions.log.rows import Row
 from sessions.messages.codec import decode
 from sessions.messages.message import Message
 from sessions.storage import erasure_statements as sql
+from sessions.storage import prompts
 from sessions.storage.cache import Cache
 from sessions.storage.erasure_statements import Relation
 from sessions.storage.session_log import SessionLog
@@ -43,8 +45,11 @@ async def find(log: SessionLog, text: str) -> list[Message]:
         got = "an empty one" if text == "" else type(text).__name__
         raise InvalidArgument(f"find() takes the string to look for, not {got}.")
     found: list[Message] = []
-    async for page in log.walk([(1, (await log.current()).tip)], backwards=False):
-        found += await asyncio.to_thread(_holders, text, page, await log.messages(page))
+    tip = (await log.current()).tip
+    recorded = await prompts.read_all(log.db, log.record, tip)
+    digests = {digest for digest, body in recorded.items() if _holds(decode(body), text)}
+    async for page in log.walk([(1, tip)], backwards=False):
+        found += await asyncio.to_thread(_holders, text, digests, page, await log.messages(page))
     return found
 
 
@@ -63,7 +68,10 @@ def _carried_summary(row: Row) -> Message | None:
     return rows.shown_of(row) if is_carried else None
 
 
-def _holders(text: str, page: list[Row], messages: list[Message]) -> list[Message]:
+def _holders(
+    text: str, digests: set[str], page: list[Row], messages: list[Message]
+) -> list[Message]:
+    """A reply also holds the text if the prompt or tools of its request do: `digests` are those."""
     by_seq, found = {message.seq: message for message in messages}, []
     for row in page:
         message = by_seq.get(row.seq) or _carried_summary(row)
@@ -72,7 +80,9 @@ def _holders(text: str, page: list[Row], messages: list[Message]) -> list[Messag
         # The row keeps the metadata that it was appended with, even after an update.
         beside = [message.extra, decode(row.extra or "{}")]
         fields = [each.get(name) for each in beside for name in ("metadata", "usage")]
-        if _holds(fields if message.erased else [message.raw, *fields], text):
+        if not digests.isdisjoint(digests_in(message.extra)) or _holds(
+            fields if message.erased else [message.raw, *fields], text
+        ):
             found.append(message)
     return found
 

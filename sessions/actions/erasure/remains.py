@@ -16,7 +16,7 @@ from sessions.storage.erasure_statements import Relation, Source
 
 ERASED = "[erased]"
 # Of what is stored beside a message, these stay: outlines and rollovers were built on them.
-_FOLDED = ("pinned", "source", "surplus")
+_FOLDED = ("pinned", "source", "surplus", "bill")
 
 
 def erased(row: Row) -> Row:

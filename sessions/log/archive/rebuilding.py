@@ -18,7 +18,7 @@ from sessions.log.archive.records import CheckpointRecord, MessageRecord, read_e
 from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import NewMessage, Written
-from sessions.messages.codec import encode_object
+from sessions.messages.codec import encode, encode_object
 from sessions.messages.formats import accept, get_format
 from sessions.messages.message import Message, micros_of
 from sessions.messages.parts import Json, is_empty
@@ -35,6 +35,7 @@ class Rebuilder:
         self._outlined = {0: self._head}  # what a rewind starts from, as a reader would
         self._branch: dict[int, None] = {}  # the seqs that lead to the newest, in order
         self._keys: set[str] = set()
+        self.prompts: dict[int, dict[str, str]] = {}  # by a reply's seq, then by digest
 
     @property
     def written(self) -> Written:
@@ -71,6 +72,8 @@ class Rebuilder:
                 for seq in record.seqs:
                     self._earlier(seq)
                 return writing.event(head, rows.RECALL, _body(record, "seqs", "text"))
+            case records.RefusalRecord():
+                return writing.event(head, rows.REFUSAL, _body(record, "ceiling", "bill"))
 
     def _new_message(self, record: MessageRecord, time: int) -> NewMessage:
         key = None if record.key is None else self._escape(check_name("key", record.key))
@@ -79,6 +82,9 @@ class Rebuilder:
         self._keys.update([key] if key else [])
         for _, last in record.sources or ():
             self._earlier(last)
+        if record.prompts:
+            bodies = record.prompts.items()
+            self.prompts[record.seq] = {key: encode(body, "A prompt")[0] for key, body in bodies}
         beside = _body(record, *records.BESIDE)
         extra = {name: value for name, value in beside.items() if value is not False}
         accepted = accept(record.payload, get_format(record.format))

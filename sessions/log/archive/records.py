@@ -2,15 +2,26 @@
 
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from msgspec import convert
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+)
 
 from sessions.errors import InvalidMessage
 from sessions.limits import MAX_NAME_CHARS
 from sessions.log import rows
+from sessions.log.requests import Request
 from sessions.log.rows import Row
-from sessions.messages.codec import decode
+from sessions.messages.codec import decode, stored_form
 from sessions.messages.message import Message, moment
 from sessions.messages.parts import FormatName, Json
+from sessions.tokens.learned import Bill, Ceiling
 
 T = TypeVar("T")
 
@@ -18,6 +29,11 @@ MARK, VERSION = "sessions_archive", 1  # the header's first key, and its value
 
 Count = Annotated[int, Field(ge=0, le=2**53)]
 Time = Annotated[AwareDatetime, Field(strict=False)]
+
+
+def _shaped(struct: type) -> AfterValidator:
+    """Checks a value that is stored as it stands, and later read as that struct."""
+    return AfterValidator(lambda value: stored_form(convert(value, struct)))
 
 
 class _Record(BaseModel):
@@ -51,6 +67,9 @@ class MessageRecord(_Event):
     traits: list[Literal["reasons", "unfinished", "wordless", "compacts"]] | None = None
     usage: Json | None = None
     surplus: Count | None = None
+    bill: Annotated[Json, _shaped(Bill)] | None = None
+    request: Count | Annotated[Json, _shaped(Request)] | None = None
+    prompts: dict[str, str | list[Json]] = {}  # by digest, where this reply is the first with one
     metadata: Json | None = None
     sources: list[Annotated[list[Count], Field(min_length=2, max_length=2)]] | None = None
 
@@ -94,7 +113,21 @@ class RecallRecord(_Event):
     text: str = ""
 
 
-Event = MessageRecord | CheckpointRecord | RewindRecord | LabelRecord | StateRecord | RecallRecord
+class RefusalRecord(_Event):
+    kind: Literal["refusal"]
+    ceiling: Annotated[Json, _shaped(Ceiling)]
+    bill: Annotated[Json, _shaped(Bill)] | None = None
+
+
+Event = (
+    MessageRecord
+    | CheckpointRecord
+    | RewindRecord
+    | LabelRecord
+    | StateRecord
+    | RecallRecord
+    | RefusalRecord
+)
 
 _HEADER = TypeAdapter(Header)
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
@@ -104,6 +137,8 @@ BESIDE = (
     "traits",
     "usage",
     "surplus",
+    "bill",
+    "request",
     "metadata",
     "sources",
 )  # a message's payload

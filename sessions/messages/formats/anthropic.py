@@ -4,11 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sessions.messages.codec import as_text, copy
+from msgspec.structs import replace
+
+from sessions.messages.codec import as_text, copy, plain
 from sessions.messages.formats import base
 from sessions.messages.formats.base import Format, Malformed, Reading, field, optional
 from sessions.messages.parts import (
     COMPACTION,
+    FAILED_COMPACTION,
+    OUTPUT_CONFIG,
     Call,
     Json,
     Media,
@@ -25,7 +29,10 @@ _ROLES: dict[str | None, Role] = {"system": "system", "user": "user", "assistant
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]+")
 _MARKER = "cache_control"
 _MOST_MARKERS = 4
-_UNMARKABLE = ("thinking", "redacted_thinking")
+_UNMARKABLE = ("thinking", "redacted_thinking", "fallback")
+_SYSTEM_FIELDS = ("clear_at", OUTPUT_CONFIG)
+_TOOL_CHANGES = ("tool_addition", "tool_removal")
+_DECLINED = ("thinking", "redacted_thinking", "connector_text", "tool_use")
 
 
 class Anthropic(Format):
@@ -34,16 +41,22 @@ class Anthropic(Format):
     merges_results = True
     lists_system = False
     repeats_ids = False
-    signs_prefix = True
+    takes_late_results = True
+    ignores_before_compaction = True
 
     def read(self, payload: Json) -> Reading:
         role = base.role_of(payload, _ROLES)
         base.refuse_keys(payload, "parts", "tool_calls", "function_call")
         content = payload.get("content")
+        if role == "system" and (config := payload.get("output_config")):
+            role, parts = self.read({"role": role, "content": content or []})
+            return role, (*parts, Opaque(OUTPUT_CONFIG, as_text(config)))
         if type(content) is str:
             return role, (Text(content),)
         blocks = base.objects(content, "content")
-        parts = tuple([part for block in blocks if (part := self._part(block, role))])
+        parts = tuple(
+            [part for block in _after_fallback(blocks) if (part := self._part(block, role))]
+        )
         return "tool" if any(type(part) is Result for part in parts) else role, parts
 
     def _part(self, raw: Json, role: Role) -> Part | None:
@@ -59,22 +72,28 @@ class Anthropic(Format):
                     if type(content) is str
                     else [self._part(block, "tool") for block in base.objects(content, "content")]
                 )
-                id, failed = field(raw, "tool_use_id", str), bool(raw.get("is_error"))
-                return Result(id, tuple(filter(None, inner)), failed=failed, raw=raw)
+                id, status = field(raw, "tool_use_id", str), raw.get("status")
+                failed = bool(raw.get("is_error")) or status == "failed"
+                parts = tuple(filter(None, inner))
+                return Result(id, parts, failed=failed, raw=raw, running=status == "running")
             case "tool_use" if role == "assistant":
                 return self.read_call(raw)
             case "thinking" if role == "assistant":
                 # A stream that was cut short leaves thinking unsigned, which can't be sent.
                 text = field(raw, "thinking", str, "")
                 sealed = 0 if text else len(optional(raw, "signature") or "")
-                return Reasoning(text, sealed, raw) if raw.get("signature") else None
+                return Reasoning(text, sealed, raw, signed=True) if raw.get("signature") else None
             case "redacted_thinking" if role == "assistant":
-                return Reasoning("", len(optional(raw, "data") or ""), raw)
+                return Reasoning("", len(optional(raw, "data") or ""), raw, signed=True)
             case "tool_result" | "tool_use" | "thinking" | "redacted_thinking":
                 raise Malformed(f"a {kind} block can't stand in a {role} message")
             case "compaction":
-                return Opaque(COMPACTION, optional(raw, "content") or "", raw=raw)
-        return base.opaque(kind, raw)
+                text = optional(raw, "content") or ""  # without any, it failed and has no effect
+                return Opaque(COMPACTION if text else FAILED_COMPACTION, text, raw=raw)
+            case "server_tool_use" | "mcp_tool_use" if role == "assistant":
+                return base.opaque(kind, raw, opens=optional(raw, "id") or "")
+        closes = optional(raw, "tool_use_id") if role == "assistant" else None
+        return base.opaque(kind, raw, closes=closes or "")
 
     def read_call(self, raw: Json) -> Call:
         arguments = as_text(field(raw, "input", dict, {}))
@@ -85,12 +104,44 @@ class Anthropic(Format):
 
     def write(self, role: Role, parts: Sequence[Part], original: Json | None) -> list[Json]:
         role = "user" if role == "tool" else role
+        if role == "system" and original:
+            parts = [part for part in parts if part.raw or type(part) is not Opaque]
         content = base.only_text(parts) or [_block(role, part) for part in parts]
-        return [{"role": role, "content": content}]
+        message: Json = {"role": role, "content": content}
+        if role == "system" and original:
+            message |= {key: original[key] for key in _SYSTEM_FIELDS if key in original}
+            if not (parts or "content" in original):
+                del message["content"]
+        return [message]
+
+    def mend_call(self, call: Call) -> Call:
+        name = base.valid_name(call.name, 128)
+        return call if name == call.name else replace(call, name=name)
+
+    def close_hosted(self, call: Opaque) -> Json:
+        block: Json = {"type": "mcp_tool_result", "is_error": True, "content": base.INTERRUPTED}
+        if call.type == "server_tool_use":
+            name = str((call.raw or {}).get("name")).partition("_tool_")[0]  # tool_search_tool_bm25
+            error = {"type": f"{name}_tool_result_error", "error_code": "unavailable"}
+            block = {"type": f"{name}_tool_result", "content": error}
+        return {"role": "assistant", "content": [{**block, "tool_use_id": call.opens}]}
+
+    def settings(self, payload: Json) -> set[str]:
+        content = payload.get("content")
+        blocks = map(plain, content) if isinstance(content, list) else ()
+        found = {
+            f"{block['type']} {as_text(block.get('tool'))}"
+            for block in blocks
+            if isinstance(block, dict) and block.get("type") in _TOOL_CHANGES
+        }
+        return found | {OUTPUT_CONFIG} if payload.get(OUTPUT_CONFIG) else found
+
+    def is_temporary(self, payload: Json) -> bool:
+        return payload.get("clear_at") == "next_user_message"
 
     def request(self, prompt: list[Json], messages: list[Json], tools: list[Any]) -> Json:
         request: Json = {"messages": messages}
-        contents = [message["content"] for message in prompt]
+        contents = [message["content"] for message in prompt if message.get("content")]
         if not all(isinstance(content, str) for content in contents):
             blocks = [block for each in contents for block in _blocks(each)]
             request["system"] = [_system_block(block) for block in blocks]
@@ -113,6 +164,8 @@ class Anthropic(Format):
         marker = {"type": "ephemeral"}
         for block in _marked(request):
             marker = block.pop(_MARKER)  # the newest one's lifetime carries over
+        # A temporary system message can't be marked, and one with only settings has no block.
+        messages = [m for m in messages if m.get("content") and not self.is_temporary(m)]
         replies = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
         ends = [*(messages[at - 1] for at in replies[-1:] if at), *messages[-1:]]
         for message in ends:
@@ -152,14 +205,30 @@ def _all_blocks(holders: list[Json]) -> Iterator[Json]:
                     yield from _all_blocks([block])
 
 
+def _after_fallback(blocks: list[Json]) -> list[Json]:
+    """A model that declined part-way leaves thinking and calls that must not be sent back."""
+    ends = [at for at, block in enumerate(blocks) if block.get("type") == "fallback"]
+    if not ends:
+        return blocks
+    answered = [block.get("tool_use_id") for block in blocks]
+    earlier = [
+        block
+        for block in blocks[: ends[-1]]
+        if block.get("type") not in _DECLINED
+        and (block.get("type") != "server_tool_use" or block.get("id") in answered)
+    ]
+    return earlier + blocks[ends[-1] :]
+
+
 def _read_media(raw: Json) -> Part:
     source = field(raw, "source", dict)
     if source.get("type") in ("text", "content"):
-        text = optional(source, "data") or as_text(source.get("content"))
-        return Opaque(raw["type"], text, raw=raw)
+        inner = base.opaque(raw["type"], {"content": source.get("content")})
+        return Opaque(raw["type"], optional(source, "data") or inner.text, 0, raw, inner.media)
     is_image = raw["type"] == "image"
     mime = optional(source, "media_type") or (None if is_image else base.PDF)
     data, url = optional(source, "data"), optional(source, "url")
+    data = data or ("" if source.get("type") == "base64" else None)
     return Media("image" if is_image else "file", mime, data, url, optional(raw, "title"), raw)
 
 
@@ -167,7 +236,8 @@ def _block(role: Role, part: Part) -> Json:
     match part:
         case Call():
             if part.raw:
-                return {**part.raw, "id": part.id, "input": part.raw.get("input") or {}}
+                asked = {"name": part.name, "input": part.raw.get("input") or {}}
+                return {**part.raw, "id": part.id, **asked}
             arguments = base.arguments_object(part)
             return {"type": "tool_use", "id": part.id, "name": part.name, "input": arguments}
         case Result():
@@ -186,11 +256,15 @@ def _block(role: Role, part: Part) -> Json:
 
 def _result(result: Result) -> Json:
     block = {"type": "tool_result", **(result.raw or {}), "tool_use_id": result.id}
-    if result.raw and not result.edited and block.get("content") in (None, "", []):
+    if "status" in block:  # the two can't be sent together
+        block.pop("is_error", None)
+        block["status"] = "failed" if result.failed else block["status"]
+    is_bare = result.raw and not result.edited and block.get("content") in (None, "", [])
+    if is_bare and not result.failed:  # a failure must say something
         return block
     parts = [part for part in result.content if not is_blank(part)] or [Text(base.NO_OUTPUT)]
     block["content"] = base.only_text(parts) or [_block("user", part) for part in parts]
-    return block | {"is_error": True} if result.failed else block
+    return block | {"is_error": True} if result.failed and "status" not in block else block
 
 
 def _media(media: Media) -> Json | None:

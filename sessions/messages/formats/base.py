@@ -1,12 +1,13 @@
 """What every format provides, and the pieces that they share."""
 
 import mimetypes
+import re
 from abc import ABC, abstractmethod
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from sessions.messages.codec import as_object, as_text
+from sessions.messages.codec import as_object, as_text, is_object
 from sessions.messages.parts import (
     Call,
     FormatName,
@@ -15,6 +16,7 @@ from sessions.messages.parts import (
     MediaKind,
     Opaque,
     Part,
+    Result,
     Role,
     Text,
 )
@@ -23,6 +25,7 @@ T = TypeVar("T")
 Reading = tuple[Role, tuple[Part, ...]]
 
 NO_OUTPUT = "(no output)"
+INTERRUPTED = "The call was interrupted before it returned a result."
 IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 PDF = "application/pdf"
 
@@ -38,6 +41,8 @@ FOREIGN_PARTS = {name: set().union(*OWN_PARTS.values()) - own for name, own in O
 
 _SEALED = ("encrypted_content", "encrypted_index", "signature", "thoughtSignature", "data")
 _UNREAD = {"type", "id", "tool_use_id", "call_id", "status", "thought_signature", *_SEALED}
+_NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
+_DATA_URL = re.compile(r"data:[\w.+-]+/[\w.+;=-]+;base64,")
 
 
 class Malformed(Exception):
@@ -53,7 +58,8 @@ class Format(ABC):
     lists_system = True  # system messages stand among the others
     repeats_ids = True  # a request may use a call id twice
     calls_follow_user = False  # a turn with calls can't come after one of the model's
-    signs_prefix = False  # reasoning is only valid after the very history that it followed
+    takes_late_results = False  # a call may stay open, and be answered in a later turn
+    ignores_before_compaction = False  # the provider reads nothing before its own compaction
 
     @abstractmethod
     def read(self, payload: Json) -> Reading:
@@ -81,6 +87,30 @@ class Format(ABC):
 
     def accepts_id(self, call: Call) -> bool:
         return True
+
+    def result_to_append(self, result: Result) -> Json:
+        """One message for a session to store, with the result's attachments in it."""
+        return self.write("tool", [result], None)[0]
+
+    def takes(self, media: Media) -> bool:
+        """False for a type of file that the provider refuses even in its own format."""
+        return media.kind != "image" or not media.data or media.mime in (*IMAGE_TYPES, None)
+
+    def mend_call(self, call: Call) -> Call:
+        """The call with a name and arguments that the provider takes. A model may write any."""
+        return call
+
+    def close_hosted(self, call: Opaque) -> Json:
+        """The model's payload that ends a hosted call as failed."""
+        raise NotImplementedError(f"The {self.name} format has no hosted call that stays open.")
+
+    def settings(self, payload: Json) -> set[str]:
+        """What a message changes from there on, such as one tool. The payload may be unchecked."""
+        return set()
+
+    def is_temporary(self, payload: Json) -> bool:
+        """Whether a system message is meant only for the request that it ends."""
+        return False
 
     def mend_reply(self, payloads: list[Json], *, is_whole: bool) -> Sequence[Json | None]:
         """One reply's payloads, made to agree with each other. None leaves one out.
@@ -148,10 +178,14 @@ def without(holder: Json, *keys: str) -> Json:
     return {key: value for key, value in holder.items() if key not in keys}
 
 
-def opaque(kind: str, raw: Json) -> Opaque:
+def opaque(kind: str, raw: Json, *, opens: str = "", closes: str = "") -> Opaque:
     sealed: list[int] = []
+    media: list[Media] = []
 
     def readable(value: Any) -> Any:
+        if found := _embedded(value):
+            media.append(found)
+            return found.note
         if isinstance(value, list):
             return [readable(each) for each in value]
         if not isinstance(value, dict):
@@ -160,7 +194,29 @@ def opaque(kind: str, raw: Json) -> Opaque:
         return {k: readable(v) for k, v in value.items() if k not in _UNREAD and v is not None}
 
     shown = readable(raw)
-    return Opaque(kind, as_text(shown) if shown else "", sum(sealed), raw)
+    text = as_text(shown) if shown else ""
+    return Opaque(kind, text, sum(sealed), raw, tuple(media), opens, closes)
+
+
+def _embedded(value: Any) -> Media | None:
+    """The attachment that a value is: a data URL, or data beside its type."""
+    if isinstance(value, str) and _DATA_URL.match(value):
+        return linked(kind_of(value[5:100]), value, None)
+    if isinstance(value, dict) and isinstance(data := value.get("data"), str | bytes):
+        types = (optional(value, key) for key in ("media_type", "mime_type", "mimeType"))
+        if (mime := next(filter(None, types), None)) and value.get("type") != "text":
+            return Media(kind_of(mime), mime, data)
+    return None
+
+
+def valid_name(name: str, most: int = 64) -> str:
+    """A tool's name in the letters that OpenAI and Anthropic allow."""
+    return _NOT_IN_NAMES.sub("_", name)[:most]
+
+
+def valid_arguments(call: Call) -> str:
+    """As a JSON object. Servers that render a chat template refuse anything else."""
+    return call.arguments if is_object(call.arguments) else as_text(arguments_object(call))
 
 
 def as_words(part: Part) -> str:
@@ -195,7 +251,11 @@ def kind_of(mime: str | None) -> MediaKind:
 
 
 def linked(
-    kind: MediaKind, link: str | None, raw: Json, name: str | None = None, detail: str | None = None
+    kind: MediaKind,
+    link: str | None,
+    raw: Json | None,
+    name: str | None = None,
+    detail: str | None = None,
 ) -> Media:
     """An attachment given as a URL or a data URL. Without either, it is an uploaded file."""
     if link and link.startswith("data:"):

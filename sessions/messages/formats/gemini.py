@@ -25,6 +25,7 @@ _SNAKE_CASE = {
     "displayName": "display_name",
     "thoughtSignature": "thought_signature",
 }
+_UNREAD_TYPES = tuple(f"application/{name}" for name in ("vnd.", "msword", "zip", "octet-stream"))
 _NOT_DATA = {"thought", "thoughtSignature", "thought_signature"}
 # "skip_thought_signature_validator" in base64: Google's stand-in for a call that it didn't sign.
 UNSIGNED = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="
@@ -79,7 +80,9 @@ class Gemini(Format):
         text = shown if isinstance(shown, str) else as_text(shown)
         media = (self._part(p, "tool") for p in base.objects(inner.get("parts") or [], "parts"))
         id, name = field(inner, "id", str, ""), field(inner, "name", str, "")
-        return Result(id, (Text(text), *filter(None, media)), name, key == "error", raw)
+        running = bool(inner.get("willContinue") or inner.get("will_continue"))
+        content = (Text(text), *filter(None, media))
+        return Result(id, content, name, key == "error", raw, running=running)
 
     def read_call(self, raw: Json) -> Call:
         inner = field(raw, _key(raw, "functionCall"), dict, raw)
@@ -104,6 +107,11 @@ class Gemini(Format):
             and len(payload.get("parts") or ()) == len(parts) == 1
             and type(parts[0]) is Text
         )
+
+    def takes(self, media: Media) -> bool:
+        if media.kind == "file":
+            return not (media.data and (media.mime or "").startswith(_UNREAD_TYPES))
+        return media.mime in ("image/heic", "image/heif") or super().takes(media)
 
     def mend_reply(self, payloads: list[Json], *, is_whole: bool) -> Sequence[Json | None]:
         """The first call of a step must be signed."""
@@ -165,7 +173,9 @@ def _result(result: Result) -> Json:
     raw = result.raw or {}
     key = _key(raw, "functionResponse") or "functionResponse"
     inner = {**raw.get(key, {"id": result.id} if result.id else {}), "name": result.name}
-    if result.edited or not raw:
+    # The server takes "$ref", as in a JSON schema, for the name of one of the response's parts.
+    has_false_reference = not inner.get("parts") and '"$ref":' in as_text(inner.get("response"))
+    if result.edited or not raw or has_false_reference:
         blocks = [_written(p) if type(p) is Media else {} for p in result.content]
         media = [block for block in blocks if "inlineData" in block]
         words = [

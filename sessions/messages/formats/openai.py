@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sessions.messages.formats import base
+from msgspec.structs import replace
+
+from sessions.messages.formats import base, gateways
 from sessions.messages.formats.base import Format, Malformed, Reading, field, optional
 from sessions.messages.parts import Call, Json, Media, Opaque, Part, Reasoning, Result, Role, Text
 
@@ -68,6 +70,8 @@ class OpenAI(Format):
         content = payload.get("content")
         if not _PLAIN_KEYS.issuperset(payload) or payload.get("refusal"):
             return False
+        if "name" in payload and base.valid_name(str(payload["name"])) != payload["name"]:
+            return False
         if type(content) is str and "tool_calls" not in payload:
             return payload["role"] != "function" and payload.get("tool_call_id") != ""
         for part in parts:
@@ -77,7 +81,15 @@ class OpenAI(Format):
 
     def _is_sound_call(self, call: Call) -> bool:
         is_parsed = call.raw is not None and len(call.raw.get("function") or ()) != 2
-        return bool(call.name) and self.accepts_id(call) and not is_parsed
+        is_whole = bool(call.name) and self.accepts_id(call) and self.mend_call(call) is call
+        return is_whole and not is_parsed
+
+    def mend_call(self, call: Call) -> Call:
+        is_custom = call.raw is not None and call.raw.get("type") == "custom"
+        name = base.valid_name(call.name)
+        arguments = call.arguments if is_custom else base.valid_arguments(call)
+        is_same = (name, arguments) == (call.name, call.arguments)
+        return call if is_same else replace(call, name=name, arguments=arguments)
 
     def accepts_id(self, call: Call) -> bool:
         return 0 < len(call.id) <= 40 or call.raw is _BESIDE
@@ -100,7 +112,21 @@ class OpenAI(Format):
             if message.get("audio"):  # the sound itself is not taken back
                 message["audio"] = {"id": message["audio"].get("id")}
             message.pop("parsed", None)
+            beside = {type(part) for part in parts if part.raw is _BESIDE}
+            if Reasoning not in beside and gateways.reasoning_of(message, _BESIDE):
+                message = gateways.without_reasoning(message)
+            if Media not in beside:
+                message.pop("images", None)
+            for legacy in (p for p in parts if type(p) is Call and p.raw is _BESIDE):
+                message["function_call"] = {"name": legacy.name, "arguments": legacy.arguments}
         return [message]
+
+    def result_to_append(self, result: Result) -> Json:
+        """A context moves the attachments to a user message, where the API takes them."""
+        message = self._results([result])[0]
+        if any(type(part) is Media for part in result.content):
+            message["content"] = _written("user", result.content)
+        return message
 
     def _results(self, parts: Sequence[Part]) -> list[Json]:
         """A tool message holds only text, so attachments follow in a user message."""
@@ -113,6 +139,8 @@ class OpenAI(Format):
             rest += media
             if part.id:
                 message = {**(part.raw or {}), "role": "tool", "tool_call_id": part.id}
+                if name := optional(message, "name"):
+                    message["name"] = base.valid_name(name)
             else:
                 message = base.without(part.raw or {}, "tool_call_id")
                 message = {**message, "role": "function", "name": part.name}
@@ -130,8 +158,12 @@ class OpenAI(Format):
 def _reply(payload: Json, content: tuple[Part, ...]) -> tuple[Part, ...]:
     """The content, with what the reply says in fields of its own."""
     parts = list(content)
-    if thought := optional(payload, "reasoning_content") or optional(payload, "reasoning"):
-        parts.insert(0, Reasoning(thought, raw=_BESIDE))
+    if reasoning := gateways.reasoning_of(payload, _BESIDE):
+        parts.insert(0, reasoning)
+    if isinstance(payload.get("images"), list):  # those that the model made, through a gateway
+        parts += [
+            replace(media, raw=_BESIDE) for media in base.opaque("", {"": payload["images"]}).media
+        ]
     if not payload.get("content") and (refusal := optional(payload, "refusal")):
         parts.append(Text(refusal))
     if payload.get("audio"):
@@ -164,9 +196,15 @@ def _part(raw: Json) -> Part:
             if data and not data.startswith(("data:", "http")):
                 return Media("file", None, data, name=name, raw=raw)
             return base.linked("file", data, raw, name)
-        case "thinking":
-            base.refuse_keys(raw, "signature")
-            return Reasoning(base.opaque(kind, raw).text, raw=raw)
+        case "video_url" | "audio_url":
+            link = (
+                optional(raw[kind], "url") if type(raw.get(kind)) is dict else optional(raw, kind)
+            )
+            return base.linked("video" if kind == "video_url" else "audio", link, raw)
+        case "thinking" | "reasoning" | "reasoning_content":
+            if kind == "thinking":
+                base.refuse_keys(raw, "signature")  # it is then in the anthropic format
+            return gateways.reasoning_block(raw)
     return base.opaque(kind, raw)
 
 
@@ -206,6 +244,9 @@ def _call(call: Call) -> Json:
         function = {"name": call.name, "arguments": call.arguments}
         return {"id": call.id, "type": "function", "function": function}
     written = {**call.raw, "id": call.id}
-    if isinstance(written.get("function"), dict):
-        written["function"] = base.without(written["function"], "parsed_arguments")
+    if written.get("type") == "custom":
+        written["custom"] = {**written["custom"], "name": call.name}
+    else:
+        function = base.without(written["function"], "parsed_arguments")
+        written["function"] = {**function, "name": call.name, "arguments": call.arguments}
     return written

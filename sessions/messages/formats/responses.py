@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from sessions.messages.codec import as_text
+from msgspec.structs import replace
+
+from sessions.messages.codec import as_text, plain
 from sessions.messages.formats import base
 from sessions.messages.formats.base import Format, Malformed, Reading, field, optional
 from sessions.messages.parts import (
@@ -36,7 +38,14 @@ _CALLS = {
     "apply_patch_call": "operation",
     "tool_search_call": "arguments",
     "mcp_approval_request": "arguments",
+    "video_metadata_call": "",
+    "video_read_call": "",
 }
+# These are the application's to answer only where their `execution` says so.
+_EITHER_SIDE = ("tool_search", "video_")
+_DIRECTIVES = ("configuration_update", "compaction_trigger")
+_PLAIN_CALL_KEYS = {"type", "id", "call_id", "name", "arguments", "status"}
+_PLAIN_OUTPUT_KEYS = {"type", "id", "call_id", "output", "status"}
 _OUTPUT_OF = {call: f"{call}_output" for call in _CALLS} | {
     "tool_search_call": "tool_search_output",
     "mcp_approval_request": "mcp_approval_response",
@@ -52,6 +61,7 @@ _BLANK_SCREEN = (
 class Responses(Format):
     name = "responses"
     roles = _ROLES
+    takes_late_results = True
 
     def read(self, payload: Json) -> Reading:
         if len(payload) == 2 and "role" in payload and "content" in payload:
@@ -68,14 +78,14 @@ class Responses(Format):
             sealed = len(optional(payload, "encrypted_content") or "")
             return "assistant", (Reasoning(text, sealed, payload),)
         if kind in _CALLS or kind in _OUTPUTS:
-            if not kind.startswith("tool_search") or payload.get("execution") == "client":
+            if not kind.startswith(_EITHER_SIDE) or payload.get("execution") == "client":
                 if kind in _CALLS:
                     return "assistant", (self.read_call(payload),)
                 return "tool", (_result(kind, payload),)
         elif kind == "text" or kind in base.FOREIGN_PARTS["responses"] - {"compaction"}:
             raise Malformed(f"it is a part of type {kind!r}, not an item")
         role = _ROLES.get(optional(payload, "role") or "", "assistant")
-        return role, (base.opaque(kind, payload),)
+        return "system" if kind in _DIRECTIVES else role, (_hosted(kind, payload),)
 
     def read_call(self, raw: Json) -> Call:
         kind = field(raw, "type", str)
@@ -83,16 +93,20 @@ class Responses(Format):
             raise Malformed("it is not a tool call")
         id = field(raw, _id_key(kind), str, "")
         if kind in ("function_call", "custom_tool_call", "mcp_approval_request"):
-            return Call(id, field(raw, "name", str), field(raw, _CALLS[kind], str), raw)
+            name, arguments = field(raw, "name", str), field(raw, _CALLS[kind], str)
+            return Call(id, name, arguments, raw, is_async=raw.get("async") is True)
+        if not _CALLS[kind]:
+            return Call(id, kind.removesuffix("_call"), base.opaque(kind, raw).text, raw)
         asked = raw.get(_CALLS[kind]) or {"actions": raw.get("actions")}
         return Call(id, kind.removesuffix("_call"), as_text(asked), raw)
 
     def is_sound(self, payload: Json, parts: Sequence[Part]) -> bool:
         match payload.get("type", "message"), *parts:
             case "function_call", Call(name=name) as call:
-                return bool(name) and self.accepts_id(call) and "parsed_arguments" not in payload
-            case "function_call_output", Result(id=id):
-                return bool(id) and id == payload.get("call_id")
+                is_whole = bool(name) and self.accepts_id(call) and self.mend_call(call) is call
+                return is_whole and _PLAIN_CALL_KEYS.issuperset(payload)
+            case "function_call_output", Result(id=id) if type(payload["output"]) is str:
+                return id == payload.get("call_id") != "" and _PLAIN_OUTPUT_KEYS.issuperset(payload)
             case "message", Text(raw=raw) as text if not is_blank(text):
                 return raw is None or _block(_ROLES[payload["role"]], text) is raw
         return False
@@ -113,14 +127,45 @@ class Responses(Format):
             elif type(part) is Reasoning and original:
                 items.append(base.without(original, "status"))
             elif type(part) is Opaque and original:
-                items.append(original)
+                items.append(part.raw or original)
             else:
                 said.append(part)
+        items = [base.without(item, "created_by") for item in items]  # only an output has it
         if not said:
             return items
         if role == "tool":
             return [*items, {"role": "user", "content": _written("user", said)}]
         return [{"role": role, "content": _written(role, said)}, *items]
+
+    def mend_call(self, call: Call) -> Call:
+        kind = call.raw["type"] if call.raw else "function_call"
+        if kind not in ("function_call", "custom_tool_call"):
+            return call
+        name = base.valid_name(call.name, 128)
+        arguments = base.valid_arguments(call) if kind == "function_call" else call.arguments
+        if (name, arguments) == (call.name, call.arguments):
+            return call
+        raw = call.raw and {**call.raw, "name": name, _CALLS[kind]: arguments}
+        return replace(call, name=name, arguments=arguments, raw=raw)
+
+    def close_hosted(self, call: Opaque) -> Json:
+        ids = {"id": f"{(call.raw or {}).get('id')}_closed", "call_id": call.opens}
+        return {"type": "program_output", **ids, "result": base.INTERRUPTED, "status": "incomplete"}
+
+    def settings(self, payload: Json) -> set[str]:
+        if payload.get("type") == "additional_tools":
+            return {f"additional_tools {as_text(payload.get('tools'))}"}
+        if payload.get("type") != "configuration_update":
+            return set()
+        # Each change of tools builds on those before it, so only an equal one replaces it.
+        found = {f"tools {as_text(plain(tools))}"} if (tools := payload.get("tools")) else set()
+        for key in ("reasoning", "text"):
+            if isinstance(inner := plain(payload.get(key)), dict):
+                found.update(f"{key} {name}" for name in inner)
+        return found
+
+    def is_temporary(self, payload: Json) -> bool:
+        return payload.get("type") == "compaction_trigger"
 
     def mend_reply(self, payloads: list[Json], *, is_whole: bool) -> Sequence[Json | None]:
         """Reasoning and the ids of the items after it are kept together or removed together."""
@@ -139,10 +184,21 @@ class Responses(Format):
         return {"input": messages, **({"tools": tools} if tools else {})}
 
 
+def _hosted(kind: str, payload: Json) -> Opaque:
+    if kind == "image_generation_call" and (data := optional(payload, "result")):
+        image = Media("image", f"image/{optional(payload, 'output_format') or 'png'}", data)
+        return replace(
+            base.opaque(kind, {**payload, "result": image.note}), raw=payload, media=(image,)
+        )
+    id = optional(payload, "call_id") or ""
+    opens, closes = id if kind == "program" else "", id if kind == "program_output" else ""
+    return base.opaque(kind, payload, opens=opens, closes=closes)
+
+
 def _without_id(item: Json) -> Json | None:
     """None for an item that is nothing without it."""
     kind = item.get("type") or "message"
-    if _id_key(kind) == "id":
+    if _id_key(kind) == "id" or kind in ("program", "program_output"):  # its calls refer to it
         return item
     return base.without(item, "id") if kind in ("message", "compaction", *_CALLS) else None
 
@@ -183,6 +239,8 @@ def _part(raw: Json) -> Part:
                 return Media("file", None, data, name=name, raw=raw)
             return base.linked("file", data or optional(raw, "file_url"), raw, name)
         case "input_audio":
+            if link := optional(raw, "audio_url"):
+                return base.linked("audio", link, raw)
             audio = field(raw, kind, dict, raw)
             return Media("audio", f"audio/{audio.get('format')}", optional(audio, "data"), raw=raw)
         case "thinking":
@@ -198,6 +256,8 @@ def _result(kind: str, payload: Json) -> Result:
         content = (_part(field(payload, "output", dict)),)
     elif kind == "mcp_approval_response":
         content = (Text("Approved." if payload.get("approve") else "Not approved."),)
+    elif kind == "video_read_call_output" and isinstance(payload.get("output"), dict):
+        content = (base.opaque("video", payload["output"]),)
     else:
         output = payload.get("output", payload.get("tools"))
         content = (Text(output if isinstance(output, str) else as_text(output)),)
@@ -265,6 +325,9 @@ def _output(result: Result) -> Json:
             return item | {"output": [{"stdout": text, "stderr": "", "outcome": outcome}]}
         case "apply_patch_call_output":
             return {"status": "failed" if result.failed else "completed"} | item | {"output": text}
+        case "video_metadata_call_output" | "video_read_call_output":
+            done = {"status": "completed"} if kind == "video_read_call_output" else {}
+            return {"execution": "client", **done} | item | {"output": text}
         case "local_shell_call_output":
             return {"id": result.id} | item | {"output": text}
     if any(type(part) is Media for part in parts):

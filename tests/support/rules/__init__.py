@@ -12,7 +12,7 @@ the request names one.
 import base64
 import json
 
-from tests.support.rules import anthropic, gemini, openai, responses
+from tests.support.rules import anthropic, gemini, limits, models, openai, responses
 
 _CHECKS = {"openai": openai, "responses": responses, "anthropic": anthropic, "gemini": gemini}
 
@@ -23,6 +23,8 @@ def violations(format, request, *, strict=False, sending=False):
     found = list(_unencodable(request, takes_bytes=format == "gemini"))
     try:
         found += rules.rejections(request)
+        found += limits.rejections(format, request)
+        found += models.rejections(format, request)
         if strict:
             found += rules.common_rules(request)
         if sending:

@@ -4,7 +4,7 @@ import re
 from itertools import groupby
 
 CALL_ID = re.compile(r"[A-Za-z0-9_-]+")
-NO_SYSTEM_ROLE = re.compile(r"claude-(3|haiku-4|sonnet-[45]|opus-4-[0-7])")
+NO_SYSTEM_ROLE = re.compile(r"claude-(3|haiku-4|sonnet-4|sonnet-5$|opus-4-[0-7])")
 IMAGE_TYPES = {"image/jpeg", "image/png", "image/gif", "image/webp"}
 FIELDS = {
     "text": {"text", "citations"},
@@ -34,7 +34,7 @@ def _blocks(content):
 def _turns(request):
     """(role, blocks) pairs, with same-role neighbours merged as the server does."""
     return [
-        (role, [block for message in run for block in _blocks(message["content"])])
+        (role, [block for message in run for block in _blocks(message.get("content", []))])
         for role, run in groupby(request["messages"], key=lambda message: message["role"])
     ]
 
@@ -54,6 +54,7 @@ def rejections(request):
     turns = _turns(request)
     yield from _system_turns(turns, request.get("model", ""))
     yield from _pairing(turns)
+    yield from _server_tools(turns)
     yield from _open_loop(request, turns)
     marked = [request, *system, *(request.get("tools") or [])]
     for block in (block for _, blocks in turns for block in blocks):
@@ -70,9 +71,12 @@ def _inner(block):
 def _message(message):
     if message["role"] not in ("user", "assistant", "system"):
         yield "unknown role"
-    yield from (f"unknown field {name}" for name in message.keys() - {"role", "content"})
-    if not message["content"]:
-        yield "empty content"
+    fields = {"role", "content"} | (
+        {"clear_at", "output_config"} if message["role"] == "system" else set()
+    )
+    yield from (f"unknown field {name}" for name in message.keys() - fields)
+    if not message.get("content"):
+        yield from () if message.get("output_config") else ["empty content"]
         return
     for block in _blocks(message["content"]):
         yield from _block(message["role"], block)
@@ -102,6 +106,11 @@ def _block(role, block):
         yield "call id has forbidden characters"
     if kind == "tool_use" and not (block["name"] and isinstance(block["input"], dict)):
         yield "call without a name, or input is not an object"
+    if block.get("is_error") and kind == "tool_result":
+        if "status" in block:
+            yield "status beside is_error"
+        if not block.get("content") or any(each["type"] != "text" for each in _inner(block)):
+            yield "failure that is empty, or more than text"
     for inner in _inner(block):
         yield from _block(role, inner)
 
@@ -116,11 +125,17 @@ def _system_turns(turns, model):
 
 
 def _pairing(turns):
-    waiting = []
+    waiting, running = [], set()
     for at, (_, blocks) in enumerate([*turns, ("user", [])]):
         results = _values(blocks, "tool_result", "tool_use_id")
-        if len(set(results)) < len(results) or set(results) - set(waiting):
-            yield f"turn {at}: result with no call before it"
+        for block in (block for block in blocks if block["type"] == "tool_result"):
+            id = block["tool_use_id"]
+            is_first = id in waiting and results.count(id) == 1
+            if not (
+                is_first or id in running or (block.get("status") == "running" and id in waiting)
+            ):
+                yield f"turn {at}: result with no call before it"
+            (running.add if block.get("status") == "running" else running.discard)(id)
         if set(waiting) - set(results):
             yield f"turn {at}: call with no result"
         if any(block["type"] != "tool_result" for block in blocks[: len(results)]):
@@ -128,6 +143,23 @@ def _pairing(turns):
         waiting = _values(blocks, "tool_use", "id")
         if len(set(waiting)) < len(waiting):
             yield f"turn {at}: repeated call id"
+
+
+def _server_tools(turns):
+    """A server tool's call stays open only while the user's turns hold nothing but results."""
+    running = set()
+    for role, blocks in turns:
+        if running and role != "assistant" and any(b["type"] != "tool_result" for b in blocks):
+            yield "server tool call with no result"
+        for block in blocks if role == "assistant" else ():
+            if (caller := (block.get("caller") or {}).get("tool_id")) and caller not in running:
+                yield "call from code that is not running"
+            if block["type"] in ("server_tool_use", "mcp_tool_use"):
+                running.add(block["id"])
+            elif "tool_use_id" in block:
+                if block["tool_use_id"] not in running:
+                    yield "server tool result with no call"
+                running.discard(block["tool_use_id"])
 
 
 def _open_loop(request, turns):

@@ -1,5 +1,8 @@
 """Chat Completions."""
 
+import json
+import re
+
 SYSTEM = ("system", "developer")
 PARTS = {
     "system": {"text"},
@@ -32,6 +35,10 @@ def rejections(request):
             yield f"{at}: calls outside an assistant message"
         yield from (f"{at}: {fault}" for call in calls for fault in _call(call))
         waiting = [call["id"] for call in calls]
+        if len(set(waiting)) < len(waiting):
+            yield f"{at}: repeated call id"
+        if re.search(r"[\s<|\\/>]", message.get("name") or ""):
+            yield f"{at}: name has forbidden characters"
     if waiting:
         yield "end: call with no result"
 
@@ -65,6 +72,17 @@ def _call(call):
         yield "call without a name"
     if not isinstance(call[kind]["input" if kind == "custom" else "arguments"], str):
         yield "arguments are not a string"
+    elif kind == "function" and not is_object(call[kind]["arguments"]):
+        yield "arguments are no JSON object"  # to servers that render a chat template
+    if not re.fullmatch("[A-Za-z0-9_-]{,64}", call[kind]["name"]):
+        yield "tool name has forbidden characters"
+
+
+def is_object(text):
+    try:
+        return isinstance(json.loads(text), dict)
+    except ValueError:
+        return False
 
 
 def common_rules(request):

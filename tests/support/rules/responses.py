@@ -40,10 +40,31 @@ def rejections(request):
         if _kind(item) == "reasoning":
             yield from (f"{at}: {fault}" for fault in _reasoning(request, item, items[at + 1 :]))
     yield from _pairing(request, items)
+    yield from _programs(items)
+    if "compaction_trigger" in map(_kind, items[:-1]):
+        yield "compaction trigger that is not last"
+
+
+def _programs(items):
+    running = set()
+    for item in items:
+        caller = (item.get("caller") or {}).get("caller_id")
+        if caller and caller not in running:
+            yield "call from a program that is not running"
+        if _kind(item) == "program":
+            running.add(item["call_id"])
+        elif _kind(item) == "program_output":
+            if item["call_id"] not in running:
+                yield "program output without its program"
+            running.discard(item["call_id"])
+        elif running and _role(item) == "user":
+            yield "program with no output"
 
 
 def _item(item):
     kind = _kind(item)
+    if "created_by" in item:
+        yield "unknown field created_by"
     if kind == "message":
         if item["role"] not in PARTS:
             yield "unknown role"
@@ -78,7 +99,7 @@ def _pairing(request, items):
     waiting, hosted = [], set()
     for at, item in enumerate(items):
         kind, call_id = _kind(item), item.get("call_id")
-        if kind in CLIENT_CALLS:
+        if kind in CLIENT_CALLS and not item.get("async"):
             waiting.append(call_id)
         elif kind in OUTPUTS:
             call_id = call_id or item.get("id")

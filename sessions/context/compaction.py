@@ -1,0 +1,45 @@
+"""A provider's own compaction, before which that provider reads nothing."""
+
+from collections.abc import Sequence
+
+from sessions.context.lazy_window import LazyWindow
+from sessions.messages.formats import Format
+from sessions.messages.parts import COMPACTION, Opaque
+from sessions.messages.steps import StoredStep, always_kept, size_of
+
+
+def compaction_in(steps: Sequence[StoredStep], format: Format) -> int | None:
+    """The place of the step that holds the newest, if the format's provider ignores the rest."""
+    if not format.ignores_before_compaction:
+        return None
+    for at in reversed([at for at, step in enumerate(steps) if COMPACTION in step.settings]):
+        parts = (p for m in steps[at].messages if m.format == format.name for p in m.parts)
+        if any(type(part) is Opaque and part.type == COMPACTION for part in parts):
+            return at
+    return None
+
+
+def is_carried(step: StoredStep, compaction: StoredStep) -> bool:
+    """Whether a step from before the compaction must be shown after it, to be read."""
+    return step.pinned or bool(step.settings - {COMPACTION}) or _is_later_summary(step, compaction)
+
+
+def _is_later_summary(step: StoredStep, compaction: StoredStep) -> bool:
+    return step.kind == "summary" and step.seq > compaction.seq
+
+
+def without_ignored(window: LazyWindow, format: Format) -> LazyWindow:
+    """The window without the steps that would be sent for nothing."""
+    steps = window.steps
+    if not (cut := compaction_in(steps, format)):
+        return window
+    kept = always_kept(steps)
+    carried = [
+        s for at, s in enumerate(steps[:cut]) if at in kept or _is_later_summary(s, steps[cut])
+    ]
+    steps = (*carried, *steps[cut:])
+    if cut >= window.tail:
+        return LazyWindow(window.prompt, steps, size=size_of(steps))
+    # Some of what is unread may follow it.
+    tail = window.tail - cut + len(carried)
+    return LazyWindow(window.prompt, steps, tail, window.unread, window.unread + size_of(steps))

@@ -1,0 +1,64 @@
+"""The reasoning that gateways and other servers add to a Chat Completions reply.
+
+LiteLLM has `thinking_blocks`, OpenRouter `reasoning_details`, and most others `reasoning_content`
+or `reasoning`. Through Bedrock or Databricks, it is a block of the content.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sessions.messages.formats.base import optional, without
+from sessions.messages.parts import Json, Reasoning
+
+_FIELDS = ("reasoning_content", "reasoning", "thinking_blocks", "reasoning_details")
+_COPIES = "provider_specific_fields"  # where LiteLLM repeats them
+_COPIED = (*_FIELDS, "reasoningContentBlocks")
+_TEXT_KEYS = ("thinking", "text", "summary", "reasoning")
+
+
+def reasoning_of(payload: Json, raw: Json) -> Reasoning | None:
+    """The reasoning in a reply's own fields. They repeat each other, so it is counted once."""
+    values = [payload.get(key) for key in _FIELDS]
+    if isinstance(copies := payload.get(_COPIES), dict):
+        values += map(copies.get, _COPIED)
+    found = [_read(value, raw) for value in values if value]
+    if not found:
+        return None
+    text = max((each.text for each in found), key=len)
+    sealed = max(each.sealed for each in found)
+    return Reasoning(text, sealed, raw, any(each.signed for each in found))
+
+
+def reasoning_block(raw: Json) -> Reasoning:
+    return _read(raw, raw)
+
+
+def without_reasoning(payload: Json) -> Json:
+    if isinstance(payload.get(_COPIES), dict):
+        payload = {**payload, _COPIES: without(payload[_COPIES], *_COPIED)}
+    return without(payload, *_FIELDS)
+
+
+def _read(value: Any, raw: Json) -> Reasoning:
+    if isinstance(value, str):
+        return Reasoning(value, raw=raw)
+    texts, sealed, signed = [], 0, False
+    for block in _blocks(value):
+        text = "\n".join(filter(None, (optional(block, key) for key in _TEXT_KEYS)))
+        secret = block.get("data") or block.get("signature") or block.get("redactedContent")
+        if isinstance(secret, str | bytes):
+            sealed += 0 if text else len(secret)
+            # OpenRouter says whose it is. Gemini's and OpenAI's don't depend on the history.
+            signed |= not (optional(block, "format") or "").startswith(("google", "openai", "xai"))
+        texts.append(text)
+    return Reasoning("\n".join(filter(None, texts)), sealed, raw, signed)
+
+
+def _blocks(value: Any) -> Iterator[Json]:
+    """Every dict in the value, at any depth."""
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    if isinstance(value, list):
+        for inner in value:
+            yield from _blocks(inner)

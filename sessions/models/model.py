@@ -1,0 +1,98 @@
+"""The model that a request is for."""
+
+import re
+from dataclasses import KW_ONLY, dataclass, fields
+from functools import lru_cache
+from typing import Any, get_args
+
+from msgspec.structs import replace
+
+from sessions.errors import InvalidArgument
+from sessions.limits import check_count
+from sessions.models import table
+from sessions.models.families import BY_FORMAT, FAMILIES
+from sessions.models.rules import ReasoningRule, Rules, SystemRule
+
+_CHOICES = {"system": get_args(SystemRule), "reasoning": get_args(ReasoningRule)}
+_COUNTS = ("input_tokens", "max_images", "max_image_bytes", "max_request_bytes", "max_pages")
+_NOT_RULES = ("name", "input_tokens", "sets_budget")
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """A model that the table lacks or has wrong. What is left as None is looked up by `name`.
+
+    With `sets_budget=False`, the model sets the rules but its input limit is no budget.
+    """
+
+    name: str
+    _: KW_ONLY
+    input_tokens: int | None = None
+    images: bool | None = None
+    audio: bool | None = None
+    video: bool | None = None
+    documents: bool | None = None
+    tools: bool | None = None
+    alternates: bool | None = None
+    system: SystemRule | None = None
+    reasoning: ReasoningRule | None = None
+    max_images: int | None = None
+    max_image_bytes: int | None = None
+    max_request_bytes: int | None = None
+    max_pages: int | None = None
+    sets_budget: bool = True
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name.strip():
+            raise InvalidArgument("A model's name must be a non-empty string.")
+        for name, value in self.stated().items():
+            if name in _COUNTS:
+                check_count(name, value, least=1)
+            elif name in _CHOICES:
+                if value not in _CHOICES[name]:
+                    choices = ", ".join(_CHOICES[name])
+                    raise InvalidArgument(f"{name} must be one of {choices}, not {value!r}.")
+            elif name != "name" and not isinstance(value, bool):
+                raise InvalidArgument(f"{name} must be True or False, not {value!r}.")
+
+    def stated(self) -> dict[str, Any]:
+        """The keywords that make an equal one."""
+        values = ((each.name, getattr(self, each.name), each.default) for each in fields(self))
+        return {name: value for name, value, default in values if value is not default}
+
+
+def as_model(given: object) -> Model:
+    if isinstance(given, Model):
+        return given
+    if isinstance(given, str):
+        return _named(given)
+    raise InvalidArgument(f"model must be a name or a Model, not {type(given).__name__}.")
+
+
+def input_limit(model: Model, *, looks_further: bool = True) -> int | None:
+    """The most tokens that a prompt may have, if that is known."""
+    return model.input_tokens or table.limit_of(_key(model), looks_further=looks_further)
+
+
+@lru_cache(256)
+def rules_for(format: str, model: Model | None) -> Rules:
+    """The format's rules, then the table's, then the families', then what the caller stated."""
+    rules = BY_FORMAT[format]
+    if model is None:
+        return rules
+    name = _key(model)
+    found: dict[str, Any] = table.media_of(name)
+    for family in FAMILIES:
+        if family.format in (None, format) and re.search(family.pattern, name):
+            found |= family.rules
+    found |= {key: value for key, value in model.stated().items() if key not in _NOT_RULES}
+    for kind in ("audio", "video"):  # a format that can't carry one has the last word
+        found[kind] = getattr(rules, kind) and found.get(kind, True)
+    return replace(rules, **found)
+
+
+_named = lru_cache(256)(Model)
+
+
+def _key(model: Model) -> str:
+    return model.name.lower().strip()

@@ -1,0 +1,67 @@
+"""The system prompts and tools of recorded requests, each stored once in a session.
+
+A row has the seq of the first reply that referred to it, so it stays as long as that reply does.
+"""
+
+from collections.abc import Iterable, Mapping
+
+from sqlalchemy import delete, select
+
+from sessions.log.requests import digests_in
+from sessions.log.rows import Row
+from sessions.messages.codec import decode
+from sessions.storage.catalog import Record
+from sessions.storage.driver import Runner
+from sessions.storage.statements import Statement, insert_into, int_param, text_param
+from sessions.storage.tables import events, prompts
+
+p, e = prompts.c, events.c
+_own = p.session == int_param("session")
+_this = _own & (p.digest == text_param("digest"))
+_add = Statement(lambda: insert_into(prompts))
+_exists = Statement(lambda: select(p.seq).where(_this))
+_body = Statement(lambda: select(p.body).where(_this))
+_drop = Statement(lambda: delete(prompts).where(_this))
+_between = Statement(
+    lambda: select(p.digest, p.body).where(
+        _own, p.seq.between(int_param("first"), int_param("last"))
+    )
+)
+_extras_after = Statement(
+    lambda: (
+        select(e.seq, e.extra)
+        .where(e.session == int_param("session"), e.seq > int_param("after"), e.extra.is_not(None))
+        .order_by(e.seq)
+        .limit(1_000)
+    )
+)
+
+
+async def add(db: Runner, session: int, seq: int, bodies: Mapping[str, str]) -> None:
+    """Under the session's lock. `bodies` are JSON, by digest."""
+    for digest, body in bodies.items():
+        key = {"session": session, "digest": digest}
+        if not await db.run(_exists, [key]):
+            await db.run(_add, [{**key, "seq": seq, "body": body}])
+
+
+async def read(db: Runner, session: int, digest: str) -> str | None:
+    found = await db.run(_body, [{"session": session, "digest": digest}])
+    return str(found[0][0]) if found else None
+
+
+async def read_all(db: Runner, log: Record, tip: int) -> dict[str, str]:
+    """Those of a log's replies, whichever of its ancestors stored them."""
+    pieces = log.pieces([(1, tip)])
+    return dict(map(tuple, await db.run(_between, pieces))) if pieces else {}
+
+
+async def drop_unused(db: Runner, session: int, erased: Iterable[Row]) -> None:
+    """After these rows have been overwritten, drop what only they referred to."""
+    unused = {digest for row in erased if row.extra for digest in digests_in(decode(row.extra))}
+    after = 0
+    while unused and (page := await db.run(_extras_after, [{"session": session, "after": after}])):
+        unused.difference_update(*(digests_in(decode(extra)) for _, extra in page))
+        after = page[-1][0]
+    if unused:
+        await db.run(_drop, [{"session": session, "digest": digest} for digest in unused])

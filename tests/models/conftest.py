@@ -1,0 +1,3 @@
+from tests.formats.conftest import format, holding
+
+__all__ = ["format", "holding"]
