@@ -82,7 +82,7 @@ def _is_at(url: str, domain: str) -> bool:
 
 @contextmanager
 def _without_variables(prefix: str) -> Iterator[None]:
-    """An SDK also takes other keys, account ids and headers from the environment, to send."""
+    """Hide these from an SDK, which would send the other keys, ids and headers that they hold."""
     hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith(prefix)}
     try:
         yield

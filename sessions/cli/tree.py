@@ -46,7 +46,10 @@ def _lines(events: list[Event], width: int) -> Iterator[str]:
         children.setdefault(event.parent if event.parent >= first else 0, []).append(event)
 
     def after(seq: int, rails: str) -> list[tuple[Event, str, str]]:
-        """Each with its own rails and its children's. The one that goes straight on is last."""
+        """The events that follow `seq`, each with the lines drawn left of it and of its children.
+
+        The one that continues the branch comes last.
+        """
         ordered = sorted(children.get(seq, ()), key=lambda each: (each.seq in trunk, each.seq))
         inner = rails + "│ " if len(rails) < 2 * _DEEPEST else rails
         side = [(each, inner[:-2] + "├─", inner) for each in ordered[:-1]]

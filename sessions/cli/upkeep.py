@@ -12,7 +12,7 @@ from sessions.cli.place import Place, covered
 from sessions.cli.text import counted, one_line, some
 
 
-# The question is asked between two event loops: inside one, Ctrl-C wouldn't end it.
+# Confirmation is asked outside any event loop, since inside one Ctrl-C can't interrupt it.
 def delete(place: Place, id: str, forks: bool | Literal["keep"], yes: bool, as_json: bool) -> None:
     async def events() -> int:
         async with place.session(id) as session:

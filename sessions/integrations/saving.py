@@ -29,13 +29,14 @@ async def save_new(
 
     Each goes under a key made from its id. Keys outlive rewinds and redactions, so a framework
     that still remembers such a message can't bring it back. They don't outlive `clear()`, so a
-    run should `skip` as many messages as it has already saved.
+    run should `skip` as many messages as it has already saved. That spares a read too, and the
+    result is then 0 if there are no others.
     """
     seq, last_id = 0, None
-    for newest in await session.history(limit=1):
+    for newest in [] if skip else await session.history(limit=1):
         seq, last_id = newest.seq, newest.metadata.get(name, {}).get("id")
-    saved = count_saved(messages, lambda message: message.id == last_id) if last_id else 0
-    for at in range(max(saved, skip), len(messages)):
+    saved = count_saved(messages, lambda message: message.id == last_id) if last_id else skip
+    for at in range(saved, len(messages)):
         payload, fields = encode(messages[at])
         # A cached reply has the same id each time, so a reply is also known by what it follows.
         follows = messages[at - 1].id if at and payload.get("role") != "user" else None

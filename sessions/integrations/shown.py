@@ -9,7 +9,7 @@ from sessions import Context, Json, Message
 class Shown(NamedTuple):
     """One message of a context."""
 
-    payload: Json  # as it is to be sent, with any fields that an adapter stored in it
+    payload: Json  # as it is to be sent
     seq: int | None
     original: Message | None  # None for the library's own text, such as a summary
     clipped: bool  # the payload's results are shorter than the original's
@@ -17,13 +17,15 @@ class Shown(NamedTuple):
     attached_to: Message | None  # the result whose attachments these are, if they stand apart
 
 
-def shown_in(context: Context) -> Iterator[Shown]:
-    """Each message of a context, with what an adapter needs to know to restore it."""
+def shown_in(context: Context, *, adapter_fields: bool = False) -> Iterator[Shown]:
+    """Each message of a context, with what an adapter needs to know to restore it.
+
+    With `adapter_fields`, the payloads are those of `context.with_adapter_fields()`.
+    """
     originals, results = context.originals, set()
+    payloads = context.with_adapter_fields() if adapter_fields else context.messages
     results_have_a_role = context.format in ("openai", "responses")
-    for (seq, _, clipped), payload in zip(
-        context.items, context.with_adapter_fields(), strict=True
-    ):
+    for (seq, _, clipped), payload in zip(context.items, payloads, strict=True):
         original, attached_to = originals.get(seq or 0), None
         if original and original.role == "tool" and results_have_a_role:
             if payload.get("role") == "user":  # its attachments, or a result that has no call

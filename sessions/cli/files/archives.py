@@ -28,7 +28,7 @@ def read_archive(source: Source) -> Archive:
 
 
 def _records(source: Source) -> list[tuple[Value, Any]]:
-    """They stand one on a line, unless a tool has gathered them into a list."""
+    """An export has one record on each line, unless a tool has gathered them into a list."""
     return [
         (value, data)
         for value in source.values

@@ -24,7 +24,7 @@ Added = dict[str, list[Event]]  # by the id of the event that they follow
 
 
 async def with_window(session: Session, tip: int, events: list[Event]) -> list[Event]:
-    """The events, with those that make ADK show the window."""
+    """The stored events, and the made-up ones that cause ADK to send the model the window."""
     events = [event for event in events if not event.id.startswith(_ID_PREFIX)]
     context = await session.context(at=tip, format="gemini")
     conversation = [event for event in get_active_events(events) if is_conversation(event)]
@@ -46,7 +46,7 @@ async def with_window(session: Session, tip: int, events: list[Event]) -> list[E
     for last, compaction in _clips(conversation, shown, clipped):
         added.setdefault(last.id, []).insert(0, compaction)
     runs = list(_hidden_runs(conversation, shown))
-    # Without a checkpoint they were rewound, to a point that ADK has not been given.
+    # With no checkpoint, hidden events are ones that a rewind took back. They need no stand-in.
     for run in runs if runs and (summary or await session.checkpoints()) else ():
         text, summary = summary or _LEFT_OUT, None
         content = Content(role="user", parts=[Part(text=text)])
@@ -55,7 +55,7 @@ async def with_window(session: Session, tip: int, events: list[Event]) -> list[E
 
 
 def _own_text(shown: Shown, following: Shown | None) -> str | None:
-    """Without the stand-ins for a missing result or user's turn, which ADK deals with itself."""
+    """None for a stand-in for a missing result or user's turn, which ADK supplies itself."""
     if shown.seq is None and following and following.payload.get("role") == "model":
         return None
     text: str | None = shown.payload["parts"][0].get("text")
@@ -65,7 +65,10 @@ def _own_text(shown: Shown, following: Shown | None) -> str | None:
 def _clips(
     conversation: list[Event], shown: set[str], clipped: dict[str, Content]
 ) -> Iterator[tuple[Event, Event]]:
-    """A context joins a step's results in one message, which goes by the first one's seq."""
+    """Each event that has clipped results, with the compaction that shows them in its place.
+
+    A context joins a step's results in one message, under the first event's id.
+    """
     shortened: dict[tuple[str | None, str | None], Part] = {}
     for at, event in enumerate(conversation):
         if event.id not in shown:
@@ -88,7 +91,11 @@ def _clips(
 
 
 def _hidden_runs(conversation: list[Event], shown: set[str]) -> Iterator[list[Event]]:
-    """Clocks tie and step back, so an event stays if hiding it would hide one of the window's."""
+    """The runs of events that are outside the window.
+
+    ADK hides a span of time, and timestamps may tie or go backwards. So an event is left visible
+    if a span that covered it would also cover one that must be shown.
+    """
     times = [event.timestamp if event.id in shown else inf for event in conversation]
     ceilings = list(accumulate(reversed(times), min))[::-1]
     floor = -inf

@@ -4,7 +4,7 @@ To spare a read from visiting every event, the session's metadata keeps a bookma
 events whose deltas still count, and copies none of their values.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from google.adk.sessions import State
@@ -38,14 +38,22 @@ async def from_all(session: Session, info: SessionInfo, entries: list[Entry]) ->
     """For a caller that has read all of the session's entries."""
     mark, has_only_messages = _bookmark_of(info), len(entries) == info.seq
     base = mark.base if mark and has_only_messages else await session.state(at=info.seq)
-    created = mark.time if mark and not mark.last else info.created_at.timestamp()
-    return OwnState(_applied(base, entries), entries[-1].time if entries else created)
+    time = entries[-1].time if entries else _start_time(info, mark)
+    return OwnState(_applied(base, entries), time)
 
 
 async def from_bookmark(
-    store: Store, cache: EntryCache, info: SessionInfo, *, renews: bool
+    store: Store,
+    cache: EntryCache,
+    info: SessionInfo,
+    *,
+    renews: bool,
+    newest: Sequence[Entry] = (),
 ) -> OwnState:
-    """With `renews`, a bookmark that is behind is moved to the session's newest event."""
+    """With `renews`, a bookmark that is behind is moved to the session's newest event.
+
+    `newest` are the last entries, oldest first, if the caller has read them anyway.
+    """
     mark, key = _bookmark_of(info), (_BOOKMARK, info.id)
     setters = cache.get(key, mark.version) if mark and mark.setters else []
     is_current = mark and mark.version == (info.version if info.seq else "")
@@ -56,7 +64,7 @@ async def from_bookmark(
         if mark and setters is None:
             setters = [entry_of(await session.message(seq)) for seq in mark.setters]
             cache.put(key, mark.version, setters)
-        mark, setters = await _moved_on(session, info, mark, setters or [])
+        mark, setters = await _moved_on(session, info, mark, setters or [], newest)
         if renews and mark != before:
             unchanged = {_DERIVED: info.metadata.get(_DERIVED)}
             await session.update_metadata(_as_metadata(mark), only_if=unchanged)
@@ -74,24 +82,40 @@ def merged(deltas: Iterable[Json]) -> Json:
 
 
 async def _moved_on(
-    session: Session, info: SessionInfo, mark: _Bookmark | None, setters: list[Entry]
+    session: Session,
+    info: SessionInfo,
+    mark: _Bookmark | None,
+    setters: list[Entry],
+    newest: Sequence[Entry],
 ) -> tuple[_Bookmark, list[Entry]]:
     """The bookmark for the newest event, with its setters."""
-    newer: list[Entry] = []
-    last, time = 0, mark.time if mark and not mark.last else info.created_at.timestamp()
-    async for entry in newest_first(session, info.seq, page=16):
-        if not last:
-            last, time = entry.seq, entry.time
-        if mark and entry.seq == mark.last:
-            break
-        newer.append(entry)
-    else:  # the old bookmark's event was rewound, so every entry has been read
-        setters = []
-    entries = [*setters, *reversed(newer)]
+    marked = mark.last if mark else 0
+    if not any(entry.seq == marked for entry in newest):
+        newest = await _back_to(session, info.seq, marked)
+    is_on_branch = not marked or any(entry.seq == marked for entry in newest)
+    newer = [entry for entry in newest if entry.seq > marked or not is_on_branch]
+    entries = [*setters, *newer] if is_on_branch else newer
     seqs = {*merged(dict.fromkeys(part_of(e.state_delta), e.seq) for e in entries).values()}
-    base = await session.state(at=info.seq)
+    has_only_messages = is_on_branch and len(newer) == info.seq - marked
+    base = mark.base if mark and has_only_messages else await session.state(at=info.seq)
+    last, time = (newest[-1].seq, newest[-1].time) if newest else (0, _start_time(info, mark))
     moved = _Bookmark(info.version if info.seq else "", last, time, base, sorted(seqs))
     return moved, [entry for entry in entries if entry.seq in seqs]
+
+
+async def _back_to(session: Session, tip: int, seq: int) -> list[Entry]:
+    """The entries from that one on, or all of them if it was rewound."""
+    found = []
+    async for entry in newest_first(session, tip, page=16):
+        found.append(entry)
+        if entry.seq == seq:
+            break
+    return found[::-1]
+
+
+def _start_time(info: SessionInfo, mark: _Bookmark | None) -> float:
+    """By ADK's clock, if the bookmark still has that."""
+    return mark.time if mark and not mark.last else info.created_at.timestamp()
 
 
 def _applied(base: Json, entries: list[Entry]) -> Json:

@@ -98,7 +98,10 @@ class SessionService(adk.BaseSessionService):
                 own = await own_state.from_all(handle, info, found)
             else:
                 found = await read_newest(handle, info.seq, limit, since)
-                own = await own_state.from_bookmark(self.store, self._cache, info, renews=False)
+                newest = found if since is None else ()  # a filter by time may leave gaps
+                own = await own_state.from_bookmark(
+                    self.store, self._cache, info, renews=False, newest=newest
+                )
             events = events_of(found)
             # Only an event that is not a message can make the window differ from the history.
             if found and len(found) < info.seq - (0 if is_whole else found[0].seq - 1):

@@ -31,7 +31,7 @@ def event_from(stored: Json) -> Event:
             fields[name] = _validator(name)(fields[name])
         else:  # from another version of ADK
             del fields[name]
-    return _made(Event, fields)
+    return _unchecked(Event, fields)
 
 
 @cache
@@ -45,21 +45,21 @@ def _content(fields: Json | None) -> Content | None:
         return None
     if len(fields) != 2 or not fields.get("parts") or "role" not in fields:
         return Content.model_validate(fields)
-    return _made(Content, {"role": fields["role"], "parts": list(map(_part, fields["parts"]))})
+    return _unchecked(Content, {"role": fields["role"], "parts": list(map(_part, fields["parts"]))})
 
 
 def _part(fields: Json) -> Part:
     if len(fields) == 1:
         [(name, value)] = fields.items()
         if name == "text":
-            return _made(Part, fields)
+            return _unchecked(Part, fields)
         if name in _INNER and value and value.keys() <= _INNER[name][1]:
-            return _made(Part, {name: _made(_INNER[name][0], value)})
+            return _unchecked(Part, {name: _unchecked(_INNER[name][0], value)})
     return Part.model_validate(fields)
 
 
-def _made(cls: type[M], fields: Json) -> M:
-    """As pickle restores a model. `model_construct` is slower than validating."""
+def _unchecked(cls: type[M], fields: Json) -> M:
+    """Set the model's slots directly, as unpickling does. `model_construct` is far slower."""
     model, set_slot = cls.__new__(cls), object.__setattr__
     set_slot(model, "__dict__", {**_DEFAULTS[cls], **fields})
     set_slot(model, "__pydantic_fields_set__", set(fields))

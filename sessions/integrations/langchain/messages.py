@@ -50,7 +50,7 @@ def encode(message: BaseMessage) -> tuple[Json, Json]:
 
 
 def calls_of(message: AIMessage) -> list[Mapping[str, Any]]:
-    """LangChain sends a provider the invalid ones too, so they need their results."""
+    """With the invalid calls, since LangChain sends those too and they need results."""
     return [*message.tool_calls, *(call for call in message.invalid_tool_calls if call["id"])]
 
 
@@ -62,7 +62,7 @@ def _call(call: Mapping[str, Any]) -> Json:
 
 
 def _content(message: BaseMessage) -> Json:
-    """What is counted, searched and summarised, whichever provider's blocks it came in."""
+    """The content in the `openai` format, whichever provider's blocks it came in."""
     if isinstance(message.content, str):
         return {"content": message.content}
     blocks: list[Any] = [b for b in message.content_blocks if b["type"] not in _CALLS]

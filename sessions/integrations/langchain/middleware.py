@@ -56,9 +56,9 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         self._session_id, self._user_id, self._namespace = session_id, user_id, namespace
         self._agent_id, self._compression = agent_id, compression
         self._budget, self._reserve = budget, reserve_for_output
-        # Each run's handle, with the id of the last message that it saved. A run keeps its handle,
-        # so that it fails if the session is deleted, and doesn't create it again.
-        self._running: dict[_Place, tuple[Session, str | None]] = {}
+        # Each run's handle, with the id and seq of the last message that it saved. A run keeps its
+        # handle so that it fails if the session is deleted, and doesn't create it again.
+        self._running: dict[_Place, tuple[Session, str | None, int]] = {}
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], T]
@@ -70,7 +70,7 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     ) -> T:
         return await handler(await self._prepared(self._place(request.runtime), request))
 
-    # A call is on record before its tool runs, as other middleware has left it.
+    # Saved just before the tool runs, so that the record has other middleware's edits to the call.
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], T]
     ) -> T:
@@ -109,12 +109,12 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
             )
         if self._namespace is None:
             return _Place(None, id, owner)
-        return _Place(resolved(self._namespace) or "", id, owner)  # which scoped() refuses
+        return _Place(resolved(self._namespace) or "", id, owner)  # scoped() refuses an empty one
 
     async def _save(self, place: _Place, state: AgentState[Any]) -> tuple[Session, int]:
         """The session, and the seq of the state's last message."""
         messages = state["messages"]
-        session, last_id = self._running.pop(place, (None, None))
+        session, last_id, last_seq = self._running.pop(place, (None, None, 0))
         saved = count_saved(messages, lambda message: message.id == last_id) if session else 0
         if not (session and saved):
             store = self._store if place.namespace is None else self._store.scoped(place.namespace)
@@ -127,10 +127,10 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
                 compression=self._compression,
             )
             await _check_not_the_callers(session)
-        seq = await save_new(session, messages, encode, name=NAME, skip=saved)
+        seq = await save_new(session, messages, encode, name=NAME, skip=saved) or last_seq
         if len(self._running) > _MAX_RUNNING:  # runs that failed never finish
             self._running.clear()
-        self._running[place] = session, messages[-1].id if messages else None
+        self._running[place] = session, messages[-1].id if messages else None, seq
         return session, seq
 
     async def _finish(self, place: _Place, state: AgentState[Any]) -> None:
@@ -149,7 +149,8 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
             is_missing = seq not in context.originals and str(last.content).strip()
             if is_missing and isinstance(last, HumanMessage):  # it was rewound, and is asked again
                 payload, fields = encode(last)
-                await session.append(payload, metadata={NAME: fields})
+                seq = await session.append(payload, metadata={NAME: fields})
+                self._running[place] = session, last.id, seq
                 context = await self._context(session, request)
         context.request()  # raises if it doesn't fit
         messages: list[Any] = messages_in(context)

@@ -124,7 +124,7 @@ async def _message_count(store: Store, id: str) -> int:
 
 
 async def _catch_up(session: Session, rows: list[_Row], result: Imported) -> None:
-    """The log itself records how far an import came, whatever was rewound or erased since."""
+    """Append the rows that the log lacks. Rewound and redacted messages count as imported."""
     events = await session.events()
     stored = [event.message for event in events if isinstance(event, MessageEvent)]
     for place, (message, row) in enumerate(zip(stored, rows, strict=False), 1):

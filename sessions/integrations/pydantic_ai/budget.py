@@ -30,7 +30,7 @@ async def fitted(request: ModelRequestContext, budget: int, reserve: int) -> lis
     context.request()  # raises if it doesn't fit
     if not (context.omitted or context.summary or any(item.clipped for item in context.items)):
         return given
-    # The run follows its messages by identity, so one that is shown whole stays the same object.
+    # Pydantic AI tracks its messages by identity, so an unchanged one must stay the same object.
     whole = dict(zip(accumulate(map(len, groups)), [None, *given], strict=True))
     shown = messages_of(each for each in stored_in(context) if each.seq != 1)
     return [own if (own := whole.get(seq)) and own == new else new for seq, new in shown]

@@ -61,7 +61,7 @@ class SessionHistory(AbstractCapability[Any]):
         self._history = StoredHistory(await self._compressed())
         if self.save and not self._was_given:
             ctx.messages[:] = self._history.messages
-        elif self.save and self._history.end_in(ctx.messages) is None:
+        elif self.save and self._history.count_stored(ctx.messages) is None:
             raise InvalidArgument(
                 f"The run's message history doesn't continue conversation {id!r} as it is stored. "
                 "Pass only conversation_id=, and the history is loaded for you."

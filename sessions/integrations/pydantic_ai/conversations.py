@@ -18,6 +18,7 @@ from sessions import (
     Conflict,
     EventNotFound,
     InvalidArgument,
+    Message,
     Session,
     SessionInfo,
     SessionNotFound,
@@ -73,7 +74,7 @@ class SessionConversationStore(ConversationStore):
         new_entries: Sequence[ConversationEntry] = (),
         expected_revision: str | None,
     ) -> None:
-        """The log numbers what it stores, so the record and the entries get their ids here."""
+        """Ids are made from seqs, so the record and the entries get theirs as they are stored."""
         with _conflicts(record.conversation_id):
             if expected_revision is None:
                 if record.head_id and not new_entries:  # a fork
@@ -121,10 +122,9 @@ class SessionConversationStore(ConversationStore):
         head = Place.parse(head_id)
         session = await self.session_at(head)
         reach = None if limit is None else limit + limit // 8 + 2
-        while True:  # an entry may take several messages, and its parent's id one more
+        while True:  # an entry may span several messages, and its parent must be read too
             found = await session.history(limit=reach, at=head.seq)
-            count = len(found)
-            stored = (Stored(m.seq, as_openai(m), m.created_at, m.erased) for m in found)
+            count, stored = len(found), _drained(found)
             messages = (
                 await to_thread(messages_of, stored) if count > _MANY else messages_of(stored)
             )
@@ -184,3 +184,11 @@ def _conflicts(conversation_id: str) -> Iterator[None]:
         yield
     except (Conflict, EventNotFound, SessionNotFound) as error:
         raise ConversationConflict(conversation_id) from error
+
+
+def _drained(messages: list[Message]) -> Iterator[Stored]:
+    """Freeing each message once it is copied halves the garbage collector's work in a long load."""
+    messages.reverse()
+    while messages:
+        message = messages.pop()
+        yield Stored(message.seq, as_openai(message), message.created_at, message.erased)

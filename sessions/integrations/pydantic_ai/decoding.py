@@ -47,7 +47,7 @@ def messages_of(stored: Iterable[Stored]) -> list[tuple[int, ModelMessage]]:
 
 def stored_in(context: Context) -> Iterator[Stored]:
     """The payloads of a context in the `openai` format. The library's own may have seq 0."""
-    for shown in shown_in(context):
+    for shown in shown_in(context, adapter_fields=True):
         payload, native = shown.payload, shown.payload.get(NATIVE)
         if shown.seq is None and payload["role"] == "tool":
             continue  # Pydantic AI answers a call that is open, and closes one that was cut off

@@ -66,7 +66,7 @@ def _groups(message: ai.ModelMessage) -> list[tuple[str, list[int]]]:
     groups = [("tool", [at]) for at in results] + ([("system", prompt)] if prompt else [])
     if any(isinstance(parts[at], ai.UserPromptPart | ai.SpeechPart) for at in rest):
         return [*groups, ("user", rest)]
-    # What the framework itself adds, such as a request to retry, begins no turn.
+    # What the framework itself adds, such as a request to retry, must not count as a user's turn.
     if results:
         groups[len(results) - 1][1].extend(rest)
     elif rest or not groups:

@@ -38,7 +38,7 @@ class Place(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """A string of another shape gives a place that no session has."""
+        """A malformed string gives a place that no session has, so that looking it up fails."""
         if not (found := re.fullmatch(r"(\w*):(\d+)(?:/(\d+))?:(.*)", text, re.DOTALL)):
             return cls("", 0, "none")
         return cls(found[1], int(found[2]), found[4], int(found[3] or 0))
@@ -113,7 +113,7 @@ async def read(session: Session, info: SessionInfo) -> ConversationRecord | None
 
 
 async def _last_change(session: Session, tip: int) -> Message | Event | None:
-    """Checkpoints, labels and the like leave the revision as it is."""
+    """The newest event that changed the conversation. A checkpoint or a label doesn't."""
     newest = await session.history(limit=1, at=tip)
     if newest and newest[0].seq == tip:
         return newest[0]

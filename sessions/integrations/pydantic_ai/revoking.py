@@ -14,12 +14,13 @@ from sessions.integrations.pydantic_ai.encoding import NATIVE
 
 
 def listed(payloads: Iterable[Json]) -> list[str]:
-    """As of the newest save among the payloads."""
+    """The ids of the revoked capabilities, as the newest save among the payloads lists them."""
     saves = [each[NATIVE] for each in payloads if "record" in each.get(NATIVE, ())]
     return saves[-1].get("revoked", []) if saves else []
 
 
 def after(revoked: Iterable[str], messages: Iterable[ModelMessage]) -> list[str]:
+    """The ids that are revoked once these messages have followed."""
     ids = set(revoked)
     for part in (part for message in messages for part in message.parts):
         if isinstance(part, CapabilityLoadDeltaPart):
@@ -30,6 +31,7 @@ def after(revoked: Iterable[str], messages: Iterable[ModelMessage]) -> list[str]
 
 
 def restored(revoked: list[str], window: list[ModelMessage]) -> list[ModelMessage]:
+    """The window, with a part that repeats any revocation which it no longer shows."""
     if not revoked or not (lost := sorted({*revoked} - {*after((), window)})):
         return window
     part = CapabilityLoadDeltaPart(unloaded=lost, reloadable=False)

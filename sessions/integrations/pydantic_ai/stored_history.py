@@ -23,16 +23,16 @@ class StoredHistory:
         responses = (at for at, m in enumerate(messages, 1) if isinstance(m, ModelResponse))
         self._end = max(responses, default=0)  # how many there are up to the last response
 
-    def end_in(self, messages: list[ModelMessage]) -> int | None:
-        """How many of the messages it stands for. None if they don't continue it."""
+    def count_stored(self, messages: list[ModelMessage]) -> int | None:
+        """How many of these messages are stored. None if they lack the last stored response."""
         if not self._end:
             return 0
         sought = _identity(self.messages[self._end - 1])
         return count_saved(messages, lambda message: _identity(message) == sought) or None
 
     def compressed(self, messages: list[ModelMessage]) -> list[ModelMessage]:
-        """The messages, with the window in the place of those that it stands for."""
-        if not (end := self.end_in(messages)):
+        """The messages, with the stored ones replaced by their compressed form."""
+        if not (end := self.count_stored(messages)):
             return messages
         first, *rest = self.messages[: self._end]
         # The run may have evaluated a dynamic system prompt again, or put in a new one.
@@ -41,8 +41,8 @@ class StoredHistory:
         return [first, *rest, *messages[end:]]
 
     def unsaved(self, messages: list[ModelMessage]) -> list[ModelMessage] | None:
-        """What the messages add to it. None if they don't continue it."""
-        if (end := self.end_in(messages)) is None:
+        """The messages that are not stored yet. None if they lack the last stored response."""
+        if (end := self.count_stored(messages)) is None:
             return None
         # A run merges requests that follow each other, so the stored ones are known by their parts.
         stored = {_key(part) for message in self.messages[self._end :] for part in message.parts}
