@@ -14,6 +14,7 @@ NAMES = (
     "adapter_pydantic_ai",
     "search_speed",
     "command",
+    "erasure",
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

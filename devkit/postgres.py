@@ -40,11 +40,11 @@ class Cluster:
     Only a role named `guarded` is asked for a password.
     """
 
-    def __init__(self, **settings):
+    def __init__(self, standby_of=None, **settings):
         if not find_program("initdb"):
             raise SystemExit(HOW_TO_GET)
         self.folder = Path(tempfile.mkdtemp(prefix="sessions-pg-"))
-        self.port = free_port()
+        self.port, self._primary = free_port(), standby_of
         self.user = "nobody" if os.geteuid() == 0 else None  # the server refuses to run as root
         self._bin = Path(find_program("initdb")).resolve().parent
         self._settings = {
@@ -58,16 +58,18 @@ class Cluster:
     def __enter__(self):
         if self.user:
             shutil.chown(self.folder, self.user)
-        self._run(
-            "initdb", "-D", "data", "-U", "tester", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"
-        )
+        if self._primary:
+            self._run("pg_basebackup", "-D", "data", "-RN", "-c", "fast", "-d", self._primary.url())
+        else:
+            self._run("initdb", "-Ddata", "-Utester", "-Atrust", "-EUTF8", "--no-locale", "-N")
         rules = self.folder / "data" / "pg_hba.conf"
         rules.write_text(f"host all guarded 127.0.0.1/32 scram-sha-256\n{rules.read_text()}")
         self.start()
         return self
 
     def __exit__(self, *_):
-        self.stop("immediate")
+        if (self.folder / "data" / "postmaster.pid").exists():
+            self.stop("immediate")
         shutil.rmtree(self.folder)
 
     def start(self, largest_file=None):
@@ -83,13 +85,20 @@ class Cluster:
     def stop(self, mode="fast"):
         self._run("pg_ctl", "-D", "data", "-m", mode, "-w", "stop")
 
+    def take_over(self, failed):
+        """Start this stopped standby at the failed primary's address, and promote it."""
+        self.port = self._settings["port"] = failed.port
+        self._settings["primary_conninfo"] = "''"
+        self.start()
+        self._run("pg_ctl", "-D", "data", "-w", "promote")
+
     def url(self, database="postgres"):
         return f"postgresql://tester@127.0.0.1:{self.port}/{database}"
 
-    def new_database(self):
+    def new_database(self, options=""):
         """The URL of an empty database."""
         name = f"db_{uuid4().hex}"
-        self.sql(f"CREATE DATABASE {name}")
+        self.sql(f"CREATE DATABASE {name} {options}")
         return self.url(name)
 
     def sql(self, statement, url=None):

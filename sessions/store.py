@@ -13,7 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 from sessions import tokens
 from sessions.actions import transfer
 from sessions.actions.backend import Backends, Scope
-from sessions.actions.erasure import deleting
+from sessions.actions.erasure import deleting, purging
 from sessions.actions.transfer import Archive, Progress
 from sessions.compression.settings import Compression, check_compression
 from sessions.errors import InvalidArgument, LimitExceeded, SessionExists, SessionNotFound
@@ -216,13 +216,14 @@ class Store:
     async def scrub(self) -> None:
         """Rewrite a SQLite database's files without what has been erased. Writers wait meanwhile.
 
-        Erasures do this by themselves, but for those made through `using()`. It does nothing on
-        PostgreSQL.
+        Erasures clean the files by themselves, but for those made through `using()`. This also
+        gives their space back. It does nothing on PostgreSQL.
         """
         database = (await self._scope.backend()).database
         if not isinstance(database, Pooled):
             raise InvalidArgument("Call scrub() on the Store itself, once you have committed.")
-        await database.to_the_end(database.scrub())
+        await purging.finish(database)
+        await database.to_the_end(database.scrub(rewrites=True))
 
     def scoped(self, namespace: str) -> Self:
         """A view for one tenant: ids are unique within it, and no call reaches outside it."""

@@ -1,7 +1,8 @@
 """Working on the application's own connection, inside its transaction."""
 
 import asyncio
-from collections.abc import Coroutine, Hashable
+from collections.abc import Coroutine, Hashable, Set
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -17,8 +18,16 @@ from sessions.storage.pool import driver_of
 
 T = TypeVar("T")
 
-# A connection does one thing at a time, however many views share it.
-_turns: WeakKeyDictionary[AsyncConnection, asyncio.Lock] = WeakKeyDictionary()
+
+@dataclass
+class _Shared:
+    """By all the views of one connection."""
+
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # it does one thing at a time
+    erased: set[int] = field(default_factory=set)  # the keys of sessions, perhaps not yet committed
+
+
+_shared: WeakKeyDictionary[AsyncConnection, _Shared] = WeakKeyDictionary()
 
 
 class Borrowed(Database):
@@ -27,7 +36,8 @@ class Borrowed(Database):
     def __init__(self, connection: AsyncConnection, timeout: float) -> None:
         super().__init__(dialect_of(connection), timeout)
         self._connection = connection
-        self._turn = _turns.setdefault(connection, asyncio.Lock())
+        shared = _shared.setdefault(connection, _Shared())
+        self._turn, self.erased = shared.turn, shared.erased
         self.has_schema = False
         self.made_schema = False  # so it is checked on each call: a rollback would undo it
 
@@ -55,6 +65,9 @@ class Borrowed(Database):
                     f"{error} The database rolled back the application's whole transaction with "
                     "it. Roll the connection back, and start again."
                 ) from error
+
+    async def after_erasure(self, keys: Set[int]) -> None:
+        self.erased |= keys
 
     async def to_the_end(self, work: Coroutine[Any, Any, T]) -> T:
         running = self.spawn(work)

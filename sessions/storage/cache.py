@@ -2,14 +2,17 @@
 
 from collections import OrderedDict
 from collections.abc import Iterable
+from sys import getsizeof
 
 from sessions.context.result import RequestSize
 from sessions.log.snapshot import Snapshot
+from sessions.messages.message import Message
 from sessions.messages.steps import StoredStep
 
 MAX_BYTES = 128 * 2**20
-_PER_SESSION, _PER_MESSAGE, _PER_CHARACTER = 2_000, 1_800, 3  # bytes, with the renderings
-_PER_REWIND = 150
+_PER_SESSION, _PER_MESSAGE, _PER_REWIND = 2_000, 1_800, 150  # bytes
+_COPIES = 4  # of a payload: itself, and its renderings
+_SMALL_MESSAGE = 1_000  # characters; below this, the length stands in for a walk of the payload
 _FEW_STEPS = 512  # so many cost little to keep
 
 
@@ -98,6 +101,24 @@ def _rewinds_weight(snapshot: Snapshot) -> int:
 def _weight(steps: Iterable[StoredStep]) -> int:
     weight = 0
     for step in steps:
-        for message in step.messages:
-            weight += _PER_MESSAGE + message.size * _PER_CHARACTER
+        if (known := step.memo.get(_weight)) is None:
+            known = step.memo[_weight] = sum([_message_weight(each) for each in step.messages])
+        weight += known
     return weight
+
+
+def _message_weight(message: Message) -> int:
+    payload = message.size if message.size < _SMALL_MESSAGE else _bytes_held(message.raw)
+    return _PER_MESSAGE + _COPIES * payload + (_bytes_held(message.extra) if message.extra else 0)
+
+
+def _bytes_held(value: object) -> int:
+    """Many small values take far more room than their JSON does, so each is counted."""
+    total, unseen = 0, [value]
+    while unseen:
+        total += getsizeof(each := unseen.pop())
+        if type(each) is dict:
+            unseen += (*each, *each.values())
+        elif type(each) is list:
+            unseen += each
+    return total

@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Coroutine, Hashable, Sequence
+from collections.abc import Coroutine, Hashable, Sequence, Set
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -21,6 +21,8 @@ _FOR_READS = 2  # connections
 
 
 class Database(ABC):
+    blocks_other_writers = False  # its own transactions do, so long work is best split
+
     def __init__(self, dialect: Dialect, timeout: float) -> None:
         self.dialect, self.timeout = dialect, timeout
         self.tasks: set[asyncio.Future[Any]] = set()
@@ -43,8 +45,9 @@ class Database(ABC):
     @abstractmethod
     async def _transaction(self, work: Work[T], subject: Hashable) -> T: ...
 
-    async def after_erasure(self) -> None:
-        """Remove what the database's files still hold of the erased rows, if that can be done."""
+    @abstractmethod
+    async def after_erasure(self, keys: Set[int]) -> None:
+        """Called once for each call that erased something from these sessions."""
 
     async def to_the_end(self, work: Coroutine[Any, Any, T]) -> T:
         """The work goes on even if the caller is cancelled."""
@@ -72,12 +75,13 @@ class Pooled(Database):
         # Writers queue here, since a database with one writer makes the others sleep and retry.
         self._turn_to_write: AbstractAsyncContextManager[None] = nullcontext()
         if self.dialect.has_one_writer:
+            self.blocks_other_writers = True
             self._turn_to_write = Slots(1, self.timeout, "this Store's other writes")
         self._turns: WeakValueDictionary[Hashable, Slots] = WeakValueDictionary()
         # Transactions may wait for locks, so some connections are left for everything else.
         most = max(1, location.pool_size - _FOR_READS)
         self._open = Slots(most, self.timeout, "this Store's other transactions")
-        self._rewrites = 0
+        self._scrubber = self.dialect.scrubber and self.dialect.scrubber(self.write, self.timeout)
 
     async def read(self, work: Work[T]) -> T:
         # After a restart each idle connection fails once. Where the database defaults to
@@ -123,30 +127,19 @@ class Pooled(Database):
                     raise
         return await self.write(lambda driver: driver.atomically(work))
 
-    async def after_erasure(self) -> None:
+    async def after_erasure(self, keys: Set[int]) -> None:
         try:
             if self._location.scrubs:
-                await self.scrub()
+                await self.scrub(rewrites=False)
         except StorageError as error:
             raise (Busy if isinstance(error, Busy) else StorageError)(
-                "The erasure is committed, but SQLite's files may hold its text until "
+                "The erasure is committed, but the database's files may hold its text until "
                 f"store.scrub() succeeds. This attempt failed: {error}"
             ) from error
 
-    async def scrub(self) -> None:
-        seen, loop = self._rewrites, self.loop
-
-        async def rewrite(driver: Driver) -> None:
-            if self._rewrites == seen:  # erasures that wait together share one
-                await driver.rewrite_file()
-                self._rewrites += 1
-
-        await self.write(rewrite)
-        deadline = loop.time() + self.timeout
-        while not await self.write(lambda driver: driver.empty_log()):
-            if loop.time() > deadline:
-                raise Busy("A long read kept SQLite from emptying its write-ahead log. End it.")
-            await asyncio.sleep(0.1)
+    async def scrub(self, *, rewrites: bool) -> None:
+        if self._scrubber:
+            await self._scrubber.scrub(rewrites=rewrites)
 
     async def close(self, *, in_haste: bool = False) -> None:
         """With `in_haste`, connections are dropped at once, as the loop may stop at any moment."""

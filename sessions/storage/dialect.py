@@ -1,13 +1,15 @@
 """What differs between databases. Each database's folder fills in one `Dialect`."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from sqlalchemy import URL
 from sqlalchemy.ext.asyncio import AsyncEngine
 
-from sessions.storage.driver import Driver
+from sessions.storage.driver import Driver, Work
+
+Write = Callable[[Work[Any]], Awaitable[Any]]  # runs work that writes, on a pooled connection
 
 
 class Address(Protocol):
@@ -15,6 +17,11 @@ class Address(Protocol):
 
     def engine(self, *, create: bool, timeout: float) -> AsyncEngine:
         """A new engine, with no pool of its own."""
+
+
+class Scrubber(Protocol):
+    async def scrub(self, *, rewrites: bool) -> None:
+        """Remove what the database's files still hold of erased rows."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,3 +33,4 @@ class Dialect:
     has_one_writer: bool  # a write locks the whole database, and not only its rows
     table_exists: str  # SQL, with `{}` for the table's name
     lock_schema: str  # SQL that makes other migrations wait until the transaction ends
+    scrubber: Callable[[Write, float], Scrubber] | None  # None where we can't reach the files

@@ -138,14 +138,5 @@ class Driver(ABC):
         except StorageError:
             self.is_broken = True
 
-    # The rest concern a database's own files, which only SQLite lets us at.
-
     async def adopt(self) -> None:
         """Make the lasting settings that suit a database which the Store opened itself."""
-
-    async def rewrite_file(self) -> None:
-        """Leave nothing in the database's file but live rows."""
-
-    async def empty_log(self) -> bool:
-        """Try briefly to empty the write-ahead log. A reader can prevent it."""
-        return True

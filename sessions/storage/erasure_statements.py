@@ -3,10 +3,17 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from sqlalchemy import ClauseElement, Table, delete, null, or_, select, update
+from sqlalchemy import ClauseElement, Table, delete, exists, func, null, or_, select, update
 
 from sessions.log import rows
-from sessions.storage.statements import Statement, constant, insert_into, int_param, text_param
+from sessions.storage.statements import (
+    Statement,
+    constant,
+    greatest,
+    insert_into,
+    int_param,
+    text_param,
+)
 from sessions.storage.tables import BY_SEQ, events, sessions, sources
 
 
@@ -16,6 +23,7 @@ class Deleted(IntEnum):
     NO = 0
     KEEPING = 1  # its forks and rollovers still show its text
     WHOLLY = 2  # its rollovers were emptied of its text
+    UNNEEDED = 3  # it has no heir, and goes once its events have been deleted
 
 
 class Relation(IntEnum):
@@ -51,6 +59,7 @@ class Relative(NamedTuple):
     active_at: int
     deleted: int
     has_sources: int
+    cleared_from: int | None
     metadata: str
 
     @property
@@ -63,7 +72,6 @@ _key = int_param("session")
 _relative = [s[name] for name in Relative._fields]
 _change = update(sessions).where(s.id == _key)
 _in_namespace = s.namespace == text_param("namespace")
-_of_user = select(s.id).where(_in_namespace, s.user_id == text_param("user_id"))
 _in_range = (e.session == _key) & e.seq.between(int_param("first"), int_param("last"))
 _of_event = (o.holder == _key) & (o.seq == int_param("seq"))
 
@@ -74,9 +82,8 @@ lock = Statement(lambda: _change.values(head=s.head).returning(*_relative))
 heirs = Statement(
     lambda: select(*_relative).where(or_(s.forked_from == _key, s.rolled_from == _key))
 )
-ids_of_user = Statement(lambda: _of_user)
-undeleted_ids_of_user = Statement(  # passes over rows that an open transaction has deleted
-    lambda: _of_user.with_for_update(read=True, key_share=True, skip_locked=True)
+ids_of_user = Statement(
+    lambda: select(s.id).where(_in_namespace, s.user_id == text_param("user_id"))
 )
 idle_ids = Statement(
     lambda: (
@@ -99,6 +106,12 @@ hide = Statement(
     lambda: _change.values(deleted=int_param("how"), name=text_param("new_name"), metadata="{}")
 )
 shorten = Statement(lambda: _change.values(head=int_param("new_head")))
+detach = Statement(
+    lambda: _change.values(
+        deleted=constant(Deleted.UNNEEDED), forked_from=null(), rolled_from=null()
+    )
+)
+stop_erasing = Statement(lambda: _change.values(erasing=constant(0)))
 drop_state = Statement(lambda: _change.values(state="{}"))
 set_state = Statement(lambda: _change.values(state=text_param("text")))
 drop_session = Statement(lambda: delete(sessions).where(s.id == _key))
@@ -120,6 +133,22 @@ drop_outlines = Statement(
         .values(outline=null())
     )
 )
+
+
+@Statement
+def drop_newest_events() -> ClauseElement:
+    """Up to `count` of those past `head`."""
+    newest = select(func.max(e.seq)).where(e.session == _key).correlate(None).scalar_subquery()
+    start = greatest(int_param("head"), newest - int_param("count"))
+    return delete(events).where(e.session == _key, e.seq > start).returning(e.session)
+
+
+@Statement
+def unpurged() -> ClauseElement:
+    has_events = exists().where(e.session == s.id, e.seq > s.head)
+    is_unneeded = s.deleted == constant(Deleted.UNNEEDED)
+    found = select(s.id).where(s.deleted != constant(Deleted.NO), or_(is_unneeded, has_events))
+    return found.limit(constant(1_000))
 
 
 def _dropping_after(table: Table) -> Statement:

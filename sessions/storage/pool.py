@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from ssl import SSLCertVerificationError
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, StaticPool
@@ -115,10 +116,12 @@ class Pool:
             raise Busy("No connection of the engine's pool came free in time. Retry.") from error
         except Exception as error:
             cause = getattr(error, "orig", None) or error
+            advice = "Check the address, the permissions, and that any server is running."
+            if isinstance(cause, SSLCertVerificationError):
+                advice = "Give the file of the authority that signed it as the URL's sslrootcert."
             raise Unreachable(
                 f"The database at {self._location} could not be opened: "
-                f"{str(cause).rstrip('.') or type(cause).__name__}. Check the address, the "
-                "permissions, and that any server is running."
+                f"{str(cause).rstrip('.') or type(cause).__name__}. {advice}"
             ) from cause
 
 

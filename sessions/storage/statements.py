@@ -58,7 +58,7 @@ def text_param(name: str) -> ColumnElement[str]:
 
 def constant(number: int) -> ColumnElement[int]:
     """Written into the SQL, where the planner can match it to a partial index."""
-    return literal_column(str(number))
+    return literal_column(f"{number:d}")
 
 
 def insert_into(table: Table, *columns: str) -> ClauseElement:

@@ -115,8 +115,8 @@ prompts = Table(
     Column("body", Text, nullable=False),
 )
 
-# The tables whose rows go by (session, seq). Deleting a session drops those that no fork shows.
-BY_SEQ = (events, annotations, prompts)
+# Tables that go by an event's (session, seq). Deleting a session drops those that no fork shows.
+BY_SEQ = (annotations, prompts)
 
 _UNSTORABLE = re.compile(r"[\\\x00\ud800-\udfff]")
 _ESCAPED = re.compile(r"\\([0-9a-f]{4})")

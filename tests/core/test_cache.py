@@ -1,5 +1,7 @@
 import asyncio
+import gc
 import random
+import tracemalloc
 
 import pytest
 
@@ -29,7 +31,7 @@ def trips(monkeypatch):
     note(Database, "transaction")
     note(Postgres, "append")
     note(SQLite, "append")
-    note(SQLite, "_in_thread")
+    note(SQLite, "in_thread")
     return made
 
 
@@ -61,9 +63,31 @@ async def test_a_session_is_weighed_the_same_step_by_step_as_all_at_once():
             assert access.log.cache_entry.weight == afresh.of(0).weight
 
 
+@pytest.mark.parametrize(
+    "beside", ["x" * 200_000, [{"n": n} for n in range(2_000)]], ids=["text", "records"]
+)
+@pytest.mark.parametrize("place", ["metadata", "usage", "payload"])
+async def test_the_bound_holds_for_all_that_is_cached(tmp_path, place, beside):
+    message = {**assistant("Hi"), **({"more": beside} if place == "payload" else {})}
+    options = {} if place == "payload" else {place: {"more": beside}}
+    async with Store(tmp_path / "chat.db") as store:
+        backend = await store._scope.backend()
+        await (await store.new_session()).append(message, **options)
+        backend.cache = Cache(max_bytes=3_000_000)
+        tracemalloc.start()
+        for _ in range(40):
+            session = await store.new_session()
+            await session.append(message, **options)
+            await session.context()
+        gc.collect()
+        held, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    assert held < 4_000_000
+
+
 async def test_the_least_recently_used_sessions_make_room(store):
     backend = await store._scope.backend()
-    backend.cache = Cache(max_bytes=100_000)
+    backend.cache = Cache(max_bytes=110_000)
     sessions = [await store.new_session() for _ in range(6)]
     for each in sessions:
         await each.append(user("x" * 10_000))
@@ -145,7 +169,7 @@ async def test_a_window_that_a_context_needed_is_not_read_again(tmp_path, trips,
         for _ in range(40):
             await session.append(user("Go on, and tell me more about that."))
             await session.context(budget=budget)
-    assert trips.count("_in_thread") == 80
+    assert trips.count("in_thread") == 80
 
 
 @pytest.mark.parametrize("missed", ["append", "many", "rewind", "compress", "redact", "state"])

@@ -9,6 +9,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 from devkit.build import user
 from devkit.writers import Audit, exit_codes, processes, start
 from sessions import Busy, Conflict, SessionNotFound, StorageError, Store
+from sessions.storage.database import Database
 from sessions.storage.tables import REVISION, VERSION_TABLE
 from sessions.storage.writer.queue import MAX_WAITING
 from tests.production.tools import as_logged, sql, with_driver
@@ -115,6 +116,50 @@ async def test_a_locked_session_holds_up_no_other(store, session, engine):
     assert await waiting == 2
 
 
+@pytest.mark.parametrize("target", ["postgresql"], indirect=True)
+@pytest.mark.parametrize("locked", [1, 12], ids=["one session", "many"])
+async def test_calls_that_wait_for_a_lock_leave_connections_for_others(store, engine, locked):
+    sessions = [await store.new_session() for _ in range(locked)]
+    other = await store.new_session()
+    async with engine.begin() as connection:
+        for each in sessions:
+            await (await store.using(connection).session(each.id)).append(user("holder"))
+        calls = [
+            call
+            for n in range(12)
+            for each in [sessions[n % locked]]
+            for call in (each.update_metadata({str(n): n}), each.fork(), each.redact(1))
+        ]
+        waiting = asyncio.gather(*calls, return_exceptions=True)
+        await asyncio.sleep(0.3)
+
+        async with asyncio.timeout(10):
+            await other.append(user("free"))
+            assert await texts(other) == ["free"]
+            assert locked > 1 or await other.update_metadata({"free": True})
+        assert not waiting.done()
+    await waiting
+    assert "0" in (await sessions[0].info()).metadata
+
+
+async def test_a_repeated_key_takes_only_its_own_session_out_of_a_shared_commit(store, monkeypatch):
+    sessions = [await store.new_session() for _ in range(64)]
+    await sessions[7].append(user("first"), key="k")
+    locked = []
+
+    async def noted(self, work, subject, transaction=Database.transaction):
+        locked.append(subject)
+        return await transaction(self, work, subject)
+
+    monkeypatch.setattr(Database, "transaction", noted)
+    twice = sessions[9].append(user("again"), key="k")
+    seqs = await asyncio.gather(*(each.append(user("again"), key="k") for each in sessions), twice)
+
+    assert seqs == [1] * 65
+    assert sorted(locked) == sorted(sessions[n]._record.key for n in (7, 9))
+    assert [await texts(sessions[n]) for n in (7, 8, 9)] == [["first"], ["again"], ["again"]]
+
+
 async def test_one_callers_failure_in_a_shared_commit_stays_its_own(store, session, engine):
     refusal = "ALTER TABLE sessions_events ADD CHECK (body NOT LIKE '%poison%')"
     if engine.dialect.name == "sqlite":
@@ -144,13 +189,16 @@ async def test_one_callers_failure_in_a_shared_commit_stays_its_own(store, sessi
 
 
 @pytest.mark.parametrize("target", ["postgresql"], indirect=True)
-async def test_a_server_that_defaults_to_serializable_refuses_no_append(target, cluster, ledger):
+async def test_a_server_that_defaults_to_serializable_refuses_no_call(target, cluster, ledger):
     name = target.rpartition("/")[2]
     cluster.sql(f"ALTER DATABASE {name} SET default_transaction_isolation = serializable")
 
     async def crowd(number):
         async with Store(target) as store:
-            await ledger.write(await store.session(f"s{number % 2}", create=True), number, 30)
+            for turn in range(30):
+                session = await store.session(f"s{number % 2}", create=True)
+                await ledger.append(session, number, turn)
+                await asyncio.gather(session.prepare(budget=500), store.list_sessions())
 
     await asyncio.gather(*map(crowd, range(6)))
     assert await ledger.audit(target) == Audit()

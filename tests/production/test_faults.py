@@ -49,8 +49,8 @@ async def compress_until_killed(target, id, trips):
 
     async with Store(target, compression=Compression(compressor=step)) as store:
         session = await store.session(id)
-        SQLite._in_thread, Postgres._guarded = (
-            counted(SQLite._in_thread),
+        SQLite.in_thread, Postgres._guarded = (
+            counted(SQLite.in_thread),
             counted(Postgres._guarded),
         )
         await session.compress()

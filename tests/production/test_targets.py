@@ -207,9 +207,20 @@ def test_a_target_that_cannot_work_is_refused_at_once(given):
     assert PASSWORD not in as_logged(caught.value)
 
 
-async def test_a_demand_for_channel_binding_is_refused_rather_than_ignored(postgres_url):
-    with pytest.raises(InvalidArgument, match="verify-full"):
-        await Store(f"{postgres_url}?channel_binding=require").list_sessions()
+@pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
+async def test_a_database_that_is_not_in_utf8_holds_any_message(cluster, encoding):
+    url = cluster.new_database(f"ENCODING '{encoding}' TEMPLATE template0")
+    odd = "Café … 中文 😀 \\u2026 \\… \x01\x7f " + "é😀" * 1_000
+    messages = [user(f"{odd[:30]} {n}") for n in range(300)] + [user(odd)]
+    async with Store(url) as store, Store(url) as other:
+        session = await store.new_session("é", metadata={"title": odd})
+        await session.append(*messages, metadata={"note": odd})
+        theirs = await other.session("é")
+        assert (await session.compress()).summary == (await theirs.context()).summary
+        await asyncio.gather(session.append(user(odd)), session.append(user(odd)))
+
+        assert [m.payload for m in await theirs.history()] == [*messages, user(odd), user(odd)]
+        assert (await theirs.message(1)).metadata["note"] == theirs.metadata["title"] == odd
 
 
 def test_a_large_sqlite_transaction_still_spills_to_disk(tmp_path):

@@ -80,14 +80,14 @@ async def delete_user(scope: Scope, user_id: str) -> int:
         while new := {key for (key,) in await eraser.db.run(sql.ids_of_user, asked)} - owned.keys():
             # Until all are locked, any of them may gain a fork or a rollover.
             owned.update({session.id: session for session in await eraser.lock(new)})
-        await remove(eraser, list(owned.values()), Deleted.WHOLLY)
-        if await eraser.db.misses_newer_commits():
-            outside = (await scope.backends.get()).database
-            if await outside.run(sql.undeleted_ids_of_user, asked):
+        if scope.borrowed and await eraser.db.misses_newer_commits():
+            committed = await (await scope.backends.get()).database.run(sql.ids_of_user, asked)
+            if {key for (key,) in committed} - owned.keys() - scope.borrowed.erased:
                 raise Busy(
                     "This user has a session that began after your transaction did, so it can't "
                     "be reached from there. Nothing was deleted. Retry in a new transaction."
                 )
+        await remove(eraser, list(owned.values()), Deleted.WHOLLY)
 
     return await erase(await scope.backend(), (scope.namespace, "user", user_id), [erasure])
 

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import starmap
 
 from sessions.actions.backend import Backend
-from sessions.actions.erasure import remains, sources
+from sessions.actions.erasure import purging, remains, sources
 from sessions.log import digest, rows
 from sessions.log.branches import as_spans
 from sessions.log.rows import Row
@@ -16,6 +16,7 @@ from sessions.messages.codec import decode, dump
 from sessions.storage import erasure_statements as sql
 from sessions.storage import prompts, statements
 from sessions.storage.catalog import LARGEST
+from sessions.storage.database import Database
 from sessions.storage.driver import Driver
 from sessions.storage.erasure_statements import Relation, Relative, Source
 from sessions.storage.statements import Statement, Values
@@ -34,8 +35,8 @@ class _Losses:
 class Eraser:
     """Works inside one transaction."""
 
-    def __init__(self, db: Driver) -> None:
-        self.db = db
+    def __init__(self, database: Database, db: Driver) -> None:
+        self.database, self.db = database, db
         self.changed: set[int] = set()  # the keys of the sessions that read differently now
         self.deleted = 0  # sessions
         self._pending: defaultdict[int, _Losses] = defaultdict(_Losses)
@@ -148,21 +149,24 @@ async def erase(backend: Backend, subject: Hashable, erasures: Sequence[Erasure]
     """
 
     async def one(erasure: Erasure, db: Driver) -> Eraser:
-        await erasure(eraser := Eraser(db))
+        await erasure(eraser := Eraser(backend.database, db))
         return eraser
 
     async def every() -> int:
-        deleted, has_erased = 0, False
+        deleted, changed = 0, set[int]()
         try:
-            for erasure in erasures:
+            for number, erasure in enumerate(erasures):
+                if number:
+                    await purging.let_others_write(backend.database)
                 eraser = await backend.database.transaction(partial(one, erasure), subject)
                 deleted += eraser.deleted
-                has_erased |= bool(eraser.changed)
+                changed |= eraser.changed
                 for key in eraser.changed:
                     backend.forget(key)
+            await purging.finish(backend.database)
         finally:
-            if has_erased:
-                await backend.database.after_erasure()
+            if changed:
+                await backend.database.after_erasure(changed)
         return deleted
 
     return await backend.database.to_the_end(every())

@@ -11,7 +11,7 @@ from sessions.messages.codec import decode
 from sessions.messages.formats import FORMATS, accept
 from sessions.recall.references import quoted_in
 from sessions.storage import erasure_statements as sql
-from sessions.storage.erasure_statements import Source
+from sessions.storage.erasure_statements import Relative, Source
 from sessions.storage.session_log import SessionLog
 
 
@@ -31,7 +31,8 @@ async def checked(
         if has_sources(new):
             message = new.message(tip + 1 + at)
             own = sources.of_message(log.record, message)
-            if any([await _is_erased(log, source) for source in own]):
+            is_stale = await _quotes_cleared_log(log, tip, new)
+            if is_stale or any([await _is_erased(log, source) for source in own]):
                 payload, extra = remains.blanked(message)
                 stored[at] = replace(
                     new, accepted=accept(payload, FORMATS[new.format]), extra=extra
@@ -41,11 +42,20 @@ async def checked(
     return stored, found
 
 
+async def _quotes_cleared_log(log: SessionLog, tip: int, message: NewMessage) -> bool:
+    """Elsewhere a seq past the end is just a copied conversation's, which is stored as it is."""
+    if not any(each.owner is None and each.seq > tip for each in quoted_in(message.parts)):
+        return False
+    [row] = await log.db.run(sql.relative, [{"session": log.record.key}])
+    return Relative(*row).cleared_from is not None
+
+
 async def _is_erased(log: SessionLog, source: Source) -> bool:
     asked = [{"session": source.session, "first": source.first, "last": source.last}]
-    is_elsewhere = source.session not in log.record.owners
-    if is_elsewhere:  # an erasure there doesn't take this session's lock, so take that one's
-        await log.db.run(sql.lock, asked)
+    if source.session not in log.record.owners:
+        # An erasure there doesn't take this session's lock, so take that one's.
+        owner = await log.db.run(sql.lock, asked)
+        if not owner or Relative(*owner[0]).head < source.last:  # it was deleted
+            return True
     found = await log.db.run(sql.extras_between, asked)
-    extras = (decode(extra) for kind, extra in found if kind == rows.MESSAGE and extra)
-    return (is_elsewhere and not found) or any("erased" in extra for extra in extras)
+    return any("erased" in decode(extra) for kind, extra in found if kind == rows.MESSAGE and extra)

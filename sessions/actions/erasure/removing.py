@@ -3,6 +3,7 @@
 from collections import defaultdict
 from graphlib import TopologicalSorter
 
+from sessions.actions.erasure import purging
 from sessions.actions.erasure.eraser import Eraser
 from sessions.storage import erasure_statements as sql
 from sessions.storage.erasure_statements import Deleted, Relation, Relative
@@ -31,19 +32,17 @@ async def remove(eraser: Eraser, sessions: list[Relative], how: Deleted) -> None
             eraser.condemn_holder(source)
     await eraser.erase_condemned()
 
-    await eraser.run(sql.begin_erasing, hidden)
     cuts = [{"session": key, "new_head": heads.get(key, 0)} for key in hidden]
     for statement in (*sql.drop_after, sql.shorten):
         await eraser.db.run(statement, cuts)
-    gone = hidden.keys() - heads.keys()
-    await eraser.run(sql.drop_sources, gone)
-    await eraser.run(sql.drop_session, gone)
-    for session in sessions:
-        if session.id in heads:  # its id is free again: `escape` never gives this name
-            unnamed = {"session": session.id, "how": how, "new_name": f"\\-{session.id}"}
-            await eraser.db.run(sql.hide, [unnamed])
-    await eraser.run(sql.drop_state, heads.keys() - forked)
+    # Their ids are free again, as `escape` never gives such a name.
+    unnamed = [{"session": s.id, "how": how, "new_name": f"\\-{s.id}"} for s in sessions]
+    await eraser.db.run(sql.hide, unnamed)
+    await eraser.run(sql.drop_state, hidden.keys() - forked)
+    for statement in (sql.drop_sources, sql.detach):
+        await eraser.run(statement, hidden.keys() - heads.keys())
     await eraser.end_erasing(list(hidden))
+    await purging.purge(eraser.database, hidden, eraser.db)
 
 
 async def _with_hidden_ancestors(eraser: Eraser, sessions: list[Relative]) -> dict[int, Relative]:

@@ -1,13 +1,15 @@
 """PostgreSQL, through asyncpg."""
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import astuple, replace
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sessions.errors import Busy, StorageError
 from sessions.storage.driver import COLUMNS, Claim, Collided, Driver, Duplicate, Lost
+from sessions.storage.postgres import encodings
 from sessions.storage.statements import Statement, Values
 from sessions.storage.tables import events
 
@@ -36,7 +38,7 @@ WITH held AS (
     UPDATE sessions_sessions SET head = $4, digest = $5, active_at = $6
     WHERE id = (
         SELECT id FROM sessions_sessions WHERE id = $1 AND head = $2 AND digest = $3
-        FOR NO KEY UPDATE SKIP LOCKED
+        FOR UPDATE SKIP LOCKED
     )
     RETURNING id
 )
@@ -59,7 +61,7 @@ WITH event AS (
     LATERAL (
         SELECT id FROM sessions_sessions
         WHERE id = claim.id AND head = claim.head AND digest = claim.digest
-        FOR NO KEY UPDATE SKIP LOCKED
+        FOR UPDATE SKIP LOCKED
     ) AS locked
     WHERE sessions_sessions.id = locked.id
         AND sessions_sessions.id = ANY({_arrays(1, ["int8"])}::int8[])
@@ -76,6 +78,11 @@ SELECT id, {_DURABLE} FROM held
 class Postgres(Driver):
     _usual_lock_timeout = "0"  # in the application's transaction
 
+    def __init__(self, connection: AsyncConnection, raw: Any, timeout: float) -> None:
+        super().__init__(connection, raw, timeout)
+        self._patience = timeout + _GRACE
+        self._holds_any_text = raw.get_settings().server_encoding in ("UTF8", "SQL_ASCII")
+
     @property
     def in_transaction(self) -> bool:
         return bool(self.raw.is_in_transaction())
@@ -83,13 +90,11 @@ class Postgres(Driver):
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         sql, arguments = statement.bind(self.dialect, batch)
         if len(arguments) == 1:
-            return await self._fetch(sql, *arguments[0])
-        return await self._guarded(
-            self.raw.fetchmany(sql, arguments, timeout=self.timeout + _GRACE)
-        )
+            return await self._query(self.raw.fetch, sql, *arguments[0])
+        return await self._query(self.raw.fetchmany, sql, arguments)
 
     async def sql(self, text: str) -> list[Any]:
-        return await self._fetch(text)
+        return await self._query(self.raw.fetch, text)
 
     async def append(self, claims: Sequence[Claim], now: int) -> set[int]:
         if len(claims) == 1 and self._is_atomic and len(claims[0].rows) > _ROWS_WORTH_A_COPY:
@@ -97,10 +102,10 @@ class Postgres(Driver):
         moves = [(c.session, c.head, c.digest, c.rows[-1].seq, c.new_digest) for c in claims]
         rows = [(claim.session, *astuple(row)) for claim in claims for row in claim.rows]
         if len(rows) == 1:
-            held = await self._fetch(_APPEND_ROW, *moves[0], now, *rows[0][1:])
+            held = await self._query(self.raw.fetch, _APPEND_ROW, *moves[0], now, *rows[0][1:])
         else:
-            held = await self._fetch(
-                _APPEND, *zip(*moves, strict=True), now, *zip(*rows, strict=True)
+            held = await self._query(
+                self.raw.fetch, _APPEND, *zip(*moves, strict=True), now, *zip(*rows, strict=True)
             )
         return {row[0] for row in held}
 
@@ -109,10 +114,10 @@ class Postgres(Driver):
         session, rows = claim.session, claim.rows
         if not await self.append([replace(claim, rows=rows[-1:])], now):
             return set()
-        records, patience = [(session, *astuple(row)) for row in rows[:-1]], self.timeout + _GRACE
+        records = self._storable([(session, *astuple(row)) for row in rows[:-1]])
         await self._guarded(
             self.raw.copy_records_to_table(
-                events.name, records=records, columns=COLUMNS, timeout=patience
+                events.name, records=records, columns=COLUMNS, timeout=self._patience
             )
         )
         return {session}
@@ -159,10 +164,16 @@ class Postgres(Driver):
             self.raw.terminate()
 
     async def _execute(self, script: str) -> None:
-        await self._guarded(self.raw.execute(script, timeout=self.timeout + _GRACE))
+        await self._guarded(self.raw.execute(script, timeout=self._patience))
 
-    async def _fetch(self, sql: str, *arguments: Any) -> list[Any]:
-        return await self._guarded(self.raw.fetch(sql, *arguments, timeout=self.timeout + _GRACE))
+    async def _query(
+        self, fetch: Callable[..., Awaitable[Any]], sql: str, *given: Any
+    ) -> list[Any]:
+        rows = await self._guarded(fetch(sql, *self._storable(given), timeout=self._patience))
+        return rows if self._holds_any_text else encodings.unescaped(rows)
+
+    def _storable(self, values: Any) -> Any:
+        return values if self._holds_any_text else encodings.escaped(values)
 
     async def _guarded(self, work: Awaitable[Any]) -> list[Any]:
         try:

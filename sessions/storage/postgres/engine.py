@@ -7,14 +7,14 @@ from sqlalchemy import URL, NullPool
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
 from sessions.errors import InvalidArgument
+from sessions.storage.postgres import tls
 
 # Other clients' options. asyncpg would pass them to the server, which would refuse them.
 _FOREIGN = {
     *("pgbouncer", "connection_limit", "pool_timeout", "supa"),
-    *("prepared_statement_cache_size", "statement_cache_size", "gssencmode", "channel_binding"),
+    *("prepared_statement_cache_size", "statement_cache_size"),
     *("keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count"),
 }
-_SSL_MODES = {"true": "require", "1": "require", "false": "disable", "0": "disable"}
 
 
 class Server:
@@ -56,19 +56,13 @@ class Server:
 
 def _for_asyncpg(url: URL, timeout: float) -> tuple[str, float]:
     """The URL in libpq's spelling, and the seconds to wait for a connection."""
-    query = {key: value for key, value in url.query.items() if key not in _FOREIGN}
-    if url.query.get("channel_binding") == "require":
-        raise InvalidArgument(
-            "asyncpg can't meet channel_binding=require. Remove it from the URL, and check the "
-            "server with sslmode=verify-full in its place."
-        )
-    if ssl := query.pop("ssl", None):
-        query["sslmode"] = _SSL_MODES.get(str(ssl).lower(), ssl)
+    given = {key: ",".join(each) for key, each in url.normalized_query.items()}
+    query = tls.for_asyncpg({key: value for key, value in given.items() if key not in _FOREIGN})
     if schema := query.pop("schema", None):
         query["search_path"] = schema
     try:
-        patience = float(str(query.pop("connect_timeout", timeout))) or timeout
+        patience = float(query.pop("connect_timeout", timeout)) or timeout
     except ValueError:
         raise InvalidArgument("The URL's connect_timeout must be a number of seconds.") from None
     address = url.set(drivername="postgresql", query={}).render_as_string(hide_password=False)
-    return f"{address}?{urlencode(query, doseq=True)}" if query else address, patience
+    return f"{address}?{urlencode(query)}" if query else address, patience

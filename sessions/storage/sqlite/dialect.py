@@ -8,6 +8,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sessions.storage.dialect import Dialect
 from sessions.storage.sqlite.driver import SQLite
 from sessions.storage.sqlite.engine import address_of
+from sessions.storage.sqlite.scrubber import Scrubber
 from sessions.storage.statements import greatest
 
 SQLITE = Dialect(
@@ -18,6 +19,7 @@ SQLITE = Dialect(
     has_one_writer=True,
     table_exists="SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = '{}'",
     lock_schema="BEGIN IMMEDIATE",
+    scrubber=Scrubber,
 )
 
 

@@ -8,19 +8,18 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from msgspec.structs import astuple
 
 from sessions.errors import Busy, StorageError
 from sessions.storage.driver import COLUMNS, Claim, Driver, Duplicate, Lost
+from sessions.storage.sqlite.engine import Connection
 from sessions.storage.statements import Statement, Values
 from sessions.storage.tables import events, sessions
 
 T = TypeVar("T")
-
-_UNGUARDED = nullcontext()  # a connection of the application's engine
 
 
 class SQLite(Driver):
@@ -30,12 +29,12 @@ class SQLite(Driver):
 
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         sql, arguments = statement.bind(self.dialect, batch)
-        return await self._in_thread(
+        return await self.in_thread(
             lambda db: [row for each in arguments for row in db.execute(sql, each).fetchall()]
         )
 
     async def sql(self, text: str) -> list[Any]:
-        return await self._in_thread(lambda db: db.execute(text).fetchall())
+        return await self.in_thread(lambda db: db.execute(text).fetchall())
 
     async def append(self, claims: Sequence[Claim], now: int) -> set[int]:
         def commit(db: sqlite3.Connection) -> set[int]:
@@ -48,8 +47,8 @@ class SQLite(Driver):
                 _reset(db)
 
         if self._is_atomic:
-            return await self._in_thread(lambda db: _store(db, claims, now))
-        return await self._in_thread(commit)
+            return await self.in_thread(lambda db: _store(db, claims, now))
+        return await self.in_thread(commit)
 
     async def join(self) -> None:
         def begin(db: sqlite3.Connection) -> bool:
@@ -58,13 +57,13 @@ class SQLite(Driver):
                 db.execute("BEGIN IMMEDIATE")  # Python's sqlite3 begins only at the first write
             return db.in_transaction
 
-        self._is_joined = await self._in_thread(begin)
+        self._is_joined = await self.in_thread(begin)
 
     async def _begin(self) -> None:
         if self._is_joined:
             await self.sql("SAVEPOINT sessions")
         else:
-            await self._in_thread(_begin)
+            await self.in_thread(_begin)
 
     async def _end(self, *, commit: bool) -> None:
         def end(db: sqlite3.Connection) -> None:
@@ -77,7 +76,7 @@ class SQLite(Driver):
                 db.execute("COMMIT")
             _reset(db)
 
-        await self._in_thread(end)
+        await self.in_thread(end)
 
     async def close(self) -> None:
         await self.raw.close()  # in its thread, since the last one writes the log back
@@ -103,31 +102,9 @@ class SQLite(Driver):
                         raise
                     time.sleep(0.01)
 
-        await self._in_thread(use_wal)
+        await self.in_thread(use_wal)
 
-    async def rewrite_file(self) -> None:
-        """secure_delete is not enough: rows that move between pages leave copies behind."""
-
-        def vacuum(db: sqlite3.Connection) -> None:
-            with _outside_transaction(db):
-                db.execute("VACUUM")
-
-        await self._in_thread(vacuum)
-
-    async def empty_log(self) -> bool:
-        def checkpoint(db: sqlite3.Connection) -> bool:
-            [(usual,)] = db.execute("PRAGMA busy_timeout")
-            db.execute("PRAGMA busy_timeout = 100").fetchall()  # writers wait while this does
-            try:
-                with _outside_transaction(db):
-                    [(blocked, *_)] = db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-                return not blocked
-            finally:
-                db.execute(f"PRAGMA busy_timeout = {usual:d}").fetchall()
-
-        return await self._in_thread(checkpoint)
-
-    async def _in_thread(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    async def in_thread(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """One trip to aiosqlite's thread, where its public calls would make one per statement."""
         db, found = self.raw._connection, []
         if db is None:  # the application disposed of its engine
@@ -135,7 +112,7 @@ class SQLite(Driver):
             raise Lost("it was closed")
 
         def run() -> None:  # aiosqlite logs its arguments and results, so there are none
-            with getattr(db, "in_use", _UNGUARDED):
+            with db.in_use if isinstance(db, Connection) else _deleting_securely(db):
                 found.append(work(db))
 
         try:
@@ -143,6 +120,19 @@ class SQLite(Driver):
         except sqlite3.Error as error:
             raise translated(error) from error
         return found[0]
+
+
+@contextmanager
+def _deleting_securely(db: sqlite3.Connection) -> Iterator[None]:
+    """For an application's connection. Even an update frees the pages that held a row's text."""
+    [(usual,)] = db.execute("PRAGMA main.secure_delete")
+    if usual != 1:
+        db.execute("PRAGMA main.secure_delete = ON").fetchall()
+    try:
+        yield
+    finally:
+        if usual != 1:
+            db.execute(f"PRAGMA main.secure_delete = {'FAST' if usual else 'OFF'}").fetchall()
 
 
 def _is_always_open(db: sqlite3.Connection) -> bool:
@@ -178,7 +168,7 @@ def _reset(db: sqlite3.Connection) -> None:
 
 
 @contextmanager
-def _outside_transaction(db: sqlite3.Connection) -> Iterator[None]:
+def outside_transaction(db: sqlite3.Connection) -> Iterator[None]:
     if db.in_transaction:
         _end_empty_transaction(db)
     try:

@@ -1,67 +1,24 @@
 import asyncio
-from datetime import UTC, datetime, timedelta
-from types import SimpleNamespace
 
 import pytest
 
 from devkit import data
-from devkit.build import assistant, calls, reasoning, result, system, user
+from devkit.build import assistant, calls, reasoning, result, user
 from devkit.data import messages_of
 from sessions import (
     ClipToolResults,
     Compression,
     Hybrid,
     Plan,
-    SessionHasForks,
-    SessionNotFound,
     Store,
     Summary,
     Topics,
 )
 from sessions.messages.steps import always_kept
+from tests.erasure.secret import SECRET, check_gone, reading, repeating
 from tests.production.tools import every_row
 from tests.support.chat import small_talk, texts
 from tests.support.rules import assert_valid, violations
-
-SECRET = "ZX-4711-QUOKKA"
-
-
-def repeating(messages):
-    """A compressor that keeps the secret whenever it is given it."""
-    return f"Earlier talk. {SECRET * any(SECRET in message.transcript for message in messages)}"
-
-
-@pytest.fixture
-async def store(target):
-    settings = Compression(compressor=repeating, strategy=Summary(), enabled=False)
-    async with Store(target, compression=settings) as opened:
-        yield opened
-
-
-@pytest.fixture
-async def session(store):
-    """Its secret is at seq 2."""
-    session = await store.new_session("chat", user_id="ann")
-    await session.append(system("Be brief."), user(f"My card is {SECRET}."), assistant("Noted."))
-    await session.append(*small_talk(20))
-    return session
-
-
-def reading(seq):
-    return SimpleNamespace(id="c", name="read_message", arguments={"seq": seq})
-
-
-async def check_gone(engine, *sessions):
-    assert SECRET not in await every_row(engine)
-    for session in sessions:
-        assert await session.search(SECRET) == []
-        for format in data.FORMATS:
-            request = (await session.context(format=format)).request()
-            assert SECRET not in repr(request)
-            assert_valid(format, request, strict=True)
-        for event in await session.events():
-            if event.kind != "message" or event.seq % 32 == 0:
-                assert SECRET not in repr((await session.context(at=event.seq)).request())
 
 
 async def test_a_redacted_message_leaves_each_summary_that_followed_from_it(session, engine):
@@ -257,84 +214,6 @@ async def test_recorded_requests_stay_valid_as_each_message_is_redacted(format, 
                 assert [r.id for r in after.results] == [r.id for r in before.results]
                 for shown in data.FORMATS:
                     assert_valid(shown, (await session.context(format=shown)).request())
-
-
-async def test_a_deleted_session_is_gone_for_its_open_handles_and_its_id_is_free(
-    session, store, target, engine
-):
-    await session.update_metadata({"title": SECRET})
-    await session.update_metadata({"note": SECRET}, seq=3)
-    await session.update_state({"card": SECRET})
-    async with Store(target) as other:
-        stale = await other.session("chat")
-        await stale.context()
-
-        await store.delete_session("chat")
-
-        reborn = await store.new_session("chat")
-        for handle in (session, stale):
-            for call in (handle.context, handle.history, handle.state, handle.fork, handle.info):
-                with pytest.raises(SessionNotFound):
-                    await call()
-            with pytest.raises(SessionNotFound):
-                await handle.append(user("Too late."))
-    assert await reborn.history() == []
-    await check_gone(engine)
-
-
-async def test_a_session_with_forks_is_deleted_only_with_them(session, store, engine):
-    await (await session.fork()).fork()
-    with pytest.raises(SessionHasForks, match="forks=True"):
-        await store.delete_session("chat")
-    assert len(await store.list_sessions()) == 3
-
-    await store.delete_session("chat", forks=True)
-
-    assert set(await every_row(engine)) == set("[], ")
-
-
-async def test_deleting_a_fork_leaves_its_parent_whole(session, store):
-    before = await texts(session)
-    await store.delete_session((await session.fork()).id)
-    assert await texts(session) == before
-
-
-async def test_a_rollover_outlives_its_source_without_its_text(session, store, engine):
-    await session.append(user(SECRET), assistant("Noted."))
-    rolled = await session.rollover()
-    await rolled.append(user("My own words."))
-    again = await rolled.rollover()
-
-    await store.delete_session("chat", forks=True)
-
-    await check_gone(engine, rolled, again)
-    assert set(await texts(rolled)) == {"Be brief.", "[erased]", "My own words."}
-
-
-async def test_delete_user_takes_all_of_one_users_sessions_and_no_others(session, store, engine):
-    await (await session.rollover()).fork()
-    await session.fork()
-    others = [await store.new_session(user_id="bob"), await store.new_session()]
-
-    assert await store.delete_user("ann") == 4
-
-    assert {info.id for info in await store.list_sessions()} == {each.id for each in others}
-    await check_gone(engine)
-    assert await store.delete_user("ann") == 0
-
-
-async def test_prune_takes_idle_sessions_but_none_that_a_live_one_needs(session, store, engine):
-    fork, rolled = await session.fork(id="fork"), await session.rollover(id="rolled")
-    await (await store.new_session("idle")).fork(id="idle fork")
-    cutoff = datetime.now(UTC)
-    for each in (fork, rolled):
-        await each.append(user("Still here."))
-
-    assert await store.prune(older_than=timedelta(days=1)) == 0
-    assert await store.prune(older_than=cutoff) == 2
-    assert {info.id for info in await store.list_sessions()} == {"chat", "fork", "rolled"}
-    assert await store.prune(older_than=timedelta(0)) == 3
-    await check_gone(engine)
 
 
 async def test_a_compressors_error_that_quoted_the_message_goes_with_it(store, engine):
