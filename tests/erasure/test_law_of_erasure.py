@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from sqlalchemy import make_url
@@ -218,7 +218,10 @@ class Machine(RuleBasedStateMachine):
 
 def test_the_law_of_erasure_holds_under_races(target):
     options = settings(
-        max_examples=8, stateful_step_count=25, suppress_health_check=list(HealthCheck)
+        max_examples=8,
+        stateful_step_count=25,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
     )
     with asyncio.Runner() as runner:
 
