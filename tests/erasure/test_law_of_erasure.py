@@ -36,7 +36,7 @@ LEVELS = {
     "postgresql": ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"],
 }
 CALLS = [
-    *("talk", "talk", "use_tool", "compress", "clip", "prepare", "recall", "quote", "answer"),
+    *("talk", "talk", "use_tool", "compress", "note", "prepare", "recall", "quote", "answer"),
     *("annotate", "rewind", "note", "fork", "fork", "rollover", "rollover", "read", "repeat"),
 ]
 ERASURES = ["redact"] * 6 + ["delete", "delete_forks", "delete_keeping", "clear", "user", "prune"]
@@ -63,6 +63,7 @@ class Machine(RuleBasedStateMachine):
         self.engine = create_async_engine(with_driver(target))
         self.said = {}  # each secret's session and seq, while it must be readable there
         self.erased = set()
+        self.copied = {}  # the secrets in each kind of derived text, which erasures aim at
         self.quotations = []  # results of the history tools, not yet appended
 
     def teardown(self):
@@ -97,9 +98,10 @@ class Machine(RuleBasedStateMachine):
                 await self.say(session, *[user, assistant] * (1 + seq % 4))
             case "use_tool":
                 await session.append(*calls("a"))
-                await self.say(session, lambda text: result("a", text * 5), user, assistant)
-            case "compress" | "clip":
-                await session.compress(Summary() if name == "compress" else ClipToolResults(20))
+                await self.say(session, lambda text: result("a", text * 9), user, assistant)
+                await session.compress(ClipToolResults(60))
+            case "compress":
+                await session.compress(Summary())
             case "prepare":
                 await self.say(session, user)
                 await session.prepare(budget=500)
@@ -155,8 +157,9 @@ class Machine(RuleBasedStateMachine):
 
     @rule(name=st.sampled_from(ERASURES), pick=picks, way=st.integers(0, 5), beside=some_calls)
     def race_an_erasure(self, name, pick, way, beside):
-        if self.said:
-            self.run(self.race(name, sorted(self.said)[pick % len(self.said)], way, beside))
+        copied = self.copied[sorted(self.copied)[pick % len(self.copied)]] if self.copied else ()
+        if secrets := sorted(self.said.keys() & copied or self.said):
+            self.run(self.race(name, secrets[pick % len(secrets)], way, beside))
 
     async def race(self, name, secret, way, beside):
         id, levels = self.said[secret][0], LEVELS[self.url.get_backend_name()]
@@ -209,6 +212,14 @@ class Machine(RuleBasedStateMachine):
         stored = secrets_in(await every_row(self.engine))
         if self.url.get_backend_name() == "sqlite":
             stored |= secrets_in(file_bytes(Path(self.url.database)))
+
+        self.copied = {
+            (record["kind"], field): secrets
+            for records in exported.values()
+            for record in records[1:]
+            for field in ("summary", "clips", "text")
+            if (secrets := secrets_in(record.get(field)))
+        }
 
         assert not (stored | yielded) & self.erased
         assert stored == secrets_in(exported)  # nothing is kept that no session shows
