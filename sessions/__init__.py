@@ -53,10 +53,12 @@ if TYPE_CHECKING:
         Rewind,
         StateChange,
     )
+    from sessions.messages.formats.gateways import is_signed_thinking
     from sessions.messages.message import Message
     from sessions.messages.parsing import detect_format, parse_message
     from sessions.messages.parts import FormatName, Json
     from sessions.models import Model
+    from sessions.models.refusals import is_too_long
     from sessions.recall import Hit, recall_tools
     from sessions.session import Session
     from sessions.storage.catalog import SessionInfo
@@ -128,6 +130,8 @@ __all__ = [
     "Window",
     "compile_budget",
     "detect_format",
+    "is_signed_thinking",
+    "is_too_long",
     "parse_message",
     "recall_tools",
 ]
@@ -183,10 +187,12 @@ _HOMES = {
         "Rewind",
         "StateChange",
     ),
+    "messages.formats.gateways": ("is_signed_thinking",),
     "messages.message": ("Message",),
     "messages.parsing": ("detect_format", "parse_message"),
     "messages.parts": ("FormatName", "Json"),
     "models": ("Model",),
+    "models.refusals": ("is_too_long",),
     "recall": ("Hit", "recall_tools"),
     "session": ("Session",),
     "storage.catalog": ("SessionInfo",),

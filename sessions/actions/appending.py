@@ -67,14 +67,14 @@ async def append(
     by_place = {} if sources == () else _sources_by_place(sources, len(given))
     billed = None if usage is None else encode_object(usage, "usage")[1]
     if context is not None:
-        recording.checked_context(access.log.record, context)
+        context = recording.checked_context(access.log.record, context)
     async with access.backend.writer.room:
         checking = _checked(given, format, micros, extra, stored_key)
         messages = await asyncio.to_thread(list, checking) if len(given) > _MANY else list(checking)
         if billed is not None:
             await _add_usage(access, messages, billed, after, context)
         change = _Append(access.log.record, messages, stored_key, expect, after, by_place)
-        if context:
+        if context and (not context._additions or any(m.role == "assistant" for m in messages)):
             change.recording = recording.record(context, messages, _place_of_reply(messages))
             change.after = recording.point_after(context, after) if type(after) is int else after
         written = await access.backend.writer.write(

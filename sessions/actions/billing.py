@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from sessions.actions.backend import Access
 from sessions.context.lazy_window import LazyWindow
-from sessions.context.result import Context, RequestSize
+from sessions.context.result import Context
+from sessions.context.size import RequestSize
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import NewMessage
 from sessions.messages.parts import Json, Opaque

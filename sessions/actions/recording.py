@@ -23,7 +23,7 @@ from sessions.storage.catalog import Record
 class Recording(Struct, frozen=True):
     """A reply's prompt and tools, which are stored beside the log."""
 
-    at: int  # the place of the message that refers to them, among those appended
+    at: int  # the place of the first message that refers to them, among those appended
     bodies: dict[str, str]  # JSON, by digest
 
     def is_stored(self, log: Record, head: Snapshot) -> bool:
@@ -38,11 +38,14 @@ class Recording(Struct, frozen=True):
         return False
 
 
-def checked_context(log: Record, given: object) -> Context:
+def checked_context(log: Record, given: object) -> Context | None:
+    """None for one that the session made before it was cleared, as its messages are gone."""
     if not isinstance(given, Context):
         raise InvalidArgument(f"context must be a Context, not {type(given).__name__}.")
     origin = given._options.origin
     ends = dict(zip(log.owners, log.ends, strict=True))
+    if origin and origin.session not in ends and origin.name == log.name:
+        return None
     if origin is None or given.seq > ends.get(origin.session, -1):
         raise InvalidArgument(
             f"This context was not made by session {log.name!r}. Pass the one that its prepare() "
@@ -59,26 +62,44 @@ def point_after(context: Context, after: int) -> int:
     return context.seq if is_there else after
 
 
-def record(context: Context, messages: list[NewMessage], at: int) -> Recording:
-    """Put the record on the message at that place, and a pointer to it on the rest of its reply."""
-    options, bodies = context._options, {}
+def record(context: Context, messages: list[NewMessage], last: int) -> Recording:
+    """Put the record on the reply that ends at `last`, or on each reply of an extended context."""
+    options, additions, bodies = context._options, context._additions, {}
 
     def digest(value: object) -> str:
         body = dump(value)
         bodies[key := requests.digest_of(body)] = body
         return key
 
+    tools = (additions and additions.tools) or options.tools
     request = replace(
         _shown(context),
         system_prompt=None if options.system_prompt is None else digest(options.system_prompt),
-        tools=digest(options.tools) if options.tools else None,
+        instructions=digest(additions.instructions)
+        if additions and additions.instructions
+        else None,
+        tools=digest(tools) if tools else None,
     )
-    stored: object = stored_form(request)
-    place = at
-    while place == at or (place >= 0 and messages[place].role == "assistant"):
-        extra = {**messages[place].extra, requests.KEY: at - place or stored}
-        messages[place], place = replace(messages[place], extra=extra), place - 1
-    return Recording(at, bodies)
+    replies = _replies(messages) or [[last]]
+    for reply in replies if additions else replies[-1:]:
+        stored = stored_form(replace(request, reply_length=len(reply) if additions else 0))
+        for at in reply:  # its earlier messages point to its last
+            extra = {**messages[at].extra, requests.KEY: reply[-1] - at or stored}
+            messages[at] = replace(messages[at], extra=extra)
+    return Recording(replies[0][-1] if additions else last, bodies)
+
+
+def _replies(messages: list[NewMessage]) -> list[list[int]]:
+    """The places of each reply's messages. In `openai`, a reply is one message."""
+    replies: list[list[int]] = []
+    for at, message in enumerate(messages):
+        if message.role != "assistant":
+            continue
+        if replies and replies[-1][-1] == at - 1 and message.format != "openai":
+            replies[-1].append(at)
+        else:
+            replies.append([at])
+    return replies
 
 
 def _shown(context: Context) -> Request:

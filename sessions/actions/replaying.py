@@ -61,10 +61,11 @@ async def _record_of(log: SessionLog, head: Snapshot, reply: Message) -> tuple[i
 
 async def _replayed(access: Access, head: Snapshot, seq: int, request: Request) -> Context:
     log, given = access.log, {}
-    for name in ("system_prompt", "tools"):
+    for name in ("system_prompt", "instructions", "tools"):
         digest = getattr(request, name)
         if digest and (body := await prompts.read(log.db, log.record.owner_of(seq), digest)):
             given[name] = decode(body)
+    instructions = given.pop("instructions", None)
     fitter = Fitter(
         access.renderers[request.format],
         model=Model(**{**request.model, "sets_budget": False}) if request.model else None,
@@ -78,6 +79,12 @@ async def _replayed(access: Access, head: Snapshot, seq: int, request: Request) 
     )
     fitter.bill = Bill(fixed=request.surplus)
     window = await _window(log, head, request)
+    if instructions:
+        window = replace(window, prompt=(fitter.renderer.prompt_step(instructions), *window.prompt))
+    if request.reply_length:
+        window = window.then(
+            await _messages_between(log, head, request.seq, seq - request.reply_length)
+        )
     strip = inf if request.stale_through == requests.ALL_STALE else request.stale_through
 
     def fit() -> Context:
@@ -96,9 +103,20 @@ async def _replayed(access: Access, head: Snapshot, seq: int, request: Request) 
     # The window is only what was shown, so the next record must list its steps again.
     tail = sum([step.seq < (request.since or inf) for step in window.steps])
     fitter.origin = Origin(
-        log.record.key, replace(window, tail=tail), request.checkpoint, request.seq
+        log.record.key,
+        access.log.record.name,
+        replace(window, tail=tail),
+        request.checkpoint,
+        request.seq,
     )
     return await asyncio.to_thread(fit)
+
+
+async def _messages_between(log: SessionLog, head: Snapshot, after: int, tip: int) -> list[Message]:
+    """On the branch that leads to `tip`."""
+    branch = (await log.branches(head)).spans(max(tip, 0))
+    found = await log.rows([(max(first, after + 1), last) for first, last in branch])
+    return [rows.message_of(row) for row in found if row.kind == rows.MESSAGE]
 
 
 async def _window(log: SessionLog, head: Snapshot, request: Request) -> LazyWindow:

@@ -134,7 +134,7 @@ def _fit(snapshot: Snapshot, fitter: Fitter, *, least: bool = False) -> Context 
 def _handed_out(access: Access, snapshot: Snapshot, fitted: Context) -> Context:
     entry, key = access.log.cache_entry, access.log.record.key
     fitted._options.origin = Origin(
-        key, snapshot.window, snapshot.checkpoint_seq, snapshot.move_seq
+        key, access.log.record.name, snapshot.window, snapshot.checkpoint_seq, snapshot.move_seq
     )
     entry.note_need(len(fitted.messages), omits=fitted.omitted > 0)
     if fitted._options.counts:

@@ -129,19 +129,35 @@ class _Talk:
             await self.session.append({"role": "user", "content": line})
             await self._answer()
 
-    async def context(self, *, prepared: bool = False) -> Context:
+    async def context(self, *, prepared: bool = False, at: int | None = None) -> Context:
         make, settings = self.session.prepare if prepared else self.session.context, self._settings
         return await make(
+            at=at,
+            model=self._model.name,
             budget=settings.budget,
             reserve_for_output=settings.reserve,
             system_prompt=settings.system,
         )
 
-    async def _answer(self) -> None:
-        context, pieces, is_whole = await self.context(prepared=True), [], False
+    async def _answer(self, again: int | None = None) -> None:
+        """`again` is the seq of a message that has been answered before."""
+        context = await self.context(prepared=True, at=again)
+        try:
+            await self._stream(context, again)
+        except SessionsError as error:
+            if again is not None and context.budget_after(error):
+                await self.session.rewind(again)
+            if not await self.session.recover(error, context=context):
+                raise
+            say(("The request was too long for the server. Trying a shorter one.", "dim"))
+            await self._stream(await self.context(prepared=True), None)
+
+    async def _stream(self, context: Context, again: int | None) -> None:
+        pieces, is_whole = [], False
         for event in await self.session.events(after=context.seq - 1, limit=1):
-            if isinstance(event, Checkpoint):
-                say((f"Compressed: {saving(event)}.", "dim"))
+            if isinstance(event, Checkpoint) and again is None:
+                done = "Restored" if event.strategy == "Lift" else "Compressed"
+                say((f"{done}: {saving(event)}.", "dim"))
         try:
             async for text in self._model.reply(context, self._settings.reserve):
                 pieces.append(text)
@@ -152,7 +168,9 @@ class _Talk:
                 say("\n" * is_whole)
                 await self.session.append(
                     {"role": "assistant", "content": said},
+                    after=again,
                     usage=self._model.usage,
+                    context=context,
                     metadata=None if is_whole else {"interrupted": True},
                 )
         if self._model.is_cut or not said:
@@ -179,9 +197,7 @@ class _Talk:
         asked = [message for message in last if message.role in ("user", "tool")]
         if not asked:
             raise SessionsError("There is nothing to answer yet.")
-        if asked[-1] is not last[-1]:
-            await self.session.rewind(last[-1].seq - 1)
-        await self._answer()
+        await self._answer(None if asked[-1] is last[-1] else asked[-1].seq)
 
     async def _fork(self, id: str) -> None:
         before, self.session = self.session, await self.session.fork(id=id or uuid4().hex[:8])

@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from sessions import Checkpoint, Event, Label, MessageEvent, Recall, Rewind, StateChange
+from sessions import Checkpoint, Event, Label, MessageEvent, Recall, Refusal, Rewind, StateChange
 from sessions.cli import output
 from sessions.cli.place import Place
 from sessions.cli.text import counted, one_line
@@ -81,9 +81,13 @@ def _described(event: Event) -> tuple[str, str]:
             return event.kind, ", ".join([*event.values, *(f"-{name}" for name in event.removed)])
         case Recall():
             return event.kind, ", ".join(f"#{seq}" for seq in event.seqs)
+        case Refusal():
+            size = f"{event.bytes:,} bytes" if event.bytes else f"{event.tokens or 0:,} tokens"
+            return event.kind, f"too long; later requests keep within {size}"
     return event.kind, ""
 
 
 def saving(checkpoint: Checkpoint) -> str:
     sizes = f"{checkpoint.tokens_before:,} → {checkpoint.tokens_after:,} tokens"
-    return f"{sizes}, {counted(checkpoint.messages_removed, 'message')} removed"
+    change = "removed" if checkpoint.messages_removed >= 0 else "brought back"
+    return f"{sizes}, {counted(abs(checkpoint.messages_removed), 'message')} {change}"

@@ -55,6 +55,7 @@ class StepWriter:
     def __init__(self, step: StoredStep, format: Format, rules: Rules, variant: Variant) -> None:
         self.step, self.format, self.rules, self.variant = step, format, rules, variant
         self.attachments = AttachmentFilter(format, rules, variant.named_media)
+        self.rewritten: list[int] = []  # the seqs of those whose content or role had to change
 
     def is_native(self, message: Message) -> bool:
         """Whether it keeps its provider's own fields. Otherwise it is written anew."""
@@ -67,7 +68,9 @@ class StepWriter:
             parts = [part for part in parts if type(part) is not Reasoning]
         if not self.is_native(message):
             parts = list(_portable(parts))
-        parts = self.attachments.apply(parts, message.seq)
+        given, parts = parts, self.attachments.apply(parts, message.seq)
+        if parts != given:
+            self.rewritten.append(message.seq)
         return _attributed(parts, message) if parts and self._loses_name(message) else parts
 
     def written(self, message: Message, role: Role, parts: Sequence[Part]) -> list[Outgoing]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sessions.context.lazy_window import LazyWindow
 from sessions.messages.formats import Format
-from sessions.messages.parts import COMPACTION, Opaque
+from sessions.messages.parts import COMPACTION, HOLDS_COMPACTION, Opaque
 from sessions.messages.steps import StoredStep, always_kept, size_of
 
 
@@ -19,7 +19,21 @@ def compaction_in(steps: Sequence[StoredStep], format: Format) -> int | None:
     return None
 
 
-def is_carried(step: StoredStep, compaction: StoredStep) -> bool:
+def in_reading_order(steps: Sequence[StoredStep], format: Format) -> tuple[list[StoredStep], int]:
+    """With what must be read moved past the compaction, and how many steps before it are ignored.
+
+    A framework decides for itself what it sends from before a compaction that it holds.
+    """
+    held = [at for at, step in enumerate(steps) if HOLDS_COMPACTION in step.messages[0].raw]
+    own = compaction_in(steps, format)
+    if not (cut := own or max(held, default=0)):
+        return list(steps), 0
+    carried = [step for step in steps[:cut] if _is_carried(step, steps[cut])]
+    before = [step for step in steps[:cut] if not _is_carried(step, steps[cut])]
+    return [*before, steps[cut], *carried, *steps[cut + 1 :]], len(before) if own else 0
+
+
+def _is_carried(step: StoredStep, compaction: StoredStep) -> bool:
     """Whether a step from before the compaction must be shown after it, to be read."""
     return step.pinned or bool(step.settings - {COMPACTION}) or _is_later_summary(step, compaction)
 

@@ -12,7 +12,8 @@ from sessions.context.join import Joined
 from sessions.context.lazy_window import LazyWindow
 from sessions.context.options import Options
 from sessions.context.render import payloads_of
-from sessions.context.result import Context, PendingCall, RequestSize, Tokens
+from sessions.context.result import Context, PendingCall, Tokens
+from sessions.context.size import RequestSize
 from sessions.messages.codec import sendable
 from sessions.messages.parts import COMPACTION
 from sessions.messages.steps import StoredStep, always_kept, last_index, size_of

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sessions.context.adapting import Variant
 from sessions.context.attachments import Cuts
-from sessions.context.compaction import compaction_in, is_carried
+from sessions.context.compaction import in_reading_order
 from sessions.context.render import Rendered, Renderer
 from sessions.context.repair import is_directive
 from sessions.context.turns import with_stand_ins
@@ -37,13 +37,15 @@ class Joined:
         self.changed_at = 0  # the seq of the step whose arrival last made an attachment be named
         self.has_linked_files, self.bytes = False, 0  # measured only where there are attachments
         self._variants: dict[StoredStep, Variant] = {}
-        self._steps, ignored = self._in_order(list(steps))
+        special = [s for s in steps if s.settings or s.has_loose_ends or s.kind == "system"]
+        self._steps, ignored = (
+            in_reading_order(steps, renderer.format) if special else ([*steps], 0)
+        )
         self.shown = [renderer.render(step, strip) for step in self._steps]
         if any(map(_ATTACHMENTS, self.shown)):
             self._limit_attachments(other_bytes, keeps_reasoning=keeps_reasoning)
         if not renderer.format.repeats_ids:
             self._tell_calls_apart()
-        special = [s for s in self._steps if s.has_loose_ends or s.kind == "system"]
         if any(step.has_loose_ends for step in special):
             self._link_late_results()
         if steps and self._steps[-1].hosted:
@@ -61,14 +63,6 @@ class Joined:
             self._place_system()
         self.shown = with_stand_ins(self._steps, self.shown, renderer, is_special=bool(special))
         self.tokens = sum([each.tokens for each in self.shown])
-
-    def _in_order(self, steps: list[StoredStep]) -> tuple[list[StoredStep], int]:
-        """With what must be read moved past the provider's compaction, and how many stay before."""
-        if not (cut := compaction_in(steps, self._renderer.format)):
-            return steps, 0
-        carried = [step for step in steps[:cut] if is_carried(step, steps[cut])]
-        ignored = [step for step in steps[:cut] if not is_carried(step, steps[cut])]
-        return [*ignored, steps[cut], *carried, *steps[cut + 1 :]], len(ignored)
 
     def _vary(self, at: int, **changes: Any) -> None:
         step = self._steps[at]

@@ -24,6 +24,7 @@ class Origin(NamedTuple):
     """The session that a context was made from, as it was then."""
 
     session: int  # its key
+    name: str
     window: LazyWindow
     checkpoint_seq: int
     move_seq: int

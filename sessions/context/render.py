@@ -45,6 +45,7 @@ class Rendered(Struct, gc=False):
     last_role: Role | None = None
     withheld: tuple[tuple[int, bytes], ...] = ()  # adapters' fields, each with its payload's place
     attachments: Sequence[Weight] = ()
+    rewritten: Sequence[int] = ()  # see `Context.is_rewritten`
     text_bytes: int = 0  # about how much of a request it takes, without its attachments
 
     def add(
@@ -186,7 +187,7 @@ class Renderer:
 
     def _repaired(self, step: StoredStep, variant: Variant) -> Rendered:
         format, writer = self.format, StepWriter(step, self.format, self.rules, variant)
-        rendered = Rendered(attachments=writer.attachments.weights)
+        rendered = Rendered(attachments=writer.attachments.weights, rewritten=writer.rewritten)
         stored: dict[int | None, Message] = {message.seq: message for message in step.messages}
         for seq, payload in repair(writer):
             message = stored.get(seq)
@@ -201,6 +202,8 @@ class Renderer:
             rendered.add(seq or None, payload, role, parts, tokens, clipped)
             if rendered.attachments:
                 rendered.text_bytes -= sum([len(media.data or "") for media in media_in(parts)])
+        if writer.rewritten:  # a step's results may share one message of attachments
+            writer.rewritten += [message.seq for message in step.messages if message.role == "tool"]
         return rendered
 
 

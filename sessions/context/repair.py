@@ -49,6 +49,7 @@ def repair(writer: StepWriter) -> list[Outgoing]:
     if step.kind == "tool":
         return results_of(writer, [], [(first, parts)], dict(writer.variant.open_calls))
     if step.kind == "system" and not _keeps_system(writer):
+        writer.rewritten.append(first.seq)
         lines = [as_words(p) for p in parts if not (type(p) is Opaque and p.type in SERVER_ONLY)]
         text = [Text("\n".join([_AS_SYSTEM, *lines]))] if lines else []
         return writer.in_own_words(first.seq, "user", text)

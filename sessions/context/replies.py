@@ -64,6 +64,7 @@ def _reply(writer: StepWriter, replies: Adapted, *, has_calls: bool) -> list[Out
     if len(replies) > 1 and not writer.is_native(replies[0][0]):
         replies = _gathered(writer, replies, has_calls=has_calls)
     if has_calls and not rules.text_beside_calls:
+        writer.rewritten += [m.seq for m, parts in replies if all(_text_then_calls(parts))]
         replies = [(m, list(run)) for m, parts in replies for run in _text_then_calls(parts)]
     shown = [each for m, parts in replies for each in writer.written(m, "assistant", parts)]
     if rules.reasoning == "required":

@@ -1,21 +1,22 @@
 """What the model is sent, and an account of it."""
 
 import re
+from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
-
-from msgspec import Struct
+from typing import Any, NamedTuple, Self
 
 from sessions.context.options import Options
 from sessions.context.render import Item, Rendered, payloads_of, with_withheld
-from sessions.errors import ContextTooLarge
+from sessions.context.size import RequestSize, ceiling_after
+from sessions.context.tools import checked_tools, converted
+from sessions.errors import ContextTooLarge, InvalidArgument
 from sessions.messages.codec import copy
 from sessions.messages.message import Message
 from sessions.messages.parts import FormatName, Json
 from sessions.messages.steps import StoredStep
-from sessions.tokens.learned import Bill
+from sessions.models.refusals import too_long
 
 _BULLET = re.compile(r"^[ \t]*+[-*•][ \t]++(\S.*)", re.MULTILINE)
 
@@ -45,17 +46,11 @@ class PendingCall:
     arguments: str = field(repr=False)
 
 
-class RequestSize(Struct, frozen=True):
-    """What is needed of a request to learn from its bill or its refusal."""
+class Additions(NamedTuple):
+    """What a framework sent beside a context."""
 
-    format: str
-    model: str | None
-    seq: int
-    counted: int  # tokens, without what bills have taught
-    bill: Bill  # that it was made under
-    budget: int | None = None
-    has_linked_files: bool = False
-    bytes: int = 0  # only where it has attachments
+    instructions: str | None
+    tools: list[Json]
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -70,6 +65,7 @@ class Context:
     pending_calls: list[PendingCall]
     _omitted: int
     _size: RequestSize = field(compare=False)
+    _additions: Additions | None = field(default=None, compare=False)  # see `extended`
     _excess_bytes: int  # by which its text alone passes the provider's limit
     _stale_through: float = field(compare=False)  # see `has_stale_thinking`
     _options: Options = field(compare=False)
@@ -116,6 +112,34 @@ class Context:
     def has_stale_thinking(self, seq: int) -> bool:
         """Whether the history before that message has changed, so that its signatures are void."""
         return seq <= self._stale_through
+
+    def is_rewritten(self, seq: int) -> bool:
+        """Whether that message had to change for the model, as when an attachment was named."""
+        return seq in self._rewritten
+
+    @cached_property
+    def _rewritten(self) -> set[int]:
+        return {seq for each in self._shown for seq in each.rewritten}
+
+    def extended(self, *, instructions: str | None = None, tools: Iterable[Any] = ()) -> Self:
+        """For `append(context=)`, where a framework built the request from this context.
+
+        That request also had these instructions and tools, and every message that is stored
+        between this context and the reply.
+        """
+        if not isinstance(instructions, str | None):
+            raise InvalidArgument(
+                f"instructions must be a string, not {type(instructions).__name__}."
+            )
+        additions = Additions(instructions or None, converted(checked_tools(tools), self.format))
+        return replace(self, _additions=additions)
+
+    def budget_after(self, error: BaseException) -> int | None:
+        """If a provider refused this request as too long, a budget that is small enough."""
+        if not (refusal := too_long(error)):
+            return None
+        counted = ceiling_after(refusal, self._size).retry_tokens or self._size.counted // 2
+        return max(1, int(counted) + self._size.bill.surplus(counted))
 
     def with_adapter_fields(self) -> list[Json]:
         """The messages as they were fitted, with what a framework's adapter stored in each."""

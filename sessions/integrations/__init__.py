@@ -1,6 +1,14 @@
 """Adapters for agent frameworks, each a package with its own extra, and the parts they share."""
 
 from sessions.integrations.checks import MissingExtra, async_store, require
+from sessions.integrations.models import (
+    fit_request,
+    is_changed,
+    is_shortened,
+    model_for,
+    needs_fitting,
+    recovered,
+)
 from sessions.integrations.saving import count_saved, save_new
 from sessions.integrations.shown import Shown, as_openai, shown_in
 
@@ -10,6 +18,12 @@ __all__ = [
     "as_openai",
     "async_store",
     "count_saved",
+    "fit_request",
+    "is_changed",
+    "is_shortened",
+    "model_for",
+    "needs_fitting",
+    "recovered",
     "require",
     "save_new",
     "shown_in",

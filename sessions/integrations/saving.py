@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from hashlib import sha256
 from typing import Protocol, TypeVar
 
-from sessions import Json, Session
+from sessions import Context, Json, Session
 
 
 class HasId(Protocol):
@@ -23,14 +23,20 @@ def count_saved(messages: Sequence[T], is_last_saved: Callable[[T], bool]) -> in
 
 
 async def save_new(
-    session: Session, messages: Sequence[M], encode: Encode[M], *, name: str, skip: int = 0
+    session: Session,
+    messages: Sequence[M],
+    encode: Encode[M],
+    *,
+    name: str,
+    skip: int = 0,
+    context: Context | None = None,
 ) -> int:
     """Append those that the session lacks, and return the last message's seq.
 
     Each goes under a key made from its id. Keys outlive rewinds and redactions, so a framework
     that still remembers such a message can't bring it back. They don't outlive `clear()`, so a
     run should `skip` as many messages as it has already saved. That spares a read too, and the
-    result is then 0 if there are no others.
+    result is then 0 if there are no others. `context` is recorded with the first new reply.
     """
     seq, last_id = 0, None
     for newest in [] if skip else await session.history(limit=1):
@@ -42,5 +48,6 @@ async def save_new(
         follows = messages[at - 1].id if at and payload.get("role") != "user" else None
         key = sha256(ascii((follows, messages[at].id)).encode()).hexdigest()[:32]
         metadata = {name: {**fields, "id": messages[at].id}}
-        seq = await session.append(payload, metadata=metadata, key=key)
+        asked, context = (context, None) if payload.get("role") == "assistant" else (None, context)
+        seq = await session.append(payload, metadata=metadata, key=key, context=asked)
     return seq

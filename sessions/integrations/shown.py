@@ -15,6 +15,7 @@ class Shown(NamedTuple):
     clipped: bool  # the payload's results are shorter than the original's
     has_stale_thinking: bool  # the original's signed thinking must be left out
     attached_to: Message | None  # the result whose attachments these are, if they stand apart
+    rewritten: bool  # the model can't take the original, so the payload must be sent in its place
 
 
 def shown_in(context: Context, *, adapter_fields: bool = False) -> Iterator[Shown]:
@@ -33,7 +34,9 @@ def shown_in(context: Context, *, adapter_fields: bool = False) -> Iterator[Show
             else:
                 results.add(seq)
         is_stale = original is not None and context.has_stale_thinking(original.seq)
-        yield Shown(payload, seq, original, clipped, is_stale, attached_to)
+        yield Shown(
+            payload, seq, original, clipped, is_stale, attached_to, context.is_rewritten(seq or 0)
+        )
 
 
 def as_openai(message: Message) -> Json:

@@ -21,10 +21,13 @@ class Request(Struct, omit_defaults=True):
     model: Json | None = None  # the keywords of a `Model`
     budget: int | None = None  # less the reserve
     system_prompt: str | None = None  # a digest, if the call gave one
+    instructions: str | None = None  # a digest of what a framework sent before the system prompt
     tools: str | None = None  # a digest
     prompt: list[Span] = []  # the stored system prompt
     steps: list[Span] = []  # the events that it showed first, in that order
     since: int = 0  # from this seq to `seq`, it showed the whole branch
+    # Where a framework went on from `seq`: the messages of this reply, before which it showed all.
+    reply_length: int = 0
     checkpoint: int = 0  # whose clips it showed
     clipped: list[tuple[int, int]] = []  # a step's seq and its tokens, where only this one clipped
     omitted: int = 0
@@ -42,7 +45,11 @@ def request_in(extra: Json) -> Request | None:
 def digests_in(extra: Json) -> set[str]:
     """Those of the system prompt and tools that a reply's record refers to."""
     stored = extra.get(KEY)
-    found = map(stored.get, ("system_prompt", "tools")) if isinstance(stored, dict) else ()
+    found = (
+        map(stored.get, ("system_prompt", "instructions", "tools"))
+        if isinstance(stored, dict)
+        else ()
+    )
     return set(filter(None, found))
 
 

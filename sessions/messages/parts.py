@@ -17,7 +17,8 @@ MediaKind = Literal["image", "audio", "video", "file"]
 
 # Where adapters keep a framework's own fields in a payload. No provider takes these keys.
 PYDANTIC_AI, ADK_EVENT, ADK_FOLLOWS = "pydantic_ai", "adk_event", "adk_follows"
-ADAPTER_KEYS = frozenset({PYDANTIC_AI, ADK_EVENT, ADK_FOLLOWS})
+HOLDS_COMPACTION = "holds_compaction"  # true if the framework's own message holds one
+ADAPTER_KEYS = frozenset({PYDANTIC_AI, ADK_EVENT, ADK_FOLLOWS, HOLDS_COMPACTION})
 
 
 class Text(Struct, frozen=True, gc=False):

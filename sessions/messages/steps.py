@@ -9,6 +9,7 @@ from sessions.messages.formats import FORMATS
 from sessions.messages.message import Message
 from sessions.messages.parts import (
     COMPACTION,
+    HOLDS_COMPACTION,
     Call,
     Opaque,
     Part,
@@ -93,6 +94,8 @@ class StoredStep(Struct, eq=False):
             self.pinned |= message.pinned
             if COMPACTS in message.extra.get("traits", ()):
                 self.settings |= {COMPACTION}
+        if HOLDS_COMPACTION in message.raw:
+            self.settings |= {COMPACTION}
         if message.role == "system":
             self.settings |= settings_of(message)
         for part in message.parts:

@@ -34,6 +34,7 @@ class Model:
     documents: bool | None = None
     tools: bool | None = None
     alternates: bool | None = None
+    extra_fields: bool | None = None
     system: SystemRule | None = None
     reasoning: ReasoningRule | None = None
     max_images: int | None = None
@@ -54,6 +55,12 @@ class Model:
                     raise InvalidArgument(f"{name} must be one of {choices}, not {value!r}.")
             elif name != "name" and not isinstance(value, bool):
                 raise InvalidArgument(f"{name} must be True or False, not {value!r}.")
+
+    def resolved(self, format: str = "openai") -> "Model":
+        """The same model, with what was left as None filled in for that format."""
+        if format not in BY_FORMAT:
+            raise InvalidArgument(f"format must be one of {', '.join(BY_FORMAT)}, not {format!r}.")
+        return _resolved(self, format)
 
     def stated(self) -> dict[str, Any]:
         """The keywords that make an equal one."""
@@ -89,6 +96,14 @@ def rules_for(format: str, model: Model | None) -> Rules:
     for kind in ("audio", "video"):  # a format that can't carry one has the last word
         found[kind] = getattr(rules, kind) and found.get(kind, True)
     return replace(rules, **found)
+
+
+@lru_cache(256)
+def _resolved(model: Model, format: str) -> Model:
+    rules = rules_for(format, model)
+    found = {f.name: getattr(rules, f.name) for f in fields(model) if f.name not in _NOT_RULES}
+    limit = input_limit(model, looks_further=model.sets_budget)
+    return Model(model.name, input_tokens=limit, sets_budget=model.sets_budget, **found)
 
 
 _named = lru_cache(256)(Model)

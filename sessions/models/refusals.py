@@ -59,6 +59,11 @@ class TooLong(NamedTuple):
     prompt: int | None = None
 
 
+def is_too_long(error: BaseException) -> bool:
+    """Whether it is a provider's refusal of too long a request, or was raised from one."""
+    return too_long(error) is not None
+
+
 def too_long(error: BaseException) -> TooLong | None:
     """What the error, or one that it was raised from, says of a request that was too long."""
     for each in _causes(error):

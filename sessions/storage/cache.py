@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from sys import getsizeof
 
-from sessions.context.result import RequestSize
+from sessions.context.size import RequestSize
 from sessions.log.snapshot import Snapshot
 from sessions.messages.message import Message
 from sessions.messages.steps import StoredStep

@@ -114,3 +114,30 @@ def test_a_providers_key_is_chosen_only_for_its_own_address(monkeypatch, url, ke
     monkeypatch.setenv("OPENAI_API_KEY", "providers-own")
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
     assert Model("openai", "any", url, None).client.api_key == key  # nothing is sent
+
+
+def test_a_chat_follows_its_models_rules_records_its_requests_and_retries_the_same(
+    cli, library, provider
+):
+    library(trip)
+    chat(
+        cli, "trip", "Anything else?", "/retry", model="gemma-3-27b-it", options=("--budget", 1_200)
+    )
+
+    async def recorded(store):
+        session = await store.session("trip")
+        return (await session.sent((await session.history(limit=1))[0].seq)).messages
+
+    first, again = provider.requests
+    assert first.violations == [] and "[Summary" in json.dumps(first.body)
+    assert first.body["messages"] == again.body["messages"] == library(recorded)
+
+
+def test_a_chat_recovers_from_a_server_with_a_smaller_window(cli, library, provider):
+    library(trip)
+    provider.context_window = 1_200
+
+    out = chat(cli, "trip", "Anything else?").out
+
+    assert "too long" in out and texts(cli, "trip")[-2:] == ["Anything else?", "OK."]
+    assert len(provider.requests) == 2

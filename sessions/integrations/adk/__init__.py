@@ -5,6 +5,7 @@ from sessions.integrations import require
 
 require("google.adk", extra="adk")
 
+from sessions.integrations.adk.plugin import SessionPlugin
 from sessions.integrations.adk.service import SessionService
 
-__all__ = ["SessionService"]
+__all__ = ["SessionPlugin", "SessionService"]

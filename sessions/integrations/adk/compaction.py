@@ -54,6 +54,10 @@ async def with_window(session: Session, tip: int, events: list[Event]) -> list[E
     return list(_interleaved(events, added))
 
 
+def is_of_window(event: Event) -> bool:
+    return event.id.startswith(_ID_PREFIX)
+
+
 def _own_text(shown: Shown, following: Shown | None) -> str | None:
     """None for a stand-in for a missing result or user's turn, which ADK supplies itself."""
     if shown.seq is None and following and following.payload.get("role") == "model":

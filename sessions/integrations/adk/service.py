@@ -17,19 +17,21 @@ from sessions import (
     EventNotFound,
     Json,
     MessageEvent,
+    Model,
     Session,
     SessionExists,
     SessionNotFound,
     Store,
     blocking,
 )
-from sessions.integrations import async_store
+from sessions.integrations import async_store, model_for
 from sessions.integrations.adk import appending, own_state, shared_state
 from sessions.integrations.adk.cache import EntryCache
-from sessions.integrations.adk.compaction import with_window
+from sessions.integrations.adk.compaction import is_of_window, with_window
 from sessions.integrations.adk.entries import entry_of, events_of, read_newest
 from sessions.integrations.adk.ids import id_of, names_of
 from sessions.integrations.adk.own_state import BOOKMARK_EVERY, OwnState
+from sessions.integrations.adk.requests import Requests, context_of
 from sessions.integrations.adk.revision import Revision
 
 
@@ -37,9 +39,11 @@ class SessionService(adk.BaseSessionService):
     """ADK's sessions in a Store, compressed by the Store's `Compression`.
 
     Each is the Store's session "app/user/id", owned by its user, with its app as `agent_id`.
+    With a `model`, they are also compressed to its input limit.
     """
 
-    def __init__(self, store: Store | blocking.Store) -> None:
+    def __init__(self, store: Store | blocking.Store, *, model: str | Model | None = None) -> None:
+        self.model, self.requests = model, Requests()
         self.store = async_store(store, "SessionService")
         self._cache = EntryCache()
 
@@ -179,16 +183,27 @@ class SessionService(adk.BaseSessionService):
         )
         payloads, after = await appending.payloads_of(handle, seen, events)
         sources = await appending.sources_of(handle, seen, events, payloads, erasures=erasures)
+        asked, context = self.requests.take(session, events), None
+        model = asked.model if asked and asked.model else model_for(self.model, None, None)
+        if asked and asked.is_whole and after is None and _holds_window(session, seen):
+            context = await context_of(handle, seen, asked._replace(model=model))
         delta = shared_state.part_of(own_state.merged(e.actions.state_delta for e in events))
         stored_as: Json = {"session": handle.id, "after": seen, "ids": [e.id for e in events]}
         async with shared_state.writing(self.store, app, user, _storable(delta), **stored_as):
             seq = await handle.append(
-                *payloads, format="gemini", expect=seen, after=after, sources=sources
+                *payloads,
+                format="gemini",
+                expect=seen,
+                after=after,
+                sources=sources,
+                context=context,
             )
         Revision(seq, erasures).mark(session)
         session.last_update_time = events[-1].timestamp
         for event in events:
             await super().append_event(session, event)
+        if model:  # past its input limit, or one that a refusal showed, this compresses
+            await handle.prepare(format="gemini", model=model, count=False)
         info = await handle.info()
         if info.erasures != erasures:
             await self._drop_erased(session)
@@ -213,6 +228,13 @@ class SessionService(adk.BaseSessionService):
             for key in [key for key in session.state if not key.startswith(adk.State.TEMP_PREFIX)]:
                 del session.state[key]
             session.state.update(fresh.state)
+
+
+def _holds_window(session: adk.Session, tip: int) -> bool:
+    """False if ADK was given only the newest events, or leaves out some by a summary of its own."""
+    has_window = any(map(is_of_window, session.events))
+    has_own = any(event.actions.compaction and not is_of_window(event) for event in session.events)
+    return (has_window or len(session.events) >= tip) and not has_own
 
 
 def _adk_session(stored_id: str, revision: Revision, own: OwnState, shared: Json) -> adk.Session:

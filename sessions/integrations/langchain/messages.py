@@ -43,6 +43,11 @@ def encode(message: BaseMessage) -> tuple[Json, Json]:
         payload["tool_call_id"] = message.tool_call_id
     elif isinstance(message, AIMessage) and (calls := calls_of(message)):
         payload["tool_calls"] = [_call(call) for call in calls]
+    blocks = [] if isinstance(message.content, str) else message.content
+    if role == "assistant" and any(
+        isinstance(b, dict) and b.get("type") == "compaction" for b in blocks
+    ):
+        payload["holds_compaction"] = True
     fields = message.model_dump(include=set(cls.model_fields), exclude_defaults=True)
     if fields["content"] == payload["content"]:
         del fields["content"]

@@ -7,15 +7,23 @@ from typing import Any, NamedTuple, TypeVar
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest
 from langchain_core.messages import HumanMessage
-from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.config import get_config
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
 
-from sessions import Compression, Context, Estimate, InvalidArgument, Session, Store, blocking
-from sessions.integrations import async_store, count_saved, save_new
+from sessions import (
+    Compression,
+    Context,
+    Estimate,
+    InvalidArgument,
+    Model,
+    Session,
+    Store,
+    blocking,
+)
+from sessions.integrations import async_store, count_saved, model_for, save_new
 from sessions.integrations.langchain.messages import NAME, encode
-from sessions.integrations.langchain.request import messages_in
+from sessions.integrations.langchain.request import messages_in, model_name, tools_of
 
 T = TypeVar("T")
 Name = str | Callable[[Any], str | None] | None  # a function is given the run's `context`
@@ -38,6 +46,7 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     The session is the config's `thread_id`, and its owner must be the config's `user_id`, even if
     there is none. `session_id`, `user_id` and a tenant's `namespace` may instead be given here, as
     strings or as functions of the run's `context`. `budget` bounds every request's tokens.
+    Without a `model`, the agent's sets the rules.
     """
 
     def __init__(
@@ -49,13 +58,15 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         namespace: Name = None,
         agent_id: str | None = None,
         compression: Compression | None = None,
+        model: str | Model | None = None,
         budget: int | None = None,
         reserve_for_output: int = 0,
     ) -> None:
         self._store = async_store(store, "SessionMiddleware")
         self._session_id, self._user_id, self._namespace = session_id, user_id, namespace
         self._agent_id, self._compression = agent_id, compression
-        self._budget, self._reserve = budget, reserve_for_output
+        self._model, self._budget, self._reserve = model, budget, reserve_for_output
+        self._asked: dict[_Place, Context] = {}  # each run's request, until its reply is saved
         # Each run's handle, with the id and seq of the last message that it saved. A run keeps its
         # handle so that it fails if the session is deleted, and doesn't create it again.
         self._running: dict[_Place, tuple[Session, str | None, int]] = {}
@@ -63,12 +74,26 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], T]
     ) -> T:
-        return handler(blocking.run(self._prepared(self._place(request.runtime), request)))
+        place = self._place(request.runtime)
+        prepared = blocking.run(self._prepared(place, request))
+        try:
+            return handler(prepared)
+        except Exception as error:
+            if not blocking.run(self._recover(place, error)):
+                raise
+        return handler(blocking.run(self._prepared(place, request)))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[T]]
     ) -> T:
-        return await handler(await self._prepared(self._place(request.runtime), request))
+        place = self._place(request.runtime)
+        prepared = await self._prepared(place, request)
+        try:
+            return await handler(prepared)
+        except Exception as error:
+            if not await self._recover(place, error):
+                raise
+        return await handler(await self._prepared(place, request))
 
     # Saved just before the tool runs, so that the record has other middleware's edits to the call.
     def wrap_tool_call(
@@ -113,7 +138,7 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
 
     async def _save(self, place: _Place, state: AgentState[Any]) -> tuple[Session, int]:
         """The session, and the seq of the state's last message."""
-        messages = state["messages"]
+        messages, asked = state["messages"], self._asked.pop(place, None)
         session, last_id, last_seq = self._running.pop(place, (None, None, 0))
         saved = count_saved(messages, lambda message: message.id == last_id) if session else 0
         if not (session and saved):
@@ -127,9 +152,15 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
                 compression=self._compression,
             )
             await _check_not_the_callers(session)
-        seq = await save_new(session, messages, encode, name=NAME, skip=saved) or last_seq
+        seq = (
+            await save_new(
+                session, messages, encode, name=NAME, skip=saved, context=asked if saved else None
+            )
+            or last_seq
+        )
         if len(self._running) > _MAX_RUNNING:  # runs that failed never finish
             self._running.clear()
+            self._asked.clear()
         self._running[place] = session, messages[-1].id if messages else None, seq
         return session, seq
 
@@ -153,17 +184,25 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
                 self._running[place] = session, last.id, seq
                 context = await self._context(session, request)
         context.request()  # raises if it doesn't fit
+        prompt = request.system_message.text if request.system_message else None
+        self._asked[place] = context.extended(instructions=prompt, tools=tools_of(request))
         messages: list[Any] = messages_in(context)
         return request.override(messages=messages)
 
     async def _context(self, session: Session, request: ModelRequest[Any]) -> Context:
-        if self._budget is None:
-            return await session.prepare(count=False)
+        model = model_for(self._model, model_name(request), self._budget)
+        if self._budget is None and self._model is None:
+            return await session.prepare(model=model, count=False)
         # The agent's system prompt joins the reserve, since it is sent beside any stored one.
         prompt = request.system_message
         reserve = self._reserve + (Estimate().count(prompt.text) + _PROMPT_FRAMING if prompt else 0)
-        tools = [t if isinstance(t, dict) else convert_to_openai_tool(t) for t in request.tools]
-        return await session.prepare(budget=self._budget, reserve_for_output=reserve, tools=tools)
+        return await session.prepare(
+            model=model, budget=self._budget, reserve_for_output=reserve, tools=tools_of(request)
+        )
+
+    async def _recover(self, place: _Place, error: Exception) -> bool:
+        context, run = self._asked.pop(place, None), self._running.get(place)
+        return bool(run and await run[0].recover(error, context=context))
 
 
 @contextmanager

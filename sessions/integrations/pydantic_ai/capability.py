@@ -6,15 +6,15 @@ from dataclasses import KW_ONLY, dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from pydantic_ai import AgentRunResult, RunContext
+from pydantic_ai import AgentRunResult, RetryModelRequest, RunContext
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.conversation_store import ConversationEntry, ConversationRecord
-from pydantic_ai.messages import ModelMessage
+from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import ModelRequestContext
 
-from sessions import Compression, InvalidArgument, SessionNotFound, Store
+from sessions import Compression, InvalidArgument, Model, SessionNotFound, Store
 from sessions.integrations.pydantic_ai import revoking
-from sessions.integrations.pydantic_ai.budget import fitted
+from sessions.integrations.pydantic_ai.budget import Requests
 from sessions.integrations.pydantic_ai.conversations import SessionConversationStore
 from sessions.integrations.pydantic_ai.decoding import messages_of, stored_in
 from sessions.integrations.pydantic_ai.records import Place
@@ -27,6 +27,7 @@ class SessionHistory(AbstractCapability[Any]):
 
     The run's `user_id`, or what `owner` returns, must be the session's owner, even if it is None.
     `store` may be a function, to choose a tenant's view. `budget` bounds every request's tokens.
+    Without a `model`, the agent's sets the rules.
     With `save=False` it only compresses, and a `SessionConversationStore` loads and saves.
     """
 
@@ -34,6 +35,7 @@ class SessionHistory(AbstractCapability[Any]):
     _: KW_ONLY
     owner: Callable[[RunContext[Any]], str | None] | None = None
     compression: Compression | None = None
+    model: str | Model | None = None
     budget: int | None = None
     reserve_for_output: int = 0
     save: bool = True
@@ -58,7 +60,8 @@ class SessionHistory(AbstractCapability[Any]):
         self._revision = record.revision if record else None
         self._record = record or ConversationRecord(conversation_id=id, head_id=None, scope=owner)
         self._usage_before, self._was_given = copy(ctx.usage), bool(ctx.messages)
-        self._history = StoredHistory(await self._compressed())
+        self._requests = Requests(self.model, self.budget, self.reserve_for_output)
+        self._history = StoredHistory(await self._compressed(ctx))
         if self.save and not self._was_given:
             ctx.messages[:] = self._history.messages
         elif self.save and self._history.count_stored(ctx.messages) is None:
@@ -72,11 +75,22 @@ class SessionHistory(AbstractCapability[Any]):
     ) -> ModelRequestContext:
         if self._was_given:
             request_context.messages = self._history.compressed(request_context.messages)
-        if self.budget is not None:
-            request_context.messages = await fitted(
-                request_context, self.budget, self.reserve_for_output
-            )
+        self._has_retried = False
         return request_context
+
+    async def prepare_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        request_context.messages = await self._requests.fitted(request_context)
+        return request_context
+
+    async def on_model_request_error(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
+    ) -> ModelResponse:
+        if self._has_retried or not await self._requests.recover(request_context, error):
+            raise error
+        self._has_retried = True
+        raise RetryModelRequest
 
     async def after_run(
         self, ctx: RunContext[Any], *, result: AgentRunResult[Any]
@@ -96,17 +110,18 @@ class SessionHistory(AbstractCapability[Any]):
             updated_at=datetime.now(UTC),
         )
         await self._conversations.write_record(
-            record, new_entries=entries, expected_revision=self._revision
+            record,
+            new_entries=entries,
+            expected_revision=self._revision,
+            request=self._requests.context,
         )
         return result
 
-    async def _compressed(self) -> list[ModelMessage]:
+    async def _compressed(self, ctx: RunContext[Any]) -> list[ModelMessage]:
         if self._revision is None:
             return []
         session = await self._conversations.session_at(Place.parse(self._revision))
-        context = await session.prepare(
-            budget=self.budget, reserve_for_output=self.reserve_for_output, count=False
-        )
+        context = await self._requests.prepare(session, ctx.model.model_name)
         shown = list(stored_in(context))
         window = [message for _, message in messages_of(shown)]
         return revoking.restored(revoking.listed(each.payload for each in shown), window)

@@ -1,7 +1,7 @@
 """Pydantic AI's `ConversationStore`, with one session for each conversation."""
 
 from asyncio import to_thread
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -16,6 +16,7 @@ from pydantic_ai.conversation_store import (
 from sessions import (
     Compression,
     Conflict,
+    Context,
     EventNotFound,
     InvalidArgument,
     Message,
@@ -73,8 +74,12 @@ class SessionConversationStore(ConversationStore):
         *,
         new_entries: Sequence[ConversationEntry] = (),
         expected_revision: str | None,
+        request: Callable[[Session], Awaitable[Context | None]] | None = None,
     ) -> None:
-        """Ids are made from seqs, so the record and the entries get theirs as they are stored."""
+        """Ids are made from seqs, so the record and the entries get theirs as they are stored.
+
+        `request` gives the context that the entries' responses answered.
+        """
         with _conflicts(record.conversation_id):
             if expected_revision is None:
                 if record.head_id and not new_entries:  # a fork
@@ -87,7 +92,14 @@ class SessionConversationStore(ConversationStore):
                 session = await self.session_at(expected)
                 parent_id = new_entries[0].parent_id if new_entries else record.head_id
                 parent = Place.parse(parent_id).seq if parent_id else 0
-            await save(session, record, new_entries, expected, parent)
+            await save(
+                session,
+                record,
+                new_entries,
+                expected,
+                parent,
+                await request(session) if request else None,
+            )
 
     async def write_details(
         self,

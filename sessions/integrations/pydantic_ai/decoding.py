@@ -4,10 +4,16 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter
+from pydantic_ai.messages import (
+    BinaryContent,
+    ImageUrl,
+    ModelMessage,
+    ModelMessagesTypeAdapter,
+    UserContent,
+)
 
-from sessions import Context, Json
-from sessions.integrations import shown_in
+from sessions import Context, Json, is_signed_thinking
+from sessions.integrations import as_openai, shown_in
 from sessions.integrations.pydantic_ai.encoding import NATIVE
 
 
@@ -45,31 +51,51 @@ def messages_of(stored: Iterable[Stored]) -> list[tuple[int, ModelMessage]]:
     return [(group[0], message) for group, message in zip(groups, messages, strict=True)]
 
 
-def stored_in(context: Context) -> Iterator[Stored]:
-    """The payloads of a context in the `openai` format. The library's own may have seq 0."""
+def stored_in(context: Context, *, as_sent: bool = False) -> Iterator[Stored]:
+    """The payloads of a context in the `openai` format. The library's own may have seq 0.
+
+    What the model's rules changed is shown only `as_sent`. A run's history keeps the originals.
+    """
+    restored = set()
     for shown in shown_in(context, adapter_fields=True):
-        payload, native = shown.payload, shown.payload.get(NATIVE)
+        payload, original = shown.payload, shown.original
         if shown.seq is None and payload["role"] == "tool":
             continue  # Pydantic AI answers a call that is open, and closes one that was cut off
-        if shown.attached_to:
-            continue  # the restored result holds them
+        if shown.seq is None and payload["role"] == "assistant" and not as_sent:
+            continue
+        if shown.rewritten and as_sent:
+            payload.pop(NATIVE, None)
+        elif shown.attached_to or shown.seq in restored:
+            continue  # the restored message holds it
+        elif shown.rewritten and original and not shown.clipped:
+            restored.add(shown.seq)
+            payload = as_openai(original)
+        native = payload.get(NATIVE)
         if native and shown.clipped:
             native["parts"][0][1].update(content=payload["content"], tool_kind=None)
         if native and shown.has_stale_thinking:
-            native["parts"] = [each for each in native["parts"] if not _is_signed(each[1])]
-        yield Stored(shown.seq or 0, payload, None, bool(shown.original and shown.original.erased))
+            native["parts"] = [each for each in native["parts"] if not is_signed_thinking(each[1])]
+        yield Stored(shown.seq or 0, payload, None, bool(original and original.erased))
 
 
-def _is_signed(part: Json) -> bool:
-    """Whether it is Anthropic's signed thinking. Other providers' outlives a change of history."""
-    is_signed = part["part_kind"] == "thinking" and part.get("signature")
-    return bool(is_signed) and part.get("provider_name") == "anthropic"
+def _link_in(block: Json) -> str:
+    """The URL of an attachment that Pydantic AI can send, or else an empty string."""
+    link = block.get("image_url", {}).get("url") or block.get("file", {}).get("file_data") or ""
+    return str(link) if ";base64," in link[:200] or link.startswith("http") else ""
+
+
+def _user_content(block: Json) -> UserContent:
+    if not (link := _link_in(block)):
+        return str(block.get("text", "[attachment]"))
+    return BinaryContent.from_data_uri(link) if link.startswith("data:") else ImageUrl(link)
 
 
 def _plain(payload: Json, tools: dict[str, str], created_at: datetime | None) -> Json:
     """For a summary, a redacted message, or one that was appended to the session directly."""
     content, role = payload.get("content") or "", payload["role"]
-    if not isinstance(content, str):
+    if role == "user" and not isinstance(content, str) and any(map(_link_in, content)):
+        content = list(map(_user_content, content))
+    elif not isinstance(content, str):
         content = "\n\n".join(block.get("text", "[attachment]") for block in content)
     when = {"timestamp": created_at} if created_at else {}
     parts: list[Json]

@@ -115,6 +115,8 @@ def _content(blocks: list[Json], role: str) -> str | list[Json]:
 def _beside_text(response: ai.ModelResponse) -> Iterator[tuple[str, Any]]:
     if thinking := response.thinking:
         yield "reasoning_content", thinking
+    if any(isinstance(part, ai.CompactionPart) for part in response.parts):
+        yield "holds_compaction", True
     if calls := response.tool_calls:
         yield "tool_calls", [_call(call) for call in calls]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic_ai.conversation_store import ConversationEntry, ConversationRecord
 
-from sessions import Session
+from sessions import Context, Session
 from sessions.integrations.pydantic_ai import records, revoking
 from sessions.integrations.pydantic_ai.encoding import NATIVE, payloads_of
 from sessions.integrations.pydantic_ai.records import LOOK_BACK, Place
@@ -16,6 +16,7 @@ async def save(
     entries: Sequence[ConversationEntry],
     expected: Place,
     parent: int,
+    context: Context | None,
 ) -> None:
     """Go on from the message at seq `parent`, and give the record and entries their ids."""
     # A rewind to where the branch already ends would undo the checkpoints made there.
@@ -32,7 +33,9 @@ async def save(
     payloads[-1][NATIVE]["record"] = await records.dump(session, record, parent, payloads)
     if revoked := revoking.after(await _revoked(session, parent), messages):
         payloads[-1][NATIVE]["revoked"] = revoked
-    last = await session.append(*payloads, expect=expected.seq, after=None if stays else parent)
+    last = await session.append(
+        *payloads, expect=expected.seq, after=None if stays else parent, context=context
+    )
     record.head_id, record.revision = expected.at(last), expected.revision(last)
     seq = last - len(payloads)
     for entry, group in zip(entries, groups, strict=True):

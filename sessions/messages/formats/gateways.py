@@ -13,6 +13,7 @@ from sessions.messages.parts import Json, Reasoning
 _FIELDS = ("reasoning_content", "reasoning", "thinking_blocks", "reasoning_details")
 _COPIES = "provider_specific_fields"  # where LiteLLM repeats them
 _COPIED = (*_FIELDS, "reasoningContentBlocks")
+_SIGNER_KEYS = ("format", "provider_name")  # OpenRouter's and Pydantic AI's
 _TEXT_KEYS = ("thinking", "text", "summary", "reasoning")
 
 
@@ -39,19 +40,35 @@ def without_reasoning(payload: Json) -> Json:
     return without(payload, *_FIELDS)
 
 
+def is_signed_thinking(block: object) -> bool:
+    """Whether a block, as any SDK, gateway or framework writes it, is thinking that Claude signed.
+
+    That is valid only after the same history. Gemini's and OpenAI's outlive a change.
+    """
+    blocks = list(_blocks(block))
+    kinds = (optional(each, "type") or optional(each, "part_kind") or "" for each in blocks)
+    return any("thinking" in kind or "reasoning" in kind for kind in kinds) and _is_signed(blocks)
+
+
+def _is_signed(blocks: list[Json]) -> bool:
+    signers = [name for each in blocks for key in _SIGNER_KEYS if (name := optional(each, key))]
+    is_claudes = not signers or any(n.startswith("anthropic") or n == "bedrock" for n in signers)
+    return is_claudes and any(map(_secret, blocks))
+
+
+def _secret(block: Json) -> str | bytes:
+    found = block.get("data") or block.get("signature") or block.get("redactedContent")
+    return found if isinstance(found, str | bytes) else ""
+
+
 def _read(value: Any, raw: Json) -> Reasoning:
     if isinstance(value, str):
         return Reasoning(value, raw=raw)
-    texts, sealed, signed = [], 0, False
-    for block in _blocks(value):
-        text = "\n".join(filter(None, (optional(block, key) for key in _TEXT_KEYS)))
-        secret = block.get("data") or block.get("signature") or block.get("redactedContent")
-        if isinstance(secret, str | bytes):
-            sealed += 0 if text else len(secret)
-            # OpenRouter says whose it is. Gemini's and OpenAI's don't depend on the history.
-            signed |= not (optional(block, "format") or "").startswith(("google", "openai", "xai"))
-        texts.append(text)
-    return Reasoning("\n".join(filter(None, texts)), sealed, raw, signed)
+    blocks, texts, sealed = list(_blocks(value)), [], 0
+    for block in blocks:
+        texts.append("\n".join(filter(None, (optional(block, key) for key in _TEXT_KEYS))))
+        sealed += 0 if texts[-1] else len(_secret(block))
+    return Reasoning("\n".join(filter(None, texts)), sealed, raw, _is_signed(blocks))
 
 
 def _blocks(value: Any) -> Iterator[Json]:
