@@ -13,6 +13,7 @@ NAMES = (
     "adapter_langchain",
     "adapter_pydantic_ai",
     "search_speed",
+    "memory_speed",
     "command",
     "erasure",
 )

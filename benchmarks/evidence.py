@@ -15,24 +15,12 @@ from statistics import mean
 
 import tiktoken
 
-from devkit.data import long_talks, sittings, use_bundled_vocabularies
-from sessions import Store
+from devkit.data import long_talks, use_bundled_vocabularies
+from devkit.talks import HALVES, append_talk, questions_of, turns_of
+from sessions import LocalEmbedder, Store
 
 BUDGET = 2_000
 LIMIT = 200
-HALVES = ("tuning half", "held-out half")
-
-
-async def replay(session, bare, conversation):
-    """Append the conversation, to `bare` without names or dates, and return its turns by seq."""
-    turns = {}
-    for when, sitting in sittings(conversation):
-        for turn in sitting:
-            role = "user" if turn["speaker"] == conversation["speaker_a"] else "assistant"
-            message = {"role": role, "name": turn["speaker"], "content": turn["text"]}
-            await bare.append({"role": role, "content": turn["text"]})
-            turns[await session.append(message, created_at=when)] = turn
-    return turns
 
 
 async def searched(session, question):
@@ -54,28 +42,32 @@ def within_budget(seqs, tokens):
         yield seq
 
 
-async def recalls(store, sample):
+async def recalls(store, by_meaning, talk):
     """Each method's recall for each question about one conversation."""
     session, bare = await store.new_session(), await store.new_session()
-    turns = await replay(session, bare, sample["conversation"])
-    seq_of = {turn["dia_id"]: seq for seq, turn in turns.items()}
+    embedded = await by_meaning.new_session()
+    seq_of, turns = await append_talk(session, talk), {}
+    await append_talk(embedded, talk)
+    await by_meaning.index()
+    for id, message, _ in turns_of(talk):
+        turns[seq_of[id]] = message
+        await bare.append({"role": message["role"], "content": message["content"]})
     encode = tiktoken.get_encoding("o200k_base").encode_ordinary
-    tokens = {seq: len(encode(turn["text"])) for seq, turn in turns.items()}
+    tokens = {seq: len(encode(turn["content"])) for seq, turn in turns.items()}
     shares = defaultdict(list)
     with closing(sqlite3.connect(":memory:")) as baseline:
         baseline.execute("CREATE VIRTUAL TABLE turns USING fts5(text)")
         baseline.executemany(
             "INSERT INTO turns(rowid, text) VALUES (?, ?)",
-            [(seq, f"{turn['speaker']}: {turn['text']}") for seq, turn in turns.items()],
+            [(seq, f"{turn['name']}: {turn['content']}") for seq, turn in turns.items()],
         )
-        for qa in sample["qa"]:
-            evidence = {seq_of[name] for name in qa["evidence"] if name in seq_of}
-            if qa["category"] > 4 or not evidence:
-                continue
+        for question in questions_of(talk):
+            evidence = {seq_of[id] for id in question.evidence}
             for method, seqs in {
-                "search": await searched(session, qa["question"]),
-                "no names or dates": await searched(bare, qa["question"]),
-                "plain BM25": plain_bm25(baseline, qa["question"]),
+                "with the embedder": await searched(embedded, question.text),
+                "search": await searched(session, question.text),
+                "no names or dates": await searched(bare, question.text),
+                "plain BM25": plain_bm25(baseline, question.text),
                 "newest messages": reversed(turns),
             }.items():
                 found = evidence.intersection(within_budget(seqs, tokens))
@@ -87,9 +79,9 @@ async def main(quick):
     use_bundled_vocabularies()
     table = defaultdict(lambda: defaultdict(list))
     samples = long_talks()
-    async with Store(":memory:") as store:
+    async with Store(":memory:") as store, Store(":memory:", embedder=LocalEmbedder()) as embedded:
         for number, sample in enumerate(samples[:2] if quick else samples):
-            for method, shares in (await recalls(store, sample)).items():
+            for method, shares in (await recalls(store, embedded, sample)).items():
                 table[method][HALVES[number % 2]] += shares
                 table[method]["all"] += shares
     columns = (*HALVES, "all")

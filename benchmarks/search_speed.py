@@ -1,91 +1,112 @@
-"""Search in a session of 100,000 messages: LoCoMo's turns, repeated, each with an id of its own.
+"""Search in a session of 100,000 messages, and in a user's 1,000 chats of 100.
 
-    python -m benchmarks.search_speed [--quick] [DATABASE]
+    python -m benchmarks.search_speed [--quick] [sqlite] [postgresql]
 
-Each measure is given in wall-clock time and in the process's CPU time.
+The messages are LoCoMo's turns, repeated, each with an id of its own.
 """
 
 import asyncio
+import json
+import subprocess
+import sys
 import time
 from argparse import ArgumentParser
 from itertools import cycle, islice
-from pathlib import Path
-from statistics import median, quantiles
-from tempfile import TemporaryDirectory
+from statistics import median
 
-from devkit.data import long_talks, sittings
+from sqlalchemy import text
+
+from benchmarks.timing import databases, race, row, table
+from devkit.data import long_talks
+from devkit.talks import questions_of, turns_of
 from sessions import Store
+from sessions.storage.location import Location
 
-QUESTIONS = 100
-
-
-async def fill(session, samples, size):
-    written = 0
-    for when, sitting in cycle(s for sample in samples for s in sittings(sample["conversation"])):
-        messages = [
-            {"role": "user", "name": turn["speaker"], "content": f"{turn['text']} REF{number}"}
-            for number, turn in zip(range(written, size), sitting, strict=False)
-        ]
-        if not messages:
-            return
-        await session.append(*messages, created_at=when)
-        written += len(messages)
-
-
-async def timed(call):
-    """Milliseconds on the clock, and of CPU."""
-    start, cpu = time.perf_counter(), time.process_time()
-    await call
-    return (time.perf_counter() - start) * 1_000, (time.process_time() - cpu) * 1_000
+FIRST_SEARCH = """
+import asyncio, json, sys, time
+from sessions import Store
+async def main(url, query, literal, is_one):
+    async with Store(url) as store:
+        session = await store.session("0")
+        search, options = (session.search, {}) if is_one else (store.search, {"user_id": "ann"})
+        start = time.perf_counter()
+        assert await search(query, literal=literal, **options)
+        print((time.perf_counter() - start) * 1000)
+asyncio.run(main(*json.loads(sys.argv[1])))
+"""
+SIZES = {
+    "sqlite": "SELECT sum(pgsize) FILTER (WHERE name LIKE '%sessions_index%'), sum(pgsize) "
+    "FROM dbstat",
+    "postgresql": "SELECT pg_total_relation_size('sessions_index'), "
+    "sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables",
+}
 
 
-def report(what, times):
-    wall, cpu = zip(*times, strict=True)
-    spread = f"median {median(wall):6.2f} ms, p95 {quantiles(wall, n=20)[-1]:6.2f} ms"
-    print(f"{what:34} {spread}; CPU {median(cpu):6.2f} ms")
+async def fill(store, sessions, each):
+    turns = enumerate(cycle(turn for talk in long_talks() for turn in turns_of(talk)))
+    for number in range(sessions):
+        session = await store.new_session(str(number), user_id="ann")
+        for start in range(0, each, 500):
+            batch = list(islice(turns, min(500, each - start)))
+            messages = [{**m, "content": f"{m['content']} REF{n}"} for n, (_, m, _) in batch]
+            await session.append(*messages, created_at=batch[0][1][2])
 
 
-async def first_search(session):
-    building = asyncio.create_task(timed(session.search("first")))
-    pauses = []
-    while not building.done():
-        pauses.append(await timed(asyncio.sleep(0.001)))
-    wall, cpu = building.result()
-    print(f"{'first search':34} {wall / 1_000:.1f} s; CPU {cpu / 1_000:.1f} s")
-    report("a 1 ms sleep during it", pauses)
-    print(f"{'the longest of those':34} {max(pauses)[0]:.0f} ms")
-    searcher = (await session._access()).backend.searcher
-    print(f"{'size of the index':34} {searcher.size / 2**20:.1f} MiB")
+def in_a_new_process(url, query, literal, is_one):
+    command = [sys.executable, "-c", FIRST_SEARCH, json.dumps([url, query, literal, is_one])]
+    return median(float(subprocess.check_output(command)) for _ in range(3))
 
 
-async def main(target, size):
-    samples = long_talks()
-    asked = cycle(qa["question"] for sample in samples for qa in sample["qa"])
-    questions = list(islice(asked, 0, QUESTIONS * 19, 19))  # spread over all of LoCoMo's talks
-    messages = [{"role": "user", "content": question} for question in questions]
-    async with Store(target) as store:
-        session = await store.new_session()
-        await fill(session, samples, size)
-        report("append, before any search", [await timed(session.append(m)) for m in messages])
-        await first_search(session)
-        report("append, with an index", [await timed(session.append(m)) for m in messages])
-        await session.search("catch up")
-        report("warm search", [await timed(session.search(question)) for question in questions])
-        times = []
-        for message, question in zip(messages, questions, strict=True):
-            await session.append(message)
-            times.append(await timed(session.search(question)))
-        report("search after one more append", times)
-        long = [" ".join(questions[start : start + 20]) for start in range(0, QUESTIONS, 10)]
-        report("warm search, 20 questions in one", [await timed(session.search(q)) for q in long])
-        await store.delete_session(session.id)
+async def share_of_disk(kind, url):
+    """The index's size, against that of all else."""
+    engine = Location(url, create=False, pool_size=1, timeout=30).engine()
+    async with engine.connect() as connection:
+        index, whole = (await connection.execute(text(SIZES[kind]))).one()
+    await engine.dispose()
+    return f"{index / (whole - index):.0%}"
+
+
+async def measure(kind, url, sessions, each):
+    questions = [question.text for talk in long_talks() for question in questions_of(talk)[:5]]
+    asked = cycle(questions)
+    async with Store(url) as store:
+        await fill(store, sessions, each)
+        start = time.perf_counter()
+        await store.index()
+        seconds = time.perf_counter() - start
+        session = await store.session("0")
+
+        async def search():
+            if sessions == 1:
+                return await session.search(next(asked))
+            return await store.search(next(asked), user_id="ann")
+
+        warm = (await race({"search": search}, rounds=len(questions)))["search"].median
+    row(
+        f"{kind}, {sessions:,} of {each:,} messages",
+        seconds,
+        await share_of_disk(kind, url),
+        in_a_new_process(url, questions[0], False, sessions == 1),
+        in_a_new_process(url, "ref12", True, sessions == 1),
+        warm,
+    )
+
+
+async def main(options):
+    table("Sessions", "`index()`, s", "Added disk", "First search, ms", "Literal", "Later searches")
+    scale = 20 if options.quick else 1
+    for kind in options.kinds:
+        with databases(kind) as new_database:
+            for sessions, each in (
+                (1, 100_000 // scale),
+                (1_000 // scale, 100),
+                (1_000 // scale, 20),
+            ):
+                await measure(kind, new_database(), sessions, each)
 
 
 if __name__ == "__main__":
-    parser = ArgumentParser(description="Search in a session of 100,000 messages.")
-    parser.add_argument("database", nargs="?", help="a temporary SQLite file by default")
-    parser.add_argument("--quick", action="store_true", help="5,000 messages")
-    given = parser.parse_args()
-    with TemporaryDirectory() as folder:
-        target = given.database or Path(folder) / "search.db"
-        asyncio.run(main(target, 5_000 if given.quick else 100_000))
+    parser = ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("kinds", nargs="*", default=list(SIZES), metavar="DATABASE")
+    parser.add_argument("--quick", action="store_true", help="a twentieth of the messages")
+    asyncio.run(main(parser.parse_args()))

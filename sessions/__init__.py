@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         CompressionError,
         Conflict,
         ContextTooLarge,
+        EmbedderError,
         EventNotFound,
         InvalidArgument,
         InvalidMessage,
@@ -60,6 +61,8 @@ if TYPE_CHECKING:
     from sessions.models import Model
     from sessions.models.refusals import is_too_long
     from sessions.recall import Hit, recall_tools
+    from sessions.recall.embedders import Embedder, LocalEmbedder, OpenAIEmbedder
+    from sessions.recall.settings import Memory
     from sessions.session import Session
     from sessions.storage.catalog import SessionInfo
     from sessions.store import Store
@@ -80,6 +83,8 @@ __all__ = [
     "Context",
     "ContextTooLarge",
     "Counter",
+    "Embedder",
+    "EmbedderError",
     "Estimate",
     "Event",
     "EventNotFound",
@@ -96,12 +101,15 @@ __all__ = [
     "Label",
     "LimitExceeded",
     "Link",
+    "LocalEmbedder",
+    "Memory",
     "Message",
     "MessageEvent",
     "Metrics",
     "Model",
     "Moment",
     "OpenAICompressor",
+    "OpenAIEmbedder",
     "PendingCall",
     "Plan",
     "Progressive",
@@ -165,6 +173,7 @@ _HOMES = {
         "CompressionError",
         "Conflict",
         "ContextTooLarge",
+        "EmbedderError",
         "EventNotFound",
         "InvalidArgument",
         "InvalidMessage",
@@ -194,6 +203,8 @@ _HOMES = {
     "models": ("Model",),
     "models.refusals": ("is_too_long",),
     "recall": ("Hit", "recall_tools"),
+    "recall.embedders": ("Embedder", "LocalEmbedder", "OpenAIEmbedder"),
+    "recall.settings": ("Memory",),
     "session": ("Session",),
     "storage.catalog": ("SessionInfo",),
     "store": ("Store",),

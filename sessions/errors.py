@@ -80,6 +80,10 @@ class TokenizerUnavailable(SessionsError):
     """A tokenizer's vocabulary could not be loaded."""
 
 
+class EmbedderError(SessionsError):
+    """An embedding model could not be loaded, or gave no usable vectors."""
+
+
 class StorageError(SessionsError):
     """The database could not be reached, opened, read or written."""
 

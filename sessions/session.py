@@ -41,6 +41,7 @@ from sessions.messages.message import Message
 from sessions.messages.parts import FormatName
 from sessions.models import Model
 from sessions.recall import Hit, answer_call
+from sessions.recall.settings import Memory
 from sessions.storage import catalog
 from sessions.storage.catalog import Record, SessionInfo
 from sessions.storage.session_log import SessionLog
@@ -58,9 +59,11 @@ class Session:
         record: Record,
         format: FormatName,
         compression: Compression | None,
+        memory: Memory | None,
     ) -> None:
         self._scope, self._record, self._format = scope, record, get_format(format)
         self._info, self._metadata, self._compression = info, info.metadata, compression
+        self._memory = memory
 
     @property
     def id(self) -> str:
@@ -166,9 +169,11 @@ class Session:
         at: Point | None = None,
         keep_reasoning: bool = False,
         count: bool = True,
+        upcoming: str | None = None,
     ) -> Context:
-        """The context for the next request. Past a limit or the budget, it compresses first.
+        """The context for the next request: compressed if need be, and with what memory quotes.
 
+        `upcoming` is the text of a user's message that will be sent after it and isn't stored yet.
         With `at`, it is the request that was first made from there, and nothing is written.
         With `count=False`, text is counted only if a budget or compression needs that.
         """
@@ -182,9 +187,11 @@ class Session:
                 or (self._compression and self._compression.enabled)
             ):
                 fitter.skip_counting()
+            if not (upcoming is None or (isinstance(upcoming, str) and at is None)):
+                raise InvalidArgument("upcoming must be a string, and can't be given with at=.")
             access = await self._access()
             if (point := await self._seq_of(access, at)) is None:
-                return await viewing.prepare(access, fitter)
+                return await viewing.prepare(access, fitter, upcoming=upcoming)
             tip, reply = await replaying.first_attempt(access, point)
             given = (model, budget, tools, system_prompt, format)
             has_options = reserve_for_output or keep_reasoning or given != (None,) * len(given)
@@ -287,12 +294,12 @@ class Session:
     async def fork(self, at: Point | None = None, *, id: str | None = None) -> "Session":
         """A new session that shares the past up to `at`, with the same seqs, and copies nothing."""
         made = await branching.fork(await self._access(), at, _new_id(id))
-        return Session(self._scope, *made, self.format, self._compression)
+        return Session(self._scope, *made, self.format, self._compression, self._memory)
 
     async def rollover(self, *, id: str | None = None) -> "Session":
         """A new session with this one's system prompt, summary, recent turns and state."""
         made = await branching.rollover(await self._access(), _new_id(id))
-        return Session(self._scope, *made, self.format, self._compression)
+        return Session(self._scope, *made, self.format, self._compression, self._memory)
 
     async def state(self, *, at: Point | None = None) -> dict[str, Any]:
         """A JSON dict that follows rewind and fork."""
@@ -330,10 +337,12 @@ class Session:
             self._metadata = merged
         return merged is not None
 
-    async def search(self, query: str, *, limit: int = 10) -> list[Hit]:
-        """The branch's messages that best match plain text, compressed or not, best first."""
-        access = await self._access()
-        return await recalling.search(access, await access.log.current(), query, limit)
+    async def search(self, query: str, *, limit: int = 10, literal: bool = False) -> list[Hit]:
+        """The branch's messages that best match plain text, compressed or not, best first.
+
+        `literal` finds only those that hold the words, the last of which may be unfinished.
+        """
+        return await recalling.search(await self._access(), query, limit, literal=literal)
 
     async def recall(self, query: str, *, max_tokens: int = 1_000) -> list[Hit]:
         """Show the best messages from outside the window, until the next checkpoint."""
@@ -345,7 +354,7 @@ class Session:
         return await answer_call(
             call,
             format=format or self.format,
-            search=lambda query, limit: self.search(query, limit=limit),
+            search=lambda query, limit: recalling.search_for_model(access, query, limit),
             read=lambda seq: recalling.message_on_branch(access, seq),
         )
 
@@ -375,7 +384,15 @@ class Session:
         backend = await scope.backend()
         log = SessionLog(backend.database, self._record, backend.cache)
         return Access(
-            backend, log, scope.namespace, self._format, scope.backends.renderers, self._compression
+            backend,
+            log,
+            scope.namespace,
+            self._format,
+            scope.backends.renderers,
+            self._compression,
+            self._memory,
+            self.user_id,
+            self.agent_id,
         )
 
     def _fitter(

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Literal, Self
 from uuid import uuid4
@@ -11,9 +11,10 @@ from sqlalchemy import URL
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from sessions import tokens
-from sessions.actions import transfer
+from sessions.actions import recalling, transfer
 from sessions.actions.backend import Backends, Scope
 from sessions.actions.erasure import deleting, purging
+from sessions.actions.search.reach import owner_of
 from sessions.actions.transfer import Archive, Progress
 from sessions.compression.settings import Compression, check_compression
 from sessions.errors import InvalidArgument, LimitExceeded, SessionExists, SessionNotFound
@@ -21,8 +22,11 @@ from sessions.limits import MAX_NAME_CHARS, check_count, check_name, check_secon
 from sessions.log.snapshot import Snapshot
 from sessions.messages import get_format
 from sessions.messages.codec import encode_object
+from sessions.messages.hit import Hit
 from sessions.messages.message import MICROSECOND, micros_of, now
 from sessions.messages.parts import FormatName
+from sessions.recall.embedders import Embedder, check_embedder
+from sessions.recall.settings import Memory, check_memory
 from sessions.session import Session
 from sessions.storage import catalog
 from sessions.storage.borrowed import Borrowed
@@ -46,6 +50,8 @@ class Store:
         target: str | os.PathLike[str] | URL | AsyncEngine,
         *,
         compression: Compression | None = None,
+        memory: Memory | None = None,
+        embedder: Embedder | None = None,
         counter: tokens.Counter | None = None,
         migrate: bool = True,
         pool_size: int = 10,
@@ -59,8 +65,9 @@ class Store:
             timeout=check_seconds("timeout", timeout),
             scrubs=scrub,
         )
-        self._scope = Scope(Backends(location, tokens.counter_or_default(counter), migrate=migrate))
-        self._compression = check_compression(compression)
+        counter, embedder = tokens.counter_or_default(counter), check_embedder(embedder)
+        self._scope = Scope(Backends(location, counter, embedder, migrate=migrate))
+        self._compression, self._memory = check_compression(compression), check_memory(memory)
         self._is_view = False
 
     async def __aenter__(self) -> Self:
@@ -76,6 +83,11 @@ class Store:
 
     def __repr__(self) -> str:
         return f"Store({str(self._scope.backends.location)!r})"
+
+    @property
+    def memory(self) -> Memory | None:
+        """As it was given."""
+        return self._memory
 
     async def close(self) -> None:
         """Finish what is under way and release the connections. A later call opens new ones.
@@ -95,10 +107,12 @@ class Store:
         state: dict[str, Any] | None = None,
         format: FormatName = "openai",
         compression: Compression | None = None,
+        memory: Memory | None = None,
     ) -> Session:
         """Start a session, under a random id if none is given."""
         name = uuid4().hex if id is None else check_name("id", id)
         compression = check_compression(compression) or self._compression
+        memory = check_memory(memory) or self._memory
         columns: dict[str, Any] = {
             "user_id": _optional_name("user_id", user_id),
             "agent_id": _optional_name("agent_id", agent_id),
@@ -111,7 +125,9 @@ class Store:
             lambda db: catalog.add(db, namespace, name, **columns), (namespace, name)
         )
         backend.cache.remember(info._key, Snapshot())
-        return Session(self._scope, info, catalog.root(info._key, name), format, compression)
+        return Session(
+            self._scope, info, catalog.root(info._key, name), format, compression, memory
+        )
 
     async def session(
         self,
@@ -124,15 +140,17 @@ class Store:
         state: dict[str, Any] | None = None,
         format: FormatName | None = None,
         compression: Compression | None = None,
+        memory: Memory | None = None,
     ) -> Session:
         """Open a session. A `user_id` that is passed, even None, must be its owner's.
 
-        `agent_id`, `metadata` and `state` apply only if it is created. `format` and `compression`
-        apply to this handle.
+        `agent_id`, `metadata` and `state` apply only if it is created. `format`, `compression`
+        and `memory` apply to this handle.
         """
         check_name("id", id)
         owner = None if user_id is UNSET else _optional_name("user_id", user_id)
         compression = check_compression(compression) or self._compression
+        memory = check_memory(memory) or self._memory
         backend = await self._scope.backend()
         database = backend.database
         while (info := await catalog.find(database, self._scope.namespace, id)) is None and create:
@@ -145,6 +163,7 @@ class Store:
                     state=state,
                     format=format or "openai",
                     compression=compression,
+                    memory=memory,
                 )
             except SessionExists:
                 continue
@@ -154,7 +173,7 @@ class Store:
         log = SessionLog(database, record, backend.cache)
         if (known := log.cached) and known.tip < info.seq:  # or the next append would need the lock
             await log.catch_up(known, info._version)
-        return Session(self._scope, info, record, format or info.format, compression)
+        return Session(self._scope, info, record, format or info.format, compression, memory)
 
     async def list_sessions(
         self,
@@ -190,6 +209,31 @@ class Store:
         """The schema's version. It raises unless the database answers and is up to date."""
         await self.list_sessions(limit=1)
         return REVISION
+
+    async def search(
+        self,
+        query: str,
+        *,
+        user_id: str,
+        agent_id: str | None = None,
+        limit: int = 10,
+        literal: bool = False,
+    ) -> list[Hit]:
+        """The best messages of all of one owner's sessions, or of those with one agent.
+
+        `literal` finds only those that hold the words, the last of which may be unfinished.
+        """
+        user, agent = check_name("user_id", user_id), _optional_name("agent_id", agent_id)
+        owner = owner_of(self._scope.namespace, user, agent, any_agent=agent is None)
+        backend = await self._scope.backend()
+        return await recalling.search_owner(backend, owner, query, limit, literal=literal)
+
+    async def index(self, *, progress: Callable[[int, int], object] | None = None) -> int:
+        """Catch the search index up, here and in the namespaces below. Returns the messages added.
+
+        `progress` is called with the number of events that are done, and their total.
+        """
+        return await recalling.index(await self._scope.backend(), self._scope.namespace, progress)
 
     async def delete_session(self, id: str, *, forks: bool | Literal["keep"] = False) -> None:
         """Erase a session for good. By default, one with a fork or a rollover is refused.

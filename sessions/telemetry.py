@@ -7,6 +7,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
 from typing import Any
 
+from sessions.errors import SessionsError
+
 logger = logging.getLogger("sessions")
 
 _NO_SPAN = nullcontext()
@@ -43,3 +45,9 @@ def _traced(trace: Any, tracer: Any, name: str, session_id: str) -> Iterator[Non
             started.set_attribute("error.type", type(error).__name__)
             started.set_status(trace.StatusCode.ERROR)
             raise
+
+
+def warn(what: str, error: BaseException | None) -> None:
+    """Another library's error may quote the conversation, so only its type is logged."""
+    cause = error if isinstance(error, SessionsError) else f"{type(error).__name__}."
+    logger.warning("%s: %s", what, cause)

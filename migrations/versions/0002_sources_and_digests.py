@@ -14,6 +14,7 @@ def upgrade() -> None:
     extend_sessions()
     create_sources()
     create_prompts()
+    create_memory()
 
 
 def downgrade() -> None:
@@ -50,4 +51,23 @@ def create_prompts() -> None:
         sa.Column("digest", sa.Text, primary_key=True),
         sa.Column("seq", sa.BigInteger, nullable=False),
         sa.Column("body", sa.Text, nullable=False),
+    )
+
+
+def create_memory() -> None:
+    op.create_table(
+        "sessions_index",
+        key("session"),
+        sa.Column("kind", sa.Text, primary_key=True),
+        key("first_seq"),
+        sa.Column("last_seq", sa.BigInteger, nullable=False),
+        sa.Column("stamp", sa.BigInteger, nullable=False),
+        sa.Column("data", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "sessions_quotations",
+        key("session"),
+        key("seq"),
+        sa.Column("asked", sa.Integer, nullable=False),
+        sa.Column("refs", sa.Text, nullable=False),
     )

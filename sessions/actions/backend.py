@@ -3,7 +3,8 @@
 import asyncio
 import atexit
 import os
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable
+from importlib import import_module
 from typing import NamedTuple
 from weakref import WeakSet, WeakValueDictionary
 
@@ -13,11 +14,13 @@ from sessions import tokens
 from sessions.compression.settings import Compression
 from sessions.context.render import Renderer
 from sessions.messages.formats import FORMATS, Format
-from sessions.recall import Searcher
+from sessions.recall.embedders import Embedder
+from sessions.recall.settings import Memory
 from sessions.storage import schema
 from sessions.storage.borrowed import Borrowed
 from sessions.storage.cache import Cache
 from sessions.storage.database import Database, Pooled
+from sessions.storage.index_cache import IndexCache
 from sessions.storage.location import Location
 from sessions.storage.session_log import SessionLog
 from sessions.storage.writer.queue import Writer
@@ -29,20 +32,30 @@ CLOSING_GRACE = 5  # seconds for background compressions to finish
 class Backend:
     """A database's connections, with the writer and the caches that go with them."""
 
-    def __init__(self, database: Database) -> None:
-        self.database, self.writer = database, Writer(database)
-        self.cache, self.searcher = Cache(), Searcher()
+    _has_search = False
+
+    def __init__(self, database: Database, embedder: Embedder | None) -> None:
+        self.database, self.writer, self.embedder = database, Writer(database), embedder
+        self.cache, self.index_cache = Cache(), IndexCache()
+        self.indexing: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
         self.compressing: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
-        self.background: dict[int, asyncio.Task[None]] = {}
+        self.background: dict[Hashable, asyncio.Task[None]] = {}
         self.is_ready = False
         self.opening: asyncio.Task[None] | None = None
 
     def forget(self, key: int) -> None:
         self.cache.forget(key)
-        self.searcher.forget(key)
+        self.index_cache.forget(key)
+
+    @classmethod
+    async def load_search(cls) -> None:
+        """Search needs NumPy, whose import would stall the event loop."""
+        if not cls._has_search:
+            await asyncio.to_thread(import_module, "sessions.actions.memory.choosing")
+            cls._has_search = True
 
     async def finish_background(self) -> None:
-        """Nothing is lost by cancelling a compression: the next append starts another."""
+        """Nothing is lost by cancelling a compression or an embedding: it is started again."""
         if others := {*self.background.values()} - {asyncio.current_task()}:
             _, unfinished = await asyncio.wait(others, timeout=CLOSING_GRACE)
             for task in unfinished:
@@ -59,11 +72,20 @@ class Access(Struct, frozen=True):
     format: Format
     renderers: dict[str, Renderer]
     compression: Compression | None
+    memory: Memory | None  # None if the application has not said
+    user_id: str | None
+    agent_id: str | None
     bill: Bill | None = None  # that of the request being prepared, if there is one
 
     @property
     def renderer(self) -> Renderer:
         return self.renderers[self.format.name]
+
+    @property
+    def draws_on_others(self) -> bool:
+        """Whether its memory reaches its owner's other sessions."""
+        memory = self.memory
+        return bool(memory and memory.enabled and memory.scope == "user" and self.user_id)
 
 
 class _Open(NamedTuple):
@@ -75,7 +97,15 @@ class _Open(NamedTuple):
 class Backends:
     """Opens a Store's backends as they are needed, and closes each when its loop ends."""
 
-    def __init__(self, location: Location, counter: tokens.Counter, *, migrate: bool) -> None:
+    def __init__(
+        self,
+        location: Location,
+        counter: tokens.Counter,
+        embedder: Embedder | None,
+        *,
+        migrate: bool,
+    ) -> None:
+        self._embedder = embedder
         self.location, self._counter, self._migrate = location, counter, migrate
         self.renderers = {name: Renderer(format, counter) for name, format in FORMATS.items()}
         self._open: dict[asyncio.AbstractEventLoop, _Open] = {}
@@ -89,7 +119,9 @@ class Backends:
                 self._open.pop(ended, None)
             _abandon(lambda other: other.is_closed())
             database = Pooled(self.location)
-            found = self._open[loop] = _Open(Backend(database), database, _closing(database))
+            found = self._open[loop] = _Open(
+                Backend(database, self._embedder), database, _closing(database)
+            )
             await anext(found.closing)
         backend = found.backend
         if not backend.is_ready:
@@ -108,7 +140,7 @@ class Backends:
         if not database.has_schema:
             database.made_schema |= await self._make_ready(database, adopts=False)
             database.has_schema = not database.made_schema
-        return Backend(database)
+        return Backend(database, self._embedder)
 
     async def close(self) -> None:
         """Close only this loop's backend, since another thread may be using its own."""

@@ -1,56 +1,79 @@
 """Searching a session, and putting what was found back into its window."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 
 from sessions.actions import history
-from sessions.actions.backend import Access
+from sessions.actions.backend import Access, Backend
 from sessions.actions.erasure import sources
-from sessions.errors import EventNotFound
+from sessions.actions.memory.room import seqs_shown
+from sessions.actions.search import reach
+from sessions.errors import EventNotFound, InvalidArgument
 from sessions.limits import check_count
 from sessions.log import rows, writing
-from sessions.log.branches import Span, as_spans
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
 from sessions.messages.message import Message
 from sessions.recall import Hit, quote_hits
 from sessions.storage.session_log import SessionLog
+from sessions.storage.statements import Values
 from sessions.tokens.cost import PER_MESSAGE
 
 _TOKENS_A_HIT = 20  # the least that one takes
 
 
-@dataclass(frozen=True)
-class _Branch:
-    log: SessionLog
-    key: int
-    edition: object
-    spans: tuple[Span, ...]
+async def search(access: Access, query: str, limit: int, *, literal: bool) -> list[Hit]:
+    _check(query, limit, literal)
+    await access.backend.load_search()
+    from sessions.actions.search import finding
 
-    async def between(self, first: int, last: int) -> Iterable[Message]:
-        found = await self.log.rows([(first, last)])
-        return (rows.message_of(row) for row in found if row.kind == rows.MESSAGE)
-
-    async def messages(self, seqs: Sequence[int]) -> list[Message]:
-        return await self.log.messages(await self.log.rows(as_spans(seqs)))
+    covered = await reach.of_session(access, await access.log.current())
+    found = await finding.search(access.backend, covered, query, limit, literal=literal)
+    return [hit for hit, _ in found]
 
 
-async def search(
-    access: Access,
-    head: Snapshot,
-    query: str,
-    limit: int,
-    wanted: Callable[[int], bool] | None = None,
+async def search_owner(
+    backend: Backend, owner: Values, query: str, limit: int, *, literal: bool
 ) -> list[Hit]:
-    log = access.log
-    spans = tuple((await log.branches(head)).spans(head.tip))
-    seen, edition = log.cache_entry.searched or (None, None)
-    if seen is None or await log.since(seen, head) is None:
-        edition = object()
-    log.cache_entry.searched = Snapshot(tip=head.tip, digest=head.digest), edition
-    branch = _Branch(log, log.record.key, edition, spans)
-    return await access.backend.searcher.search(branch, query, limit=limit, wanted=wanted)
+    _check(query, limit, literal)
+    await backend.load_search()
+    from sessions.actions.search import finding
+
+    covered = await reach.of_owner(backend.database, owner)
+    return [hit for hit, _ in await finding.search(backend, covered, query, limit, literal=literal)]
+
+
+async def search_for_model(access: Access, query: str, limit: int) -> tuple[list[Hit], list[int]]:
+    """The hits, and for each that is from another session the key of the one that stores it."""
+    await access.backend.load_search()
+    from sessions.actions.search import finding
+
+    covered = await reach.with_others(
+        access, await reach.of_session(access, await access.log.current())
+    )
+    found = await finding.search(
+        access.backend, covered, query, limit, wanted=finding.Finder.for_history_tools
+    )
+    return [hit for hit, _ in found], [0 if each.is_own else each.owner for _, each in found]
+
+
+async def index(
+    backend: Backend, namespace: str, progress: Callable[[int, int], object] | None
+) -> int:
+    if not (progress is None or callable(progress)):
+        raise InvalidArgument("progress must be a function of the events done and their total.")
+    await backend.load_search()
+    from sessions.actions.search.upkeep import index_all
+
+    return await index_all(backend, namespace, progress)
+
+
+def _check(query: object, limit: object, literal: object = False) -> None:
+    if not isinstance(query, str):
+        raise InvalidArgument(f"query must be a string, not {type(query).__name__}.")
+    check_count("limit", limit)
+    if literal not in (True, False):
+        raise InvalidArgument(f"literal must be True or False, not {literal!r}.")
 
 
 async def message_on_branch(access: Access, seq: int) -> Message:
@@ -64,6 +87,7 @@ async def message_on_branch(access: Access, seq: int) -> Message:
 
 async def recall(access: Access, query: str, max_tokens: int) -> list[Hit]:
     check_count("max_tokens", max_tokens, least=1)
+    _check(query, 0)
     while (hits := await _attempt(access, query, max_tokens)) is None:
         pass
     return hits
@@ -71,16 +95,18 @@ async def recall(access: Access, query: str, max_tokens: int) -> list[Hit]:
 
 async def _attempt(access: Access, query: str, max_tokens: int) -> list[Hit] | None:
     """None when a rewind or an erasure overtook it."""
-    seen = await access.log.current()
-    if not seen.checkpoint_seq:  # nothing is outside the window
-        return await search(access, seen, query, 0)
+    if not (await access.log.current()).checkpoint_seq:  # nothing is outside the window
+        return []
+    await access.backend.load_search()
+    from sessions.actions.search import finding
+
     seen = await access.log.whole()
-    steps = (*seen.window.prompt, *seen.window.steps)
-    shown = {m.seq for step in steps for m in step.messages if m.seq not in step.clips}
-    for row in await access.log.rows(as_spans(s.seq for s in steps if s.kind == "recall")):
-        shown.update(rows.fields(row)["seqs"])
-    limit = max_tokens // _TOKENS_A_HIT + 1
-    found = await search(access, seen, query, limit, lambda seq: seq not in shown)
+    shown = seqs_shown((*seen.window.prompt, *seen.window.steps))
+    covered, limit = await reach.of_session(access, seen), max_tokens // _TOKENS_A_HIT + 1
+    best = await finding.search(
+        access.backend, covered, query, limit, wanted=lambda finder: finder.all_but(shown)
+    )
+    found = [hit for hit, _ in best]
     room, count = max_tokens - PER_MESSAGE, access.renderer.count
     text, hits = await asyncio.to_thread(
         quote_hits, found, max_tokens=room, count=count, query=query

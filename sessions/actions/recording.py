@@ -119,6 +119,7 @@ def _shown(context: Context) -> Request:
         since=steps[listed].seq if listed < len(steps) else 0,
         checkpoint=origin.checkpoint_seq,
         clipped=[(s.seq, s.clipped_to or 0) for s in options.clipped_steps if s in steps],
+        quoted=context._quoted,
         omitted=context.omitted,
         surplus=int(context.tokens.total - context._size.counted),
         stale_through=requests.ALL_STALE

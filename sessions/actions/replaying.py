@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from sessions.actions import history
 from sessions.actions.backend import Access
+from sessions.actions.memory.showing import as_recorded
 from sessions.context.clip import clipped
 from sessions.context.fit import Fitter
 from sessions.context.lazy_window import LazyWindow
@@ -85,20 +86,23 @@ async def _replayed(access: Access, head: Snapshot, seq: int, request: Request) 
         window = window.then(
             await _messages_between(log, head, request.seq, seq - request.reply_length)
         )
+    shown, quoted = await as_recorded(access, window, request.quoted)
     strip = inf if request.stale_through == requests.ALL_STALE else request.stale_through
 
     def fit() -> Context:
-        sizes, steps = dict(request.clipped), list(window.steps)
+        sizes, steps = dict(request.clipped), list(shown.steps)
         for at, step in enumerate(steps):
             if step.seq in sizes:
                 steps[at] = clipped(step, sizes[step.seq], fitter.renderer)
                 fitter.clipped_steps.append(steps[at])
         context = fitter.fit(
-            replace(window, steps=tuple(steps)), seq=request.seq, strip_through=strip
+            replace(shown, steps=tuple(steps)), seq=request.seq, strip_through=strip
         )
         assert context is not None  # nothing is unread
         tokens = dataclasses.replace(context.tokens, budget=request.budget)
-        return dataclasses.replace(context, tokens=tokens, _omitted=request.omitted)
+        return quoted.noted_in(
+            dataclasses.replace(context, tokens=tokens, _omitted=request.omitted)
+        )
 
     # The window is only what was shown, so the next record must list its steps again.
     tail = sum([step.seq < (request.since or inf) for step in window.steps])

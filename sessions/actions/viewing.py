@@ -1,6 +1,7 @@
 """Making contexts."""
 
 import asyncio
+from functools import partial
 from itertools import takewhile
 from math import inf
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from sessions.actions import compressing, lifting
 from sessions.actions.backend import Access
+from sessions.actions.memory.showing import Quoted, with_memory
 from sessions.compression.trigger import is_slow_to_count
 from sessions.context.fit import Fitter
 from sessions.context.options import Origin
@@ -21,11 +23,15 @@ _MANY = 2_000  # steps; more are fitted in a thread
 
 
 async def context(access: Access, fitter: Fitter, at: int | None) -> Context:
-    snapshot = await _snapshot(access, fitter, at)
-    return _handed_out(access, *await _fitted(access, snapshot, fitter))
+    snapshot, fitted = await _fitted(access, await _snapshot(access, fitter, at), fitter)
+    if remembered := await with_memory(access, snapshot, fitter, fitted, chooses=False):
+        fitted = await _refitted(*remembered, fitter, may_clip=fitted.fits) or fitted
+    return _handed_out(access, snapshot, fitted)
 
 
-async def prepare(access: Access, fitter: Fitter, at: int | None = None) -> Context:
+async def prepare(
+    access: Access, fitter: Fitter, at: int | None = None, upcoming: str | None = None
+) -> Context:
     """Fit the window. If it doesn't fit, compress it; if it still doesn't, clip the last step.
 
     At a point of the past, nothing is compressed.
@@ -35,11 +41,31 @@ async def prepare(access: Access, fitter: Fitter, at: int | None = None) -> Cont
         snapshot, fitted = await _with_feasible_aim(access, snapshot, fitter, fitted)
     if at is None and await _checkpointed(access, snapshot, fitter, fitted):
         snapshot, fitted = await _fitted(access, await access.log.current(), fitter)
+    remembered = await with_memory(
+        access, snapshot, fitter, fitted, chooses=at is None, upcoming=upcoming
+    )
+    refitted = remembered and await _refitted(*remembered, fitter, may_clip=True)
+    return _handed_out(access, snapshot, refitted or await _clipped(snapshot, fitter, fitted))
+
+
+async def _clipped(snapshot: Snapshot, fitter: Fitter, fitted: Context) -> Context:
+    """With the last step's results clipped, if that is needed and helps."""
     if not fitter.holds(fitted):
         shorter = await asyncio.to_thread(_squeezed, snapshot, fitter)
         if shorter and shorter.fits:
-            fitted = shorter
-    return _handed_out(access, snapshot, fitted)
+            return shorter
+    return fitted
+
+
+async def _refitted(
+    snapshot: Snapshot, quoted: Quoted, fitter: Fitter, *, may_clip: bool
+) -> Context | None:
+    """The context of a snapshot that memory has changed. None if it doesn't fit."""
+    fit = partial(_fit, snapshot, fitter, least=True)
+    fitted = await asyncio.to_thread(fit) if _is_slow_to_fit(snapshot, fitter) else fit()
+    if fitted and may_clip:
+        fitted = await _clipped(snapshot, fitter, fitted)
+    return quoted.noted_in(fitted) if fitted and fitted.fits else None
 
 
 async def _snapshot(access: Access, fitter: Fitter, at: int | None) -> Snapshot:

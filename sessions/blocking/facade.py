@@ -17,6 +17,7 @@ from sessions.log import events
 from sessions.log.events import Checkpoint, Event
 from sessions.messages.message import Message
 from sessions.messages.parts import FormatName
+from sessions.recall.settings import Memory
 from sessions.session import Session as AsyncSession
 from sessions.store import Store as AsyncStore
 
@@ -168,6 +169,11 @@ class Store:
     def __repr__(self) -> str:
         return f"blocking.{self.aio!r}"
 
+    @property
+    def memory(self) -> Memory | None:
+        """As it was given."""
+        return self.aio.memory
+
     close = _blocking(AsyncStore.close)
     new_session = _converting(AsyncStore.new_session, _session)
     session = _converting(AsyncStore.session, _session)
@@ -175,6 +181,8 @@ class Store:
     namespaces = _blocking(AsyncStore.namespaces)
     import_sessions = _blocking(AsyncStore.import_sessions)
     check = _blocking(AsyncStore.check)
+    search = _blocking(AsyncStore.search)
+    index = _blocking(AsyncStore.index)
     delete_session = _blocking(AsyncStore.delete_session)
     delete_user = _blocking(AsyncStore.delete_user)
     prune = _blocking(AsyncStore.prune)

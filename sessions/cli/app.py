@@ -32,7 +32,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
 )
-database = typer.Typer(help="Upgrade or check the database.")
+database = typer.Typer(help="Upgrade, check or index the database.")
 app.add_typer(database, name="db")
 
 
@@ -65,7 +65,7 @@ def everywhere(
     if db is None and command != "demo":
         db = os.environ.get("SESSIONS_DB") or DB
     given = {"db": db, "namespace": namespace}
-    context.default_map = {command: {**given, "upgrade": given, "check": given}}
+    context.default_map = {command: {**given, "upgrade": given, "check": given, "index": given}}
 
 
 @app.command()
@@ -80,7 +80,7 @@ def demo(
     ] = None,
     namespace: Namespace = None,
 ) -> None:
-    """Watch a conversation be compressed and rewound, offline."""
+    """Watch a conversation be compressed, recalled and rewound, offline."""
     from sessions.cli.demo import demo
 
     _run(demo(file, db, namespace, max_tokens, report))
@@ -149,19 +149,33 @@ def context(
 
 @app.command()
 def search(
-    id: Id,
-    query: Annotated[list[str], Argument(help="Plain words.")],
+    words: Annotated[
+        list[str],
+        Argument(metavar="[ID] WORDS...", help="The session's id, unless --user is given."),
+    ],
+    user: Annotated[str | None, Option(help="Search all of this user's sessions.")] = None,
+    agent: Annotated[str | None, Option(help="With --user: only this agent's.")] = None,
+    literal: Annotated[
+        bool, Option("--literal", help="Only messages that hold the words.")
+    ] = False,
     limit: Annotated[
         int, Option("--limit", "-n", min=1, metavar="N", help="The most hits to print.")
     ] = 10,
+    embedder: options.Embedder = None,
     as_json: AsJson = False,
     db: Db = DB,
     namespace: Namespace = None,
 ) -> None:
     """Find messages, compressed or not."""
+    if user is None and (len(words) < 2 or agent):
+        raise typer.BadParameter("Give a session's id and some words, or --user and some words.")
     from sessions.cli import showing
 
-    _run(showing.search(Place(db, namespace), id, " ".join(query), limit, as_json))
+    place = Place(db, namespace, embedder)
+    if user is None:
+        _run(showing.search(place, words[0], " ".join(words[1:]), limit, literal, as_json))
+    else:
+        _run(showing.search_user(place, user, agent, " ".join(words), limit, literal, as_json))
 
 
 @app.command()
@@ -364,3 +378,16 @@ def check(as_json: AsJson = False, db: Db = DB) -> None:
     from sessions.cli import upkeep
 
     _run(upkeep.check(Place(db), as_json, upgrade=False))
+
+
+@database.command()
+def index(
+    embedder: options.Embedder = None,
+    as_json: AsJson = False,
+    db: Db = DB,
+    namespace: Namespace = None,
+) -> None:
+    """Bring the search index up to date, in every namespace."""
+    from sessions.cli import upkeep
+
+    _run(upkeep.index(Place(db, namespace, embedder), as_json))

@@ -208,7 +208,7 @@ class _Talk:
         )
 
     async def _search(self, query: str) -> None:
-        showing.print_hits(await self.session.search(query, limit=5), query)
+        showing.print_hits(await self.session.search(query, limit=5))
 
     async def _help(self, _: str) -> None:
         output.show(output.facts({**_HELP}))

@@ -1,4 +1,4 @@
-"""A conversation grows, is compressed, is reopened and is rewound."""
+"""A conversation grows, is compressed, is reopened, is asked about and is rewound."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,8 +60,11 @@ async def demo(
             seen = await _grow(session, script)
             last = await session.context()
             _show_summary(last)
-        async with place.session(ID) as session:
+        async with place.session(ID, compression) as session:
             await _reopen(session, script, last)
+            if script.is_sample and sample.DETAIL not in str(last.messages):
+                await _remember(session)
+        async with place.session(ID) as session:
             await _rewind(session, script, seen)
             if report:
                 from sessions.report import render
@@ -129,10 +132,13 @@ def _show_summary(context: Context) -> None:
             listed.add_row("•", Text(one_line(point), no_wrap=more > 0, overflow="ellipsis"))
         if more > 0:
             listed.add_row("", Text(f"… and {counted(more, 'more line')}", "dim"))
-        title = Text("What the model sees in place of the older messages", "not dim")
-        width = min(output.console().width - 3, 104)
         say()
-        show(Panel(listed, title=title, title_align="left", border_style="dim", width=width), 3)
+        _panel(listed, "What the model sees in place of the older messages")
+
+
+def _panel(content: Table | Text, title: str) -> None:
+    width, heading = min(output.console().width - 3, 104), Text(title, "not dim")
+    show(Panel(content, title=heading, title_align="left", border_style="dim", width=width), 3)
 
 
 async def _reopen(session: Session, script: _Script, last: Context) -> None:
@@ -141,14 +147,24 @@ async def _reopen(session: Session, script: _Script, last: Context) -> None:
     is_whole = [message.payload for message in history] == script.messages
     _check(is_whole, f"The history has all {len(history):,} messages, exactly as they were given.")
     _check(context.messages == last.messages, "The context is the same as before.")
-    if script.is_sample:
-        for hit in await session.search(sample.QUESTION, limit=1):
-            _check(True, f"Search finds what was compressed. {sample.QUESTION}")
-            say((f"     #{hit.message.seq} ", "dim"), (inert(hit.message.text), "italic"))
+
+
+async def _remember(session: Session) -> None:
+    _heading(3, "A detail is asked about", "prepare() brings back what was compressed")
+    before = await session.context()
+    _check(
+        sample.DETAIL not in str(before.messages), f"The model no longer sees {sample.DETAIL!r}."
+    )
+    await session.append({"role": "user", "content": sample.QUESTION})
+    say(("     user: ", "dim"), (sample.QUESTION, "italic"))
+    context = await session.prepare()
+    _panel(Text(inert(context.quotation or "")), "What the request now holds before the question")
+    _check(sample.DETAIL in str(context.messages), "It is back, with no call but prepare().")
+    await session.rewind(before.seq)
 
 
 async def _rewind(session: Session, script: _Script, seen: Context | None) -> None:
-    _heading(3, "It is rewound", "every step can be taken back")
+    _heading(4 if script.is_sample else 3, "It is rewound", "every step can be taken back")
     now = await session.context()
     stops = [("where it stood", now)]
     if seen:

@@ -19,6 +19,10 @@ Namespace = Annotated[
 AllNamespaces = Annotated[
     bool, Option("--all-namespaces", help="Also cover every namespace below this one.")
 ]
+Embedder = Annotated[
+    str | None,
+    Option(metavar="MODEL", help="Also by meaning, with this model from Hugging Face or a folder."),
+]
 Id = Annotated[str, Argument(metavar="ID", help="The session's id.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Don't ask first.")]

@@ -3,7 +3,7 @@
 import json
 import sys
 from base64 import urlsafe_b64encode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import typer
 from rich.console import Console, RenderableType
 from rich.padding import Padding
-from rich.progress import track
+from rich.progress import Progress, track
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -111,6 +111,15 @@ def progress(items: Sequence[T], doing: str) -> Iterable[T]:
     """With a bar on stderr, where that is a terminal."""
     errors = console(stderr=True)
     return track(items, doing, console=errors, transient=True) if errors.is_terminal else items
+
+
+@contextmanager
+def advancing(doing: str) -> Iterator[Callable[[int, int], None]]:
+    """The same bar, moved by a function of what is done and the total."""
+    errors = console(stderr=True)
+    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bars:
+        task = bars.add_task(doing, total=None)
+        yield lambda done, total: bars.update(task, completed=done, total=total)
 
 
 @contextmanager

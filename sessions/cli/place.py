@@ -10,10 +10,12 @@ import sessions
 class Place(NamedTuple):
     db: str
     namespaces: list[str] | None = None  # nested, outermost first
+    embedder: str | None = None  # a model for `LocalEmbedder`
 
     @asynccontextmanager
     async def store(self, *, create: bool = False) -> AsyncIterator["sessions.Store"]:
-        async with sessions.Store(self.db, migrate=create) as store:
+        embedder = sessions.LocalEmbedder(self.embedder) if self.embedder else None
+        async with sessions.Store(self.db, migrate=create, embedder=embedder) as store:
             for namespace in self.namespaces or ():
                 store = store.scoped(namespace)
             yield store

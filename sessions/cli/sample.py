@@ -5,7 +5,7 @@ from typing import Any
 
 from sessions import Json
 
-QUESTION = "Who has an allergy?"
+QUESTION, DETAIL = "What was wrong with the cheaper flights?", "land near midnight"
 
 
 def _user(text: str) -> Json:

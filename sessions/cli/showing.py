@@ -6,10 +6,7 @@ from sessions import Context, FormatName, Hit, Message, parse_message
 from sessions.cli import output
 from sessions.cli.place import Place
 from sessions.cli.text import counted, one_line
-from sessions.recall.excerpt import Excerpts
 from sessions.report.words import in_words
-
-_EXCERPT = 300  # characters
 
 
 async def show(
@@ -66,7 +63,8 @@ def _print_context(made: Context) -> None:
         blocks.append(output.message_block(None, "system", note, made.system_prompt))
     for payload, item in zip(made.messages, made.items, strict=True):
         message = parse_message(payload, made.format)
-        marks = ["clipped"] * item.clipped + ["stand-in"] * (item.seq is None)
+        unstored = "memory" if message.text == made.quotation else "stand-in"
+        marks = ["clipped"] * item.clipped + [unstored] * (item.seq is None)
         note = ", ".join([counted(item.tokens, "token"), *marks])
         blocks.append(output.message_block(item.seq, message.role, note, in_words(message)))
     output.say_lines(blocks)
@@ -84,20 +82,39 @@ def print_size(made: Context) -> None:
         output.say(("It doesn't fit: what must always be kept is over the budget.", "red"))
 
 
-async def search(place: Place, id: str, query: str, limit: int, as_json: bool) -> None:
+async def search(
+    place: Place, id: str, query: str, limit: int, literal: bool, as_json: bool
+) -> None:
     async with place.session(id) as session:
         with output.working("Searching"):
-            hits = await session.search(query, limit=limit)
+            hits = await session.search(query, limit=limit, literal=literal)
+    print_hits(hits, as_json=as_json)
+
+
+async def search_user(
+    place: Place, user: str, agent: str | None, query: str, limit: int, literal: bool, as_json: bool
+) -> None:
+    async with place.store() as store:
+        with output.working("Searching"):
+            hits = await store.search(
+                query, user_id=user, agent_id=agent, limit=limit, literal=literal
+            )
+    print_hits(hits, as_json=as_json, names_sessions=True)
+
+
+def print_hits(hits: list[Hit], *, as_json: bool = False, names_sessions: bool = False) -> None:
     if as_json:
-        output.print_json([output.message_json(h.message) | {"score": h.score} for h in hits])
-    else:
-        print_hits(hits, query)
-
-
-def print_hits(hits: list[Hit], query: str) -> None:
-    for message in (hit.message for hit in hits):
-        text = one_line(Excerpts(message.transcript, query).of(_EXCERPT))
-        output.say_lines([output.message_block(message.seq, message.role, _about(message), text)])
+        found = ({"score": h.score, "session_id": h.session_id, "snippet": h.snippet} for h in hits)
+        output.print_json(
+            [output.message_json(h.message) | more for h, more in zip(hits, found, strict=True)]
+        )
+        return
+    for hit in hits:
+        message = hit.message
+        note = f"in {hit.session_id}, {_about(message)}" if names_sessions else _about(message)
+        output.say_lines(
+            [output.message_block(message.seq, message.role, note, one_line(hit.snippet))]
+        )
     if not hits:
         output.say("Nothing matches.")
 

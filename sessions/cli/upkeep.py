@@ -1,4 +1,4 @@
-"""Looking after a database: `delete`, `prune`, `db upgrade` and `db check`."""
+"""Looking after a database: `delete`, `prune`, and the `db` commands."""
 
 import asyncio
 from datetime import UTC, datetime, timedelta
@@ -73,6 +73,16 @@ async def check(place: Place, as_json: bool, *, upgrade: bool) -> None:
         output.print_json({"ok": True, "revision": revision})
     else:
         output.say(f"The database is up to date, at schema version {revision}.")
+
+
+async def index(place: Place, as_json: bool) -> None:
+    async with place.store() as store:
+        with output.advancing("Indexing") as advance:
+            indexed = await store.index(progress=advance)
+    if as_json:
+        output.print_json({"indexed": indexed})
+    else:
+        output.say(f"Indexed {counted(indexed, 'message')}. The index is up to date.")
 
 
 def _confirm(question: str) -> None:

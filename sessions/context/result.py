@@ -12,7 +12,8 @@ from sessions.context.render import Item, Rendered, payloads_of, with_withheld
 from sessions.context.size import RequestSize, ceiling_after
 from sessions.context.tools import checked_tools, converted
 from sessions.errors import ContextTooLarge, InvalidArgument
-from sessions.messages.codec import copy
+from sessions.messages.codec import copy, sendable
+from sessions.messages.hit import Hit
 from sessions.messages.message import Message
 from sessions.messages.parts import FormatName, Json
 from sessions.messages.steps import StoredStep
@@ -72,6 +73,8 @@ class Context:
     _prompt: list[Rendered] = field(compare=False)  # where it is not among the messages
     _shown: list[Rendered] = field(compare=False)
     _steps: list[StoredStep] = field(compare=False)  # the prompt's too
+    recalled: list[Hit] = field(default_factory=list, compare=False)  # by memory, best first
+    _quoted: tuple[int, str] | None = field(default=None, compare=False)  # see `Request.quoted`
 
     @property
     def format(self) -> FormatName:
@@ -103,6 +106,14 @@ class Context:
         """The stored messages that it shows, by seq, with their metadata as it was appended."""
         messages = (message for step in self._steps for message in step.messages)
         return {message.seq: message for message in messages if message.origin == "message"}
+
+    @property
+    def quotation(self) -> str | None:
+        """The text in which memory quotes `recalled`."""
+        steps = self._steps if self.recalled else ()
+        return next(
+            (sendable(s.messages[0].text) for s in steps if s.kind == "recall" and not s.seq), None
+        )
 
     @property
     def key_points(self) -> list[str]:

@@ -30,6 +30,7 @@ class Request(Struct, omit_defaults=True):
     reply_length: int = 0
     checkpoint: int = 0  # whose clips it showed
     clipped: list[tuple[int, int]] = []  # a step's seq and its tokens, where only this one clipped
+    quoted: tuple[int, str] | None = None  # its quotation's seq, and in hex a bit for each shown
     omitted: int = 0
     surplus: int = 0
     stale_through: int = 0

@@ -39,11 +39,12 @@ class Snapshot(Struct, frozen=True):
     erased_through: int = 0  # its newest event at the last of them
     digest: int = 0  # of its events
     branches: Branches = Branches()  # its rewinds, as far as they have been read
+    requoted_through: int = 0  # set for one request: where memory last changed what was shown
 
     @property
     def strip_through(self) -> int:
         """Reasoning up to here was signed for a history that has since changed."""
-        return max(self.checkpoint_seq, self.erased_through)
+        return max(self.requoted_through, self.checkpoint_seq, self.erased_through)
 
     def then(self, events: Iterable[Row | Message]) -> "Snapshot":
         """After the next events of the branch. A checkpoint is instead loaded from its outline."""

@@ -1,8 +1,10 @@
-"""Finding old messages, and handing them back to the model."""
+"""Finding old messages, and handing them back to the model.
 
+Importing this loads neither NumPy nor the stemmer: the modules that need them are imported later.
+"""
+
+from sessions.messages.hit import Hit
 from sessions.recall.quote import quote_hits
-from sessions.recall.searcher import Searcher
 from sessions.recall.tools import answer_call, recall_tools
-from sessions.recall.types import Branch, Hit
 
-__all__ = ["Branch", "Hit", "Searcher", "answer_call", "quote_hits", "recall_tools"]
+__all__ = ["Hit", "answer_call", "quote_hits", "recall_tools"]

@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 
 from sessions.messages.message import Message
-from sessions.messages.parts import Call, Media, Opaque, Part, Result, Text
+from sessions.messages.parts import ADK_EVENT, Call, Media, Opaque, Part, Result, Text
 
 SEARCH_TOOL = "search_history"
 READ_TOOL = "read_message"
 QUOTE_OPENING = "[Quoted history"  # how every answer of those two tools begins
+QUOTE_CLOSING = "[End of quoted history]"
 ERROR_OPENING = "The history tool says:"  # and every failure, after "Error: " in some formats
 _OWN_RESULTS = (QUOTE_OPENING, ERROR_OPENING, f"Error: {ERROR_OPENING}")
 
@@ -18,7 +19,20 @@ _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\[\\/nrt]){1,1000}")
 
 def content_of(message: Message) -> str:
     """Text, calls, results and attachments' names, with JSON escapes resolved."""
-    return "\n".join(piece for piece in _pieces(message.parts) if piece)
+    return "" if message.erased else "\n".join(filter(None, _pieces(message.parts)))
+
+
+def spoken_text(message: Message) -> str:
+    """What the user or the assistant said, without calls and results."""
+    if message.erased or message.role not in ("user", "assistant"):
+        return ""
+    return "\n".join(part.text for part in message.parts if type(part) is Text).strip()
+
+
+def is_quotable(message: Message) -> bool:
+    """Whether memory may show it. ADK keeps the events of one branch from the other agents."""
+    event = message.raw.get(ADK_EVENT)
+    return message.role != "system" and not (isinstance(event, dict) and event.get("branch"))
 
 
 def _pieces(parts: tuple[Part, ...]) -> Iterator[str]:

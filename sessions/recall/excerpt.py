@@ -1,33 +1,41 @@
 """The part of a long text that a query was looking for."""
 
 from bisect import bisect_left
-from collections import defaultdict
-from functools import cached_property, lru_cache
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import islice
 
-from sessions.recall.query import Query
-from sessions.recall.terms import LOOSE, WORD, held_terms_of
+from sessions.recall.english import BASE_FORMS
+from sessions.recall.terms import LOOSE, folded, is_unspaced
 
 _MAX_TERMS = 16
 _MAX_PLACES = 8  # tried for each term
+_MAX_COUNTED = 2_000  # places of one term
+
+Range = tuple[int, int]  # of characters: the first, and the one after the last
+
+
+def cut(text: str, part: Range) -> str:
+    start, end = part
+    return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
 
 
 class Excerpts:
-    def __init__(self, text: str, query: str) -> None:
-        self._text, self._query = text, query
+    def __init__(self, text: str, terms: Iterable[str]) -> None:
+        self._text, self._terms = text, terms
 
-    def of(self, width: int) -> str:
-        """The `width` characters that hold the most of the query, rare terms counting most."""
-        text = self._text
-        if len(text) <= width:
-            return text
+    def best(self, width: int) -> Range:
+        """At most `width` characters that hold the most of the terms, rare ones counting most."""
+        length = len(self._text)
+        if length <= width:
+            return 0, length
         starts = [
-            max(0, min(place - width // 3, len(text) - width))
+            max(0, min(place - width // 3, length - width))
             for places in self._places
             for place in places[:_MAX_PLACES]
         ]
         start = max(starts, key=lambda start: self._worth(start, start + width), default=0)
-        end = start + width
-        return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
+        return self._in_whole_words(start, start + width)
 
     def _worth(self, start: int, end: int) -> float:
         return sum(
@@ -36,15 +44,52 @@ class Excerpts:
             if bisect_left(places, start) < bisect_left(places, end)
         )
 
+    def _in_whole_words(self, start: int, end: int) -> Range:
+        """Half of a number or of an id would mislead."""
+        text, slack = self._text, min(24, (end - start) // 4)
+        if start and (space := text.find(" ", start - 1, start + slack)) >= 0:
+            start = space + 1
+        if end < len(text) and (space := text.rfind(" ", end - slack, end + 1)) >= 0:
+            end = space
+        return start, end
+
     @cached_property
     def _places(self) -> list[list[int]]:
-        """Where each of the query's terms is, the rarest term first."""
-        wanted = set(Query.parse(self._query).terms)
-        matching = lru_cache(2**14)(lambda word: [t for t in held_terms_of(word) if t in wanted])
-        places = defaultdict(list)
-        for word in WORD.finditer(self._text):
-            for term in matching(word[0]):
-                # An unspaced run is long, and its terms stand in it as they are.
-                within = word[0].find(term.removeprefix(LOOSE))
-                places[term].append(word.start() + max(0, within))
-        return sorted(places.values(), key=len)[:_MAX_TERMS]
+        """Where each term is, the rarest first. Looking for its letters spares stemming."""
+        text = self._text
+        if text.isascii():
+            plain = text.lower()
+        else:  # letter by letter, so that places stay the same
+            plain = text.translate({ord(each): (folded(each) or each)[0] for each in set(text)})
+        found = [
+            sorted(
+                place
+                for spelling in _spellings(term.removeprefix(LOOSE))
+                for place in islice(self._beginning_with(plain, spelling), _MAX_COUNTED)
+            )
+            for term in self._terms
+        ]
+        return sorted(filter(None, found), key=len)[:_MAX_TERMS]
+
+    def _beginning_with(self, plain: str, letters: str) -> Iterator[int]:
+        place, anywhere = -1, is_unspaced(letters) or letters.isdigit()
+        while (place := plain.find(letters, place + 1)) >= 0:
+            before = plain[place - 1 : place]
+            if (
+                anywhere
+                or not before.isalpha()
+                or is_unspaced(before)
+                or self._text[place].isupper()
+            ):
+                yield place
+
+
+def _spellings(stem: str) -> list[str]:
+    """How the words of a stem begin: "happi" is for "happy", and "make" for "making" and "made"."""
+    regular = stem[:-1] if len(stem) > 3 and stem.endswith(("e", "i")) else stem
+    return [regular, *_IRREGULAR.get(stem, ())]
+
+
+_IRREGULAR = {
+    base: [form for form in BASE_FORMS if BASE_FORMS[form] == base] for base in BASE_FORMS.values()
+}

@@ -1,4 +1,4 @@
-"""Reads messages into an index: their words are counted, and each word is stemmed once."""
+"""Reads messages into a block of the index by words."""
 
 from array import array
 from collections import Counter
@@ -8,47 +8,61 @@ from functools import lru_cache
 import numpy as np
 
 from sessions.messages.message import Message
-from sessions.recall.content import content_of
+from sessions.recall import cues, words
+from sessions.recall.content import content_of, is_quotable, spoken_text
 from sessions.recall.english import TIME_WORDS
-from sessions.recall.index import FACTS, SPEAKER, Block, Index
-from sessions.recall.terms import held_terms_of, stem, words_in
+from sessions.recall.keys import SPEAKER, key_of
+from sessions.recall.terms import LOOSE, held_terms_of, stem, terms_of, words_in
 
-_TIME_TERMS = {hash(stem(word)) for word in TIME_WORDS}
+_TIME_KEYS = {key_of(stem(word)) for word in TIME_WORDS}
+_MICROS_A_DAY = 86_400_000_000
+_MAX_WORDS = 2**16 - 1
+_ENDING = 200  # characters in which a question mark makes the message a question
 
 
 class Indexer:
-    """Turns messages into blocks. It remembers their words, so keep one only for one build."""
+    """It remembers the words that it has met, so keep one only for one piece of work."""
 
     def __init__(self) -> None:
-        self._hashes_of = lru_cache(2**16)(_hashes_of)
+        self._keys_of = lru_cache(2**16)(_keys_of)
 
-    def extend(self, index: Index, messages: Iterable[Message], tip: int) -> Index:
-        return index.extended(self._block_of(messages), tip)
-
-    def _block_of(self, messages: Iterable[Message]) -> Block | None:
-        terms, places, counts = array("q"), array("i"), array("i")
-        facts: list[tuple[int, float, int, bool, bool]] = []
+    def block_of(self, first: int, messages: Iterable[Message]) -> bytes:
+        """The block that begins at seq `first`. Messages without a word are left out."""
+        keys, counts, sizes, facts = array("q"), array("q"), [], []
         for message in messages:
-            text = "" if message.erased else content_of(message)
+            text = content_of(message)
             bag = Counter(words_in(text))
             if not bag:
                 continue
-            asks = any(mark in text[-200:] for mark in "?？؟")
-            length, first = bag.total(), len(terms)
-            for name in words_in(message.name or ""):
-                bag[SPEAKER + name] = 1
+            length, start = min(bag.total(), _MAX_WORDS), len(keys)
+            bag.update(SPEAKER + name for name in words_in(message.name or ""))
             for word, repeats in bag.items():
-                hashes = self._hashes_of(word)
-                terms.extend(hashes)
-                counts.extend([repeats] * len(hashes))
-            places.extend([len(facts)] * (len(terms) - first))
-            tells_when = not _TIME_TERMS.isdisjoint(terms[first:])
-            facts.append((message.seq, message.micros / 1e6, length, asks, tells_when))
-        if not facts:
-            return None
-        return Block.of(np.array(terms), np.array(places), np.array(counts), np.array(facts, FACTS))
+                own = self._keys_of(word)
+                keys.extend(own)
+                counts.extend([repeats] * len(own))
+            sizes.append(len(keys) - start)
+            flags = _flags_of(message, text, keys[start:])
+            facts.append((message.seq - first, message.micros // _MICROS_A_DAY, length, flags))
+        places = np.arange(len(facts)).repeat(sizes)
+        table = np.array(facts, words.FACTS)
+        return words.block_of(first, table, np.array(keys), places, np.array(counts))
 
 
-def _hashes_of(word: str) -> tuple[int, ...]:
-    mark = SPEAKER if word.startswith(SPEAKER) else ""
-    return tuple([hash(mark + term) for term in held_terms_of(word.removeprefix(mark))])
+def _keys_of(word: str) -> tuple[int, ...]:
+    if word.startswith(SPEAKER):
+        terms = [SPEAKER + term for term in terms_of(word[1:]) if not term.startswith(LOOSE)]
+    else:
+        terms = held_terms_of(word)
+    return tuple(map(key_of, terms))
+
+
+def _flags_of(message: Message, text: str, keys: Iterable[int]) -> int:
+    spoken = spoken_text(message)
+    return (
+        words.ASKS * cues.has_question_mark(text[-_ENDING:])
+        | words.TELLS_WHEN * (not _TIME_KEYS.isdisjoint(keys))
+        | words.CORRECTS * cues.corrects(spoken)
+        | words.BY_USER * (message.role == "user")
+        | words.SPOKEN * bool(spoken)
+        | words.UNQUOTABLE * (not is_quotable(message))
+    )

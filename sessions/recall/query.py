@@ -1,7 +1,8 @@
 """What a query asks for. It is plain text: no character in it is an operator."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from sessions.recall.english import FUNCTION_WORDS, MONTHS
 from sessions.recall.terms import WORD, terms_of
@@ -38,6 +39,7 @@ class Date:
 @dataclass(frozen=True, slots=True)
 class Query:
     terms: tuple[str, ...]
+    weights: tuple[float, ...]  # of the terms
     dates: tuple[Date, ...]
     asks_when: bool
 
@@ -47,16 +49,27 @@ class Query:
         return any(term in (str(number), f"{number:02}") for number in numbers)
 
     @classmethod
-    def parse(cls, text: str) -> "Query":
-        if len(text) > MAX_CHARS:
-            text = f"{text[: MAX_CHARS // 2]} {text[-MAX_CHARS // 2 :]}"
-        words = WORD.findall(text)
-        telling = [word for word in words if not _is_function_word(word)] or words
-        terms = dict.fromkeys(term for word in telling for term in terms_of(word))
-        return cls(tuple(terms), _dates_in(text), bool(_ASKS_WHEN.search(text)))
+    def parse(cls, text: str, words: Iterable[str] | None = None) -> "Query":
+        """It looks for `words`, or else for those of the text that aren't function words."""
+        text = bounded(text)
+        if words is None:
+            every = WORD.findall(text)
+            words = [word for word in every if not is_function_word(word)] or every
+        terms = dict.fromkeys(term for word in words for term in terms_of(word))
+        return cls(tuple(terms), (1,) * len(terms), _dates_in(text), bool(_ASKS_WHEN.search(text)))
+
+    def with_hints(self, words: Iterable[str], weight: float) -> "Query":
+        """With more words to look for, which count for less."""
+        hints = dict.fromkeys(t for word in words for t in terms_of(word) if t not in self.terms)
+        terms, weights = (*self.terms, *hints), self.weights + (weight,) * len(hints)
+        return replace(self, terms=terms, weights=weights)
 
 
-def _is_function_word(word: str) -> bool:
+def bounded(text: str, most: int = MAX_CHARS) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]} {text[-most // 2 :]}"
+
+
+def is_function_word(word: str) -> bool:
     is_acronym = len(word) > 1 and word.isupper()  # US, IT, WHO
     return word.lower() in FUNCTION_WORDS and not is_acronym
 

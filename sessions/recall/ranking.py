@@ -1,28 +1,20 @@
-"""Ranks the messages of a conversation.
+"""Ranks the messages of conversations.
 
 A conversation is not a heap of documents. The answer to "where did you stay?" shares no word with
 it, but follows the message that does. So each term's BM25 score also counts for the messages near
-it, and speakers and dates are evidence of their own.
+it, as does likeness in meaning, and speakers and dates are evidence of their own.
 
-Everything is computed from the branch alone, so a rewind leaves no trace in the ranking.
+Everything is computed from the corpus alone, so a rewind leaves no trace in the ranking.
 """
 
-import heapq
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from sessions.recall.index import SPEAKER, Array, Conversation
-from sessions.recall.query import Date, Query
-from sessions.recall.terms import LOOSE
-
-MAX_TERMS = 32  # of a query with more, the rarest are used
-
-SATURATION = 0.8  # BM25's k1
-LENGTH_PENALTY = 0.6  # BM25's b
-LONGEST = 3.0  # times the mean: a long tool result is no worse a match for being longer still
-LOOSE_WEIGHT = 0.4
-NAME_WEIGHT = 0.1  # a speaker's name in the text is mostly a greeting
+from sessions.recall.corpus import Corpus
+from sessions.recall.matching import Matches, Meaning, match
+from sessions.recall.query import Query
+from sessions.recall.words import ASKS, TELLS_WHEN, Array
 
 # The share of a match that counts for the messages 1, 2, 3... places from it. The second is the
 # same speaker's, going on with the subject.
@@ -34,106 +26,95 @@ _WIDENINGS = (1, 2, 3, 4)  # each widens the last
 REACH = sum(_WIDENINGS)
 
 SPEAKER_BOOST = 0.8
+SPEAKER_SCORE = 0.1  # all that a named speaker said is a match, if a faint one
 EVENT_BOOST = 0.15  # a message that says when something happened
 WHEN_BOOST = 0.4  # the same, for a query that asks when
 
-DATE_WEIGHT = 2.0
-DAYS_BEFORE, DAYS_AFTER = 3, 14  # things are mostly told after they happen
+_LEAST_SEEDS = 150  # the best matches, around which messages are ranked
 
 
-def rank(chat: Conversation, text: str) -> Iterator[tuple[int, float]]:
-    """The seqs and scores of the messages that bear on a query: best first, then newest."""
-    if not len(chat):
-        return
-    query = Query.parse(text)
-    scores = np.zeros(len(chat), np.float32)
-    by_speaker = np.zeros(len(chat), bool)
-    words_held = np.zeros(len(chat), np.uint8)
+class Ranking(NamedTuple):
+    """The messages that bear on a query: best first, then newest."""
 
-    lengths = np.minimum(chat.words / chat.words.mean(), LONGEST)
-    damping = SATURATION * (1 - LENGTH_PENALTY + LENGTH_PENALTY * lengths)
-    for term in _rarest(chat, query.terms):
-        counts, speaks = chat.counts(term), chat.counts(SPEAKER + term) > 0
-        weight = _rarity(chat, int(np.count_nonzero(counts))) * (NAME_WEIGHT if speaks.any() else 1)
-        if term.startswith(LOOSE) or query.is_part_of_date(term):
-            weight *= LOOSE_WEIGHT
-        if not term.startswith(LOOSE):
-            by_speaker |= speaks
-            words_held += speaks | (counts > 0)
-        near = _within_reach(counts)
-        own = counts[near] / (counts[near] + damping[near])
-        scores[near] += weight * _spread(own, chat.asks[near])
-    for date in query.dates:
-        closeness = _closeness(chat.times, date)
-        scores += DATE_WEIGHT * _rarity(chat, closeness.sum()) * closeness
+    places: Array
+    scores: Array
+    by_words: Array  # the part of each score that words and dates gave, before any boost
+    matches: Matches
 
-    scores += NAME_WEIGHT * by_speaker  # all that they said is a match, if a faint one
+
+def rank(
+    corpus: Corpus,
+    query: Query,
+    *,
+    limit: int,
+    wanted: Array | None = None,
+    meaning: Meaning | None = None,
+    most_entries: float = np.inf,
+) -> Ranking:
+    """The best `limit` of the places that are true in `wanted`."""
+    matches = match(corpus, query, meaning, most_entries)
+    near = _near_best(corpus, matches, wanted, max(limit, _LEAST_SEEDS))
+
+    # A row for each term and one for meaning, with a gap wherever messages aren't neighbours.
+    is_apart = (np.diff(near) > 1) | (np.diff(corpus.threads(near)) != 0)
+    columns = np.arange(len(near))
+    columns[1:] += REACH * is_apart.cumsum()
+    own = np.zeros((len(matches.weights) + 1, columns.max(initial=0) + 1), np.float32)
+    column_of = np.full(len(corpus), -1, np.int32)
+    column_of[near] = columns
+    at = column_of[matches.places]
+    own[matches.terms[at >= 0], at[at >= 0]] = matches.strengths[at >= 0]
+    own[-1, columns] = matches.by_meaning[near]
+    asks = np.zeros(own.shape[1], bool)
+    asks[columns] = corpus.flags[near] & ASKS
+    spread = _spread(own, asks)[:, columns]
+
+    by_words = (matches.weights[:, None] * spread[:-1]).sum(axis=0) + matches.by_date[near]
+    by_speaker = matches.by_speaker[near]
+    scores = by_words + spread[-1] + SPEAKER_SCORE * by_speaker
     scores *= 1 + SPEAKER_BOOST * by_speaker
-    scores *= 1 + (WHEN_BOOST if query.asks_when else EVENT_BOOST) * chat.tells_when
+    tells_when = corpus.flags[near] & TELLS_WHEN > 0
+    scores *= 1 + (WHEN_BOOST if query.asks_when else EVENT_BOOST) * tells_when
     # Whoever looks for an id wants every message that has it ahead of any that is merely near.
-    if words := sum(not term.startswith(LOOSE) for term in query.terms):
-        scores[words_held == words] += scores.max()
+    scores[matches.holds_all[near]] += scores.max(initial=0)
+    if wanted is not None:
+        scores *= wanted[near]
 
-    for place in _best_first(scores):
-        yield int(chat.seqs[place]), float(scores[place])
-
-
-def _best_first(scores: Array) -> Iterator[int]:
-    """Most searches stop early, so all but the best are sorted only when they are reached."""
     found = np.flatnonzero(scores)[::-1]
-    is_best = scores[found] >= scores.max() / 2
-    for group in (found[is_best], found[~is_best]):
-        yield from group[np.argsort(-scores[group], kind="stable")]
+    best = found[np.argsort(-scores[found], kind="stable")[:limit]]
+    return Ranking(near[best], scores[best], by_words[best], matches)
 
 
-def _within_reach(counts: Array) -> Array | slice:
-    """The messages that a term's score can spread to. For a rare term, that is few of them."""
-    holders, span = np.flatnonzero(counts > 0), np.arange(2 * REACH + 1)
-    if len(holders) * len(span) > len(counts) / 2:
-        return slice(None)
-    reached = np.zeros(len(counts) + 2 * REACH, bool)
-    reached[holders[:, None] + span] = True
+def _near_best(corpus: Corpus, matches: Matches, wanted: Array | None, seeds: int) -> Array:
+    """The places within reach of the best matches, so that ranking doesn't grow with the log."""
+    weighted = matches.weights[matches.terms] * matches.strengths
+    rough: Array = np.bincount(matches.places, weighted, len(corpus)).astype(np.float32)
+    rough += matches.by_date + matches.by_meaning + np.float32(SPEAKER_SCORE) * matches.by_speaker
+    found = np.flatnonzero(rough > 0)
+    if len(found) > seeds:
+        rough = rough[found] * (1 + SPEAKER_BOOST * matches.by_speaker[found])
+        rough[matches.holds_all[found]] += rough.max()
+        if wanted is not None:
+            rough *= wanted[found]
+        least = np.partition(rough, -seeds)[-seeds]
+        ties = found[rough == least][::-1]  # among equals, the newest
+        better = found[rough > least]
+        found = np.concatenate([better, ties[: seeds - len(better)]])
+    reached = np.zeros(len(corpus) + 2 * REACH, bool)
+    reached[found[:, None] + np.arange(2 * REACH + 1)] = True
     return np.flatnonzero(reached[REACH:-REACH])
-
-
-def _rarest(chat: Conversation, terms: tuple[str, ...]) -> list[str]:
-    in_text, as_speaker = chat.holders(terms), chat.holders(SPEAKER + term for term in terms)
-    found = zip(np.where(in_text, in_text, as_speaker).tolist(), terms, strict=True)
-    return [term for _, term in heapq.nsmallest(MAX_TERMS, (pair for pair in found if pair[0]))]
-
-
-def _rarity(chat: Conversation, holders: float) -> float:
-    return float(np.log((len(chat) + 1) / (holders + 0.5)))
 
 
 def _spread(own: Array, asks: Array) -> Array:
     """Each message's best match, at or near it. A sum would reward mere repetition."""
     near = own.copy()
-    np.maximum(near[1:], ANSWER * own[:-1] * asks[:-1], out=near[1:])
+    np.maximum(near[:, 1:], ANSWER * own[:, :-1] * asks[:-1], out=near[:, 1:])
     for step, (after, before) in enumerate(zip(AFTER, BEFORE, strict=True), 1):
-        np.maximum(near[step:], after * own[:-step], out=near[step:])
-        np.maximum(near[:-step], before * own[step:], out=near[:-step])
+        np.maximum(near[:, step:], after * own[:, :-step], out=near[:, step:])
+        np.maximum(near[:, :-step], before * own[:, step:], out=near[:, :-step])
     topic = TOPIC * own
     for step in _WIDENINGS:
-        topic[step:] = np.maximum(topic[step:], topic[:-step])
-        topic[:-step] = np.maximum(topic[:-step], topic[step:])
+        topic[:, step:] = np.maximum(topic[:, step:], topic[:, :-step])
+        topic[:, :-step] = np.maximum(topic[:, :-step], topic[:, step:])
     near += topic
     return near
-
-
-def _closeness(times: Array, date: Date) -> Array:
-    """1 for the messages written on a date, falling to 0 for those before and after it."""
-    days, day_of = np.unique(times // 86_400, return_inverse=True)
-    days = days.astype("datetime64[D]")
-    start = days.astype("datetime64[Y]")
-    if date.year:
-        start[:] = str(date.year)
-    if date.month:
-        start = start.astype("datetime64[M]") + np.timedelta64(date.month - 1, "M")
-    if date.day:
-        start = start.astype("datetime64[D]") + np.timedelta64(date.day - 1, "D")
-    early = (start - days).astype(float) / DAYS_BEFORE
-    end = start + np.timedelta64(1, "D" if date.day else "M" if date.month else "Y")
-    late = ((days - end).astype(float) + 1) / DAYS_AFTER
-    closeness: Array = np.clip(1 - np.maximum(early, late), 0, 1)[day_of]
-    return closeness

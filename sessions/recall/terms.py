@@ -53,28 +53,72 @@ def words_in(text: str) -> Iterator[str]:
 
 def terms_of(word: str) -> list[str]:
     """The terms that one of WORD's matches looks for."""
-    if word.isascii() and word.isalpha() and (word.islower() or word.istitle()):
-        return _with_prefixes([stem(word)])  # most words: there is nothing to split
-    word = unicodedata.normalize("NFKC", word)
-    if _IS_UNSPACED(word):
+    if is_unspaced(word):
+        word = unicodedata.normalize("NFKC", word)
         return [LOOSE + letter for letter in word] + [a + b for a, b in pairwise(word)]
-    pieces = _JOINT.split(_CLITIC.sub("", word))
-    parts = [part for piece in pieces for part in _HUMP.split(piece) if part]
-    # Joined pairs let `src/main.ts` match inside a longer path, and `user_id` match `userId`.
-    joined = [a + b for a, b in pairwise(parts)]
-    if len(parts) > 2:
-        joined.append("".join(parts))
-    return _with_prefixes([stem(part) for part in parts]) + [stem(pair) for pair in joined]
+    parts, joined = _split(word)
+    stems = [stem(part) for part in parts]
+    loose = [LOOSE + one[:PREFIX] for one in stems if len(one) >= PREFIX and one.isalpha()]
+    return stems + loose + [stem(each) for each in joined]
 
 
 def held_terms_of(word: str) -> list[str]:
-    """The terms that find a word: `1234` finds `W1234`, but `W1234` must not find `X1234`."""
-    terms = terms_of(word)
-    return terms if word.isalpha() else terms + [n for n in _NUMBER.findall(word) if n not in terms]
+    """The terms under which a word is indexed. A loose one is only the beginning of a word."""
+    if is_unspaced(word):
+        word = unicodedata.normalize("NFKC", word)
+        return [a + b for a, b in pairwise(word)] + [LOOSE + word[-1]]
+    forms = _forms_of(word)
+    stems = [stem(form) for form in forms]
+    # "runn" must find "running", whose stem is "run".
+    beginnings = [
+        LOOSE + beginning
+        for form, term in zip(forms, stems, strict=True)
+        if (beginning := folded(form)[:PREFIX]) != term[:PREFIX]
+        or (beginning.isalpha() and not term.isalpha())
+    ]
+    return list(dict.fromkeys(stems + beginnings))
 
 
-def _with_prefixes(stems: list[str]) -> list[str]:
-    return stems + [LOOSE + one[:PREFIX] for one in stems if len(one) >= PREFIX and one.isalpha()]
+def spellings_of(word: str) -> list[str]:
+    """The word, its parts and their joins, folded but not stemmed."""
+    return [folded(form) for form in _forms_of(word)]
+
+
+def pieces_of(word: str) -> list[str]:
+    """A word split at its punctuation."""
+    pieces: list[str] = _JOINT.split(_CLITIC.sub("", unicodedata.normalize("NFKC", word)))
+    return [piece for piece in pieces if piece]
+
+
+def _forms_of(word: str) -> list[str]:
+    """`1234` finds `W1234`, but `W1234` must not find `X1234`."""
+    if _is_plain(word):
+        return [word]
+    parts, joined = _split(word)
+    return list(dict.fromkeys(parts + joined + pieces_of(word) + _NUMBER.findall(word)))
+
+
+def _split(word: str) -> tuple[list[str], list[str]]:
+    """Its parts, and those joined: `src/main.ts` matches in a longer path, `user_id` `userId`."""
+    if _is_plain(word):
+        return [word], []
+    parts = [part for piece in pieces_of(word) for part in _HUMP.split(piece) if part]
+    joined = [a + b for a, b in pairwise(parts)]
+    return parts, [*joined, "".join(parts)] if len(parts) > 2 else joined
+
+
+def _is_plain(word: str) -> bool:
+    """Most words are: there is nothing to split."""
+    return word.isascii() and word.isalpha() and (word.islower() or word.istitle())
+
+
+def is_unspaced(word: str) -> bool:
+    return not word.isascii() and bool(_IS_UNSPACED(word))
+
+
+def folded(text: str) -> str:
+    """Without case, accents or differences of width."""
+    return _unaccented(unicodedata.normalize("NFKC", text).casefold())
 
 
 def stem(word: str) -> str:
@@ -91,4 +135,4 @@ def _unaccented(word: str) -> str:
     if word.isascii():
         return word
     bare: str = _ACCENT.sub("", unicodedata.normalize("NFD", word))
-    return bare.translate(_STROKES)
+    return unicodedata.normalize("NFC", bare.translate(_STROKES))

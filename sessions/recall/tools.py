@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from sessions.errors import EventNotFound, InvalidArgument
 from sessions.messages import get_format, plain
 from sessions.messages.formats.base import Malformed
+from sessions.messages.hit import Hit
 from sessions.messages.message import Message
 from sessions.messages.parts import Call, Json, Part, Result, Text, media_in
 from sessions.recall.content import ERROR_OPENING, QUOTE_OPENING, READ_TOOL, SEARCH_TOOL
 from sessions.recall.quote import heading, quote_hits
-from sessions.recall.types import Hit
 
-Search = Callable[[str, int], Awaitable[list[Hit]]]
+Search = Callable[[str, int], Awaitable[tuple[list[Hit], list[int]]]]  # as `quote_hits` takes them
 Read = Callable[[int], Awaitable[Message]]
 
 _PAGE_FILES = 4  # attachments
@@ -39,7 +39,7 @@ def _tool(name: str, description: str, **properties: tuple[str, str]) -> Json:
 _TOOLS = [
     _tool(
         SEARCH_TOOL,
-        "Search this conversation's whole history, including what was summarised or is no longer "
+        "Search the whole history with this user, including what was summarised or is no longer "
         "shown. Use it before saying that you don't remember. Returns dated excerpts with seqs.",
         query=("string", "Words likely to be in the messages: names, ids, topics or a date."),
         limit=("integer", f"Most messages to return: {_DEFAULT_HITS} by default."),
@@ -114,9 +114,9 @@ async def _search(arguments: Json, search: Search) -> str:
         query = str(query)
     if not isinstance(query, str) or not query.strip():
         raise _BadCall('"query" must be a string of words to look for.')
-    hits = await search(query, min(_number(arguments, "limit", _DEFAULT_HITS), _MAX_HITS))
+    hits, owners = await search(query, min(_number(arguments, "limit", _DEFAULT_HITS), _MAX_HITS))
     text, _ = await asyncio.to_thread(
-        quote_hits, hits, max_tokens=_SEARCH_CHARS, count=len, query=query
+        quote_hits, hits, max_tokens=_SEARCH_CHARS, count=len, query=query, owners=owners
     )
     return text or f"{QUOTE_OPENING}: no message matches. Try other words for the same thing.]"
 

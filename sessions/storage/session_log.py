@@ -59,7 +59,10 @@ class SessionLog(Struct):
         if not found:
             self.cache.forget(self.record.key)
             raise SessionNotFound(self.record.name)
-        return await self.catch_up(known, LogVersion(*found[0]), reach)
+        version = tuple(found[0])
+        if not lock:
+            version, self.cache_entry.has_quoted = version[:-1], bool(version[-1])
+        return await self.catch_up(known, LogVersion(*version), reach)
 
     async def catch_up(
         self, known: Snapshot | None, version: LogVersion, reach: int = 0

@@ -26,7 +26,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import GenericFunction
 
 from sessions.log import rows
-from sessions.storage.tables import annotations, events, sessions
+from sessions.storage.tables import annotations, events, quotations, sessions
 
 Values = Mapping[str, Any]
 
@@ -134,7 +134,8 @@ session_by_id = Statement(lambda: _described().where(_this))
 all_sessions = _listing()
 sessions_of_user = _listing(s.user_id == text_param("user_id"))
 sessions_of_nobody = _listing(s.user_id.is_(None))
-log_version = Statement(lambda: select(*_log_version).where(_this, _is_live))
+_has_quoted = exists().where(quotations.c.session == s.id)  # asked here, to spare a round trip
+log_version = Statement(lambda: select(*_log_version, _has_quoted).where(_this, _is_live))
 # An update, so that a transaction with an older snapshot fails when it takes the same lock. With a
 # mere FOR UPDATE it would go on, blind to the forks and annotations that were made under this one.
 lock = Statement(

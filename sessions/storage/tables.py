@@ -7,6 +7,7 @@ from sqlalchemy import (
     Column,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     SmallInteger,
     Table,
@@ -115,8 +116,30 @@ prompts = Table(
     Column("body", Text, nullable=False),
 )
 
+# The search index. A block covers a range of a session's own events, by words or by an embedder.
+search_index = Table(
+    "sessions_index",
+    metadata,
+    Column("session", BigInteger, primary_key=True, autoincrement=False),
+    Column("kind", Text, primary_key=True),
+    Column("first_seq", BigInteger, primary_key=True, autoincrement=False),
+    Column("last_seq", BigInteger, nullable=False),
+    Column("stamp", BigInteger, nullable=False),
+    Column("data", LargeBinary, nullable=False),  # last, so that the rest is read without it
+)
+
+# What memory chose to quote in a turn. `quotations.Stored` describes a row.
+quotations = Table(
+    "sessions_quotations",
+    metadata,
+    Column("session", BigInteger, primary_key=True, autoincrement=False),
+    Column("seq", BigInteger, primary_key=True, autoincrement=False),
+    Column("asked", Integer, nullable=False),
+    Column("refs", Text, nullable=False),
+)
+
 # Tables that go by an event's (session, seq). Deleting a session drops those that no fork shows.
-BY_SEQ = (annotations, prompts)
+BY_SEQ = (annotations, prompts, quotations)
 
 _UNSTORABLE = re.compile(r"[\\\x00\ud800-\udfff]")
 _ESCAPED = re.compile(r"\\([0-9a-f]{4})")

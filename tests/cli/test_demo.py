@@ -13,9 +13,9 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 def test_the_demo_compresses_reopens_and_rewinds_and_leaves_nothing(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("SESSIONS_DB", "production.db")
     result = cli("demo")
-    assert (result.status, result.out.count("✓")) == (0, 4)
+    assert (result.status, result.out.count("✓")) == (0, 5)
     assert "% less" in result.out and "the last compression undone" in result.out
-    assert "Priya is allergic" in result.out.partition("Search finds")[2]
+    assert sample.DETAIL in result.out.partition("[Quoted history")[2]
     assert not list(tmp_path.iterdir())
 
 

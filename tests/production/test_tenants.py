@@ -64,6 +64,8 @@ STORE_CALLS = {
             )
         ]
     ),
+    "search": lambda store: store.search("password", user_id="ann"),
+    "index": lambda store: store.index(),
     "delete_session": lambda store: store.delete_session("chat", forks=True),
     "delete_user": lambda store: store.delete_user("ann"),
     "prune": lambda store: store.prune(older_than=timedelta(0)),

@@ -1,16 +1,12 @@
 """Search sees the current branch alone, whatever the state of its index."""
 
-import asyncio
 import random
 import sqlite3
 import subprocess
 import sys
-import threading
 from contextlib import closing
-from dataclasses import dataclass, field
 
 from sessions import Store
-from sessions.recall import Searcher
 from tests.recall.test_search import filler, found, said
 
 WORDS = ["apple", "river", "ticket", "blue", "Ana", "yesterday", "why?", "北京"]
@@ -97,82 +93,6 @@ async def test_a_new_session_under_a_deleted_id_starts_with_nothing_to_find(stor
     await session.append(said("Hello."))
 
     assert await found(session, "otter") == []
-
-
-@dataclass
-class Watched:
-    """A branch of given messages that records what is read, and can be held up."""
-
-    history: list
-    key: str = "a"
-    edition: int = 0
-    hold_from: int | None = None
-    held: asyncio.Event = field(default_factory=asyncio.Event)
-    read: list = field(default_factory=list)
-    threads: set = field(default_factory=set)
-
-    @property
-    def spans(self):
-        return ((1, len(self.history)),)
-
-    async def between(self, first, last):
-        if self.hold_from and first >= self.hold_from:
-            self.held.set()
-            await asyncio.Future()
-        self.read += range(first, last + 1)
-        return map(self._decoded, self.history[first - 1 : last])
-
-    def _decoded(self, message):
-        self.threads.add(threading.current_thread())
-        return message
-
-    async def messages(self, seqs):
-        return [self.history[seq - 1] for seq in seqs]
-
-
-async def long_history():
-    async with Store(":memory:") as store:
-        session = await store.new_session()
-        await session.append(*filler(700))
-        return await session.history()
-
-
-async def test_each_message_is_read_once_through_cancelled_concurrent_and_later_searches():
-    history = await long_history()
-    searcher, branch = Searcher(), Watched(history[:-1], hold_from=300)
-    cancelled = asyncio.create_task(searcher.search(branch, "number 650", limit=1))
-    await branch.held.wait()
-    branch.hold_from = None
-    waiting = asyncio.gather(*(searcher.search(branch, "number 650", limit=1) for _ in range(4)))
-    cancelled.cancel()
-
-    assert [hits[0].message.seq for hits in await waiting] == [651] * 4
-    branch.history = history
-    assert (await searcher.search(branch, "number 699", limit=1))[0].message.seq == 700
-    assert branch.read == list(range(1, 701))
-
-
-async def test_messages_are_decoded_and_indexed_off_the_event_loop():
-    branch = Watched(await long_history())
-
-    await Searcher().search(branch, "talk", limit=1)
-
-    assert branch.threads
-    assert threading.current_thread() not in branch.threads
-
-
-async def test_the_least_recently_searched_indexes_go_when_memory_is_short():
-    history = await long_history()
-    probe = Searcher()
-    await probe.search(Watched(history), "talk", limit=1)
-    searcher = Searcher(max_bytes=probe.size * 5 // 2)
-    branches = {key: Watched(history, key) for key in "abc"}
-
-    for key in "abacab":
-        assert await searcher.search(branches[key], "talk", limit=1)
-        assert searcher.size <= probe.size * 2
-
-    assert {key: len(b.read) for key, b in branches.items()} == {"a": 700, "b": 1_400, "c": 700}
 
 
 def test_the_search_libraries_are_not_loaded_before_the_first_search():

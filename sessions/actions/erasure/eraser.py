@@ -8,13 +8,13 @@ from functools import partial
 from itertools import starmap
 
 from sessions.actions.backend import Backend
-from sessions.actions.erasure import purging, remains, sources
+from sessions.actions.erasure import purging, remains, sources, unindexing
 from sessions.log import digest, rows
 from sessions.log.branches import as_spans
 from sessions.log.rows import Row
 from sessions.messages.codec import decode, dump
 from sessions.storage import erasure_statements as sql
-from sessions.storage import prompts, statements
+from sessions.storage import prompts, quotations, statements
 from sessions.storage.catalog import LARGEST
 from sessions.storage.database import Database
 from sessions.storage.driver import Driver
@@ -125,6 +125,7 @@ class Eraser:
         await prompts.drop_unused(self.db, owner, [r for r in found if r.seq in losses.whole])
         if erased := [{"session": owner, "seq": seq} for seq in losses.whole]:
             await self.db.run(sql.drop_sources_of_event, erased)
+            await unindexing.remove(self.db, owner, losses.whole)
         return any(row.kind != rows.MESSAGE and row.seq in losses.whole for row in found)
 
     async def _forget(self, session: Relative, seqs: set[int], stale_from: int | None) -> None:
@@ -132,6 +133,7 @@ class Eraser:
         own = {"session": session.id}
         if spans := [{**own, "first": first, "last": last} for first, last in as_spans(seqs)]:
             await self.db.run(statements.drop_annotations, spans)
+            await self.db.run(quotations.drop_between, spans)  # they tell what it asked about
         if stale_from:  # outlines name the summaries and notes that their windows showed
             await self.db.run(sql.drop_outlines, [{**own, "first": stale_from, "last": LARGEST}])
         if DERIVED in (metadata := decode(session.metadata)):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from graphlib import TopologicalSorter
 
-from sessions.actions.erasure import purging
+from sessions.actions.erasure import purging, unindexing
 from sessions.actions.erasure.eraser import Eraser
 from sessions.storage import erasure_statements as sql
 from sessions.storage.erasure_statements import Deleted, Relation, Relative
@@ -35,6 +35,7 @@ async def remove(eraser: Eraser, sessions: list[Relative], how: Deleted) -> None
     cuts = [{"session": key, "new_head": heads.get(key, 0)} for key in hidden]
     for statement in (*sql.drop_after, sql.shorten):
         await eraser.db.run(statement, cuts)
+    await unindexing.shorten(eraser.db, {key: heads.get(key, 0) for key in hidden})
     # Their ids are free again, as `escape` never gives such a name.
     unnamed = [{"session": s.id, "how": how, "new_name": f"\\-{s.id}"} for s in sessions]
     await eraser.db.run(sql.hide, unnamed)

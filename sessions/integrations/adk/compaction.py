@@ -25,12 +25,12 @@ Added = dict[str, list[Event]]  # by the id of the event that they follow
 
 async def with_window(session: Session, tip: int, events: list[Event]) -> list[Event]:
     """The stored events, and the made-up ones that cause ADK to send the model the window."""
-    events = [event for event in events if not event.id.startswith(_ID_PREFIX)]
+    events = [event for event in events if not is_of_window(event)]
     context = await session.context(at=tip, format="gemini")
     conversation = [event for event in get_active_events(events) if is_conversation(event)]
     shown = {entry_of(message).fields["id"] for message in context.originals.values()}
     added: Added = {}
-    summary, previous = None, ""
+    summary, previous, turn = None, "", None
     clipped: dict[str, Content] = {}
     messages = list(shown_in(context))
     for each, following in zip_longest(messages, messages[1:]):
@@ -41,17 +41,25 @@ async def with_window(session: Session, tip: int, events: list[Event]) -> list[E
         elif text := _own_text(each, following):
             if summary is None and context.summary and text.endswith(context.summary):
                 summary = text
+            elif text == context.quotation and following and following.original:
+                turn = entry_of(following.original).fields["id"]
             else:
                 added.setdefault(previous, []).append(_aside(each.seq or f"after-{previous}", text))
     for last, compaction in _clips(conversation, shown, clipped):
         added.setdefault(last.id, []).insert(0, compaction)
     runs = list(_hidden_runs(conversation, shown))
     # With no checkpoint, hidden events are ones that a rewind took back. They need no stand-in.
-    for run in runs if runs and (summary or await session.checkpoints()) else ():
+    for run in runs if runs and (summary or context.omitted or await session.checkpoints()) else ():
         text, summary = summary or _LEFT_OUT, None
         content = Content(role="user", parts=[Part(text=text)])
         added.setdefault(run[-1].id, []).append(_compaction(run, content))
-    return list(_interleaved(events, added))
+    shown_events = list(_interleaved(events, added))
+    for at, event in enumerate(shown_events):
+        if event.id == turn and context.quotation:
+            quotation = _aside("memory", context.quotation)
+            quotation.timestamp, quotation.invocation_id = event.timestamp, event.invocation_id
+            return [*shown_events[:at], quotation, *shown_events[at:]]
+    return shown_events
 
 
 def is_of_window(event: Event) -> bool:

@@ -16,6 +16,7 @@ from sessions import (
     Conflict,
     EventNotFound,
     Json,
+    Memory,
     MessageEvent,
     Model,
     Session,
@@ -42,15 +43,22 @@ class SessionService(adk.BaseSessionService):
     With a `model`, they are also compressed to its input limit.
     """
 
-    def __init__(self, store: Store | blocking.Store, *, model: str | Model | None = None) -> None:
+    def __init__(
+        self,
+        store: Store | blocking.Store,
+        *,
+        model: str | Model | None = None,
+        memory: Memory | None = None,
+    ) -> None:
         self.model, self.requests = model, Requests()
         self.store = async_store(store, "SessionService")
+        self._memory = memory or self.store.memory
         self._cache = EntryCache()
 
     async def session(self, *, app_name: str, user_id: str, session_id: str) -> Session:
         """The Store's handle on one of ADK's sessions: to search, compress, rewind or fork it."""
         return await self.store.session(
-            id_of(app_name, user_id, session_id.strip()), user_id=user_id
+            id_of(app_name, user_id, session_id.strip()), user_id=user_id, memory=self._memory
         )
 
     async def create_session(
@@ -109,7 +117,9 @@ class SessionService(adk.BaseSessionService):
             events = events_of(found)
             # Only an event that is not a message can make the window differ from the history.
             if found and len(found) < info.seq - (0 if is_whole else found[0].seq - 1):
-                events = await with_window(handle, info.seq, events)
+                # Applications show these events to people, so memory's quotation stays out.
+                plain = await self.store.session(info.id, memory=Memory(enabled=False))
+                events = await with_window(plain, info.seq, events)
         except SessionNotFound:
             return None
         shared = await shared_state.read_both(self.store, app_name, user_id)
@@ -207,10 +217,20 @@ class SessionService(adk.BaseSessionService):
         info = await handle.info()
         if info.erasures != erasures:
             await self._drop_erased(session)
-        elif info.seq > seen + len(events):  # it was compressed, and the next request must show it
+        # The next request must show a new checkpoint, and the quotation of a new turn.
+        is_compressed = info.seq > seen + len(events)
+        if events[-1].author == "user" and (is_compressed or self._may_remember(session)):
+            tip = (await handle.prepare(format="gemini", count=False)).seq
+            session.events[:] = await with_window(handle, tip, session.events)
+        elif is_compressed or (info.erasures != erasures and self._may_remember(session)):
             session.events[:] = await with_window(handle, info.seq, session.events)
         if seq // BOOKMARK_EVERY > seen // BOOKMARK_EVERY:
             await own_state.from_bookmark(self.store, self._cache, info, renews=True)
+
+    def _may_remember(self, session: adk.Session) -> bool:
+        if self._memory and (self._memory.scope == "user" or not self._memory.enabled):
+            return self._memory.enabled
+        return any(map(is_of_window, session.events))
 
     async def _revision_by_time(self, handle: Session, session: adk.Session) -> Revision:
         """An object that was serialised has lost its revision, and may predate any erasure."""

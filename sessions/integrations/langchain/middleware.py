@@ -16,6 +16,7 @@ from sessions import (
     Context,
     Estimate,
     InvalidArgument,
+    Memory,
     Model,
     Session,
     Store,
@@ -58,13 +59,14 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         namespace: Name = None,
         agent_id: str | None = None,
         compression: Compression | None = None,
+        memory: Memory | None = None,
         model: str | Model | None = None,
         budget: int | None = None,
         reserve_for_output: int = 0,
     ) -> None:
         self._store = async_store(store, "SessionMiddleware")
         self._session_id, self._user_id, self._namespace = session_id, user_id, namespace
-        self._agent_id, self._compression = agent_id, compression
+        self._agent_id, self._compression, self._memory = agent_id, compression, memory
         self._model, self._budget, self._reserve = model, budget, reserve_for_output
         self._asked: dict[_Place, Context] = {}  # each run's request, until its reply is saved
         # Each run's handle, with the id and seq of the last message that it saved. A run keeps its
@@ -150,6 +152,7 @@ class SessionMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
                 agent_id=self._agent_id,
                 format="openai",
                 compression=self._compression,
+                memory=self._memory,
             )
             await _check_not_the_callers(session)
         seq = (

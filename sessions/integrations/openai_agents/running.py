@@ -1,13 +1,13 @@
 """The run that is calling a session.
 
-The runner tells a session nothing of its agent or model, so they are read from its frame on the
-stack. Where there is no such frame, the session does without.
+The runner tells a session nothing of its agent, model or input, so they are read from its frames on
+the stack. Where there is no such frame, the session does without.
 """
 
 import inspect
 from typing import Any, NamedTuple
 
-from agents import Agent, Handoff, RunConfig
+from agents import Agent, Handoff, ItemHelpers, RunConfig
 
 from sessions.integrations.openai_agents.budget import name_of
 
@@ -40,3 +40,15 @@ def calling_run() -> Run | None:
                 return Run(agent, config)
         frame = frame.f_back
     return None
+
+
+def upcoming_text() -> str | None:
+    """What the user says in the run's input, which the runner stores only after this read."""
+    frame = inspect.currentframe()
+    while frame and frame.f_code.co_name != "prepare_input_with_session":
+        frame = frame.f_back
+    items = ItemHelpers.input_to_new_input_list(frame.f_locals.get("input", [])) if frame else []
+    said: list[Any] = [item.get("content") for item in items if item.get("role") == "user"]
+    if said and isinstance(said[-1], list):
+        return "\n".join(part["text"] for part in said[-1] if part.get("type") == "input_text")
+    return str(said[-1]) if said else None

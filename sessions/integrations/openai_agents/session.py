@@ -11,11 +11,21 @@ from agents.memory import (
     resolve_session_limit,
 )
 
-from sessions import Compression, Conflict, Context, InvalidArgument, Message, Model, Session, Store
+from sessions import (
+    Compression,
+    Conflict,
+    Context,
+    InvalidArgument,
+    Memory,
+    Message,
+    Model,
+    Session,
+    Store,
+)
 from sessions.integrations import model_for, recovered
 from sessions.integrations.openai_agents.budget import function_tools, name_of, prompt_of
 from sessions.integrations.openai_agents.recovery import Recovering
-from sessions.integrations.openai_agents.running import Run, calling_run
+from sessions.integrations.openai_agents.running import Run, calling_run, upcoming_text
 
 
 class Options(TypedDict, total=False):
@@ -27,6 +37,7 @@ class Options(TypedDict, total=False):
     metadata: dict[str, Any] | None
     state: dict[str, Any] | None
     compression: Compression | None
+    memory: Memory | None
 
 
 class AgentsSession:
@@ -89,6 +100,7 @@ class AgentsSession:
                 budget=self._budget,
                 reserve_for_output=self._reserve,
                 count=False,
+                upcoming=upcoming_text(),
             )
             items = context.messages
             if run:

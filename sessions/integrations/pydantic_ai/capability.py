@@ -12,8 +12,8 @@ from pydantic_ai.conversation_store import ConversationEntry, ConversationRecord
 from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import ModelRequestContext
 
-from sessions import Compression, InvalidArgument, Model, SessionNotFound, Store
-from sessions.integrations.pydantic_ai import revoking
+from sessions import Compression, InvalidArgument, Memory, Model, SessionNotFound, Store
+from sessions.integrations.pydantic_ai import quoting, revoking
 from sessions.integrations.pydantic_ai.budget import Requests
 from sessions.integrations.pydantic_ai.conversations import SessionConversationStore
 from sessions.integrations.pydantic_ai.decoding import messages_of, stored_in
@@ -35,6 +35,7 @@ class SessionHistory(AbstractCapability[Any]):
     _: KW_ONLY
     owner: Callable[[RunContext[Any]], str | None] | None = None
     compression: Compression | None = None
+    memory: Memory | None = None
     model: str | Model | None = None
     budget: int | None = None
     reserve_for_output: int = 0
@@ -42,7 +43,9 @@ class SessionHistory(AbstractCapability[Any]):
 
     def __post_init__(self) -> None:
         if not callable(self.store):
-            self._conversations = SessionConversationStore(self.store, compression=self.compression)
+            self._conversations = SessionConversationStore(
+                self.store, compression=self.compression, memory=self.memory
+            )
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -60,6 +63,7 @@ class SessionHistory(AbstractCapability[Any]):
         self._revision = record.revision if record else None
         self._record = record or ConversationRecord(conversation_id=id, head_id=None, scope=owner)
         self._usage_before, self._was_given = copy(ctx.usage), bool(ctx.messages)
+        self._quotation: str | None = None
         self._requests = Requests(self.model, self.budget, self.reserve_for_output)
         self._history = StoredHistory(await self._compressed(ctx))
         if self.save and not self._was_given:
@@ -75,6 +79,10 @@ class SessionHistory(AbstractCapability[Any]):
     ) -> ModelRequestContext:
         if self._was_given:
             request_context.messages = self._history.compressed(request_context.messages)
+        if self._quotation:
+            request_context.messages = quoting.with_quotation(
+                request_context.messages, self._quotation
+            )
         self._has_retried = False
         return request_context
 
@@ -118,10 +126,16 @@ class SessionHistory(AbstractCapability[Any]):
         return result
 
     async def _compressed(self, ctx: RunContext[Any]) -> list[ModelMessage]:
-        if self._revision is None:
+        """The window. Memory's quotation is kept apart, so that no history of the run holds it."""
+        if self._revision is not None:
+            session = await self._conversations.session_at(Place.parse(self._revision))
+        elif self.save and (begun := await self._conversations.session_to_begin(self._record)):
+            session = begun
+        else:
             return []
-        session = await self._conversations.session_at(Place.parse(self._revision))
-        context = await self._requests.prepare(session, ctx.model.model_name)
-        shown = list(stored_in(context))
+        upcoming = quoting.upcoming_text(ctx)
+        context = await self._requests.prepare(session, ctx.model.model_name, upcoming=upcoming)
+        self._quotation = context.quotation
+        shown = [each for each in stored_in(context) if not quoting.is_quotation(each, context)]
         window = [message for _, message in messages_of(shown)]
         return revoking.restored(revoking.listed(each.payload for each in shown), window)

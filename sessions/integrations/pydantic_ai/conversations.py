@@ -19,6 +19,7 @@ from sessions import (
     Context,
     EventNotFound,
     InvalidArgument,
+    Memory,
     Message,
     Session,
     SessionInfo,
@@ -41,12 +42,14 @@ class SessionConversationStore(ConversationStore):
     It loads the original messages. `SessionHistory` gives the model the compressed ones.
     """
 
-    def __init__(self, store: Store, *, compression: Compression | None = None) -> None:
+    def __init__(
+        self, store: Store, *, compression: Compression | None = None, memory: Memory | None = None
+    ) -> None:
         if not isinstance(store, Store):
             raise InvalidArgument(
                 f"store must be a sessions.Store, not {type(store).__name__}. Pass Store(path)."
             )
-        self._store, self._compression = store, compression
+        self._store, self._compression, self._memory = store, compression, memory
         self._handles: dict[str, tuple[Session, Place]] = {}
 
     async def read_record(self, conversation_id: str) -> ConversationRecord | None:
@@ -158,6 +161,13 @@ class SessionConversationStore(ConversationStore):
                 raise SessionNotFound(place.conversation_id)
         return session
 
+    async def session_to_begin(self, record: ConversationRecord) -> Session | None:
+        """A new conversation's session, made before its first save if memory has a use for it."""
+        memory = self._memory or self._store.memory
+        if not (memory and memory.enabled and memory.scope == "user" and record.scope):
+            return None
+        return (await self._open(record.conversation_id, create_for=record))[0]
+
     async def _open(
         self, id: str, *, create_for: ConversationRecord | None = None
     ) -> tuple[Session, SessionInfo]:
@@ -173,9 +183,12 @@ class SessionConversationStore(ConversationStore):
                 user_id=create_for.scope,
                 format="openai",
                 compression=self._compression,
+                memory=self._memory,
             )
         else:
-            session = await self._store.session(id, format="openai", compression=self._compression)
+            session = await self._store.session(
+                id, format="openai", compression=self._compression, memory=self._memory
+            )
         info = await session.info()
         if len(self._handles) >= _HANDLES:
             self._handles.clear()

@@ -1,0 +1,112 @@
+"""Choosing a turn's quotation. Importing this loads NumPy."""
+
+import asyncio
+from collections.abc import Sequence
+
+from sessions.actions import history
+from sessions.actions.backend import Access
+from sessions.actions.memory.room import Room, seqs_shown
+from sessions.actions.search import reach
+from sessions.actions.search.finding import Finder, Found
+from sessions.log.snapshot import Snapshot
+from sessions.messages.message import Message
+from sessions.recall.choosing import Choice, Prompt, choose, quotable
+from sessions.recall.content import content_of, spoken_text
+from sessions.recall.corrections import Corrections
+from sessions.recall.packing import packed
+from sessions.recall.quotation import Passage, Reference, passage_of
+from sessions.recall.words import Array
+
+MOST_EVENTS, MOST_CHARS = 5_000, 2_000_000  # that one `prepare()` indexes by words
+EMBEDDING_SECONDS = 2
+_MAIN_HITS = 4  # whose corrections are looked for through the rest of the log
+_LOOK_BACK = 24  # messages, for the turn before a follow-up
+
+
+async def chosen(access: Access, snapshot: Snapshot, room: Room, turn: int) -> list[Passage] | None:
+    """None for a message without a subject, or where there is no room or nothing to search."""
+    message = snapshot.window.steps[turn].messages[0]
+    allowances = room.allowances(access.memory.max_tokens if access.memory else None)
+    prompt = Prompt.read(spoken_text(message))
+    if not (prompt and allowances[0]):
+        return None
+    if prompt.is_follow_up:
+        prompt = prompt.following(*await _turn_before(access, snapshot, message.seq))
+    covered = await reach.with_others(
+        access, await reach.of_session(access, snapshot, message.seq - 1)
+    )
+    if not covered.sources:
+        return None
+    finder = await Finder.over(access.backend, covered, stores=True, most=(MOST_EVENTS, MOST_CHARS))
+    meaning = await finder.meaning_of(prompt.text, EMBEDDING_SECONDS)
+
+    beside = room.beside(allowances[0 if prompt.is_question else 1]).steps
+    allowed = quotable(finder.corpus)
+    wanted = allowed & finder.all_but(seqs_shown(beside))
+    choice = await asyncio.to_thread(choose, finder.corpus, prompt, meaning, wanted, allowances)
+    if not choice:
+        return []
+    groups = await _with_corrections(finder, choice, allowed)
+    sizes = {group[0].message.size for group in groups}
+    shown = {
+        content_of(m)
+        for step in beside
+        for m in step.messages
+        if m.size in sizes and not step.clips
+    }
+
+    def pack() -> list[Passage]:
+        count, terms = access.renderer.count, prompt.query.terms
+        passages = packed(groups, terms=terms, shown=shown, tokens=choice.tokens, count=count)
+        quoted = {each.reference for each in room.laid_out(passages, choice.tokens)[0]}
+        # A correction that the window shows now may have left it by the end of the turn.
+        last = max((at for at, each in enumerate(passages) if each.reference in quoted), default=0)
+        return [
+            each
+            for at, each in enumerate(passages)
+            if each.reference in quoted or (each.reference.corrects and at < last)
+        ]
+
+    return await asyncio.to_thread(pack)
+
+
+async def _turn_before(access: Access, snapshot: Snapshot, seq: int) -> tuple[str, str]:
+    """What the user and the assistant last said before that seq."""
+    spans = (await access.log.branches(snapshot)).backwards(seq - 1)
+    messages: list[Message] = await history.messages_in(access.log, spans, _LOOK_BACK)
+    said = {each.role: text for each in messages if (text := spoken_text(each))}
+    return said.get("user", ""), said.get("assistant", "")
+
+
+async def _with_corrections(finder: Finder, choice: Choice, allowed: Array) -> list[list[Passage]]:
+    """Each hit, followed by the messages that may have withdrawn it."""
+    corrections, score_of = Corrections(finder.corpus, allowed), dict(zip(*choice[:2], strict=True))
+    later = {
+        place: corrections.soon_after(place, is_main=rank < _MAIN_HITS)
+        for rank, place in enumerate(choice.places)
+    }
+    found = await finder.read({*later}.union(*later.values()))
+    main = {p: spoken_text(found[p].message) for p in choice.places[:_MAIN_HITS] if p in found}
+    for place, others in corrections.naming(main).items():
+        # What repeats the hit may itself be taken back in the next breath.
+        later[place] += [
+            each for other in others for each in (other, *corrections.soon_after(other))
+        ]
+    found |= await finder.read(set().union(*later.values()) - found.keys())
+
+    def group_of(place: int, others: Sequence[int]) -> list[Passage]:
+        score = score_of[place]
+        return [_passage(found[place], score, corrects=False)] + [
+            _passage(found[each], score_of.get(each, score / 2), corrects=True)
+            for each in dict.fromkeys(others)
+            if each in found and each != place
+        ]
+
+    return [group_of(place, others) for place, others in later.items() if place in found]
+
+
+def _passage(found: Found, score: float, *, corrects: bool) -> Passage:
+    session, owner = (0, 0) if found.is_own else (found.shown.sessions[-1], found.owner)
+    score = max(round(score, 2), 0.01)
+    reference = Reference(found.message.seq, score, corrects, session=session, owner=owner)
+    return passage_of(reference, found.message, found.shown.name)

@@ -1,0 +1,74 @@
+"""Storing a turn's references, finding them again, and reading what they refer to."""
+
+import asyncio
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from zlib import crc32
+
+from sessions.actions.backend import Access
+from sessions.errors import StorageError
+from sessions.log.branches import Branches, as_spans
+from sessions.messages.message import Message
+from sessions.messages.steps import StoredStep
+from sessions.recall.quotation import Passage, Reference, passage_of
+from sessions.storage import quotations, search_index
+from sessions.storage.quotations import NOTHING, Stored
+from sessions.telemetry import logger
+
+NEAR = 8  # events that a framework may store ahead of the message that it announced
+_PATIENCE = 2  # seconds that a request waits for its references to be stored
+
+
+async def stored_for(
+    access: Access, steps: Sequence[StoredStep], branches: Branches
+) -> tuple[Stored | None, int]:
+    """The choice for the window's newest turn, and the seq at which an older one last left."""
+    turns = [step.messages[0] for step in steps if step.kind == "user"]
+    seqs, message = [each.seq for each in turns], turns[-1]
+    near, log = message.seq - NEAR, access.log
+    own = None
+    for each in await quotations.newest(log.db, log.record, seqs[0] - NEAR, near, message.seq):
+        if not branches.leads_to(each.seq, message.seq):
+            continue
+        turn = bisect_left(seqs, each.seq)
+        if turn < len(seqs) - 1:
+            if each.refs != NOTHING:
+                return own, seqs[turn + 1]
+        elif own is None and each.asked == _checksum(message):
+            own = each
+    return own, 0
+
+
+async def store(access: Access, message: Message, references: str) -> Stored:
+    """The turn's choice: this one, unless another came first. It serves even if unstored."""
+    record, new = access.log.record, Stored(message.seq, _checksum(message), references)
+    try:
+        async with asyncio.timeout(_PATIENCE):
+            return await access.backend.database.transaction(
+                lambda db: quotations.add(db, record, new), record.key
+            )
+    except (StorageError, TimeoutError) as error:
+        logger.info("A quotation was not stored: %s", str(error) or "timed out.")
+        return new
+
+
+async def resolved(access: Access, references: Sequence[Reference]) -> list[Passage]:
+    """They are read afresh each time, so what was erased or rewound in any process is missing."""
+    db, record = access.log.db, access.log.record
+    names = await quotations.still_shown(db, [(r.session, r.seq) for r in references if r.session])
+    seqs = defaultdict(list)
+    for each in references:
+        seqs[each.owner or record.owner_of(each.seq)].append(each.seq)
+    pieces = [(owner, *span) for owner, own in seqs.items() for span in as_spans(own)]
+    found, passages = await search_index.messages_in(db, pieces), []
+    for each in references:
+        name = names.get((each.session, each.seq)) if each.session else record.name
+        message = found.get((each.owner or record.owner_of(each.seq), each.seq))
+        if message and name is not None:
+            passages.append(passage_of(each, message, name))
+    return passages
+
+
+def _checksum(message: Message) -> int:
+    return crc32("".join(message.text[:200].split())[:64].encode(errors="replace")) & 0xFFFF

@@ -1,0 +1,152 @@
+"""Which old messages bear on the user's newest, and how much room they deserve.
+
+A question gets all the room, since its answer may be in any of dozens of messages. Other talk
+gets a little, and only for a close match: it is most of a conversation, and would pay each turn.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sessions.recall import cues
+from sessions.recall.corpus import Corpus
+from sessions.recall.matching import Meaning
+from sessions.recall.query import Query, bounded, is_function_word
+from sessions.recall.ranking import Ranking, rank
+from sessions.recall.terms import WORD, is_unspaced
+from sessions.recall.words import SPOKEN, UNQUOTABLE, Array
+
+_SENTENCE_END = re.compile(r"(?<=[.!?؟])\s|(?<=[。！？])|\n")
+_HINT_CHARS = 400  # read of each message in the turn before
+_ASIDE, _EARLIER_QUESTION, _EARLIER_REPLY = 0.5, 0.7, 0.3  # what their words count for
+_MOST_ENTRIES = 30_000  # of the index, so that a turn's cost doesn't grow with the log
+
+_LEAST_SCORE = 0.7  # by words: about that of one word which a quarter of the messages have
+_COMMON = 0.2  # of the messages, which hold a common word
+_BRIEF_HITS = 6
+_SHORT = 6  # telling words
+# The share of the best score that the other hits must reach.
+_FULL_SHARE, _BRIEF_SHARE = 0.1, 0.4
+
+
+class _Bar(NamedTuple):
+    """What the best message must reach, by words or by meaning, for anything to be quoted."""
+
+    coverage: float  # of the score of a message that has every word
+    likeness: float
+
+
+# A question about the speakers can't be answered without the conversation. Most others can.
+_FOR_PERSONAL_QUESTIONS, _FOR_QUESTIONS = _Bar(0.2, 0.25), _Bar(0.5, 0.35)
+_FOR_PERSONAL_REQUESTS, _FOR_TALK = _Bar(0.3, 0.45), _Bar(0.55, 0.55)
+
+
+class Prompt(NamedTuple):
+    """The user's message, as memory reads it."""
+
+    text: str
+    query: Query
+    bar: _Bar
+    is_question: bool  # and not a remark on the last reply that ends with one
+    is_follow_up: bool
+
+    @classmethod
+    def read(cls, text: str) -> "Prompt | None":
+        """None if it has no subject, as "thanks" and "go on" have none."""
+        text = bounded(text).strip()
+        sentences = [each for each in _SENTENCE_END.split(text) if each.strip()]
+        questions = [sentence for sentence in sentences if cues.asks(sentence)]
+        subject, asked = _telling(text), _telling(" ".join(questions))
+        refers_back = cues.refers_back(text)
+        if not subject and not (questions and refers_back):
+            return None
+        query = Query.parse(text, asked or subject).with_hints(subject, _ASIDE)
+        # In a language whose function words we don't know, those count as words that don't match.
+        is_foreign = not any(len(w) > 2 and is_function_word(w) for w in WORD.findall(text))
+        if questions and (asked or _count(subject) <= _SHORT):
+            is_personal = is_foreign or cues.is_personal(" ".join(questions))
+            bar = _FOR_PERSONAL_QUESTIONS if is_personal else _FOR_QUESTIONS
+        else:
+            is_personal = is_foreign or cues.is_personal(text)
+            bar = _FOR_PERSONAL_REQUESTS if is_personal and _count(subject) <= _SHORT else _FOR_TALK
+        is_follow_up = refers_back and _count(subject) <= 2
+        is_question = bool(asked) and (questions[0] == sentences[0] or cues.looks_back(text))
+        return cls(text, query, bar, is_question, is_follow_up)
+
+    def following(self, question: str, reply: str) -> "Prompt":
+        """Read with the turn before it."""
+        question, reply = bounded(question, _HINT_CHARS), bounded(reply, _HINT_CHARS)
+        query = self.query.with_hints(_telling(question), _EARLIER_QUESTION)
+        query = query.with_hints(_telling(reply), _EARLIER_REPLY)
+        return self._replace(text=f"{question}\n{self.text}".strip(), query=query)
+
+
+def _telling(text: str) -> list[str]:
+    return [word for word in WORD.findall(text) if not cues.is_filler(word)]
+
+
+def _count(words: Sequence[str]) -> float:
+    return sum(len(word) / 3 if is_unspaced(word) else 1 for word in words)
+
+
+class Choice(NamedTuple):
+    places: list[int]  # best first
+    scores: list[float]
+    tokens: int  # the room for them
+
+
+def quotable(corpus: Corpus) -> Array:
+    """Of other sessions, that is only what the user and the assistant said."""
+    allowed: Array = corpus.flags & UNQUOTABLE == 0
+    others = slice(corpus.first_own)
+    allowed[others] &= corpus.flags[others] & SPOKEN > 0
+    return allowed
+
+
+def choose(
+    corpus: Corpus, prompt: Prompt, meaning: Meaning | None, wanted: Array, room: tuple[int, int]
+) -> Choice | None:
+    """`room` is the tokens for a question's quotation, and for that of other talk."""
+    limit = room[0] // 8 if prompt.is_question else _BRIEF_HITS
+    ranking = rank(
+        corpus,
+        prompt.query,
+        limit=limit,
+        wanted=wanted,
+        meaning=meaning,
+        most_entries=_MOST_ENTRIES,
+    )
+    if not len(ranking.places) or not _bears(ranking, prompt) or _adds_nothing(ranking, wanted):
+        return None
+    tokens, share = (room[0], _FULL_SHARE) if prompt.is_question else (room[1], _BRIEF_SHARE)
+    kept = ranking.scores >= share * ranking.scores[0]
+    # Words say roughly how many will fit, which spares reading the rest.
+    kept &= (corpus.words[ranking.places].clip(max=80) + 3).cumsum() <= tokens + 83
+    return Choice(ranking.places[kept].tolist(), ranking.scores[kept].tolist(), tokens)
+
+
+def _bears(ranking: Ranking, prompt: Prompt) -> bool:
+    matches, places, bar = ranking.matches, ranking.places, prompt.bar
+    return bool(
+        ranking.by_words.max() >= max(_LEAST_SCORE, bar.coverage * matches.full_score)
+        or matches.likeness[places].max() >= bar.likeness
+        or (prompt.is_question and matches.by_speaker[places].any())
+    )
+
+
+def _adds_nothing(ranking: Ranking, wanted: Array) -> bool:
+    """Whether only common words match, and the messages that are shown match them as well."""
+    matches = ranking.matches
+    if matches.by_speaker.any() or matches.by_date.any() or not len(matches.terms):
+        return False
+    is_rare = np.bincount(matches.terms) <= max(_COMMON * len(wanted), 3)
+    is_wanted = wanted[matches.places]
+    if is_rare[matches.terms[is_wanted]].any():
+        return False
+    scores = np.bincount(
+        matches.places, matches.weights[matches.terms] * matches.strengths, len(wanted)
+    )
+    scores += matches.by_meaning
+    return bool(scores[~wanted].max(initial=0) >= 0.9 * scores[wanted].max())

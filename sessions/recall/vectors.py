@@ -1,0 +1,102 @@
+"""The index by meaning: blocks of the messages' vectors, with one byte for each dimension."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from msgspec import Struct, msgpack
+
+from sessions.errors import EmbedderError
+from sessions.recall.words import Array
+
+_ROWS_AT_ONCE = 2_048  # converted to floats
+
+
+class _Block(Struct, array_like=True):
+    width: int
+    seqs: bytes
+    scales: bytes  # what gives each vector a length of 1
+    vectors: bytes
+
+
+_DECODER = msgpack.Decoder(_Block)
+
+
+def checked(answer: object, count: int) -> Array:
+    """An embedder's answer for `count` texts, as rows of length 1."""
+    try:
+        vectors = np.array(answer, np.float32)
+    except (TypeError, ValueError):
+        vectors = np.empty(0, np.float32)
+    if vectors.ndim != 2 or len(vectors) != count or not np.isfinite(vectors).all():
+        raise EmbedderError(
+            f"The embedder was given {count} texts. It must return one vector for each, all of "
+            "the same length, and of finite numbers."
+        )
+    unit: Array = vectors * _inverse_lengths(vectors)[:, None]
+    return unit
+
+
+def block_of(seqs: Sequence[int], vectors: Array) -> bytes:
+    peaks = np.abs(vectors).max(axis=1, keepdims=True, initial=1e-9)
+    rounded = np.rint(vectors * 127 / peaks)
+    return _encoded(np.array(seqs), _inverse_lengths(rounded), rounded)
+
+
+def joined(blocks: Sequence[bytes], without: Collection[int] = ()) -> bytes:
+    """Consecutive blocks of one session as one, less the messages with the seqs in `without`."""
+    read = Vectors(blocks)
+    stays = ~np.isin(read.seqs, list(without))
+    return _encoded(read.seqs[stays], read.scales[stays], read.rows[stays])
+
+
+class Vectors:
+    """Blocks side by side."""
+
+    def __init__(self, blocks: Sequence[bytes]) -> None:
+        read = [_DECODER.decode(block) for block in blocks]
+        widths = {block.width for block in read if block.seqs}
+        _check_alike(widths)
+        self.block_starts: Array = np.cumsum([0, *(len(block.seqs) // 8 for block in read)])
+        self.seqs: Array = np.frombuffer(b"".join(block.seqs for block in read), "<i8")
+        self.scales: Array = np.frombuffer(b"".join(block.scales for block in read), "<f4")
+        numbers = np.frombuffer(b"".join(block.vectors for block in read), "i1")
+        self.rows: Array = numbers.reshape(len(self.seqs), max(widths, default=0))
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return int(self.seqs.nbytes + self.scales.nbytes + self.rows.nbytes)
+
+    def row(self, at: int, width: int) -> Array:
+        """One vector, of length 1. `width` is the number of dimensions that it must have."""
+        _check_alike({self.rows.shape[1], width})
+        vector: Array = self.rows[at] * self.scales[at]
+        return vector
+
+    def similarities(self, queries: Array) -> Array:
+        """Each row's cosines with some vectors of length 1."""
+        products = np.empty((len(self.rows), len(queries)), np.float32)
+        for start in range(0, len(self.rows), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            _check_alike({self.rows.shape[1], queries.shape[1]})
+            products[rows] = self.rows[rows].astype(np.float32) @ queries.T
+        products *= self.scales[:, None]
+        return products
+
+
+def _check_alike(widths: set[int]) -> None:
+    if len(widths) > 1:
+        raise EmbedderError(
+            f"Under one name, the embedder has given vectors of {min(widths)} and of "
+            f"{max(widths)} numbers. Give each model a name of its own."
+        )
+
+
+def _inverse_lengths(vectors: Array) -> Array:
+    inverse: Array = 1 / np.maximum(np.linalg.norm(vectors, axis=1), 1e-9)
+    return inverse
+
+
+def _encoded(seqs: Array, scales: Array, rows: Array) -> bytes:
+    arrays = seqs.astype("<i8"), scales.astype("<f4"), rows.astype("i1")
+    return msgpack.encode(_Block(rows.shape[1], *(array.tobytes() for array in arrays)))

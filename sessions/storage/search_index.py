@@ -1,0 +1,277 @@
+"""The search index's rows: blocks, each derived from a range of one session's own events."""
+
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace as with_fields
+from sqlalchemy import ClauseElement, ColumnElement, Select, delete, func, null, or_, select, update
+
+from sessions.log import digest, rows
+from sessions.log.rows import Row
+from sessions.messages.codec import decode
+from sessions.messages.message import Message
+from sessions.storage import statements
+from sessions.storage.driver import Runner
+from sessions.storage.statements import (
+    Statement,
+    Values,
+    constant,
+    insert_into,
+    int_param,
+    text_param,
+)
+from sessions.storage.tables import events, search_index, sessions
+
+WORDS = "words"  # the kind of the index by words. An embedder's kind is made from its name
+
+
+class Block(NamedTuple):
+    session: int
+    first: int
+    last: int
+    stamp: int  # a hash of all the rest, so a block that is cached under it is never stale
+    size: int
+    data: bytes | None  # None until it has been read
+
+    @classmethod
+    def of(cls, session: int, kind: str, first: int, last: int, data: bytes) -> "Block":
+        hashed = blake2b(f"{session} {first} {last} {kind} ".encode() + data, digest_size=8)
+        return cls(
+            session, first, last, int.from_bytes(hashed.digest(), signed=True), len(data), data
+        )
+
+
+Version = tuple[int, int]  # a session's head and digest
+
+
+class Replacement(NamedTuple):
+    """A new block, and the stored ones that it has taken in."""
+
+    new: Block
+    old: tuple[Block, ...]
+    seen: Version  # the session's, when the events were read
+
+
+class Listed(NamedTuple):
+    """What a search needs of a session's own row."""
+
+    key: int
+    name: str  # as stored
+    head: int
+    forked_from: int | None
+    source_seq: int
+    deleted: int
+
+
+s, e, i = sessions.c, events.c, search_index.c
+_LISTED = s.id, s.name, s.head, s.forked_from, s.source_seq, s.deleted
+_OF_KIND = i.kind == text_param("kind")
+_OF_SESSION = (i.session == int_param("session")) & _OF_KIND
+_ONE = _OF_SESSION & (i.first_seq == int_param("first"))
+
+
+def _of_owner() -> ColumnElement[bool]:
+    is_agents = or_(
+        int_param("any_agent") == constant(1),
+        s.agent_id.is_not_distinct_from(text_param("agent_id")),
+    )
+    return (
+        (s.namespace == text_param("namespace")) & (s.user_id == text_param("user_id")) & is_agents
+    )
+
+
+def _blocks(*, with_data: bool) -> Select[*tuple[Any, ...]]:
+    data = i.data if with_data else null()
+    return select(i.session, i.first_seq, i.last_seq, i.stamp, func.length(i.data), data)
+
+
+def _blocks_of_owner(*, with_data: bool) -> ClauseElement:
+    joined = _blocks(with_data=with_data).join_from(sessions, search_index, i.session == s.id)
+    return joined.where(_of_owner(), _OF_KIND)
+
+
+@Statement
+def _sessions_below() -> ClauseElement:
+    start = func.substr(s.namespace, constant(1), func.length(text_param("prefix")))
+    return select(*_LISTED).where(
+        or_(s.namespace == text_param("namespace"), start == text_param("prefix"))
+    )
+
+
+@Statement
+def _events() -> ClauseElement:
+    found = select(e.session, s.head, s.digest, *(e[name] for name in Row.__struct_fields__))
+    return found.join_from(sessions, events, e.session == s.id).where(
+        s.id == int_param("session"),
+        e.seq.between(int_param("first"), int_param("last")),
+        e.seq <= s.head,  # those past it are of a deleted session, and about to go
+    )
+
+
+@Statement
+def _hold() -> ClauseElement:
+    """Locks the session's row, unless someone else holds it.
+
+    It updates the row, as only that makes an erasure fail whose snapshot is older than this.
+    """
+    free = select(s.id).where(s.id == int_param("session"))
+    free = free.with_for_update(skip_locked=True).correlate(None)
+    held = update(sessions).where(s.id == free.scalar_subquery()).values(head=s.head)
+    return held.returning(s.id, s.head, s.digest)
+
+
+_is_rewind = (e.kind != constant(rows.MESSAGE)) & (e.kind == constant(rows.REWIND))
+_sessions_of_owner = Statement(
+    lambda: select(*_LISTED).where(_of_owner()).order_by(s.created_at, s.id)
+)
+_rewinds_of_owner = Statement(
+    lambda: (
+        select(e.session, e.seq, e.parent)
+        .join_from(sessions, events, e.session == s.id)
+        .where(_of_owner(), _is_rewind)
+    )
+)
+_listing = {
+    False: Statement(lambda: _blocks(with_data=False).where(_OF_SESSION)),
+    True: Statement(lambda: _blocks(with_data=True).where(_OF_SESSION)),
+}
+_owners_listing = {
+    False: Statement(lambda: _blocks_of_owner(with_data=False)),
+    True: Statement(lambda: _blocks_of_owner(with_data=True)),
+}
+_one = Statement(lambda: _blocks(with_data=True).where(_ONE))
+_holding = Statement(
+    lambda: (
+        _blocks(with_data=True)
+        .add_columns(i.kind)
+        .where(
+            i.session == int_param("session"),
+            i.first_seq <= int_param("last"),
+            i.last_seq >= int_param("first"),
+        )
+    )
+)
+_drop = Statement(lambda: delete(search_index).where(_ONE))
+_drop_after = Statement(
+    lambda: delete(search_index).where(
+        i.session == int_param("session"), i.first_seq > int_param("last")
+    )
+)
+_add = Statement(lambda: insert_into(search_index))
+
+
+async def sessions_of(db: Runner, owner: Values) -> list[Listed]:
+    """Oldest first. `owner` has the namespace, user_id and agent_id as stored, and any_agent."""
+    return list(map(Listed._make, await db.run(_sessions_of_owner, [owner])))
+
+
+async def rewinds_of(db: Runner, owner: Values) -> list[tuple[int, int, int]]:
+    """Each with its session, its seq and its parent."""
+    return await db.run(_rewinds_of_owner, [owner])
+
+
+async def sessions_below(db: Runner, namespace: str) -> list[Listed]:
+    found = await db.run(_sessions_below, [{"namespace": namespace, "prefix": f"{namespace}/"}])
+    return list(map(Listed._make, found))
+
+
+async def blocks_of(
+    db: Runner, kind: str, keys: Iterable[int], owner: Values | None, *, with_data: bool
+) -> list[Block]:
+    """The blocks of these sessions. With their `owner`, one query gets all that it has."""
+    if owner:
+        found = await db.run(_owners_listing[with_data], [{**owner, "kind": kind}])
+    else:
+        found = await db.run(_listing[with_data], [{"session": key, "kind": kind} for key in keys])
+    return list(map(Block._make, found))
+
+
+async def read(db: Runner, kind: str, blocks: Sequence[Block]) -> list[Block]:
+    """What now stands in the place of these blocks."""
+    found = await db.run(_one, [_key_of(each, kind) for each in blocks]) if blocks else ()
+    return list(map(Block._make, found))
+
+
+async def holding(db: Runner, session: int, first: int, last: int) -> list[tuple[str, Block]]:
+    """The blocks of every kind that have any of these seqs."""
+    found = await db.run(_holding, [{"session": session, "first": first, "last": last}])
+    return [(kind, Block(*block)) for *block, kind in found]
+
+
+async def events_in(
+    db: Runner, pieces: Iterable[tuple[int, int, int]]
+) -> tuple[dict[int, list[Row]], dict[int, Version]]:
+    """For ranges of sessions' own seqs: each session's events, and its version before them."""
+    batch = [{"session": key, "first": first, "last": last} for key, first, last in pieces]
+    found: dict[int, list[Row]] = {}
+    versions: dict[int, Version] = {}
+    for key, head, seen, *row in await db.run(_events, batch) if batch else ():
+        found.setdefault(key, []).append(Row(*row))
+        versions.setdefault(key, (head, seen))
+    return {key: sorted(each) for key, each in found.items()}, versions
+
+
+async def messages_in(
+    db: Runner, pieces: Iterable[tuple[int, int, int]]
+) -> dict[tuple[int, int], Message]:
+    """The messages that haven't been erased, by session and seq."""
+    found, _ = await events_in(db, pieces)
+    messages = (
+        (key, rows.message_of(row))
+        for key, own in found.items()
+        for row in own
+        if row.kind == rows.MESSAGE
+    )
+    return {(key, each.seq): each for key, each in messages if not each.erased}
+
+
+async def annotated(db: Runner, asked: Sequence[tuple[Sequence[int], Message]]) -> list[Message]:
+    """Each message with its metadata as last updated, by the last of some sessions that did."""
+    batch = [{"session": k, "first": m.seq, "last": m.seq} for keys, m in asked for k in keys]
+    found = await db.run(statements.annotations_between, batch) if batch else ()
+    newer = {(key, seq): text for key, seq, text in found}
+    messages = []
+    for keys, message in asked:
+        if texts := [newer[key, message.seq] for key in keys if (key, message.seq) in newer]:
+            message = with_fields(message, extra={**message.extra, "metadata": decode(texts[-1])})
+        messages.append(message)
+    return messages
+
+
+async def store(db: Runner, kind: str, replacements: Sequence[Replacement]) -> None:
+    """In a transaction. Those that an erasure or another writer overtook are left out."""
+    seen = {each.new.session: each.seen for each in replacements}
+    held = await db.run(_hold, [{"session": key} for key in seen])
+    newer, _ = await events_in(
+        db, [(key, seen[key][0] + 1, head) for key, head, _ in held if head > seen[key][0]]
+    )
+    present: dict[int, list[Block]] = {
+        key: [] for key, _, now in held if digest.extended(seen[key][1], newer.get(key, ())) == now
+    }
+    for block in await blocks_of(db, kind, present, None, with_data=False) if present else ():
+        present[block.session].append(block)
+
+    def still_holds(new: Block, old: tuple[Block, ...]) -> bool:
+        there = [b for b in present[new.session] if b.first <= new.last and b.last >= new.first]
+        return {block.stamp for block in there} == {block.stamp for block in old}
+
+    valid = [r for r in replacements if r.new.session in present and still_holds(r.new, r.old)]
+    await replace(db, kind, [old for r in valid for old in r.old], [r.new for r in valid])
+
+
+async def drop_after(db: Runner, heads: dict[int, int]) -> None:
+    await db.run(_drop_after, [{"session": key, "last": head} for key, head in heads.items()])
+
+
+async def replace(db: Runner, kind: str, old: Sequence[Block], new: Sequence[Block]) -> None:
+    """With the sessions' locks held."""
+    if old:
+        await db.run(_drop, [_key_of(each, kind) for each in old])
+    if new:
+        names = "session", "first_seq", "last_seq", "stamp", "size", "data"
+        await db.run(_add, [{**dict(zip(names, each, strict=True)), "kind": kind} for each in new])
+
+
+def _key_of(block: Block, kind: str) -> Values:
+    return {"session": block.session, "kind": kind, "first": block.first}
