@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import inf
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -19,6 +20,7 @@ from sessions.messages.parts import COMPACTION
 from sessions.messages.steps import StoredStep, always_kept, last_index, size_of
 from sessions.tokens.cost import PER_REQUEST
 
+_REASONS = attrgetter("reasons")
 _MOST_BYTES_A_TOKEN = 128
 _TOOL_BYTES_A_TOKEN = 8
 
@@ -45,8 +47,9 @@ class Fitter(Options):
         joined = self._select(window, kept, room, strip if room == inf else strip_if_cut)
         if joined is None:
             return None
-        if joined.stale_through == inf > strip and size_of(joined.steps) == window.size:
-            if not any(step.reasons for step in joined.steps):
+        is_whole = len(joined.steps) == len(window.steps) and size_of(joined.steps) == window.size
+        if joined.stale_through == inf > strip and is_whole:
+            if not any(map(_REASONS, joined.steps)):
                 joined.stale_through = max(strip, joined.changed_at)
             elif (whole := self._joined(window, joined.steps, strip)).tokens <= room:
                 joined = whole

@@ -20,6 +20,7 @@ from sessions.tokens import Counter
 from sessions.tokens.cost import Costs
 
 _PLAIN, _STRIPPED = Variant(), Variant(strip_reasoning=True)
+_AS_SYSTEM, _AS_USERS = Variant(keep_system=True), Variant(keep_system=False)
 _MOST_RULES = 64  # renderers that are kept for one format
 
 
@@ -158,16 +159,18 @@ class Renderer:
         return rendered
 
     def prompt(self, steps: Sequence[StoredStep]) -> list[Rendered]:
+        if not steps:
+            return []
         rule = self.rules.system
-        if steps and rule in ("one", "none"):
+        if rule in ("one", "none"):
             steps = [self.prompt_step("\n\n".join([step.messages[0].text for step in steps]))]
-        shown = [self.variant(step, Variant(keep_system=rule != "none")) for step in steps]
-        if shown and rule == "none" and self.rules.alternates:
+        shown = [self.variant(step, _AS_USERS if rule == "none" else _AS_SYSTEM) for step in steps]
+        if rule == "none" and self.rules.alternates:
             shown.append(self.acknowledgement)
         return shown
 
     def prompt_tokens(self, steps: Sequence[StoredStep]) -> int:
-        return sum([rendered.tokens for rendered in self.prompt(steps)]) if steps else 0
+        return sum([rendered.tokens for rendered in self.prompt(steps)])
 
     def tokens(self, steps: Sequence[StoredStep], strip_through: float = 0) -> int:
         return sum([self.render(step, strip_through).tokens for step in steps])

@@ -1,6 +1,7 @@
 """Steps: the runs of messages that are kept or dropped as one. Only between them is a cut legal."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
@@ -24,6 +25,7 @@ Clips = Mapping[int, Sequence[str | None]]
 NO_CLIPS: Clips = {}
 
 INSTRUCTIONS = "instructions"  # the setting that a system message's text is
+_MESSAGES = attrgetter("messages")
 ASIDES = ("summary", "recall", "note")
 REASONS, UNFINISHED, WORDLESS, COMPACTS = "reasons", "unfinished", "wordless", "compacts"  # stored
 
@@ -230,7 +232,7 @@ def steps_of(messages: Iterable[Message]) -> list[StoredStep]:
 
 def size_of(steps: Iterable[StoredStep]) -> int:
     """In messages."""
-    return sum([len(step.messages) for step in steps])
+    return sum(map(len, map(_MESSAGES, steps)))
 
 
 def last_index(steps: Sequence[StoredStep]) -> int:

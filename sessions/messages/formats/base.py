@@ -5,6 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from sessions.messages.codec import as_object, as_text, is_object
@@ -209,6 +210,7 @@ def _embedded(value: Any) -> Media | None:
     return None
 
 
+@lru_cache(256)
 def valid_name(name: str, most: int = 64) -> str:
     """A tool's name in the letters that OpenAI and Anthropic allow."""
     return _NOT_IN_NAMES.sub("_", name)[:most]
