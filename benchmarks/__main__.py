@@ -8,6 +8,7 @@ NAMES = (
     "against_peers",
     "scaling",
     "features",
+    "models",
     "adapter_agents",
     "adapter_adk",
     "adapter_langchain",

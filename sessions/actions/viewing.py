@@ -7,7 +7,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from sessions.actions import compressing, lifting
+from sessions.actions import compressing, lifting, signatures
 from sessions.actions.backend import Access
 from sessions.actions.memory.showing import Quoted, with_memory
 from sessions.compression.trigger import is_slow_to_count
@@ -153,7 +153,7 @@ def _fit(snapshot: Snapshot, fitter: Fitter, *, least: bool = False) -> Context 
     return fitter.fit(
         window.only(len(window.steps)) if least else window,
         seq=snapshot.tip,
-        strip_through=snapshot.strip_through,
+        strip_through=signatures.stale_through(snapshot, fitter),
     )
 
 

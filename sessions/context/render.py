@@ -103,6 +103,7 @@ class Renderer:
         self.rules = rules or rules_for(format.name, None)
         self.costs = Costs(format.name, counter.count)
         self.prompt_step = lru_cache(16)(_prompt_step)
+        self._takes_plain_messages = self.rules.takes_plain_messages
         self._by_rules = {self.rules: self}
 
     def under(self, rules: Rules) -> "Renderer":
@@ -135,7 +136,7 @@ class Renderer:
             return self.variant(step, _STRIPPED)
         rendered: Rendered | None = step.memo.get(self)
         if rendered is None:
-            if is_sound(step, self.format, self.rules):
+            if self._takes_plain_messages and is_sound(step, self.format, self.rules):
                 rendered = self._as_stored(step)
             else:
                 rendered = self._repaired(step, _PLAIN)

@@ -23,8 +23,6 @@ def is_sound(step: StoredStep, format: Format, rules: Rules) -> bool:
     """Whether the stored payloads can be sent as they are. Most can, and this is quick to tell."""
     if step.kind not in ("user", "assistant") or step.waiting or step.clips:
         return False
-    if not rules.takes_plain_messages:
-        return False
     for message in step.messages:
         is_intact = message.format == format.name and not (message.extra and message.erased)
         if not (is_intact and format.is_sound(message.raw, message.parts)):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from devkit.build import assistant, calls, output, reasoning, result, text, thinking, turns, user
-from sessions import Model, Truncate, parse_message
+from sessions import Model, Truncate, parse_message, recall_tools
 from tests.support.rules import assert_valid
 
 THOUGHT = "A long thought. " * 50
@@ -193,3 +193,20 @@ async def test_where_a_name_would_vanish_it_stands_before_the_text(holding, targ
 
     assert "Ada: Tea." in shown and "Bot: No." in shown and "Bo [x]: Gin." in shown
     assert (await session.context(model="gpt-5")).messages == [*given[:2], user("Bo [x]: Gin.")]
+
+
+@pytest.mark.parametrize(
+    "other", [{"system_prompt": "Be kind."}, {"tools": recall_tools()}, {"budget": 200}]
+)
+async def test_thinking_from_a_request_with_another_prefix_is_stripped(holding, other):
+    session = await holding(turns(20), "anthropic")
+    for n, options in enumerate(({}, other, {})):
+        await session.append(user("And?"))
+        context = await session.context(**options)
+        assert "thought-" not in str(context.messages)
+        await session.append(thinking(f"thought-{n}", text("Yes.")), context=context)
+        assert n or "thought-0" in str((await session.context()).messages)
+
+    shown = str((await session.context()).messages)
+
+    assert [f"thought-{n}" in shown for n in range(3)] == [False, False, True]
