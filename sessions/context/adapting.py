@@ -60,6 +60,8 @@ class StepWriter:
     def is_native(self, message: Message) -> bool:
         """Whether it keeps its provider's own fields. Otherwise it is written anew."""
         rules = self.rules
+        if not rules.audio and message.raw.get("audio"):  # a spoken reply goes as its transcript
+            return False
         return message.format == self.format.name and rules.extra_fields and rules.tools
 
     def parts(self, message: Message) -> list[Part]:

@@ -57,7 +57,7 @@ def repair(writer: StepWriter) -> list[Outgoing]:
 def is_directive(step: StoredStep, format: Format) -> bool:
     """Whether a system message has more than text, and so needs its role to have its effect."""
     first = step.messages[0]
-    has_more = step.is_temporary or any(type(part) is Opaque for part in first.parts)
+    has_more = "clear_at" in first.raw or any(type(part) is Opaque for part in first.parts)
     return first.format == format.name and has_more
 
 

@@ -84,6 +84,8 @@ FAMILIES = (
     Family(rf"{_CLAUDE_3_4}|claude-(fable|opus|sonnet)-5(?![-.]\d\b)", {"reasoning": "kept"}),
     Family(r"claude", {"system": "after_user"}, "anthropic"),
     Family(rf"{_CLAUDE_3_4}(?![-.]8\b)|sonnet-5(?![-.]\d\b)", {"system": "leading"}, "anthropic"),
+    # Anthropic's "PDF support", for the models with a window of a million. Bedrock takes 100.
+    Family(r"^(?!.*(bedrock|anthropic\.)).*claude-[a-z]+-(4[-.][6-9]\b|[5-9])", {"max_pages": 600}),
     # Anthropic's guide to counting tokens: the tokenizer of Opus 4.7 and later gives 30% more.
     Family(r"claude-(opus-4[-.][7-9]\b|[a-z]+-[5-9])", {"token_ratio": 1.3}),
     Family(

@@ -116,9 +116,10 @@ async def test_pages_past_anthropics_limit_are_named(holding):
         }
         return {"role": "user", "content": [{"type": "document", "source": source}]}
 
-    context = await (
-        await holding([document(60), document(60), document(101)], "anthropic")
-    ).context()
+    session = await holding([document(60), document(60), document(101)], "anthropic")
+    assert "[file:" not in str((await session.context(model="claude-opus-4-6")).messages)
+
+    context = await session.context()
 
     assert ["document" in str(message["content"])[:20] for message in context.messages] == [
         False,

@@ -210,3 +210,11 @@ async def test_thinking_from_a_request_with_another_prefix_is_stripped(holding, 
     shown = str((await session.context()).messages)
 
     assert [f"thought-{n}" in shown for n in range(3)] == [False, False, True]
+
+
+async def test_a_spoken_reply_goes_to_a_model_without_audio_as_its_transcript(holding):
+    spoken = {"role": "assistant", "audio": {"id": "audio_1", "transcript": "Hello."}}
+    session = await holding([user("Hi"), spoken])
+
+    assert (await session.context(model="gpt-5")).messages[1] == assistant("Hello.")
+    assert (await session.context(model="gpt-audio")).messages[1]["audio"] == {"id": "audio_1"}

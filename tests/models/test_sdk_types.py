@@ -5,7 +5,7 @@ from decimal import Decimal
 from uuid import UUID
 
 import pytest
-from anthropic.types import ContentBlockParam
+from anthropic.types import ContentBlockParam, ParsedTextBlock
 from anthropic.types.beta import BetaContentBlock, BetaContentBlockParam, BetaFallbackBlock
 from google.genai import types
 from openai.types.chat import (
@@ -14,6 +14,8 @@ from openai.types.chat import (
     ParsedChatCompletionMessage,
 )
 from openai.types.responses import (
+    ParsedResponseOutputMessage,
+    ParsedResponseOutputText,
     ResponseFunctionToolCall,
     ResponseInputContentParam,
     ResponseInputItemParam,
@@ -144,6 +146,24 @@ async def test_a_parsed_reply_with_a_decimal_a_uuid_or_a_set_is_stored(holding):
 
     assert (await session.message(2)).payload == reply.model_dump(mode="json", exclude_unset=True)
     assert (await session.context()).messages[1] == assistant("{}")
+
+
+async def test_what_an_sdk_parsed_for_the_caller_is_not_stored_where_it_would_not_send_it(holding):
+    class Order(BaseModel):
+        price: Decimal
+
+    order = Order(price=Decimal("9.50"))
+    part = ParsedResponseOutputText[Order](
+        type="output_text", text="{}", annotations=[], parsed=order
+    )
+    fields = {"id": "msg_1", "role": "assistant", "status": "completed", "type": "message"}
+    session = await holding(
+        [ParsedResponseOutputMessage[Order](content=[part], **fields)], "responses"
+    )
+    block = ParsedTextBlock[Order](type="text", text="{}", parsed_output=order)
+    await session.append({"role": "assistant", "content": [block]}, format="anthropic")
+
+    assert "9.50" not in str([message.payload for message in await session.history()])
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,14 @@
 """Anthropic's Messages API."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from sessions.messages.codec import as_text, copy, plain
-from sessions.messages.formats import base
+from sessions.messages.codec import as_text, plain
+from sessions.messages.formats import base, links
+from sessions.messages.formats.anthropic_cache import blocks_of, place_markers, within_marker_limit
 from sessions.messages.formats.base import Format, Malformed, Reading, field, optional
 from sessions.messages.parts import (
     COMPACTION,
@@ -27,9 +28,6 @@ from sessions.messages.parts import (
 
 _ROLES: dict[str | None, Role] = {"system": "system", "user": "user", "assistant": "assistant"}
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]+")
-_MARKER = "cache_control"
-_MOST_MARKERS = 4
-_UNMARKABLE = ("thinking", "redacted_thinking", "fallback")
 _SYSTEM_FIELDS = ("clear_at", OUTPUT_CONFIG)
 _TOOL_CHANGES = ("tool_addition", "tool_removal")
 _DECLINED = ("thinking", "redacted_thinking", "connector_text", "tool_use")
@@ -143,66 +141,21 @@ class Anthropic(Format):
         request: Json = {"messages": messages}
         contents = [message["content"] for message in prompt if message.get("content")]
         if not all(isinstance(content, str) for content in contents):
-            blocks = [block for each in contents for block in _blocks(each)]
+            blocks = [block for each in contents for block in blocks_of(each)]
             request["system"] = [_system_block(block) for block in blocks]
         elif contents:
             request["system"] = "\n\n".join(contents)
         request |= {"tools": tools} if tools else {}
-        if len(_marked(request)) > _MOST_MARKERS:  # as when each turn was appended with its own
-            request = copy(request)
-            marked = _marked(request)
-            fixed = min(len(marked) - len(_marked({"messages": request["messages"]})), 2)
-            for block in marked[fixed : fixed - _MOST_MARKERS]:
-                del block[_MARKER]
-        return request
+        return within_marker_limit(request)
 
     def mark_cache(self, request: Json) -> None:
-        """Mark the system prompt, the end of the previous request, and the end of this one."""
-        messages, tools = request["messages"], request.get("tools", [])
-        if "system" in request:
-            request["system"] = _blocks(request["system"])
-        marker = {"type": "ephemeral"}
-        for block in _marked(request):
-            marker = block.pop(_MARKER)  # the newest one's lifetime carries over
-        # A temporary system message can't be marked, and one with only settings has no block.
-        messages = [m for m in messages if m.get("content") and not self.is_temporary(m)]
-        replies = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
-        ends = [*(messages[at - 1] for at in replies[-1:] if at), *messages[-1:]]
-        for message in ends:
-            message["content"] = _blocks(message["content"])
-        for blocks in (request.get("system") or tools, *(message["content"] for message in ends)):
-            for block in [b for b in blocks if _can_be_marked(b)][-1:]:
-                block[_MARKER] = dict(marker)
-
-
-def _marked(request: Json) -> list[Json]:
-    """The tools and blocks that have a cache marker, in the order of the prompt."""
-    system = _blocks(request.get("system", []))
-    blocks = (*request.get("tools", ()), *system, *_all_blocks(request["messages"]))
-    return [block for block in blocks if isinstance(block.get(_MARKER), dict)]
+        place_markers(request)
 
 
 def _system_block(block: Json) -> Json:
     if block["type"] == "text":
         return block
     return {"type": "text", "text": base.as_words(base.opaque(block["type"], block))}
-
-
-def _can_be_marked(block: Json) -> bool:
-    return block.get("type") not in _UNMARKABLE and not block.get("defer_loading")
-
-
-def _blocks(content: str | list[Json]) -> list[Json]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
-
-
-def _all_blocks(holders: list[Json]) -> Iterator[Json]:
-    for holder in holders:
-        if type(content := holder.get("content")) is list:
-            for block in content:
-                if isinstance(block, dict):
-                    yield block
-                    yield from _all_blocks([block])
 
 
 def _after_fallback(blocks: list[Json]) -> list[Json]:
@@ -226,7 +179,7 @@ def _read_media(raw: Json) -> Part:
         inner = base.opaque(raw["type"], {"content": source.get("content")})
         return Opaque(raw["type"], optional(source, "data") or inner.text, 0, raw, inner.media)
     is_image = raw["type"] == "image"
-    mime = optional(source, "media_type") or (None if is_image else base.PDF)
+    mime = optional(source, "media_type") or (None if is_image else links.PDF)
     data, url = optional(source, "data"), optional(source, "url")
     data = data or ("" if source.get("type") == "base64" else None)
     return Media("image" if is_image else "file", mime, data, url, optional(raw, "title"), raw)
@@ -243,7 +196,7 @@ def _block(role: Role, part: Part) -> Json:
         case Result():
             return _result(part)
         case Media():
-            is_readable = not part.data or part.mime in (*base.IMAGE_TYPES, base.PDF)
+            is_readable = not part.data or part.mime in (*links.IMAGE_TYPES, links.PDF)
             if role == "user" and is_readable and (block := part.raw or _media(part)):
                 return block
         case Text() if part.raw:
@@ -268,10 +221,10 @@ def _result(result: Result) -> Json:
 
 
 def _media(media: Media) -> Json | None:
-    mime = base.mime_of(media)
-    if not (base.is_image(media) or (mime == base.PDF and base.link_of(media))):
+    mime = links.mime_of(media)
+    if not (links.is_image(media) or (mime == links.PDF and links.link_of(media))):
         return None
     source: Json = {"type": "url", "url": media.url}
     if media.data:
-        source = {"type": "base64", "media_type": mime, "data": base.base64_of(media)}
+        source = {"type": "base64", "media_type": mime, "data": links.base64_of(media)}
     return {"type": "image" if media.kind == "image" else "document", "source": source}

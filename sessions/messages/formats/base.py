@@ -1,20 +1,18 @@
 """What every format provides, and the pieces that they share."""
 
-import mimetypes
 import re
 from abc import ABC, abstractmethod
-from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
 from sessions.messages.codec import as_object, as_text, is_object
+from sessions.messages.formats.links import IMAGE_TYPES, embedded
 from sessions.messages.parts import (
     Call,
     FormatName,
     Json,
     Media,
-    MediaKind,
     Opaque,
     Part,
     Result,
@@ -27,8 +25,6 @@ Reading = tuple[Role, tuple[Part, ...]]
 
 NO_OUTPUT = "(no output)"
 INTERRUPTED = "The call was interrupted before it returned a result."
-IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
-PDF = "application/pdf"
 
 # Part types that give a message away as being in one format.
 OWN_PARTS = {
@@ -43,7 +39,6 @@ FOREIGN_PARTS = {name: set().union(*OWN_PARTS.values()) - own for name, own in O
 _SEALED = ("encrypted_content", "encrypted_index", "signature", "thoughtSignature", "data")
 _UNREAD = {"type", "id", "tool_use_id", "call_id", "status", "thought_signature", *_SEALED}
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
-_DATA_URL = re.compile(r"data:[\w.+-]+/[\w.+;=-]+;base64,")
 
 
 class Malformed(Exception):
@@ -184,7 +179,7 @@ def opaque(kind: str, raw: Json, *, opens: str = "", closes: str = "") -> Opaque
     media: list[Media] = []
 
     def readable(value: Any) -> Any:
-        if found := _embedded(value):
+        if found := embedded(value):
             media.append(found)
             return found.note
         if isinstance(value, list):
@@ -197,17 +192,6 @@ def opaque(kind: str, raw: Json, *, opens: str = "", closes: str = "") -> Opaque
     shown = readable(raw)
     text = as_text(shown) if shown else ""
     return Opaque(kind, text, sum(sealed), raw, tuple(media), opens, closes)
-
-
-def _embedded(value: Any) -> Media | None:
-    """The attachment that a value is: a data URL, or data beside its type."""
-    if isinstance(value, str) and _DATA_URL.match(value):
-        return linked(kind_of(value[5:100]), value, None)
-    if isinstance(value, dict) and isinstance(data := value.get("data"), str | bytes):
-        types = (optional(value, key) for key in ("media_type", "mime_type", "mimeType"))
-        if (mime := next(filter(None, types), None)) and value.get("type") != "text":
-            return Media(kind_of(mime), mime, data)
-    return None
 
 
 @lru_cache(256)
@@ -245,52 +229,3 @@ def arguments_object(call: Call) -> Json:
         return {}
     found = as_object(call.arguments)
     return {"input": call.arguments} if found is None else found
-
-
-def kind_of(mime: str | None) -> MediaKind:
-    kinds: dict[str, MediaKind] = {"image": "image", "audio": "audio", "video": "video"}
-    return kinds.get((mime or "").partition("/")[0], "file")
-
-
-def linked(
-    kind: MediaKind,
-    link: str | None,
-    raw: Json | None,
-    name: str | None = None,
-    detail: str | None = None,
-) -> Media:
-    """An attachment given as a URL or a data URL. Without either, it is an uploaded file."""
-    if link and link.startswith("data:"):
-        head, _, data = link.partition(",")
-        mime = head[5:].partition(";")[0] or None
-        return Media(
-            kind, mime, data if head.endswith(";base64") else None, None, name, raw, detail
-        )
-    return Media(kind, None, None, link, name, raw, detail)
-
-
-def mime_of(media: Media) -> str | None:
-    path = (media.name or media.url or "").partition("?")[0]
-    return media.mime or mimetypes.types_map.get("." + path.rpartition(".")[2].lower())
-
-
-def base64_of(media: Media) -> str:
-    if isinstance(media.data, bytes):
-        return b64encode(media.data).decode()
-    text = (media.data or "").replace("-", "+").replace("_", "/")  # Gemini's SDK is URL-safe
-    return text + "=" * (-len(text) % 4)
-
-
-def link_of(media: Media) -> str | None:
-    """A URL that any provider can read: the data itself, or a public address."""
-    if media.data:
-        return f"data:{mime_of(media)};base64,{base64_of(media)}"
-    url = media.url or ""
-    is_private = url.startswith("https://generativelanguage.googleapis.com/")
-    return url if url.startswith(("https://", "http://")) and not is_private else None
-
-
-def is_image(media: Media) -> bool:
-    """Whether OpenAI and Anthropic take it as an image."""
-    is_known = mime_of(media) in IMAGE_TYPES or not (media.data or mime_of(media))
-    return media.kind == "image" and is_known and link_of(media) is not None

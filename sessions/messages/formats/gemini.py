@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sessions.messages.codec import as_text
-from sessions.messages.formats import base
+from sessions.messages.formats import base, links
 from sessions.messages.formats.base import Format, Malformed, Reading, field, optional
 from sessions.messages.parts import Call, Json, Media, Part, Reasoning, Result, Role, Text
 
@@ -150,7 +150,7 @@ def _read_media(inner: Json, raw: Json) -> Media:
     mime, data = optional(inner, _key(inner, "mimeType")), inner.get("data")
     url, name = optional(inner, _key(inner, "fileUri")), optional(inner, _key(inner, "displayName"))
     data = data if isinstance(data, str | bytes) else None
-    return Media(base.kind_of(mime), mime, data, url, name, raw)
+    return Media(links.kind_of(mime), mime, data, url, name, raw)
 
 
 def _written(part: Part) -> Json:
@@ -161,10 +161,10 @@ def _written(part: Part) -> Json:
     if type(part) is Call:
         call = {"name": part.name, "args": base.arguments_object(part)}
         return {"functionCall": {"id": part.id, **call} if part.id else call}
-    if type(part) is Media and (mime := base.mime_of(part)):
+    if type(part) is Media and (mime := links.mime_of(part)):
         if part.data:
-            return {"inlineData": {"mimeType": mime, "data": base.base64_of(part)}}
-        if link := base.link_of(part):
+            return {"inlineData": {"mimeType": mime, "data": links.base64_of(part)}}
+        if link := links.link_of(part):
             return {"fileData": {"mimeType": mime, "fileUri": link}}
     return {"text": base.as_words(part)}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sessions.messages.formats import base, gateways
+from sessions.messages.formats import base, gateways, links
 from sessions.messages.formats.base import Format, Malformed, Reading, field, optional
 from sessions.messages.parts import Call, Json, Media, Opaque, Part, Reasoning, Result, Role, Text
 
@@ -185,7 +185,7 @@ def _part(raw: Json) -> Part:
         case "image_url":
             image = field(raw, kind, dict)
             url, detail = field(image, "url", str), optional(image, "detail")
-            return base.linked("image", url, raw, detail=detail)
+            return links.linked("image", url, raw, detail=detail)
         case "input_audio":
             audio = field(raw, kind, dict)
             mime = f"audio/{field(audio, 'format', str)}"
@@ -195,12 +195,12 @@ def _part(raw: Json) -> Part:
             data, name = optional(file, "file_data"), optional(file, "filename")
             if data and not data.startswith(("data:", "http")):
                 return Media("file", None, data, name=name, raw=raw)
-            return base.linked("file", data, raw, name)
+            return links.linked("file", data, raw, name)
         case "video_url" | "audio_url":
             link = (
                 optional(raw[kind], "url") if type(raw.get(kind)) is dict else optional(raw, kind)
             )
-            return base.linked("video" if kind == "video_url" else "audio", link, raw)
+            return links.linked("video" if kind == "video_url" else "audio", link, raw)
         case "thinking" | "reasoning" | "reasoning_content":
             if kind == "thinking":
                 base.refuse_keys(raw, "signature")  # it is then in the anthropic format
@@ -227,14 +227,14 @@ def _block(role: Role, part: Part) -> Json:
 
 
 def _media(media: Media) -> Json | None:
-    if base.is_image(media):
+    if links.is_image(media):
         detail = {"detail": media.detail} if media.detail in ("low", "high") else {}
-        return {"type": "image_url", "image_url": {"url": base.link_of(media), **detail}}
+        return {"type": "image_url", "image_url": {"url": links.link_of(media), **detail}}
     if media.data and media.mime in _AUDIO:
-        audio = {"data": base.base64_of(media), "format": _AUDIO[media.mime]}
+        audio = {"data": links.base64_of(media), "format": _AUDIO[media.mime]}
         return {"type": "input_audio", "input_audio": audio}
-    if media.data and base.mime_of(media) == base.PDF:
-        file = {"filename": media.name or "document.pdf", "file_data": base.link_of(media)}
+    if media.data and links.mime_of(media) == links.PDF:
+        file = {"filename": media.name or "document.pdf", "file_data": links.link_of(media)}
         return {"type": "file", "file": file}
     return None
 
