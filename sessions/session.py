@@ -356,6 +356,7 @@ class Session:
             format=format or self.format,
             search=lambda query, limit: recalling.search_for_model(access, query, limit),
             read=lambda seq: recalling.message_on_branch(access, seq),
+            key=access.log.record.key,
         )
 
     async def find(self, text: str) -> list[Message]:
@@ -365,6 +366,7 @@ class Session:
     async def clear(self) -> None:
         """Erase the whole log and start again at seq 0. Its forks and rollovers stay whole."""
         await deleting.clear(await self._access())
+        await self._follow_clearing()
 
     async def redact(self, seq: int) -> None:
         """Erase a message's content and all derived from it, in every session that shares it."""

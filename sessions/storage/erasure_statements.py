@@ -59,7 +59,6 @@ class Relative(NamedTuple):
     active_at: int
     deleted: int
     has_sources: int
-    cleared_from: int | None
     metadata: str
 
     @property
@@ -167,5 +166,4 @@ made_from_session = Statement(lambda: select(sources).where(o.session == _key))
 sources_of_session = Statement(lambda: select(sources).where(o.holder == _key))
 sources_of_event = Statement(lambda: select(sources).where(_of_event))
 drop_sources_of_event = Statement(lambda: delete(sources).where(_of_event))
-drop_sources_of_session = Statement(lambda: delete(sources).where(o.holder == _key))
 drop_sources = Statement(lambda: delete(sources).where(or_(o.session == _key, o.holder == _key)))

@@ -1,11 +1,11 @@
 """The system prompts and tools of recorded requests, each stored once in a session.
 
-A row has the seq of the first reply that referred to it, so it stays as long as that reply does.
+A row has the seq of the first reply that still refers to it, so it stays as long as that one does.
 """
 
 from collections.abc import Iterable, Mapping
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, update
 
 from sessions.log.requests import digests_in
 from sessions.log.rows import Row
@@ -22,6 +22,7 @@ _add = Statement(lambda: insert_into(prompts))
 _exists = Statement(lambda: select(p.seq).where(_this))
 _body = Statement(lambda: select(p.body).where(_this))
 _drop = Statement(lambda: delete(prompts).where(_this))
+_move = Statement(lambda: update(prompts).where(_this).values(seq=int_param("new_seq")))
 _between = Statement(
     lambda: select(p.digest, p.body).where(
         _own, p.seq.between(int_param("first"), int_param("last"))
@@ -61,7 +62,10 @@ async def drop_unused(db: Runner, session: int, erased: Iterable[Row]) -> None:
     unused = {digest for row in erased if row.extra for digest in digests_in(decode(row.extra))}
     after = 0
     while unused and (page := await db.run(_extras_after, [{"session": session, "after": after}])):
-        unused.difference_update(*(digests_in(decode(extra)) for _, extra in page))
+        for seq, extra in page:
+            for digest in unused.intersection(digests_in(decode(extra))):
+                await db.run(_move, [{"session": session, "digest": digest, "new_seq": seq}])
+                unused.remove(digest)
         after = page[-1][0]
     if unused:
         await db.run(_drop, [{"session": session, "digest": digest} for digest in unused])

@@ -110,6 +110,7 @@ class SessionLog(Struct):
         if len(head.window.steps) > 2 * PAGE:  # looking through more takes longer than reading
             head = replace(head, window=replace(head.window, steps=(), tail=0))
         held = head.window.steps[head.window.tail :]
+        # In the newer half of the cached steps, the older half can fill in what a short read lacks.
         is_near = len(held) > OUTLINE_EVERY and seq > held[len(held) // 2].seq
         return (await self._reloaded(seq, head, 0 if is_near else reach)).filled_in_from(head)
 

@@ -4,14 +4,16 @@ import pytest
 
 from devkit.build import assistant, calls, user
 from sessions import (
+    Conflict,
+    EventNotFound,
     InvalidArgument,
     SessionHasForks,
     SessionNotFound,
     Store,
 )
 from tests.erasure.secret import SECRET, check_gone, reading
-from tests.production.tools import every_row
-from tests.support.chat import texts
+from tests.production.tools import every_row, sql
+from tests.support.chat import small_talk, texts
 
 
 async def test_a_deleted_session_is_gone_for_its_open_handles_and_its_id_is_free(
@@ -201,8 +203,8 @@ async def test_clearing_leaves_a_sessions_parent_and_forks_whole(session, store,
     await check_gone(engine, session, middle, last)
 
 
-async def test_a_call_that_follows_a_clearing_keeps_all_its_arguments(session):
-    await session.clear()
+async def test_a_call_that_follows_a_clearing_keeps_all_its_arguments(session, store):
+    await (await store.session("chat")).clear()
     tools = [{"type": "function", "function": {"name": "look"}}]
     assert (await session.context(tools=iter(tools))).request()["tools"] == tools
 
@@ -210,5 +212,56 @@ async def test_a_call_that_follows_a_clearing_keeps_all_its_arguments(session):
 async def test_a_quotation_from_before_a_clearing_is_stored_erased(session, engine):
     quotation = await session.run_tool(reading(2))
     await session.clear()
+    await session.append(*small_talk(3))
     await session.append(user("What was it?"), *calls("c"), quotation)
     await check_gone(engine, session)
+
+
+async def test_a_seq_from_before_a_clearing_never_names_a_newer_event(session, store):
+    calls = [
+        lambda handle: handle.redact(1),
+        lambda handle: handle.rewind(0),
+        lambda handle: handle.update_metadata({"note": SECRET}, seq=1),
+        lambda handle: handle.append(user(SECRET), sources=[1]),
+        lambda handle: handle.append(user(SECRET), expect=1),
+    ]
+    handles = [await store.session("chat") for _ in calls]
+    await session.clear()
+    await session.append(user("Innocent."))
+
+    for call, handle in zip(calls, handles, strict=True):
+        with pytest.raises((EventNotFound, Conflict)):
+            await call(handle)
+        assert [(m.text, m.metadata) for m in await handle.history()] == [("Innocent.", {})]
+
+
+@pytest.mark.parametrize("order", [("chat", "fork"), ("fork", "chat")])
+async def test_a_rollover_stays_whole_in_whichever_order_its_past_is_kept(
+    session, store, engine, order
+):
+    await sql(engine, """UPDATE sessions_sessions SET state = '{"first":"state"}'""")
+    fork = await session.fork(id="fork")
+    await fork.update_state(remove=["first"])
+    await fork.compress()
+    rolled = await fork.rollover()
+    before = await rolled.context()
+
+    for id in order:
+        await store.delete_session(id, forks="keep")
+
+    assert await rolled.context() == before and SECRET in before.summary
+    assert '"first"' not in await every_row(engine)
+
+
+async def test_a_recorded_prompt_goes_with_the_last_reply_that_a_session_shows(store, engine):
+    session = await store.new_session("chat")
+    for _ in range(2):
+        await session.append(user("Hi"))
+        await session.append(assistant("Yes"), context=await session.prepare(system_prompt=SECRET))
+    fork = await session.fork(2)
+    await fork.redact(2)
+    assert (await session.sent(4)).system_prompt == SECRET
+
+    await store.delete_session("chat", forks="keep")
+
+    await check_gone(engine, fork)

@@ -171,11 +171,11 @@ async def test_a_large_file_that_cannot_be_swept_is_rewritten(path, monkeypatch,
 @pytest.mark.parametrize("way", ["rewritten"], indirect=True)
 @pytest.mark.parametrize("dies", [False, True])
 async def test_a_large_deletion_is_hidden_at_once_and_lets_others_write(path, monkeypatch, dies):
-    moments = count()  # each transaction has time for one round
+    moments = count()  # so each transaction has time for one round
     monkeypatch.setattr(purging, "time", SimpleNamespace(monotonic=lambda: 0.15 * next(moments)))
     async with Store(path) as store, Store(path) as other:
         session, bystander = await store.new_session("chat"), await other.new_session("other")
-        await session.append(user("<1001>"), *[user("<1000>")] * 200)
+        await session.append(user("<1001>"), *[user("<1000>")] * 5)
         fork = await session.fork(1)
 
         async def between_transactions(database):

@@ -166,7 +166,6 @@ class Machine(RuleBasedStateMachine):
         before = dict(self.said)
         prompts = secrets_in([m.text for m in await self.messages() if m.role == "system"])
         if name == "clear":  # what is appended meanwhile may land on either side of it
-            self.quotations.clear()
             beside = [
                 each for each in beside if each[0] in ("fork", "rollover", "compress", "read")
             ]

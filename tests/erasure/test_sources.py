@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from devkit.build import assistant, calls, result, system, user
-from sessions import Archive, Compression, EventNotFound, InvalidArgument, Summary
+from sessions import Archive, Compression, EventNotFound, InvalidArgument, Store, Summary
+from sessions.storage.statements import Statement
 from tests.erasure.secret import SECRET, check_gone, reading, repeating
 from tests.production.tools import sql
 from tests.support.chat import small_talk, texts
@@ -176,3 +177,63 @@ async def test_find_reaches_every_field_on_every_branch(store, text):
 async def test_find_needs_a_text(session, text):
     with pytest.raises(InvalidArgument, match="string"):
         await session.find(text)
+
+
+@pytest.mark.parametrize("heir", ["rollover", "fork"])
+@pytest.mark.parametrize("is_late", [False, True])
+async def test_a_result_that_is_appended_to_another_session_goes_with_what_it_quotes(
+    session, engine, heir, is_late
+):
+    other = await (session.rollover() if heir == "rollover" else session.fork(1))
+    await other.append(*small_talk(2), *calls("c"))
+    quotation = await session.run_tool(reading(2))
+    if is_late:
+        await session.redact(2)
+
+    seq = await other.append(quotation)
+    await other.redact(2)
+    assert (await other.message(seq)).erased == is_late
+    await session.redact(2)
+
+    await check_gone(engine, session, other)
+
+
+async def test_a_quotation_of_a_carried_quotation_has_only_that_one_as_its_source(store):
+    old = await store.new_session()
+    await old.append(user("The first."), *small_talk(20), *calls("c"))
+    search = SimpleNamespace(id="c", name="search_history", arguments={"query": "first"})
+    await old.append(await old.run_tool(search))
+    rolled = await old.rollover()
+    [carried] = await rolled.history(limit=1)
+    seq = await rolled.append(*calls("c"), await rolled.run_tool(reading(carried.seq)))
+
+    await rolled.redact(1)
+
+    assert "The first." in (await rolled.message(seq)).text
+
+
+async def test_a_long_chain_of_rollovers_is_followed_to_its_start():
+    async with Store(":memory:") as store:
+        first = last = await store.new_session()
+        await first.append(system(SECRET), user("Hi"))
+        for _ in range(1_100):
+            last = await last.rollover()
+        await last.redact(1)
+        assert (await first.message(1)).erased and (await last.message(1)).erased
+
+
+async def test_an_erasure_visits_each_fork_of_a_chain_a_fixed_number_of_times(store, monkeypatch):
+    async def statements_for(forks):
+        first = last = await store.new_session()
+        for _ in range(forks):
+            await last.append(*small_talk(10))
+            await last.compress(Summary())
+            last = await last.fork()
+        with monkeypatch.context() as patch:
+            sizes, bind = [], Statement.bind
+            patch.setattr(Statement, "bind", lambda *a: sizes.append(len(a[2])) or bind(*a))
+            await first.redact(1)
+        assert (await last.context()).summary is None
+        return sum(sizes)
+
+    assert await statements_for(20) < 2.3 * await statements_for(10)

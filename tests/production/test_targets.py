@@ -220,6 +220,9 @@ async def test_a_database_that_is_not_in_utf8_holds_any_message(cluster, encodin
         await asyncio.gather(session.append(user(odd)), session.append(user(odd)))
 
         assert [m.payload for m in await theirs.history()] == [*messages, user(odd), user(odd)]
+        context = await session.prepare(system_prompt=odd, tools=[{"name": odd}])
+        reply = await session.append({"role": "assistant", "content": "Oui"}, context=context)
+        assert (await theirs.sent(reply)).request() == context.request()
         assert (await theirs.message(1)).metadata["note"] == theirs.metadata["title"] == odd
 
 

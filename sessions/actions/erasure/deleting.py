@@ -5,8 +5,9 @@ from functools import partial
 from typing import Literal
 
 from sessions.actions.backend import Access, Scope
-from sessions.actions.erasure.eraser import DERIVED, Eraser, erase
+from sessions.actions.erasure.eraser import DERIVED, Eraser
 from sessions.actions.erasure.removing import remove
+from sessions.actions.erasure.running import erase
 from sessions.errors import Busy, InvalidArgument, SessionHasForks, SessionNotFound
 from sessions.log.snapshot import Snapshot
 from sessions.messages.codec import dump
@@ -27,7 +28,7 @@ async def delete_session(scope: Scope, name: str, forks: Forks) -> None:
 
     async def erasure(eraser: Eraser) -> None:
         info = await catalog.find(eraser.db, scope.namespace, name)
-        locked = await eraser.lock([info._key] if info else [])
+        locked = await eraser.family.lock([info._key] if info else [])
         if not locked or locked[0].deleted:
             raise SessionNotFound(name)
         if forks == "keep":
@@ -49,7 +50,7 @@ async def clear(access: Access) -> None:
     record = access.log.record
 
     async def erasure(eraser: Eraser) -> None:
-        locked = await eraser.lock([record.key])
+        locked = await eraser.family.lock([record.key])
         info = await catalog.describe(eraser.db, record.key, record.name)
         first_state = await access.log.on(eraser.db).state(Snapshot())
         await remove(eraser, locked, Deleted.KEEPING)
@@ -79,7 +80,7 @@ async def delete_user(scope: Scope, user_id: str) -> int:
         owned: dict[int, Relative] = {}
         while new := {key for (key,) in await eraser.db.run(sql.ids_of_user, asked)} - owned.keys():
             # Until all are locked, any of them may gain a fork or a rollover.
-            owned.update({session.id: session for session in await eraser.lock(new)})
+            owned.update({session.id: session for session in await eraser.family.lock(new)})
         if scope.borrowed and await eraser.db.misses_newer_commits():
             committed = await (await scope.backends.get()).database.run(sql.ids_of_user, asked)
             if {key for (key,) in committed} - owned.keys() - scope.borrowed.erased:
@@ -94,7 +95,7 @@ async def delete_user(scope: Scope, user_id: str) -> int:
 
 async def prune(scope: Scope, before: int) -> int:
     async def erasure(keys: list[int], eraser: Eraser) -> None:
-        locked = {session.id: session for session in await eraser.lock(keys)}
+        locked = {session.id: session for session in await eraser.family.lock(keys)}
         heirs = await _heirs_showing(eraser, locked)
         chosen: dict[int, Relative] = {}
         for session in filter(None, map(locked.get, keys)):
@@ -113,7 +114,7 @@ async def prune(scope: Scope, before: int) -> int:
 
 async def _heirs_showing(eraser: Eraser, keys: Iterable[int]) -> list[Relative]:
     """The forks and rollovers that show these sessions' text, or pass it on to one that does."""
-    return [heir for heir in await eraser.run(sql.heirs, keys) if heir.deleted != Deleted.WHOLLY]
+    return [heir for heir in await eraser.family.heirs(keys) if heir.deleted != Deleted.WHOLLY]
 
 
 async def _with_forks(eraser: Eraser, locked: list[Relative]) -> list[Relative]:
@@ -121,6 +122,6 @@ async def _with_forks(eraser: Eraser, locked: list[Relative]) -> list[Relative]:
     family: list[Relative] = []
     while locked:
         family += locked
-        heirs = await eraser.run(sql.heirs, [session.id for session in locked])
-        locked = await eraser.lock(heir.id for heir in heirs if heir.forked_from)
+        heirs = await eraser.family.heirs([session.id for session in locked])
+        locked = await eraser.family.lock(heir.id for heir in heirs if heir.forked_from)
     return family

@@ -5,10 +5,12 @@ from collections.abc import Awaitable, Callable, Iterator
 from functools import wraps
 from typing import Any, TypeVar
 
-from sessions.errors import SessionNotFound
+from sessions.errors import Conflict, EventNotFound, SessionNotFound
 
 T = TypeVar("T", bound=type)
 Method = Callable[..., Awaitable[Any]]
+
+_NAMING_EVENTS = ("to", "at", "seq", "after", "before", "sources", "context")  # options
 
 
 def following_clears(handle_class: T) -> T:
@@ -32,5 +34,18 @@ def _following(method: Method) -> Method:
             except SessionNotFound:
                 if not await handle._follow_clearing() or handle._record == record:
                     raise
+            _refuse_old_seqs(handle.id, args, options)
 
     return call
+
+
+def _refuse_old_seqs(id: str, args: tuple[Any, ...], options: dict[str, Any]) -> None:
+    """The new log uses the same numbers for other events."""
+    if options.get("expect") is not None:
+        raise Conflict(id, options["expect"], 0)
+    given = [options.get(name) for name in _NAMING_EVENTS]
+    if any(type(each) is int for each in args) or any(each not in (None, (), []) for each in given):
+        raise EventNotFound(
+            f"Session {id!r} was cleared since this handle last used it, so its old seqs name "
+            "nothing. Nothing was saved. Read the session again."
+        )

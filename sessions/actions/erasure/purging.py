@@ -8,30 +8,35 @@ import time
 from collections.abc import Iterable
 from functools import partial
 from itertools import starmap
+from math import inf
 
 from sessions.storage import erasure_statements as sql
+from sessions.storage.catalog import LARGEST
 from sessions.storage.database import Database
 from sessions.storage.driver import Driver
 from sessions.storage.erasure_statements import Deleted, Relative
 
 _LONGEST = 0.2  # seconds of deleting in one such transaction
 _PAUSE = 0.12  # seconds between two: SQLite's waiting writers retry every 0.1
-_SESSIONS_AT_ONCE, _EVENTS_AT_ONCE = 32, 64  # of each session
+_MOST_AT_ONCE = 256  # events to a round, which grows to this only while rounds are quick
 
 
 async def purge(database: Database, keys: Iterable[int], db: Driver) -> None:
     """Delete as much as one transaction should. An unneeded session goes with its events."""
-    deadline = time.monotonic() + _LONGEST if database.blocks_other_writers else float("inf")
     batch = [{"session": key} for key in keys]
     waiting = list(starmap(Relative, await db.run(sql.lock, batch)))
     await db.run(sql.begin_erasing, batch)
     finished: list[Relative] = []
-    while waiting and time.monotonic() < deadline:
-        some, waiting = waiting[:_SESSIONS_AT_ONCE], waiting[_SESSIONS_AT_ONCE:]
-        asked = [{"session": s.id, "head": s.head, "count": _EVENTS_AT_ONCE} for s in some]
+    deadline = time.monotonic() + _LONGEST if database.blocks_other_writers else inf
+    size = 1 if database.blocks_other_writers else LARGEST  # events to a round: they may be large
+    while waiting and (start := time.monotonic()) < deadline:
+        some, waiting = waiting[:size], waiting[size:]
+        asked = [{"session": s.id, "head": s.head, "count": size // len(some)} for s in some]
         had_events = {key for (key,) in await db.run(sql.drop_newest_events, asked)}
         finished += [session for session in some if session.id not in had_events]
         waiting += [session for session in some if session.id in had_events]
+        if size < _MOST_AT_ONCE and time.monotonic() - start < _LONGEST / 10:
+            size *= 2
     await db.run(sql.stop_erasing, batch)
     if unneeded := [{"session": s.id} for s in finished if s.deleted == Deleted.UNNEEDED]:
         await db.run(sql.drop_session, unneeded)

@@ -9,7 +9,9 @@ from sessions.log import rows
 from sessions.log.writing import NewMessage
 from sessions.messages.codec import decode
 from sessions.messages.formats import FORMATS, accept
+from sessions.messages.message import Message
 from sessions.recall.references import quoted_in
+from sessions.storage import catalog
 from sessions.storage import erasure_statements as sql
 from sessions.storage.erasure_statements import Relative, Source
 from sessions.storage.session_log import SessionLog
@@ -26,13 +28,12 @@ async def checked(
 
     One whose source has been erased is blanked, as it would have been had it come first.
     """
-    stored, found = list(messages), []
+    stored, found = list(messages), list[Source]()
     for at, new in enumerate(messages):
         if has_sources(new):
             message = new.message(tip + 1 + at)
-            own = sources.of_message(log.record, message)
-            is_stale = await _quotes_cleared_log(log, tip, new)
-            if is_stale or any([await _is_erased(log, source) for source in own]):
+            own = await _sources_of(log, message)
+            if own is None or any([await _is_erased(log, source) for source in own]):
                 payload, extra = remains.blanked(message)
                 stored[at] = replace(
                     new, accepted=accept(payload, FORMATS[new.format]), extra=extra
@@ -42,17 +43,21 @@ async def checked(
     return stored, found
 
 
-async def _quotes_cleared_log(log: SessionLog, tip: int, message: NewMessage) -> bool:
-    """Elsewhere a seq past the end is just a copied conversation's, which is stored as it is."""
-    if not any(each.owner is None and each.seq > tip for each in quoted_in(message.parts)):
-        return False
-    [row] = await log.db.run(sql.relative, [{"session": log.record.key}])
-    return Relative(*row).cleared_from is not None
+async def _sources_of(log: SessionLog, message: Message) -> set[Source] | None:
+    """None if it quotes a session that is gone."""
+    others = {}
+    for key in {each.session for each in quoted_in(message.parts) if each.session} - {
+        log.record.key
+    }:
+        if not await log.db.run(sql.relative, [{"session": key}]):
+            return None
+        others[key] = await catalog.record_by_key(log.db, key, "")
+    return sources.of_message(log.record, message, others)
 
 
 async def _is_erased(log: SessionLog, source: Source) -> bool:
     asked = [{"session": source.session, "first": source.first, "last": source.last}]
-    if source.session not in log.record.owners:
+    if source.session != log.record.owner_of(source.last):
         # An erasure there doesn't take this session's lock, so take that one's.
         owner = await log.db.run(sql.lock, asked)
         if not owner or Relative(*owner[0]).head < source.last:  # it was deleted

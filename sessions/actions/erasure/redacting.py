@@ -6,7 +6,8 @@ import re
 from typing import Any
 
 from sessions.actions.backend import Access
-from sessions.actions.erasure.eraser import Eraser, erase
+from sessions.actions.erasure.eraser import Eraser
+from sessions.actions.erasure.running import erase
 from sessions.actions.erasure.sources import ROLLOVER
 from sessions.actions.history import message_row
 from sessions.errors import InvalidArgument
@@ -55,11 +56,13 @@ async def find(log: SessionLog, text: str) -> list[Message]:
 
 async def _original(eraser: Eraser, owner: int, seq: int) -> tuple[int, int]:
     """A rollover's copy is erased from its original, which takes every other copy with it."""
-    await eraser.ensure_sources(await eraser.run(sql.relative, [owner]))
-    for source in await eraser.sources(sql.sources_of_event, [{"session": owner, "seq": seq}]):
-        if source.relation in (Relation.CARRIED, Relation.CARRIED_SYSTEM):
-            return await _original(eraser, source.session, source.first)
-    return owner, seq
+    while True:
+        await eraser.family.ensure_sources(await eraser.family.run(sql.relative, [owner]))
+        found = await eraser.sources(sql.sources_of_event, [{"session": owner, "seq": seq}])
+        carried = [s for s in found if s.relation in (Relation.CARRIED, Relation.CARRIED_SYSTEM)]
+        if not carried:
+            return owner, seq
+        owner, seq = carried[0].session, carried[0].first
 
 
 def _carried_summary(row: Row) -> Message | None:

@@ -1,8 +1,9 @@
 """Recording what each event was made from, in the transaction that stores it."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import starmap
+from typing import NamedTuple
 
 from sessions.actions.erasure.old_copies import OldCopies, drop_waiting_calls
 from sessions.log import rows
@@ -10,8 +11,10 @@ from sessions.log.branches import Branches, Span, as_spans, without
 from sessions.log.outline import Outline
 from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
-from sessions.messages.codec import dump
+from sessions.messages.codec import EXACT, dump
 from sessions.messages.message import Message
+from sessions.messages.parts import ADAPTER_KEYS
+from sessions.recall.content import QUOTE_OPENING
 from sessions.recall.references import quoted_in
 from sessions.storage import catalog, statements
 from sessions.storage import erasure_statements as sql
@@ -39,19 +42,22 @@ async def record_stored(db: Runner, key: int) -> None:
     [session] = starmap(Relative, await db.run(sql.relative, [{"session": key}]))
     log = await _log_of(db, session.id)
     checkpoints = await log.select(statements.checkpoints_between, [(1, session.head)])
-    reader = _Reader(log.record, await _branches(log, session.head), starmap(Row, checkpoints))
+    origin = None
     if session.rolled_from and await db.run(sql.relative, [{"session": session.rolled_from}]):
-        origin = await _log_of(db, session.rolled_from)
-        carried = (await _branches(origin, session.source_seq)).spans(session.source_seq)
-        reader.origin, reader.carried = origin.record, carried
+        old, seq = await _log_of(db, session.rolled_from), session.source_seq
+        origin = _Origin(old.record, (await _branches(old, seq)).spans(seq))
     if session.rolled_from and drop_waiting_calls(state := await log.state(Snapshot())):
         await db.run(sql.set_state, [{"session": key, "text": dump(state)}])  # nothing reads them
-    await db.run(
-        sql.drop_sources_of_session, [{"session": key}]
-    )  # of events added since the upgrade
+    branches = await _branches(log, session.head)
+    reader = _Reader(log.record, branches, starmap(Row, checkpoints), origin)
+    # Events that were added since the upgrade have theirs.
+    recorded = {
+        Source(*row).seq for row in await db.run(sql.sources_of_session, [{"session": key}])
+    }
     first = session.source_seq + 1 if session.forked_from else 1
     async for page in log.walk([(first, session.head)], backwards=False):
-        await save(db, [source for row in page for source in reader.sources_of(row)])
+        found = (source for row in page for source in reader.sources_of(row))
+        await save(db, [source for source in found if source.seq not in recorded])
     await db.run(sql.note_sources, [{"session": session.id}])
 
 
@@ -68,31 +74,63 @@ def within(
     return [Source(p["session"], holder, seq, relation, p["first"], p["last"]) for p in pieces]
 
 
-def of_message(log: Record, message: Message) -> list[Source]:
-    """What it quotes, and what its `append` named."""
-    quoted, seq = quoted_in(message.parts), message.seq
-    own = {each.seq for each in quoted if each.owner is None}
-    own.update(
-        n for first, last in message.extra.get("sources", ()) for n in range(first, last + 1)
-    )
-    found = within(log, log.key, seq, as_spans(each for each in own if 0 < each < seq))
-    elsewhere = {(owner, at) for owner, at in quoted if owner and owner not in log.owners}
-    return found + [Source(owner, log.key, seq, Relation.TEXT, at, at) for owner, at in elsewhere]
+def of_message(log: Record, message: Message, others: Mapping[int, Record] = {}) -> set[Source]:
+    """What it quotes, and what its `append` named.
+
+    `others` are the logs that its quotations were read from. Any other counts as this one, as it
+    is in an imported session.
+    """
+    found, seq = set(), message.seq
+    own = {n for first, last in message.extra.get("sources", ()) for n in range(first, last + 1)}
+    for at, session, is_elsewhere in quoted_in(message.parts):
+        if session and session in others:
+            found.update(within(others[session], log.key, seq, [(at, at)]))
+        elif session and is_elsewhere:
+            found.add(Source(session, log.key, seq, Relation.TEXT, at, at))
+        else:
+            own.add(at)
+    return found.union(within(log, log.key, seq, as_spans(each for each in own if 0 < each < seq)))
+
+
+def _may_hold_copies(row: Row) -> bool:
+    """A look at a message's text that spares decoding nearly all of them."""
+    is_copy = row.extra is not None and '"source' in row.extra
+    return is_copy or any(sign in row.body for sign in (QUOTE_OPENING, EXACT, *ADAPTER_KEYS))
+
+
+class _Origin(NamedTuple):
+    """The session that a rollover came from."""
+
+    log: Record
+    branch: list[Span]  # at that time
+
+
+class _Window(NamedTuple):
+    """What a checkpoint was made from."""
+
+    log: Record
+    spans: list[Span]
+    kept: set[int]  # the seqs that it shows as they are
+    relation: Relation
 
 
 class _Reader:
     """Works out the sources of one session's events, which must come in order."""
 
-    def __init__(self, log: Record, branches: Branches, checkpoints: Iterable[Row]) -> None:
-        self._log, self._branches = log, branches
+    def __init__(
+        self,
+        log: Record,
+        branches: Branches,
+        checkpoints: Iterable[Row],
+        origin: _Origin | None = None,
+    ) -> None:
+        self._log, self._branches, self._origin = log, branches, origin
         self._checkpoints = sorted(row for row in checkpoints if row.outline)  # not erased ones
-        self.origin: Record | None = None  # what it was rolled over from
-        self.carried: list[Span] = []  # the origin's branch at that time
         self._copied: set[int] = set()  # seqs in the origin
         self._old_copies = OldCopies()
 
     def sources_of(self, row: Row) -> Iterator[Source]:
-        if row.kind == rows.MESSAGE:
+        if row.kind == rows.MESSAGE and _may_hold_copies(row):
             yield from self._of_message(message := rows.message_of(row))
             yield from self._of_old_copies(row, self._old_copies.in_message(message))
         elif row.kind == rows.STATE:
@@ -105,14 +143,16 @@ class _Reader:
             # The row doesn't say which branch its note describes, so any other one counts.
             yield from self._own(row, without([(1, row.seq - 1)], self._branches.spans(row.parent)))
 
-    def _of_message(self, message: Message) -> list[Source]:
+    def _of_message(self, message: Message) -> Iterable[Source]:
         if not (original := message.extra.get("source")):
             return of_message(self._log, message)
         self._copied.add(original)
-        if not self.origin or message.erased:
+        if not self._origin or message.erased:
             return []
         relation = Relation.CARRIED_SYSTEM if message.role == "system" else Relation.CARRIED
-        return within(self.origin, self._log.key, message.seq, [(original, original)], relation)
+        return within(
+            self._origin.log, self._log.key, message.seq, [(original, original)], relation
+        )
 
     def _of_old_copies(
         self, row: Row, copies: Iterable[tuple[Relation, list[Span] | None]]
@@ -120,27 +160,32 @@ class _Reader:
         found = set()
         for relation, spans in copies:
             found.update(self._own(row, spans or [(1, row.seq - 1)], relation))
-            if self.origin and not spans:
-                found.update(within(self.origin, self._log.key, row.seq, [(1, LARGEST)], relation))
+            if self._origin and not spans:
+                found.update(
+                    within(self._origin.log, self._log.key, row.seq, [(1, LARGEST)], relation)
+                )
         return found
 
     def _of_checkpoint(self, row: Row) -> Iterator[Source]:
         stored, previous = rows.fields(row), self._checkpoint_before(row)
         strategy = stored["strategy"].partition("+")[0]
-        read_all = stored.get("read_all", strategy not in _READ_ONLY_WHAT_THEY_REPLACE)
-        if strategy == ROLLOVER and self.origin and not previous:
-            log, window, kept, relation = self.origin, self.carried, self._copied, Relation.CARRIED
+        if strategy == ROLLOVER and self._origin and not previous:
+            window = _Window(*self._origin, self._copied, Relation.CARRIED)
         else:
-            since = self._branches.abandoned(row.parent, previous.seq if previous else 0)
-            window = as_spans(Outline.read(previous).seqs if previous else ()) + since
-            log, kept, relation = self._log, Outline.read(row).seqs, Relation.TEXT
-        if stored.get("summary"):
-            read = window if read_all else without(window, as_spans(kept))
-            if previous and not stored.get("summarized"):  # it only repeats that one's summary
-                read = [(previous.seq, previous.seq)]
-            yield from within(log, self._log.key, row.seq, read, relation)
+            older = as_spans(Outline.read(previous).seqs if previous else ())
+            newer = self._branches.abandoned(row.parent, previous.seq if previous else 0)
+            window = _Window(self._log, older + newer, Outline.read(row).seqs, Relation.TEXT)
+        if not stored.get("summary"):
+            read = []
+        elif previous and not stored.get("summarized"):  # it only repeats that one's summary
+            read = [(previous.seq, previous.seq)]
+        elif stored.get("read_all", strategy not in _READ_ONLY_WHAT_THEY_REPLACE):
+            read = window.spans
+        else:
+            read = without(window.spans, as_spans(window.kept))
+        yield from within(window.log, self._log.key, row.seq, read, window.relation)
         if stored.get("fallback"):  # a compressor's error can quote whatever it was given
-            yield from within(log, self._log.key, row.seq, window, Relation.ERROR)
+            yield from within(window.log, self._log.key, row.seq, window.spans, Relation.ERROR)
         yield from self._own(row, [(seq, seq) for seq, _ in stored.get("clips", ())], Relation.CLIP)
 
     def _own(self, row: Row, spans: list[Span], relation: Relation = Relation.TEXT) -> list[Source]:

@@ -26,4 +26,4 @@ def unescaped(rows: list[Any]) -> list[Any]:
 
 
 def _is_json(value: Any) -> bool:
-    return isinstance(value, str) and value.startswith('{"')
+    return isinstance(value, str) and value.startswith(('{"', "[", '"'))

@@ -15,6 +15,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from typing import BinaryIO
 
 BUSY, UNSUITED = 3, 4  # exit codes
@@ -29,32 +30,78 @@ _ZEROED_AT_ONCE = 1_000  # pages, under one lock
 _PAUSE = 0.12  # seconds between locks: SQLite's waiting writers retry every 0.1
 
 
-def sweep(path: str, patience: float) -> int:
+def main(path: str, patience: float) -> int:
     """Every erasure must already be in the main file, and not only in its write-ahead log."""
+    connect = partial(sqlite3.connect, path, timeout=patience, isolation_level=None)
     with (
         open(path, "r+b", buffering=0) as file,  # first, so that it is closed last
-        closing(sqlite3.connect(path, timeout=patience, isolation_level=None)) as locker,
-        closing(sqlite3.connect(path, timeout=patience, isolation_level=None)) as checkpointer,
+        closing(connect()) as writer,
+        closing(connect()) as reader,
     ):
+        _hold_still(reader)
         if not (page_size := _page_size(file)):
             return UNSUITED
-        dirty = list(_dirty_pages(file, page_size))
-        deadline = time.monotonic() + patience
-        while dirty:
-            locker.execute("BEGIN IMMEDIATE")
-            if _page_size(file) != page_size:
-                return UNSUITED
-            if _is_current(checkpointer):
-                _zero(file, page_size, dirty[:_ZEROED_AT_ONCE])
-                dirty, deadline = dirty[_ZEROED_AT_ONCE:], time.monotonic() + patience
-                # Any write makes other connections drop their cached copies of those pages.
-                [(version,)] = locker.execute("PRAGMA user_version")
-                locker.execute(f"PRAGMA user_version = {version:d}")
-            elif time.monotonic() > deadline:
-                return BUSY
-            locker.execute("COMMIT")
-            time.sleep(_PAUSE if dirty else 0)
-    return 0
+        if reader.execute("PRAGMA journal_mode").fetchall() == [("wal",)]:
+            return _sweep_beside_writers(file, page_size, writer, reader, patience)
+        # With no write-ahead log, even a reader keeps writers waiting.
+        reader.execute("COMMIT")
+        writer.execute("BEGIN IMMEDIATE")
+        if _page_size(file) != page_size:
+            return UNSUITED
+        _zero(file, page_size, list(_dirty_pages(file, page_size)))
+        _commit(writer)
+        return 0
+
+
+def _sweep_beside_writers(
+    file: BinaryIO,
+    page_size: int,
+    writer: sqlite3.Connection,
+    reader: sqlite3.Connection,
+    patience: float,
+) -> int:
+    """A write can move a page's bytes to another page. So whenever the lock is free, `reader` keeps
+    every new write in the log, and the pages that the log names are swept too.
+    """
+    dirty = set(_dirty_pages(file, page_size))
+    deadline = time.monotonic() + patience
+    while time.monotonic() < deadline:
+        writer.execute("BEGIN IMMEDIATE")
+        written = set(_pages_in_log(f"{file.name}-wal", page_size))
+        reader.execute("COMMIT")
+        if is_current := _checkpoint(reader):
+            written.update([dirty.pop() for _ in range(min(len(dirty), _ZEROED_AT_ONCE))])
+            _zero(file, page_size, sorted(written))
+            deadline = time.monotonic() + patience
+        else:
+            dirty |= written
+        _hold_still(reader)
+        _commit(writer)
+        if is_current and not dirty:
+            return 0
+        time.sleep(_PAUSE)
+    return BUSY
+
+
+def _hold_still(reader: sqlite3.Connection) -> None:
+    reader.execute("BEGIN")
+    reader.execute("SELECT count(*) FROM sqlite_master").fetchall()
+
+
+def _commit(writer: sqlite3.Connection) -> None:
+    """With a write, since that makes other connections drop their cached copies of the pages."""
+    [(version,)] = writer.execute("PRAGMA user_version")
+    writer.execute(f"PRAGMA user_version = {version:d}")
+    writer.execute("COMMIT")
+
+
+def _pages_in_log(path: str, page_size: int) -> Iterator[int]:
+    """Their offsets in the main file. After a header of 32 bytes, each has one of 24."""
+    with open(path, "rb", buffering=0) as log:
+        for start in range(32, os.fstat(log.fileno()).st_size - 4, 24 + page_size):
+            log.seek(start)
+            if (number := int.from_bytes(log.read(4))) > 1:
+                yield (number - 1) * page_size
 
 
 def _page_size(file: BinaryIO) -> int | None:
@@ -67,7 +114,7 @@ def _page_size(file: BinaryIO) -> int | None:
 
 
 def _dirty_pages(file: BinaryIO, page_size: int) -> Iterator[int]:
-    """Their offsets. It takes no lock, so each is read again before it is changed."""
+    """Their offsets. Each is read again under the lock before it is changed."""
     offset = file.seek(page_size)  # the first page holds only the schema
     while chunk := file.read(_SCANNED_AT_ONCE):
         for start in range(0, len(chunk) - page_size + 1, page_size):
@@ -91,8 +138,8 @@ def _leftovers(data: bytes, start: int, page_size: int) -> list[tuple[int, int]]
     ]
 
 
-def _is_current(checkpointer: sqlite3.Connection) -> bool:
-    """Whether the main file has every page's newest version. An older reader can prevent it."""
+def _checkpoint(checkpointer: sqlite3.Connection) -> bool:
+    """Whether the main file now has every page's newest version. An older reader can prevent it."""
     for _ in range(20):
         [(is_blocked, logged, copied)] = checkpointer.execute("PRAGMA wal_checkpoint(PASSIVE)")
         if not is_blocked and logged == copied:
@@ -113,4 +160,4 @@ def _zero(file: BinaryIO, page_size: int, offsets: list[int]) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(sweep(sys.argv[1], float(sys.argv[2])))
+    sys.exit(main(sys.argv[1], float(sys.argv[2])))

@@ -1,0 +1,41 @@
+"""Running an erasure to its end: its transactions, the caches, and the database's files."""
+
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from functools import partial
+
+from sessions.actions.backend import Backend
+from sessions.actions.erasure import purging
+from sessions.actions.erasure.eraser import Eraser
+from sessions.storage.driver import Driver
+
+Erasure = Callable[[Eraser], Awaitable[None]]
+
+
+async def erase(backend: Backend, subject: Hashable, erasures: Sequence[Erasure]) -> int:
+    """Do each in a transaction, then clean the database's files. Returns how many sessions went.
+
+    Erasures of one `subject` queue for one connection.
+    """
+
+    async def one(erasure: Erasure, db: Driver) -> Eraser:
+        await erasure(eraser := Eraser(backend.database, db))
+        return eraser
+
+    async def every() -> int:
+        deleted, changed = 0, set[int]()
+        try:
+            for number, erasure in enumerate(erasures):
+                if number:
+                    await purging.let_others_write(backend.database)
+                eraser = await backend.database.transaction(partial(one, erasure), subject)
+                deleted += eraser.deleted
+                changed |= eraser.changed
+                for key in eraser.changed:
+                    backend.forget(key)
+            await purging.finish(backend.database)
+        finally:
+            if changed:
+                await backend.database.after_erasure(changed)
+        return deleted
+
+    return await backend.database.to_the_end(every())
