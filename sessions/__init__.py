@@ -44,6 +44,9 @@ if TYPE_CHECKING:
         StorageError,
         TokenizerUnavailable,
     )
+    from sessions.importing.conversation import Conversation
+    from sessions.importing.history import History
+    from sessions.importing.storing import Imported
     from sessions.log.events import (
         Checkpoint,
         Event,
@@ -82,6 +85,7 @@ __all__ = [
     "Conflict",
     "Context",
     "ContextTooLarge",
+    "Conversation",
     "Counter",
     "Embedder",
     "EmbedderError",
@@ -90,9 +94,11 @@ __all__ = [
     "EventNotFound",
     "FormatName",
     "Hierarchical",
+    "History",
     "Hit",
     "Hybrid",
     "Importance",
+    "Imported",
     "InvalidArgument",
     "InvalidMessage",
     "Item",
@@ -186,6 +192,9 @@ _HOMES = {
         "StorageError",
         "TokenizerUnavailable",
     ),
+    "importing.conversation": ("Conversation",),
+    "importing.history": ("History",),
+    "importing.storing": ("Imported",),
     "log.events": (
         "Checkpoint",
         "Event",

@@ -15,9 +15,11 @@ from sessions.actions import recalling, transfer
 from sessions.actions.backend import Backends, Scope
 from sessions.actions.erasure import deleting, purging
 from sessions.actions.search.reach import owner_of
-from sessions.actions.transfer import Archive, Progress
+from sessions.actions.transfer import Archive
 from sessions.compression.settings import Compression, check_compression
 from sessions.errors import InvalidArgument, LimitExceeded, SessionExists, SessionNotFound
+from sessions.importing.history import History
+from sessions.importing.storing import Imported, import_history
 from sessions.limits import MAX_NAME_CHARS, check_count, check_name, check_seconds
 from sessions.log.snapshot import Snapshot
 from sessions.messages import get_format
@@ -199,11 +201,24 @@ class Store:
         """The tenants directly below this one that hold any session, as `scoped()` takes them."""
         return await catalog.tenants((await self._scope.backend()).database, self._scope.namespace)
 
-    async def import_sessions(
-        self, archives: Sequence[Archive], *, progress: Progress = iter
-    ) -> list[SessionInfo]:
-        """Store all of these sessions or none. `progress` wraps their loop, as tqdm does."""
-        return await transfer.import_sessions(self._scope, archives, progress)
+    async def import_sessions(self, archives: Sequence[Archive]) -> list[SessionInfo]:
+        """Store all of these sessions or none."""
+        return await transfer.import_sessions(self._scope, archives)
+
+    async def import_history(
+        self,
+        history: History | str | os.PathLike[str],
+        *,
+        id: str | None = None,
+        user_id: str | None = None,
+        progress: Callable[[int, int], object] | None = None,
+    ) -> Imported:
+        """Store the conversations of another program's file, all or none, less what is there.
+
+        `progress` is called with the bytes read so far, and how many there are.
+        """
+        id, user_id = _optional_name("id", id), _optional_name("user_id", user_id)
+        return await import_history(self._scope, history, id, user_id, progress)
 
     async def check(self) -> str:
         """The schema's version. It raises unless the database answers and is up to date."""

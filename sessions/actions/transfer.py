@@ -1,7 +1,7 @@
 """Carrying whole sessions out of one database and into another."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -86,9 +86,6 @@ class Archive:
         return replace(self, id=id, user_id=self.user_id if user_id is None else user_id)
 
 
-Progress = Callable[[Sequence[Archive]], Iterable[Archive]]  # wraps a loop, as tqdm does
-
-
 async def export(access: Access) -> list[Json]:
     """The header, then every event. A fork's are all there, so it will stand alone."""
     log, record = access.log, access.log.record
@@ -115,26 +112,25 @@ async def export(access: Access) -> list[Json]:
     return [json.loads(dump(record)) for record in (header, *events)]
 
 
-async def import_sessions(
-    scope: Scope, archives: Sequence[Archive], progress: Progress
-) -> list[SessionInfo]:
+async def import_sessions(scope: Scope, archives: Sequence[Archive]) -> list[SessionInfo]:
     if not all(isinstance(each, Archive) for each in archives):
         raise InvalidArgument("Pass a list, made by Archive.of_records() or Archive.of_messages().")
 
-    async def add(db: Driver, new: Archive) -> SessionInfo:
-        info = await catalog.add(
-            db, scope.namespace, new.id, user_id=new.user_id, format=new.format, **new._columns
-        )
-        await store(db, info._key, Snapshot(), new._written)
-        for seq, bodies in new._prompts.items():
-            await prompts.add(db, info._key, seq, bodies)
-        await sources.record_stored(db, info._key)
-        return await catalog.describe(db, info._key, new.id)
-
     async def add_all(db: Driver) -> list[SessionInfo]:
-        return [await add(db, each) for each in progress(archives)]
+        return [await add(db, scope.namespace, each) for each in archives]
 
     return await (await scope.backend()).database.transaction(add_all)
+
+
+async def add(db: Driver, namespace: str, new: Archive) -> SessionInfo:
+    info = await catalog.add(
+        db, namespace, new.id, user_id=new.user_id, format=new.format, **new._columns
+    )
+    await store(db, info._key, Snapshot(), new._written)
+    for seq, bodies in new._prompts.items():
+        await prompts.add(db, info._key, seq, bodies)
+    await sources.record_stored(db, info._key)
+    return await catalog.describe(db, info._key, new.id)
 
 
 def _new_message(message: Message) -> NewMessage:

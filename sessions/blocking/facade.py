@@ -179,6 +179,7 @@ class Store:
     session = _converting(AsyncStore.session, _session)
     list_sessions = _blocking(AsyncStore.list_sessions)
     namespaces = _blocking(AsyncStore.namespaces)
+    import_history = _blocking(AsyncStore.import_history)
     import_sessions = _blocking(AsyncStore.import_sessions)
     check = _blocking(AsyncStore.check)
     search = _blocking(AsyncStore.search)

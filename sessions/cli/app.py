@@ -78,12 +78,19 @@ def demo(
     db: Annotated[
         str | None, Option(metavar="TARGET", help='Keep it here, as "demo".', show_default=False)
     ] = None,
+    format: options.FileFormat = None,
+    column: options.Columns = None,
+    role: options.Roles = None,
+    day_first: options.DayFirst = None,
+    encoding: options.Encoding = None,
     namespace: Namespace = None,
 ) -> None:
     """Watch a conversation be compressed, recalled and rewound, offline."""
     from sessions.cli.demo import demo
+    from sessions.cli.importing import checked
 
-    _run(demo(file, db, namespace, max_tokens, report))
+    history = checked(file, format, encoding, column, role, day_first) if file else None
+    _run(demo(history, db, namespace, max_tokens, report))
 
 
 @app.command("list")
@@ -299,18 +306,30 @@ def chat(
 
 @app.command("import")
 def import_file(
-    file: Annotated[Path, Argument(help="JSON or JSON Lines; - for stdin.")],
-    id: Annotated[str | None, Option("--id", help="By default, the file's name.")] = None,
-    format: Annotated[Format | None, Option(help="By default, it is detected.")] = None,
+    file: Annotated[Path, Argument(help="JSON, JSON Lines, CSV or a zip; - for stdin.")],
+    id: Annotated[
+        str | None, Option("--id", help="By default, its own id or the file's name.")
+    ] = None,
+    format: options.FileFormat = None,
     user: Annotated[str | None, Option(help="The owner.")] = None,
+    column: options.Columns = None,
+    role: options.Roles = None,
+    day_first: options.DayFirst = None,
+    encoding: options.Encoding = None,
     as_json: AsJson = False,
     db: Db = DB,
     namespace: Namespace = None,
 ) -> None:
-    """Store the conversations in a file, or a full export."""
-    from sessions.cli import moving
+    """Store the conversations in a file, or what is new in them.
 
-    _run(moving.import_file(Place(db, namespace), file, id, format, user, as_json))
+    It reads ChatGPT, Claude, Open WebUI, LibreChat, ShareGPT, Claude Code, Codex, pi, LangChain,
+    Pydantic AI, ADK, Vercel's AI SDK, OpenTelemetry, a table of messages, a provider's messages or
+    requests, and a full export.
+    """
+    from sessions.cli import importing
+
+    history = importing.checked(file, format, encoding, column, role, day_first)
+    _run(importing.store(Place(db, namespace), history, id, user, as_json))
 
 
 @app.command()

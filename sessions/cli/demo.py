@@ -12,6 +12,7 @@ from sessions import (
     Compression,
     Context,
     FormatName,
+    History,
     Json,
     Session,
     SessionExists,
@@ -19,7 +20,7 @@ from sessions import (
     compile_budget,
 )
 from sessions.cli import output, sample
-from sessions.cli.files import Source, conversations_in, is_archive
+from sessions.cli.importing import longest_of
 from sessions.cli.output import bar, number_column, say, show
 from sessions.cli.place import Place
 from sessions.cli.text import counted, inert, one_line
@@ -41,13 +42,13 @@ class _Script:
 
 
 async def demo(
-    file: Path | None,
+    history: History | None,
     db: str | None,
     namespaces: list[str] | None,
     limit: int | None,
     report: Path | None,
 ) -> None:
-    script = await _script(file, limit)
+    script = await _script(history, limit)
     with TemporaryDirectory() as folder:
         place = Place(db or str(Path(folder) / "demo.db"), namespaces)
         async with place.store(create=True) as store:
@@ -79,20 +80,16 @@ async def demo(
         say(("Try your own:      ", "dim"), "sessions demo chat.jsonl")
 
 
-async def _script(file: Path | None, limit: int | None) -> _Script:
-    if file is None:
+async def _script(history: History | None, limit: int | None) -> _Script:
+    if history is None:
         messages, title = sample.MESSAGES + sample.WRONG_TURN, "planning a team trip, offline"
         return _Script(title, "openai", messages, limit or _SAMPLE_LIMIT, is_sample=True)
-    if is_archive(source := Source(file)):
-        raise SessionsError(f"{file} is a full export. `sessions import` restores it.")
-    found = conversations_in(source, None)
-    longest = max(found, key=len)
+    title, longest = longest_of(history)
     format, messages = longest[0].format, [message.payload for message in longest]
     if limit is None:
         whole = await compile_budget(messages, budget=10**12, format=format)
         limit = min(max(round(whole.tokens.messages // 3, -2), _LIMITS[0]), _LIMITS[1])
-    which = f", the longest of its {len(found):,} conversations" if len(found) > 1 else ""
-    return _Script(one_line(file.name) + which, format, messages, limit)
+    return _Script(title, format, messages, limit)
 
 
 async def _grow(session: Session, script: _Script) -> Context | None:

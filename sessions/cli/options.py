@@ -30,6 +30,22 @@ At = Annotated[str | None, Option(metavar="POINT", help=POINT_HELP)]
 Limit = Annotated[
     int | None, Option("--limit", "-n", min=0, metavar="N", help="Only the newest N.")
 ]
+FileFormat = Annotated[
+    str | None, Option(metavar="NAME", help="The file's source or format, if it could be two.")
+]
+Columns = Annotated[
+    list[str] | None,
+    Option(metavar="WHAT=NAME", help="A table's column, as in role=Who or text=Said."),
+]
+Roles = Annotated[
+    list[str] | None, Option(metavar="NAME=ROLE", help="A table's speaker, as in Ann=user.")
+]
+DayFirst = Annotated[
+    bool | None, Option("--day-first/--month-first", help="How a table's 01/02/2025 is meant.")
+]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="Where it isn't Unicode, as in cp1252.")
+]
 Format = Literal["openai", "responses", "anthropic", "gemini"]
 StrategyName = Literal["hybrid", "summary", "truncate", "clip"]
 Provider = Literal["openai", "anthropic"]

@@ -18,8 +18,13 @@ _IN_A_SHELL = {
     "Set one with label()": "`sessions log` shows the labels",
     "Use rewind(0)": "Rewind to 0",
     "undo=": "--undo ",
+    "encoding='cp1252'": "--encoding cp1252",
+    "day_first=True or day_first=False": "--day-first or --month-first",
+    "columns={'role': 'Who', 'text': 'Said'}": "--column role=Who --column text=Said",
     "reserve_for_output": "--reserve",
 }
+_MAPPING = re.compile(r"(column|role)s=\{'([^']{0,99})': '([^']{0,99})'\}")
+_FORMAT = re.compile(r"\(format='([\w-]{1,20})'\)")
 
 
 def inert(text: str) -> str:
@@ -57,4 +62,5 @@ def explained(error: Exception) -> str:
             reason = str(error)
             for python, shell in _IN_A_SHELL.items():
                 reason = reason.replace(python, shell)
+            reason = _MAPPING.sub(r"--\1 '\2=\3'", _FORMAT.sub(r"(--format \1)", reason))
     return one_line(reason, 1_000)

@@ -5,6 +5,7 @@ import pytest
 
 from devkit import data
 from tests.cli.histories import user
+from tests.importing.exports import CLAUDE_CODE
 
 CHAT = [user("Wie geht's, Zoë? 你好"), {"role": "assistant", "content": "Gut.\u2028Danke."}]
 SYSTEM = {"role": "system", "content": "Be brief."}
@@ -148,3 +149,17 @@ def test_a_whole_data_set_imports(cli, dataset, name):
     stored = imported_file(cli, dataset, name)
     found = len(stored), sum(info["seq"] for info in stored)
     assert found == SESSIONS_AND_MESSAGES[name][dataset.name]
+
+
+def test_the_command_says_what_it_recognised_passed_over_and_had_already(cli):
+    lines = "\n".join(map(json.dumps, CLAUDE_CODE))
+    first, second = (cli("import", "-", typed=lines).out for _ in range(2))
+    assert "Read a Claude Code transcript." in first and "9 messages" in first
+    assert "1  lines of type summary" in first and "Nothing in it is new." in second
+    assert "a Claude Code transcript" in cli("demo", "-", typed=lines).out
+
+
+def test_advice_about_a_table_names_the_commands_options(cli):
+    table = "role,text\nAnn,Hi"
+    assert cli("import", "-", typed=table).refused("line 2", "--role 'Ann=user'")
+    assert cli("import", "-", "--role", "Ann=user", typed=table).status == 0

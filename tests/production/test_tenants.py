@@ -1,5 +1,6 @@
 """Namespaces and owners, against every public call."""
 
+import io
 from datetime import timedelta
 
 import pytest
@@ -8,6 +9,7 @@ from devkit.build import user
 from sessions import (
     Archive,
     EventNotFound,
+    History,
     InvalidArgument,
     Session,
     SessionExists,
@@ -57,6 +59,9 @@ STORE_CALLS = {
     "new_session": lambda store: store.new_session("theirs only"),
     "session": lambda store: store.session("chat"),
     "list_sessions": lambda store: store.list_sessions(user_id="ann", agent_id="agent"),
+    "import_history": lambda store: store.import_history(
+        History(io.BytesIO(b'{"role": "user", "content": "Hi"}')), id="read", user_id="ann"
+    ),
     "import_sessions": lambda store: store.import_sessions(
         [
             Archive.of_messages("imported", [parse_message(user("Hi"))]).renamed(

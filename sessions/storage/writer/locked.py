@@ -38,13 +38,15 @@ async def commit_locked(database: Database, jobs: list[Job]) -> None:
             job.succeed(outcome)
 
 
-async def store(driver: Driver, key: int, base: Snapshot, written: Written) -> Written:
+async def store(
+    driver: Driver, key: int, base: Snapshot, written: Written, active_at: int | None = None
+) -> Written:
     """Add rows to a session that this transaction has locked. The result has their digest."""
     head, before = base.tip, base.digest
     for start in range(0, len(written.rows), _ROWS_AT_ONCE):
         some = written.rows[start : start + _ROWS_AT_ONCE]
         after = digest.extended(before, some)
-        if not await driver.append([Claim(key, head, before, after, some)], now()):
+        if not await driver.append([Claim(key, head, before, after, some)], active_at or now()):
             raise StorageError("The session changed while it was locked. Nothing was saved. Retry.")
         head, before = some[-1].seq, after
     return written.with_digest(before)

@@ -1,0 +1,143 @@
+"""Codex's rollout files: the items of the Responses API, among events for its own screen."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sessions.importing import parts
+from sessions.importing.conversation import Conversation
+from sessions.importing.source import Source
+from sessions.messages.parts import Json, Part, Reasoning, Role, text_of
+
+TITLE = "a Codex transcript"
+
+_KINDS = ("session_meta", "response_item", "event_msg", "turn_context")
+_SPEAKERS = {"user_message": "user", "agent_message": "assistant"}
+_INJECTED = ("<environment_context>", "<user_instructions>", "<turn_aborted>", "# AGENTS.md")
+
+
+def recognises(record: Any) -> bool:
+    if not isinstance(record, dict):
+        return False
+    is_line = record.get("type") in _KINDS and isinstance(record.get("payload"), dict)
+    return is_line or _is_old_header(record)
+
+
+def read(source: Source) -> Iterator[Conversation]:
+    lines: list[tuple[int, Json]] = []
+    for line in source:
+        # A fork repeats its source's header straight after its own.
+        if _is_header(line) and not all(_is_header(each) for _, each in lines):
+            yield _conversation(lines, source)
+            lines = []
+        lines.append((source.line, line))
+    yield _conversation(lines, source)
+
+
+def _is_old_header(line: Json) -> bool:
+    """Early versions wrote this, and then bare items."""
+    return {"id", "timestamp"} <= line.keys() <= {"id", "timestamp", "instructions", "git"}
+
+
+def _is_header(line: Json) -> bool:
+    return line.get("type") == "session_meta" or _is_old_header(line)
+
+
+def _conversation(lines: list[tuple[int, Json]], source: Source) -> Conversation:
+    first = lines[0][1]
+    header = first.get("payload", first) if _is_header(first) else {}
+    rollout = _Rollout(Conversation(header.get("id"), started=header.get("timestamp")))
+    # Events repeat the messages, so they stand in only where a file has no such items.
+    roles = {line.get("payload", line).get("role") for _, line in lines}
+    for number, (source.line, line) in enumerate(lines):
+        payload = line.get("payload", line)
+        kind = payload.get("type") or line.get("type") or line.get("record_type")
+        if kind in _SPEAKERS and _SPEAKERS[kind] not in roles and line["type"] == "event_msg":
+            payload = {"type": "message", "role": _SPEAKERS[kind], "content": payload["message"]}
+        if said := _read(payload):
+            rollout.take(*said, f"{header.get('id')}:{number}", line.get("timestamp"))
+        elif kind == "thread_rolled_back":
+            rollout.roll_back(payload["num_turns"])
+        elif kind == "token_count" and (
+            counts := (payload.get("info") or {}).get("last_token_usage")
+        ):
+            rollout.bill(counts)
+        elif not _is_header(line):
+            rollout.model = payload.get("model") if kind == "turn_context" else rollout.model
+            source.pass_over("lines", kind)
+    rollout.end_reply()
+    return rollout.conversation
+
+
+class _Rollout:
+    """Gathers the items of each reply into one message."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self.conversation, self.model = conversation, None
+        self._reply: list[Part] = []
+        self._time: str | None = None
+        self._last: str | None = None  # the id of the newest message
+        self._before_turns: list[str | None] = []
+        self._billed = 0  # entries
+
+    def take(self, role: Role, said: list[Part], id: str, time: str | None) -> None:
+        if role == "assistant":
+            if not self._reply:
+                self._last, self._time = id, time
+            self._reply += said
+            return
+        self.end_reply()
+        # Codex also tells the model about its surroundings in the user's role.
+        if role == "user" and not text_of(said).lstrip().startswith(_INJECTED):
+            self._before_turns.append(self._last)
+        self._last = id
+        self.conversation.say(role, said, id=id, time=time)
+
+    def end_reply(self) -> None:
+        if reply := self._reply:
+            self._reply, id = [], self._last
+            self.conversation.say("assistant", reply, id=id, time=self._time, model=self.model)
+
+    def roll_back(self, turns: int) -> None:
+        self.end_reply()
+        if turns and self._before_turns:
+            self._last = self._before_turns[-turns:][0]
+            del self._before_turns[-turns:]
+            self.conversation.go_to(self._last)
+
+    def bill(self, counts: Json) -> None:
+        self.end_reply()
+        new = self.conversation.entries[self._billed :]  # a count is often sent again
+        kinds = ("input_tokens", "output_tokens", "cached_input_tokens")
+        usage = parts.usage(*map(counts.get, kinds))
+        if usage and any(entry.accepted[2] == "assistant" for entry in new):
+            self.conversation.bill(usage, within=len(new))
+            self._billed = len(self.conversation.entries)
+
+
+def _read(item: Json) -> tuple[Role, list[Part]] | None:
+    id = item.get("call_id")
+    match item.get("type"):
+        case "message":
+            return parts.role_of(item["role"]), _content(item["content"])
+        case "reasoning":
+            blocks = [*(item.get("summary") or ()), *(item.get("content") or ())]
+            return "assistant", [Reasoning(block["text"]) for block in blocks]
+        case "function_call" | "custom_tool_call" | "local_shell_call":
+            asked = item.get("arguments") or item.get("input") or item.get("action")
+            return "assistant", [parts.call(id, item.get("name", "shell"), asked)]
+        case "function_call_output" | "custom_tool_call_output":
+            output = item["output"]  # early versions add whether it succeeded
+            content = _content(output["content"] if isinstance(output, dict) else output)
+            return "tool", [parts.result(id, None, tuple(content))]
+    return None
+
+
+def _content(content: str | list[Json]) -> list[Part]:
+    if isinstance(content, str):
+        return [parts.text(content)]
+    return [
+        parts.text(block["text"])
+        if "text" in block
+        else parts.media(block["type"].removeprefix("input_"), url=block.get("image_url"))
+        for block in content
+    ]

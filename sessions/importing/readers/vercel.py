@@ -1,0 +1,90 @@
+"""The UI messages of Vercel's AI SDK. A tool's part holds both its call and its result."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sessions.importing import parts
+from sessions.importing.conversation import Conversation
+from sessions.importing.lists import holds, message_lists
+from sessions.importing.source import Source
+from sessions.messages.parts import Json, Part, Reasoning
+
+TITLE = "Vercel AI SDK messages"
+
+_OWN_PARTS = ("step-start", "dynamic-tool", "source-url", "source-document")
+
+
+def recognises(record: Any) -> bool:
+    return holds(record, _is_message)
+
+
+def _is_message(item: Json) -> bool:
+    listed = item.get("parts")
+    if "toolInvocations" in item or "experimental_attachments" in item:
+        return True
+    return "role" in item and isinstance(listed, list) and any(map(_is_part, listed))
+
+
+def _is_part(part: Any) -> bool:
+    if not (isinstance(part, dict) and isinstance(kind := part.get("type"), str)):
+        return False
+    return "text" in part or "mediaType" in part or kind in _OWN_PARTS or kind.startswith("tool-")
+
+
+def read(source: Source) -> Iterator[Conversation]:
+    for found in message_lists(source):
+        conversation = found.conversation()
+        for message in found.each(source):
+            about = message["metadata"] if isinstance(message.get("metadata"), dict) else {}
+            counts = about.get("usage") or about.get("totalUsage") or {}
+            cached = (counts.get("inputTokenDetails") or {}).get("cacheReadTokens")
+            conversation.say(
+                parts.role_of(message["role"]),
+                [each for part in _parts_of(message) for each in _part(part, source)],
+                time=message.get("createdAt") or about.get("createdAt"),
+                usage=parts.usage(
+                    counts.get("inputTokens"),
+                    counts.get("outputTokens"),
+                    cached or counts.get("cachedInputTokens"),
+                ),
+                metadata=about,
+            )
+        yield conversation
+
+
+def _parts_of(message: Json) -> list[Json]:
+    """Before version 5, files and sometimes everything stood beside the parts."""
+    files = [
+        {"type": "file", "mediaType": each.get("contentType"), "filename": each.get("name"), **each}
+        for each in message.get("experimental_attachments") or message.get("attachments") or ()
+    ]
+    if "parts" in message:
+        return [*files, *message["parts"]]
+    invoked = message.get("toolInvocations") or ()
+    calls = [{"type": "tool-invocation", "toolInvocation": each} for each in invoked]
+    return [*files, *calls, {"type": "text", "text": message["content"]}]
+
+
+def _part(part: Json, source: Source) -> Iterator[Part]:
+    match kind := part["type"]:
+        case "text":
+            yield parts.text(part["text"])
+        case "reasoning":
+            yield Reasoning(part.get("text") or part.get("reasoning") or "")
+        case "file":
+            mime, name = part.get("mediaType") or part.get("mimeType"), part.get("filename")
+            yield parts.media(mime, url=part.get("url"), data=part.get("data"), name=name)
+        case "tool-invocation" if old := part.get("toolInvocation"):
+            yield parts.call(old["toolCallId"], old["toolName"], old.get("args"))
+            if "result" in old:
+                yield parts.result(old["toolCallId"], old["toolName"], old["result"])
+        case _ if kind == "dynamic-tool" or kind.startswith("tool-"):
+            id, name = part["toolCallId"], part.get("toolName") or kind.removeprefix("tool-")
+            yield parts.call(id, name, part.get("input", part.get("rawInput")))
+            if part.get("state") == "output-available":
+                yield parts.result(id, name, part.get("output"))
+            elif part.get("state") in ("output-error", "output-denied"):
+                reason = part.get("errorText") or "The user denied this call."
+                yield parts.result(id, name, reason, failed=True)
+        case _ if kind != "step-start":
+            source.pass_over("parts", kind)
