@@ -5,10 +5,10 @@ from sqlalchemy import text
 from sessions.storage.location import Location
 
 
-async def scalar(target, query):
+async def scalar(target, query, *, commit=False):
     engine = Location(target, create=False, pool_size=1, timeout=30).engine()
     try:
-        async with engine.connect() as connection:
+        async with engine.begin() if commit else engine.connect() as connection:
             return await connection.scalar(text(query))
     finally:
         await engine.dispose()

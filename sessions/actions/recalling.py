@@ -39,7 +39,7 @@ async def search_owner(
     await backend.load_search()
     from sessions.actions.search import finding
 
-    covered = await reach.of_owner(backend.database, owner)
+    covered = await reach.of_owner(backend, owner)
     return [hit for hit, _ in await finding.search(backend, covered, query, limit, literal=literal)]
 
 

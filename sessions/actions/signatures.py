@@ -28,7 +28,8 @@ def stale_through(snapshot: Snapshot, options: Options) -> int:
             # A framework's own additions are in its record, but not in these options.
             if isinstance(stored, dict) and "reply_length" not in stored:
                 prefix = prefix or _prefix(options)
-                was_cut = "omitted" in stored or "clipped" in stored
+                omitted = snapshot.displaced if "quoted" in stored else 0  # now as well
+                was_cut = stored.get("omitted", 0) != omitted or "clipped" in stored
                 if was_cut or (stored.get("system_prompt"), stored.get("tools")) != prefix:
                     return step.seq
     return known

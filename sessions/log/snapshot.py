@@ -39,7 +39,9 @@ class Snapshot(Struct, frozen=True):
     erased_through: int = 0  # its newest event at the last of them
     digest: int = 0  # of its events
     branches: Branches = Branches()  # its rewinds, as far as they have been read
-    requoted_through: int = 0  # set for one request: where memory last changed what was shown
+    # These two are set for one request, by memory.
+    requoted_through: int = 0  # where it last changed what was shown
+    displaced: int = 0  # messages that gave way to its quotation, and that `window` doesn't count
 
     @property
     def strip_through(self) -> int:

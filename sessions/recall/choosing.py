@@ -62,15 +62,18 @@ class Prompt(NamedTuple):
         refers_back = cues.refers_back(text)
         if not subject and not (questions and refers_back):
             return None
-        query = Query.parse(text, asked or subject).with_hints(subject, _ASIDE)
         # In a language whose function words we don't know, those count as words that don't match.
         is_foreign = not any(len(w) > 2 and is_function_word(w) for w in WORD.findall(text))
-        if questions and (asked or _count(subject) <= _SHORT):
+        is_short, main = _count(subject) <= _SHORT, asked or subject
+        if questions and (asked or is_short):
             is_personal = is_foreign or cues.is_personal(" ".join(questions))
             bar = _FOR_PERSONAL_QUESTIONS if is_personal else _FOR_QUESTIONS
+        elif len(sentences) == 1 and (owned := _telling(cues.owned(text))):  # "mind my allergy"
+            main, bar = owned, _FOR_PERSONAL_REQUESTS
         else:
             is_personal = is_foreign or cues.is_personal(text)
-            bar = _FOR_PERSONAL_REQUESTS if is_personal and _count(subject) <= _SHORT else _FOR_TALK
+            bar = _FOR_PERSONAL_REQUESTS if is_personal and is_short else _FOR_TALK
+        query = Query.parse(text, main).with_hints(subject, _ASIDE)
         is_follow_up = refers_back and _count(subject) <= 2
         is_question = bool(asked) and (questions[0] == sentences[0] or cues.looks_back(text))
         return cls(text, query, bar, is_question, is_follow_up)
@@ -123,7 +126,7 @@ def choose(
     tokens, share = (room[0], _FULL_SHARE) if prompt.is_question else (room[1], _BRIEF_SHARE)
     kept = ranking.scores >= share * ranking.scores[0]
     # Words say roughly how many will fit, which spares reading the rest.
-    kept &= (corpus.words[ranking.places].clip(max=80) + 3).cumsum() <= tokens + 83
+    kept &= (corpus.words[ranking.places].clip(max=80) * 1.1 + 4).cumsum() <= tokens + 92
     return Choice(ranking.places[kept].tolist(), ranking.scores[kept].tolist(), tokens)
 
 

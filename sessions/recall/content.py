@@ -14,12 +14,17 @@ QUOTE_CLOSING = "[End of quoted history]"
 ERROR_OPENING = "The history tool says:"  # and every failure, after "Error: " in some formats
 _OWN_RESULTS = (QUOTE_OPENING, ERROR_OPENING, f"Error: {ERROR_OPENING}")
 
+MICROS_A_DAY = 86_400_000_000
+
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\[\\/nrt]){1,1000}")
 
 
 def content_of(message: Message) -> str:
     """Text, calls, results and attachments' names, with JSON escapes resolved."""
-    return "" if message.erased else "\n".join(filter(None, _pieces(message.parts)))
+    parts = () if message.erased else message.parts
+    if len(parts) == 1 and type(parts[0]) is Text:  # most are, and this is five times quicker
+        return _unescaped(parts[0].text)
+    return "\n".join(filter(None, _pieces(parts)))
 
 
 def spoken_text(message: Message) -> str:

@@ -1,6 +1,7 @@
 """The messages that one search ranks: what some branches show of the indexed sessions."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -30,6 +31,11 @@ class Addressed(NamedTuple, Generic[T]):
     blocks: T
     addresses: Array
 
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return int(self.blocks.size + self.addresses.nbytes)
+
 
 def addressed(blocks: T, numbers: Sequence[int]) -> Addressed[T]:
     """`numbers` has the session's number for each block."""
@@ -47,13 +53,13 @@ class Corpus:
     def __init__(
         self,
         indexed: Sequence[Addressed[Postings]],
-        spans: Sequence[tuple[int, int]],
+        spans: Array,
         own_from: int,
     ) -> None:
         self._postings = [each.blocks for each in indexed]
         self._own_from = own_from
         addresses = np.concatenate([each.addresses for each in indexed])
-        firsts, lasts = np.array(spans, np.int64).reshape(-1, 2).T
+        firsts, lasts = spans.T
         starts, ends = addresses.searchsorted(firsts), addresses.searchsorted(lasts, "right")
         taken: Array | slice = slice(None)
         self._place_of: Array | None = None  # among those taken, for each that is indexed, or -1
@@ -70,7 +76,7 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.addresses)
 
-    @property
+    @cached_property
     def first_own(self) -> int:
         """The place from which the messages are of the conversation itself."""
         return int(self.addresses.searchsorted(address_of(self._own_from, 0)))
@@ -81,8 +87,8 @@ class Corpus:
         return threads
 
     def are_one_conversation(self, one: int, other: int) -> bool:
-        first, second = self.threads(np.array([one, other]))
-        return bool(first == second)
+        first, second = (int(self.addresses[each]) >> _SEQ_BITS for each in (one, other))
+        return min(first, self._own_from) == min(second, self._own_from)
 
     def places_of(self, addresses: Array) -> Array:
         """The place of each address, or -1."""
@@ -115,10 +121,9 @@ class Corpus:
         numbers, places = np.divmod(unique, max(len(self), 1))
         return Entries(numbers, places, np.bincount(cell_of, np.concatenate(counts)))
 
-    def similarities(self, indexed: Sequence[Addressed[Vectors]], queries: Array) -> Array:
+    def similarities(self, indexed: Addressed[Vectors], queries: Array) -> Array:
         """For each query, each message's cosine with it, or NaN if it has no vector yet."""
         similarities = np.full((len(self), len(queries)), np.nan, np.float32)
-        for vectors, addresses in indexed:
-            places = self.places_of(addresses)
-            similarities[places[places >= 0]] = vectors.similarities(queries)[places >= 0]
+        places = self.places_of(indexed.addresses)
+        similarities[places[places >= 0]] = indexed.blocks.similarities(queries)[places >= 0]
         return similarities.T

@@ -4,7 +4,9 @@ A withdrawal either follows at once and names nothing ("I take that back"), or c
 and names what it withdraws. Both are found by their form, in any language. Cue words find more.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping
+from itertools import chain
 
 import numpy as np
 
@@ -31,14 +33,20 @@ class Corrections:
 
         For one of the main hits, the user's next message comes whatever its length.
         """
-        corpus, found = self._corpus, []
-        flags = corpus.flags[place : place + _WITHIN].tolist()
-        later = [at for at, each in enumerate(flags) if at and each & SPOKEN][:_SOON]
-        own = [at for at in later if flags[at] & BY_USER == flags[0] & BY_USER][:1]
-        if own and flags[0] & SPOKEN:
-            is_short = corpus.words[place + own[0]] <= _SHORT
-            found += own if is_short or (is_main and flags[0] & BY_USER) else []
-        found += [at for at in later if flags[at] & CORRECTS and at not in found]
+        corpus, found, spoken = self._corpus, [], 0
+        own, *flags = corpus.flags[place : place + _WITHIN].tolist()
+        awaits_speaker = own & SPOKEN
+        for at, each in enumerate(flags, 1):
+            if not each & SPOKEN:
+                continue
+            is_next = awaits_speaker and each & BY_USER == own & BY_USER
+            if each & CORRECTS or (
+                is_next and ((is_main and own & BY_USER) or corpus.words[place + at] <= _SHORT)
+            ):
+                found.append(at)
+            awaits_speaker = awaits_speaker and not is_next
+            if (spoken := spoken + 1) == _SOON:
+                break
         return [
             place + at
             for at in found
@@ -50,23 +58,26 @@ class Corrections:
         corpus, terms = self._corpus, {place: _terms_in(text) for place, text in texts.items()}
         numbers = {term: at for at, term in enumerate({t for each in terms.values() for t in each})}
         held, places, _ = corpus.entries([range_of(term) for term in numbers], _RARE * len(numbers))
-        holders = np.bincount(held, minlength=len(numbers))
+        holders: defaultdict[int, list[int]] = defaultdict(list)
+        is_rare = np.bincount(held)[held] <= _RARE
+        for number, place in zip(held[is_rare].tolist(), places[is_rare].tolist(), strict=True):
+            holders[number].append(place)
         found = {}
         for place, own in terms.items():
-            is_rare = np.zeros(len(numbers), bool)
-            is_rare[[numbers[term] for term in own]] = True
-            is_rare &= (holders > 0) & (holders <= _RARE)
-            others, shared = np.unique(places[is_rare[held]], return_counts=True)
-            flags, days = corpus.flags[others], corpus.days[others] - corpus.days[place]
-            is_later = np.where(corpus.threads(others) == corpus.threads(np.array(place)), 0, days)
-            is_later = (is_later > 0) | ((is_later == 0) & (others > place))
-            eligible = is_later & self._quotable[others] & (flags & SPOKEN > 0)
-            correcting = others[eligible & (flags & CORRECTS > 0)]
-            repeating = others[eligible & (shared >= _SHARED * is_rare.sum())]
-            by_user = repeating[corpus.flags[repeating] & BY_USER > 0]
-            chosen = [*correcting[-2:].tolist(), *by_user[-1:].tolist(), *repeating[-1:].tolist()]
-            found[place] = list(dict.fromkeys(chosen))
+            rare = [holders[numbers[term]] for term in own if numbers[term] in holders]
+            shared = Counter(chain(*rare))
+            later = sorted(each for each in shared if self._may_replace(each, place))
+            correcting = [each for each in later if corpus.flags[each] & CORRECTS]
+            repeating = [each for each in later if shared[each] >= _SHARED * len(rare)]
+            by_user = [each for each in repeating if corpus.flags[each] & BY_USER]
+            found[place] = list(dict.fromkeys(correcting[-2:] + by_user[-1:] + repeating[-1:]))
         return found
+
+    def _may_replace(self, other: int, place: int) -> bool:
+        corpus, is_later = self._corpus, other > place
+        if corpus.first_own and not corpus.are_one_conversation(other, place):
+            is_later = (corpus.days[other], other) > (corpus.days[place], place)
+        return bool(is_later and self._quotable[other] and corpus.flags[other] & SPOKEN)
 
 
 def _terms_in(text: str) -> set[str]:

@@ -1,8 +1,10 @@
 """Words that show what a message is doing. They help, but memory works without them."""
 
 import re
+from functools import lru_cache
 
 from sessions.recall.query import is_function_word
+from sessions.recall.terms import WORDS_CACHED
 
 
 def _cues(spaced: str, unspaced: str) -> re.Pattern[str]:
@@ -38,6 +40,7 @@ _ASKS = _cues(
 _PERSONAL = _cues(
     r"my|mine|our|we|did|(?:was|am|have|had) i|i (?:was|am|had|have|\w+ed)|you \w+ed", "我"
 )
+_OWNED = re.compile(r"\b(?:my|our|the same|the usual) (\w+(?: \w+)?)", re.IGNORECASE)
 _REFERS = _cues(
     r"^\W*(?:and|but|also|what about|how about|y|e|et|und|а|и)|it|its|that|those|they|them|their"
     r"|there|he|she|him|her|his|ones?|other|else",
@@ -87,11 +90,17 @@ def is_personal(text: str) -> bool:
     return bool(_PERSONAL.search(text.lower())) or looks_back(text)
 
 
+def owned(text: str) -> str:
+    """The words for what it speaks of as the user's own, which the model may not know."""
+    return " ".join(_OWNED.findall(text))
+
+
 def refers_back(text: str) -> bool:
     """Whether its subject may be in the turn before."""
     return bool(_REFERS.search(text.lower()))
 
 
+@lru_cache(WORDS_CACHED)
 def is_filler(word: str) -> bool:
     """Whether it says nothing of a subject, as "the" and "thanks" don't."""
     if not word.isascii() and not (word[0].isalnum() and _UNSPACED_COURTESIES.sub("", word)):

@@ -9,45 +9,39 @@ import numpy as np
 
 from sessions.messages.message import Message
 from sessions.recall import cues, words
-from sessions.recall.content import content_of, is_quotable, spoken_text
+from sessions.recall.content import MICROS_A_DAY, content_of, is_quotable, spoken_text
 from sessions.recall.english import TIME_WORDS
 from sessions.recall.keys import SPEAKER, key_of
-from sessions.recall.terms import LOOSE, held_terms_of, stem, terms_of, words_in
+from sessions.recall.terms import LOOSE, WORDS_CACHED, held_terms_of, stem, terms_of, words_in
 
 _TIME_KEYS = {key_of(stem(word)) for word in TIME_WORDS}
-_MICROS_A_DAY = 86_400_000_000
 _MAX_WORDS = 2**16 - 1
 _ENDING = 200  # characters in which a question mark makes the message a question
 
 
-class Indexer:
-    """It remembers the words that it has met, so keep one only for one piece of work."""
-
-    def __init__(self) -> None:
-        self._keys_of = lru_cache(2**16)(_keys_of)
-
-    def block_of(self, first: int, messages: Iterable[Message]) -> bytes:
-        """The block that begins at seq `first`. Messages without a word are left out."""
-        keys, counts, sizes, facts = array("q"), array("q"), [], []
-        for message in messages:
-            text = content_of(message)
-            bag = Counter(words_in(text))
-            if not bag:
-                continue
-            length, start = min(bag.total(), _MAX_WORDS), len(keys)
-            bag.update(SPEAKER + name for name in words_in(message.name or ""))
-            for word, repeats in bag.items():
-                own = self._keys_of(word)
-                keys.extend(own)
-                counts.extend([repeats] * len(own))
-            sizes.append(len(keys) - start)
-            flags = _flags_of(message, text, keys[start:])
-            facts.append((message.seq - first, message.micros // _MICROS_A_DAY, length, flags))
-        places = np.arange(len(facts)).repeat(sizes)
-        table = np.array(facts, words.FACTS)
-        return words.block_of(first, table, np.array(keys), places, np.array(counts))
+def block_of(first: int, messages: Iterable[Message]) -> bytes:
+    """The block that begins at seq `first`. Messages without a word are left out."""
+    keys, counts, sizes, facts = array("q"), array("q"), [], []
+    for message in messages:
+        text = content_of(message)
+        bag = Counter(words_in(text))
+        if not bag:
+            continue
+        length, start = min(bag.total(), _MAX_WORDS), len(keys)
+        bag.update(SPEAKER + name for name in words_in(message.name or ""))
+        for word, repeats in bag.items():
+            own = _keys_of(word)
+            keys.extend(own)
+            counts.extend([repeats] * len(own))
+        sizes.append(len(keys) - start)
+        flags = _flags_of(message, text, keys[start:])
+        facts.append((message.seq - first, message.micros // MICROS_A_DAY, length, flags))
+    places = np.arange(len(facts)).repeat(sizes)
+    table = np.array(facts, words.FACTS)
+    return words.block_of(first, table, np.array(keys), places, np.array(counts))
 
 
+@lru_cache(WORDS_CACHED)
 def _keys_of(word: str) -> tuple[int, ...]:
     if word.startswith(SPEAKER):
         terms = [SPEAKER + term for term in terms_of(word[1:]) if not term.startswith(LOOSE)]

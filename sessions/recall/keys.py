@@ -4,9 +4,10 @@ A key's upper 24 bits are hashed from the term's first letters, one group of bit
 The terms that begin alike therefore lie in one range of keys, which is how a prefix is found.
 """
 
+from functools import lru_cache
 from hashlib import blake2b
 
-from sessions.recall.terms import LOOSE, PREFIX, is_unspaced
+from sessions.recall.terms import LOOSE, PREFIX, WORDS_CACHED, is_unspaced
 
 KEY_BITS = 40
 SPEAKER = "@"  # marks the terms of a speaker's name
@@ -23,6 +24,7 @@ def key_of(term: str) -> int:
     return _beginning(term) << _WHOLE_BITS | max(1, _hash(f" {term}", _WHOLE_BITS))
 
 
+@lru_cache(WORDS_CACHED)
 def range_of(term: str) -> KeyRange:
     """The keys that a query's term matches. A loose one matches all that begin as it does."""
     if not term.startswith(LOOSE):

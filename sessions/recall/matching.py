@@ -1,6 +1,5 @@
 """How well each message matches a query by itself: by words, speaker, date and meaning."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +31,7 @@ FEEDBACK, FEEDBACK_WEIGHT = 5, 0.5  # the best by words also show what the query
 
 class Meaning(NamedTuple):
     query: Array  # a vector of length 1
-    indexed: Sequence[Addressed[Vectors]]
+    indexed: Addressed[Vectors]
 
 
 class Matches(NamedTuple):
@@ -119,10 +118,9 @@ def _by_meaning(corpus: Corpus, meaning: Meaning, by_words: Array) -> tuple[Arra
     """Each message's score by meaning, and its likeness to the query alone."""
     found = np.flatnonzero(by_words)
     best = found[np.argsort(by_words[found], kind="stable")[-FEEDBACK:]]
-    widened: Array = meaning.query.copy()
-    for vectors, addresses in meaning.indexed:
-        for row in np.flatnonzero(np.isin(addresses, corpus.addresses[best])).tolist():
-            widened += FEEDBACK_WEIGHT / FEEDBACK * vectors.row(row, len(widened))
+    (vectors, addresses), widened = meaning.indexed, meaning.query
+    if len(rows := np.flatnonzero(np.isin(addresses, corpus.addresses[best]))):
+        widened = widened + FEEDBACK_WEIGHT / FEEDBACK * vectors.scales[rows] @ vectors.rows[rows]
     queries = np.stack([meaning.query, widened / max(np.linalg.norm(widened), 1e-9)])
     likeness, scores = map(_likeness, corpus.similarities(meaning.indexed, queries))
     trust = min(1, likeness.max() / CLEAR_LIKENESS)

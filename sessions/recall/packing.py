@@ -44,11 +44,6 @@ def packed(
             if (misses := misses + 1) > _MISSES:
                 break
             continue
-        for each in corrections:
-            if known := taken.get(_key(each)):
-                taken[_key(each)] = known._replace(
-                    reference=replace(known.reference, corrects=True)
-                )
         taken.update((_key(each), each) for each, _ in cut)
         texts.add(hit.text)
         room, days = room - cost, days | new_days
@@ -65,6 +60,8 @@ def _shortened(
     """The passage, or the part of it that matches and fits `tokens`, with its cost."""
     text = passage.text
     width, shorter = min(len(text), tokens * 6), passage
+    if width == len(text) and (cost := count(text) + text.count("\n")) <= tokens:
+        return passage, cost
     excerpts = Excerpts(text, terms)
     while True:
         if width < len(text):

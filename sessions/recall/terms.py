@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 
 import regex
@@ -37,6 +38,7 @@ _LANGUAGES = {
 
 PREFIX = 5  # words that begin alike are probably related, whatever their language
 LOOSE = "~"  # marks a term that is only a hint: a prefix, or one character of a longer word
+WORDS_CACHED = 2**14  # stemming and hashing a word again would be a third of a turn's memory
 _SLICE = 2**15
 
 
@@ -51,15 +53,16 @@ def words_in(text: str) -> Iterator[str]:
         start = end
 
 
-def terms_of(word: str) -> list[str]:
+@lru_cache(WORDS_CACHED)
+def terms_of(word: str) -> tuple[str, ...]:
     """The terms that one of WORD's matches looks for."""
     if is_unspaced(word):
         word = unicodedata.normalize("NFKC", word)
-        return [LOOSE + letter for letter in word] + [a + b for a, b in pairwise(word)]
+        return *(LOOSE + letter for letter in word), *(a + b for a, b in pairwise(word))
     parts, joined = _split(word)
     stems = [stem(part) for part in parts]
     loose = [LOOSE + one[:PREFIX] for one in stems if len(one) >= PREFIX and one.isalpha()]
-    return stems + loose + [stem(each) for each in joined]
+    return *stems, *loose, *map(stem, joined)
 
 
 def held_terms_of(word: str) -> list[str]:

@@ -67,18 +67,15 @@ class Vectors:
         """In bytes."""
         return int(self.seqs.nbytes + self.scales.nbytes + self.rows.nbytes)
 
-    def row(self, at: int, width: int) -> Array:
-        """One vector, of length 1. `width` is the number of dimensions that it must have."""
-        _check_alike({self.rows.shape[1], width})
-        vector: Array = self.rows[at] * self.scales[at]
-        return vector
+    def check_fits(self, vector: Array) -> None:
+        if len(self.rows):
+            _check_alike({self.rows.shape[1], len(vector)})
 
     def similarities(self, queries: Array) -> Array:
         """Each row's cosines with some vectors of length 1."""
         products = np.empty((len(self.rows), len(queries)), np.float32)
         for start in range(0, len(self.rows), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            _check_alike({self.rows.shape[1], queries.shape[1]})
             products[rows] = self.rows[rows].astype(np.float32) @ queries.T
         products *= self.scales[:, None]
         return products

@@ -1,12 +1,13 @@
 """What memory chose for each turn, as references to messages."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection
 from typing import NamedTuple
 
 from sqlalchemy import ClauseElement, delete, or_, select
 
 from sessions.log import rows
-from sessions.log.branches import Branches
+from sessions.log.branches import Branches, Span
 from sessions.storage import statements
 from sessions.storage.catalog import Record
 from sessions.storage.driver import Runner
@@ -21,6 +22,12 @@ class Stored(NamedTuple):
     seq: int  # of the user's message or, if that wasn't stored yet, the next that was free
     asked: int  # 16 bits of a checksum of its text, to tell whether that message did come
     refs: str
+
+
+class Live(NamedTuple):
+    name: str
+    head: int
+    branches: Branches  # from its own rewinds, which are all that can have come since it was quoted
 
 
 q, s, e = quotations.c, sessions.c, events.c
@@ -71,18 +78,12 @@ async def add(db: Runner, record: Record, new: Stored) -> Stored:
     return new
 
 
-async def still_shown(db: Runner, asked: Sequence[tuple[int, int]]) -> dict[tuple[int, int], str]:
-    """Of these pairs of a session and a seq, those on its branch, each with the session's name."""
-    keys = {key for key, _ in asked}
-    found: Iterable[tuple[int, str, int, int, int]] = (
-        await db.run(_rewinds, [{"session": key} for key in keys]) if keys else ()
-    )
-    live: dict[int, tuple[str, int, list[tuple[int, int]]]] = {}
+async def live(db: Runner, keys: Collection[int]) -> dict[int, Live]:
+    """Those of these sessions that have not been deleted."""
+    found = await db.run(_rewinds, [{"session": key} for key in keys]) if keys else ()
+    rewinds: defaultdict[tuple[int, str, int], list[Span]] = defaultdict(list)
     for key, name, head, seq, parent in found:
-        live.setdefault(key, (unescape(name), head, []))[2].extend([(seq, parent)] if seq else [])
-    branches = {key: Branches(rewinds) for key, (_, _, rewinds) in live.items()}
+        rewinds[key, name, head] += [(seq, parent)] if seq else []
     return {
-        (key, seq): live[key][0]
-        for key, seq in asked
-        if key in live and branches[key].leads_to(seq, live[key][1])
+        key: Live(unescape(name), head, Branches(own)) for (key, name, head), own in rewinds.items()
     }

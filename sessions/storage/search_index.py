@@ -92,6 +92,12 @@ def _blocks_of_owner(*, with_data: bool) -> ClauseElement:
 
 
 @Statement
+def _version_of_owner() -> ClauseElement:
+    sums = func.sum(s.head), func.sum(s.digest % constant(2**40)), func.sum(s.id % constant(2**40))
+    return select(*sums).where(_of_owner(), s.id != int_param("session"))
+
+
+@Statement
 def _sessions_below() -> ClauseElement:
     start = func.substr(s.namespace, constant(1), func.length(text_param("prefix")))
     return select(*_LISTED).where(
@@ -106,6 +112,15 @@ def _events() -> ClauseElement:
         s.id == int_param("session"),
         e.seq.between(int_param("first"), int_param("last")),
         e.seq <= s.head,  # those past it are of a deleted session, and about to go
+    )
+
+
+@Statement
+def _messages() -> ClauseElement:
+    found = select(e.session, *(e[name] for name in Row.__struct_fields__))
+    in_range = e.seq.between(int_param("first"), int_param("last"))
+    return found.where(
+        e.session == int_param("session"), in_range, e.kind == constant(rows.MESSAGE)
     )
 
 
@@ -166,6 +181,11 @@ async def sessions_of(db: Runner, owner: Values) -> list[Listed]:
     return list(map(Listed._make, await db.run(_sessions_of_owner, [owner])))
 
 
+async def version_of(db: Runner, owner: Values, but_for: int) -> tuple[int, ...]:
+    """Numbers that change with any of an owner's sessions but one."""
+    return tuple((await db.run(_version_of_owner, [{**owner, "session": but_for}]))[0])
+
+
 async def rewinds_of(db: Runner, owner: Values) -> list[tuple[int, int, int]]:
     """Each with its session, its seq and its parent."""
     return await db.run(_rewinds_of_owner, [owner])
@@ -216,13 +236,9 @@ async def messages_in(
     db: Runner, pieces: Iterable[tuple[int, int, int]]
 ) -> dict[tuple[int, int], Message]:
     """The messages that haven't been erased, by session and seq."""
-    found, _ = await events_in(db, pieces)
-    messages = (
-        (key, rows.message_of(row))
-        for key, own in found.items()
-        for row in own
-        if row.kind == rows.MESSAGE
-    )
+    batch = [{"session": key, "first": first, "last": last} for key, first, last in pieces]
+    found = await db.run(_messages, batch) if batch else ()
+    messages = [(row[0], rows.message_of(Row(*row[1:]))) for row in found]
     return {(key, each.seq): each for key, each in messages if not each.erased}
 
 

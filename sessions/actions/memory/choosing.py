@@ -1,32 +1,33 @@
 """Choosing a turn's quotation. Importing this loads NumPy."""
 
-import asyncio
-from collections.abc import Sequence
+from functools import partial
 
 from sessions.actions import history
 from sessions.actions.backend import Access
 from sessions.actions.memory.room import Room, seqs_shown
 from sessions.actions.search import reach
-from sessions.actions.search.finding import Finder, Found
+from sessions.actions.search.finding import Finder
 from sessions.log.snapshot import Snapshot
 from sessions.messages.message import Message
 from sessions.recall.choosing import Choice, Prompt, choose, quotable
 from sessions.recall.content import content_of, spoken_text
 from sessions.recall.corrections import Corrections
 from sessions.recall.packing import packed
-from sessions.recall.quotation import Passage, Reference, passage_of
-from sessions.recall.words import Array
+from sessions.recall.quotation import Passage, Reference, whole_text
+from sessions.recall.words import CORRECTS, Array
+from sessions.threads import off_loop_if
 
 MOST_EVENTS, MOST_CHARS = 5_000, 2_000_000  # that one `prepare()` indexes by words
 EMBEDDING_SECONDS = 2
 _MAIN_HITS = 4  # whose corrections are looked for through the rest of the log
+_QUICK_CHARS = 2**16  # that are cut and counted without a thread
 _LOOK_BACK = 24  # messages, for the turn before a follow-up
 
 
 async def chosen(access: Access, snapshot: Snapshot, room: Room, turn: int) -> list[Passage] | None:
     """None for a message without a subject, or where there is no room or nothing to search."""
     message = snapshot.window.steps[turn].messages[0]
-    allowances = room.allowances(access.memory.max_tokens if access.memory else None)
+    allowances = room.allowances()
     prompt = Prompt.read(spoken_text(message))
     if not (prompt and allowances[0]):
         return None
@@ -43,7 +44,9 @@ async def chosen(access: Access, snapshot: Snapshot, room: Room, turn: int) -> l
     beside = room.beside(allowances[0 if prompt.is_question else 1]).steps
     allowed = quotable(finder.corpus)
     wanted = allowed & finder.all_but(seqs_shown(beside))
-    choice = await asyncio.to_thread(choose, finder.corpus, prompt, meaning, wanted, allowances)
+    choice = await off_loop_if(
+        finder.is_slow, partial(choose, finder.corpus, prompt, meaning, wanted, allowances)
+    )
     if not choice:
         return []
     groups = await _with_corrections(finder, choice, allowed)
@@ -67,7 +70,9 @@ async def chosen(access: Access, snapshot: Snapshot, room: Room, turn: int) -> l
             if each.reference in quoted or (each.reference.corrects and at < last)
         ]
 
-    return await asyncio.to_thread(pack)
+    return await off_loop_if(
+        sum([len(p.text) for group in groups for p in group]) > _QUICK_CHARS, pack
+    )
 
 
 async def _turn_before(access: Access, snapshot: Snapshot, seq: int) -> tuple[str, str]:
@@ -94,19 +99,20 @@ async def _with_corrections(finder: Finder, choice: Choice, allowed: Array) -> l
         ]
     found |= await finder.read(set().union(*later.values()) - found.keys())
 
-    def group_of(place: int, others: Sequence[int]) -> list[Passage]:
-        score = score_of[place]
-        return [_passage(found[place], score, corrects=False)] + [
-            _passage(found[each], score_of.get(each, score / 2), corrects=True)
-            for each in dict.fromkeys(others)
-            if each in found and each != place
+    def passage_at(place: int, score: float) -> Passage:
+        corrects = bool(finder.corpus.flags[place] & CORRECTS)
+        message, owner, shown, is_own = found[place]
+        elsewhere = (0, 0) if is_own else (shown.sessions[-1], owner)
+        reference = Reference(message.seq, round(score + 0.005, 2), corrects, 0, 0, *elsewhere)
+        return Passage(reference, message, shown.name, whole_text(message, is_own=is_own))
+
+    return [
+        [passage_at(place, score)]
+        + [
+            passage_at(each, score_of.get(each, score / 2))
+            for each in dict.fromkeys(later[place])
+            if each in found and found[each].message.parts != found[place].message.parts
         ]
-
-    return [group_of(place, others) for place, others in later.items() if place in found]
-
-
-def _passage(found: Found, score: float, *, corrects: bool) -> Passage:
-    session, owner = (0, 0) if found.is_own else (found.shown.sessions[-1], found.owner)
-    score = max(round(score, 2), 0.01)
-    reference = Reference(found.message.seq, score, corrects, session=session, owner=owner)
-    return passage_of(reference, found.message, found.shown.name)
+        for place, score in score_of.items()
+        if place in found
+    ]

@@ -11,7 +11,7 @@ from sessions.compression.trigger import limit_of
 from sessions.context.fit import Fitter
 from sessions.log.snapshot import Snapshot
 from sessions.messages.steps import StoredStep, always_kept, last_index
-from sessions.recall.quotation import Passage, written
+from sessions.recall.quotation import Passage, Reference, written
 from sessions.recall.references import seqs_in
 from sessions.tokens.cost import PER_MESSAGE
 
@@ -39,6 +39,9 @@ class Room:
         settings = access.compression if access.compression and access.compression.enabled else None
         limit = limit_of(settings, snapshot, fitter.renderer, bill=fitter.bill).tokens
         self._limit = min(self._budgeted, limit or inf)
+        given = access.memory.max_tokens if access.memory else None
+        self._max_text = None if given is None else given - PER_MESSAGE
+        self._last: tuple[list[Reference], str, int] = [], "", 0  # written, and its tokens
 
     @cached_property
     def _kept(self) -> set[int]:
@@ -59,37 +62,41 @@ class Room:
         """The passages that fit and aren't shown anyway, their text, and the steps beside it."""
         passages = list(passages)
         while passages:
-            text, most = written(passages), min(most, self._most())
-            tokens = self._count(text) if min(most, self._limit) < inf else 0
+            most, references = min(most, self._most()), [each.reference for each in passages]
+            if references != self._last[0]:
+                self._last = references, (text := written(passages)), self._count(text)
+            _, text, tokens = self._last
             layout = self.beside(min(tokens, most))
             shown = seqs_shown(layout.steps)
             left = [p for p in passages if p.reference.session or p.reference.seq not in shown]
-            if len(left) == len(passages) and tokens > most:
-                left = left[: max(0, min(len(left) - 1, int(len(left) * most / tokens) + 1))]
+            excess = len(text) * (1 - most / tokens) if len(left) == len(passages) and tokens else 0
+            while left and excess > 0:  # in characters, from the weakest hit up
+                excess -= len(left.pop().text)
             if len(left) == len(passages):
                 return passages, text, layout
             passages = left
         return [], "", Layout(self._steps, 0)
 
     def _most(self) -> float:
-        """The tokens that the budget leaves for the text. Large results are clipped beside it."""
+        """The most tokens for the text. Large results are clipped to fit beside it."""
+        most = inf if self._max_text is None else self._max_text
         if self._budgeted == inf:
-            return inf
+            return most
         last, needed = last_index(self._steps), float(self._needed)
         if self._steps[last].messages[-1].role == "tool":
             needed -= max(0, self._costs[last] - self._budgeted * LEAST_SHARE)
-        return self._budgeted - needed - self._frame
+        return min(most, self._budgeted - needed - self._frame)
 
-    def allowances(self, max_tokens: int | None) -> tuple[int, int]:
+    def allowances(self) -> tuple[int, int]:
         """The tokens for the text of a question's quotation, and for that of other talk."""
-        steps, limit = self._steps, self._limit
-        tokens: float = UNLIMITED_TOKENS if max_tokens is None else max_tokens - PER_MESSAGE
+        steps, limit, given = self._steps, self._limit, self._max_text
+        tokens: float = UNLIMITED_TOKENS if given is None else given
         if limit < inf:
             # The summary and the turn before this one matter more than the weakest hits.
             spared = self._kept.union(range(max(self._turn - 2, 0), self._turn))
             spared.update(at for at, step in enumerate(steps) if step.kind == "summary")
             left = limit - sum([self._costs[at] for at in spared]) - self._frame
-            if max_tokens is None:
+            if given is None:
                 has_tools = self._fitter.tools or any(s.messages[-1].role == "tool" for s in steps)
                 tokens = min(MOST_TOKENS, limit * (LEAST_SHARE if has_tools else SHARE))
             tokens = min(tokens, max(left, limit * LEAST_SHARE), limit - self._needed - self._frame)

@@ -99,7 +99,12 @@ async def with_memory(
     shown = {each.reference for each in passages}
     bits = sum([1 << at for at, each in enumerate(references) if each in shown])
     return (
-        replace(snapshot, window=window, requoted_through=max(stale, layout.stale_through)),
+        replace(
+            snapshot,
+            window=window,
+            requoted_through=max(stale, layout.stale_through),
+            displaced=displaced,
+        ),
         Quoted(passages, (stored.seq, f"{bits:x}"), displaced),
     )
 
@@ -114,7 +119,7 @@ async def as_recorded(
     found = await quotations.newest(log.db, log.record, seq, seq, seq)
     references = quotation.decoded(found[0].refs) if found else []
     shown = [each for at, each in enumerate(references) if bits >> at & 1]
-    if not (passages := await turns.resolved(access, shown)):
+    if not (passages := await turns.resolved(access, shown, rewound_too=True)):
         return window, Quoted()
     steps = list(window.steps)
     at = next((at for at, s in enumerate(steps) if s.kind == "user" and s.seq >= seq), len(steps))

@@ -53,19 +53,25 @@ async def store(access: Access, message: Message, references: str) -> Stored:
         return new
 
 
-async def resolved(access: Access, references: Sequence[Reference]) -> list[Passage]:
+async def resolved(
+    access: Access, references: Sequence[Reference], *, rewound_too: bool = False
+) -> list[Passage]:
     """They are read afresh each time, so what was erased or rewound in any process is missing."""
     db, record = access.log.db, access.log.record
-    names = await quotations.still_shown(db, [(r.session, r.seq) for r in references if r.session])
+    others = await quotations.live(db, {each.session for each in references} - {0})
     seqs = defaultdict(list)
     for each in references:
         seqs[each.owner or record.owner_of(each.seq)].append(each.seq)
     pieces = [(owner, *span) for owner, own in seqs.items() for span in as_spans(own)]
     found, passages = await search_index.messages_in(db, pieces), []
     for each in references:
-        name = names.get((each.session, each.seq)) if each.session else record.name
+        name, other = record.name, others.get(each.session)
+        if each.session:
+            if not (other and (rewound_too or other.branches.leads_to(each.seq, other.head))):
+                continue
+            name = other.name
         message = found.get((each.owner or record.owner_of(each.seq), each.seq))
-        if message and name is not None:
+        if message:
             passages.append(passage_of(each, message, name))
     return passages
 

@@ -1,9 +1,8 @@
 """Bringing the index by meaning up to date, and embedding a query."""
 
 import asyncio
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from math import inf
-from typing import Any
 
 import numpy as np
 
@@ -64,41 +63,39 @@ async def meaning_of(backend: Backend, reach: Reach, query: str, seconds: float)
     embedder = backend.embedder
     if embedder is None or not query.strip():
         return None
-    deadline, kind = asyncio.get_running_loop().time() + seconds, kind_of(embedder)
-    asking = asyncio.create_task(_embedded(embedder, [query]))
-    # Asked first, so that the query doesn't wait behind the messages.
-    key = kind, *(reach.owner.values() if reach.owner else [reach.sources[0].key])
-    filling = None
+    loop, shelf = asyncio.get_running_loop(), Shelf(backend, reach, kind_of(embedder))
+    deadline = loop.time() + seconds
     try:
-        await asyncio.wait([asking], timeout=seconds)
-        filling = _in_background(
-            backend, key, _fill(Shelf(backend, reach, kind), embedder, deadline)
-        )
-        await asyncio.wait([filling], timeout=max(0, deadline - asyncio.get_running_loop().time()))
-    finally:
-        is_late = asking.cancel()
-        if filling and not isinstance(backend.database, Pooled):
-            filling.cancel()  # nothing may outlive a call in the application's transaction
-            await asyncio.wait([filling])
-    if is_late or asking.exception():
-        warn("A query was not embedded", TimeoutError() if is_late else asking.exception())
+        async with asyncio.timeout_at(deadline):
+            [vector] = await _embedded(embedder, [query])
+        await shelf.load()
+        indexed = await shelf.opened(vectors.Vectors)
+        indexed.blocks.check_fits(vector)
+        if next(shelf.gaps(_BATCH), None):
+            await _wait_for(backend, Shelf(backend, reach, shelf.kind), embedder, deadline)
+            await shelf.load()
+            indexed = await shelf.opened(vectors.Vectors)
+            indexed.blocks.check_fits(vector)
+    except (EmbedderError, TimeoutError) as error:
+        warn("A query was not matched by meaning", error)
         return None
-    shelf = Shelf(backend, reach, kind)
-    await shelf.load()
-    return Meaning(asking.result()[0], [await asyncio.to_thread(shelf.opened(vectors.Vectors))])
+    return Meaning(vector, indexed)
 
 
-def _in_background(
-    backend: Backend, key: tuple[Any, ...], work: Coroutine[Any, Any, None]
-) -> asyncio.Task[None]:
-    """One task for each key, so that calls which overlap don't embed the same messages."""
-    tasks = backend.background
-    if key in tasks:
-        work.close()
-    else:
-        tasks[key] = asyncio.create_task(work)
+async def _wait_for(backend: Backend, shelf: Shelf, embedder: Embedder, deadline: float) -> None:
+    """Calls that overlap share one task. Its last batch is stored even if none waits for it."""
+    tasks, owner = backend.background, shelf.reach.owner
+    key = shelf.kind, *(owner.values() if owner else [shelf.reach.sources[0].key])
+    if key not in tasks:
+        tasks[key] = asyncio.create_task(_fill(shelf, embedder, deadline))
         tasks[key].add_done_callback(lambda _: tasks.pop(key))
-    return tasks[key]
+    task = tasks[key]
+    try:
+        await asyncio.wait([task], timeout=max(0, deadline - asyncio.get_running_loop().time()))
+    finally:
+        if not isinstance(backend.database, Pooled):  # nothing may outlive a call through using()
+            task.cancel()
+            await asyncio.wait([task])
 
 
 async def _fill(shelf: Shelf, embedder: Embedder, deadline: float) -> None:

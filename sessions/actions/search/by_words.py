@@ -9,8 +9,7 @@ from sessions.actions.search.shelf import MAX_EVENTS, Piece, Shelf, batches
 from sessions.errors import StorageError
 from sessions.log import rows
 from sessions.log.rows import Row
-from sessions.recall import words
-from sessions.recall.indexer import Indexer
+from sessions.recall import indexer, words
 from sessions.storage import search_index
 from sessions.storage.search_index import WORDS, Block, Replacement, Version
 from sessions.telemetry import logger
@@ -24,24 +23,26 @@ class WordIndexing:
     """One catching up. Whatever it can't store is still searched, and cached in this process."""
 
     def __init__(self, shelf: Shelf, *, stores: bool = True, must_store: bool = False) -> None:
-        self._shelf, self._stores, self._must_store = shelf, stores, must_store
-        self._cache, self._indexer = shelf.backend.index_cache, Indexer()
+        self.shelf, self._stores, self._must_store = shelf, stores, must_store
+        self._cache = shelf.backend.index_cache
         self.tail: Callable[[], Block] | None = None  # makes the block that isn't worth storing
-        self.messages = 0  # that were indexed
+        self.events = self.chars = self.messages = 0  # that were read
 
     async def catch_up(self, most_events: float = inf, most_chars: float = inf) -> None:
         """Newest first, until either limit is passed."""
         new: list[Block] = []
         seen: dict[int, Version] = {}
-        for pieces in batches([*self._shelf.gaps(_PAGE)], _PAGE):
-            found, versions = await search_index.events_in(self._shelf.backend.database, pieces)
+        for pieces in batches([*self.shelf.gaps(_PAGE)], _PAGE):
+            if self.events >= most_events or self.chars >= most_chars:
+                break
+            found, versions = await search_index.events_in(self.shelf.backend.database, pieces)
             seen = versions | seen
             work = []
             for piece in pieces:
                 key, first, last = piece
                 events = [row for row in found.get(key, ()) if first <= row.seq <= last]
                 chars = sum([len(row.body) for row in events])
-                most_events, most_chars = most_events - len(events), most_chars - chars
+                self.events, self.chars = self.events + len(events), self.chars + chars
                 self.messages += sum([row.kind == rows.MESSAGE for row in events])
                 if self._is_tail(piece, chars):
                     self.tail = partial(self._block_of, piece, events)
@@ -49,15 +50,13 @@ class WordIndexing:
                     work.append((piece, events))
             if work:
                 new += await asyncio.to_thread(self._blocks_of, work)
-            if min(most_events, most_chars) <= 0:
-                break
             if sum([block.last - block.first + 1 for block in new]) >= MAX_EVENTS:
                 await self._add(new, seen)
                 new = []
         await self._add(new, seen)
 
     def _is_tail(self, piece: Piece, chars: int) -> bool:
-        (key, first, last), reach = piece, self._shelf.reach
+        (key, first, last), reach = piece, self.shelf.reach
         newest = reach.sources[-1]
         is_own_newest = reach.own_from < len(reach.sources) and (key, last) == newest[::2]
         is_small = last - first < _TAIL_EVENTS and chars < _TAIL_CHARS
@@ -75,23 +74,23 @@ class WordIndexing:
             known, data = [], None
         if data is None or len(known) < len(prints):
             added = (rows.message_of(r) for r in events[len(known) :] if r.kind == rows.MESSAGE)
-            block = self._indexer.block_of(first, added)
+            block = indexer.block_of(first, added)
             data = words.joined([data, block]) if data else block
             self._cache.put((key, first), (prints, data), len(data) + 40 * len(prints), [key])
         return Block.of(key, WORDS, first, last, data)
 
     async def _add(self, new: Sequence[Block], seen: dict[int, Version]) -> None:
-        if new and await self._stored(await self._shelf.add(new, seen)):
+        if new and await self._stored(await self.shelf.add(new, seen)):
             for block in new:
                 self._cache.drop((block.session, block.first))
 
     async def _stored(self, replacements: Sequence[Replacement]) -> bool:
         if self._must_store:
-            await self._shelf.store(replacements)
+            await self.shelf.store(replacements)
         elif self._stores:
             try:
                 async with asyncio.timeout(_PATIENCE):
-                    await self._shelf.store(replacements)
+                    await self.shelf.store(replacements)
             except (StorageError, TimeoutError) as error:
                 logger.info("The search index was not stored: %s", str(error) or "timed out.")
                 self._stores = False

@@ -10,26 +10,22 @@ import numpy as np
 
 from sessions.actions.backend import Backend
 from sessions.actions.search import by_meaning
-from sessions.actions.search.by_words import WordIndexing
+from sessions.actions.search.opening import QUICK_MESSAGES, corpus_of
 from sessions.actions.search.reach import Reach, Shown
-from sessions.actions.search.shelf import Shelf
-from sessions.errors import EmbedderError
 from sessions.log.branches import as_spans
 from sessions.messages.hit import Hit
 from sessions.messages.message import Message
 from sessions.recall.choosing import quotable
 from sessions.recall.content import content_of
-from sessions.recall.corpus import Corpus, address_of, addressed, split_address
+from sessions.recall.corpus import Corpus, address_of, split_address
 from sessions.recall.excerpt import Excerpts, cut
 from sessions.recall.literal import Literal
 from sessions.recall.matching import Meaning, without_names
 from sessions.recall.query import Query
 from sessions.recall.ranking import rank
-from sessions.recall.words import Array, Postings
+from sessions.recall.words import Array
 from sessions.storage import search_index
 from sessions.storage.database import Pooled
-from sessions.storage.search_index import WORDS
-from sessions.telemetry import warn
 
 SNIPPET_CHARS = 200
 _PAGE = 512  # messages read at a time
@@ -53,37 +49,18 @@ class Finder(NamedTuple):
         cls, backend: Backend, reach: Reach, *, stores: bool, most: tuple[float, float] = (inf, inf)
     ) -> Self:
         """`most` bounds the events and the characters that are indexed for it."""
-        shelf = Shelf(backend, reach, WORDS)
-        indexing = WordIndexing(shelf, stores=stores)
-        # Searches that overlap take turns, so that they don't index the same messages.
-        async with backend.indexing.setdefault(reach.sources[-1].key, asyncio.Lock()):
-            await shelf.load()
-            await indexing.catch_up(*most)
-        stored = shelf.opened(Postings)
+        return cls(backend, reach, await corpus_of(backend, reach, stores=stores, most=most))
 
-        def build() -> Corpus:
-            indexed = [stored()]
-            if indexing.tail:
-                tail = Postings([indexing.tail().data or b""])
-                indexed.append(addressed(tail, [len(reach.sources) - 1]))
-            spans = [
-                (address_of(number, first), address_of(number, last))
-                for number, source in enumerate(reach.sources)
-                for first, last, _, _ in source.shown
-            ]
-            return Corpus(indexed, spans, reach.own_from)
-
-        return cls(backend, reach, await asyncio.to_thread(build))
+    @property
+    def is_slow(self) -> bool:
+        """Whether ranking needs a thread."""
+        return len(self.corpus) > QUICK_MESSAGES or self.backend.embedder is not None
 
     async def meaning_of(self, query: str, seconds: float) -> Meaning | None:
         if self.backend.embedder is None:
             return None
         text = without_names(self.corpus, query)
-        try:
-            return await by_meaning.meaning_of(self.backend, self.reach, text, seconds)
-        except EmbedderError as error:
-            warn("Vectors were not used", error)
-            return None
+        return await by_meaning.meaning_of(self.backend, self.reach, text, seconds)
 
     def all_but(self, seqs: Iterable[int]) -> Array:
         """True at each place but those of these messages of the searching session."""

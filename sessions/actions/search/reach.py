@@ -1,10 +1,10 @@
 """What one search covers: whose rows, and which of them some current branch shows."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from sessions.actions.backend import Access
+from sessions.actions.backend import Access, Backend
 from sessions.log.branches import Branches, Span, without
 from sessions.log.snapshot import Snapshot
 from sessions.storage import search_index
@@ -13,6 +13,8 @@ from sessions.storage.driver import Runner
 from sessions.storage.search_index import Listed
 from sessions.storage.statements import Values
 from sessions.storage.tables import escape, unescape
+
+_PER_SOURCE = 600  # bytes
 
 
 class Shown(NamedTuple):
@@ -42,6 +44,13 @@ class Reach(NamedTuple):
     sources: list[Source]
     own_from: int
     owner: Values | None = None  # whose sessions they all are, if there are others
+    others: "Reach | None" = None  # those alone, which change less often
+
+    @property
+    def name(self) -> Hashable:
+        """Under which what is made from it is cached."""
+        whose = tuple(self.owner.values()) if self.owner else ()
+        return whose if self.own_from == len(self.sources) else (whose, self.sources[-1].key)
 
 
 def owner_of(namespace: str, user_id: str, agent_id: str | None, *, any_agent: bool) -> Values:
@@ -73,12 +82,27 @@ async def with_others(access: Access, reach: Reach) -> Reach:
     if not access.draws_on_others or access.user_id is None:
         return reach
     owner = owner_of(access.namespace, access.user_id, access.agent_id, any_agent=False)
-    others = await of_owner(access.log.db, owner, but_for=access.log.record.owners[0])
-    return Reach([*others.sources, *reach.sources], len(others.sources), owner)
+    others = await of_owner(access.backend, owner, access.log.record)
+    return Reach([*others.sources, *reach.sources], len(others.sources), owner, others)
 
 
-async def of_owner(db: Runner, owner: Values, but_for: int | None = None) -> Reach:
-    """Every current branch of an owner's sessions, but for the family of forks of one root."""
+async def of_owner(backend: Backend, owner: Values, asking: Record | None = None) -> Reach:
+    """Every current branch of an owner's sessions, but for the asking one's family of forks.
+
+    While none of them changes, it is the same object.
+    """
+    key, root_key = (asking.key, asking.owners[0]) if asking else (0, 0)
+    version = key, await search_index.version_of(backend.database, owner, key)
+    known, reach = backend.index_cache.get(name := tuple(owner.values()), (None, None))
+    if known != version:
+        reach = await _read(backend.database, owner, root_key)
+        keys = [source.key for source in reach.sources]
+        backend.index_cache.put(name, (version, reach), _PER_SOURCE * len(keys), keys)
+    found: Reach = reach
+    return found
+
+
+async def _read(db: Runner, owner: Values, but_for: int) -> Reach:
     listed = await search_index.sessions_of(db, owner)
     rewinds = defaultdict(list)
     for key, seq, parent in await search_index.rewinds_of(db, owner):

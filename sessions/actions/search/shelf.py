@@ -12,6 +12,7 @@ from sessions.recall import vectors, words
 from sessions.recall.corpus import Addressed, addressed
 from sessions.storage import search_index
 from sessions.storage.search_index import WORDS, Block, Replacement, Version
+from sessions.threads import off_loop_if
 
 T = TypeVar("T", words.Postings, vectors.Vectors)
 Piece = tuple[int, int, int]  # a session's key, and a first and a last seq
@@ -19,6 +20,7 @@ Piece = tuple[int, int, int]  # a session's key, and a first and a last seq
 MAX_EVENTS = 8_192  # in a block: its entries have 13 bits for a message
 _MAX_BYTES = 2**20  # of a block that merging makes, which bounds the time that one write takes
 _SMALL = 2**13  # bytes; blocks this small always merge, since each repeats the common terms
+_QUICK_BYTES = 2**19  # that are decoded without a thread
 _FEW = 4  # blocks that are read one by one; for more, one query reads them all
 
 
@@ -87,29 +89,24 @@ class Shelf:
         if replacements:
             await self._db.transaction(lambda db: search_index.store(db, self.kind, replacements))
 
-    def opened(self, read: Callable[[Any], T]) -> Callable[[], Addressed[T]]:
-        """A function that gives the blocks side by side. It may run in a thread."""
-        sources = self.reach.sources
+    async def opened(self, read: Callable[[Any], T], first_number: int = 0) -> Addressed[T]:
+        """The blocks side by side. The sources are numbered from `first_number`."""
         numbered = [
             (number, block)
-            for number, source in enumerate(sources)
+            for number, source in enumerate(self.reach.sources, first_number)
             for block in self._blocks.get(source.key, ())
         ]
-        # One place for each newest source, so that a growing session leaves no old versions.
-        place = self.kind, sources[-1].key, len(sources) > 1
-        version = [(number, block.stamp) for number, block in numbered]
-
-        def open_them() -> Addressed[T]:
-            known = self._cache.get(place)
-            if known and known[0] == version:
-                whole: Addressed[T] = known[1]
-                return whole
-            whole = addressed(read([b.data for _, b in numbered]), [n for n, _ in numbered])
-            size = whole.blocks.size + whole.addresses.nbytes + 100 * len(version)
-            self._cache.put(place, (version, whole), size, [source.key for source in sources])
-            return whole
-
-        return open_them
+        name, version = (self.kind, self.reach.name), [(n, block.stamp) for n, block in numbered]
+        known, whole = self._cache.get(name, (None, None))
+        if known != version:
+            whole = await off_loop_if(
+                sum([block.size for _, block in numbered]) > _QUICK_BYTES,
+                lambda: addressed(read([b.data for _, b in numbered]), [n for n, _ in numbered]),
+            )
+            size = whole.size + 100 * len(version)
+            self._cache.put(name, (version, whole), size, [s.key for s in self.reach.sources])
+        opened: Addressed[T] = whole
+        return opened
 
     def _all(self) -> Iterator[Block]:
         return (block for blocks in self._blocks.values() for block in blocks)
