@@ -186,6 +186,56 @@ def search(
 
 
 @app.command()
+def why(
+    id: Id,
+    text: Annotated[list[str], Argument(help="The words, as they were said.")],
+    ask: Annotated[
+        str | None, Option(metavar="QUESTION", help="What to try memory on. By default, the words.")
+    ] = None,
+    budget: Annotated[
+        int | None, Option(min=1, metavar="N", help="By default, the last recorded request's.")
+    ] = None,
+    limit: Annotated[
+        int, Option("--limit", "-n", min=1, metavar="N", help="The most messages to print.")
+    ] = 5,
+    as_json: AsJson = False,
+    db: Db = DB,
+    namespace: Namespace = None,
+) -> None:
+    """Say why the model forgot something, or that it hasn't."""
+    from sessions.cli.why import why
+
+    _run(why(Place(db, namespace), id, " ".join(text), ask, budget, limit, as_json))
+
+
+@app.command()
+def compare(
+    file: Annotated[Path, Argument(help="Your own conversation, as for import.")],
+    strategy: Annotated[
+        list[str] | None,
+        Option(parser=options.strategy, metavar="NAME", help="hybrid, summary, truncate or clip."),
+    ] = None,
+    max_tokens: Annotated[
+        list[int] | None, Option(min=1, metavar="N", help="A limit. Repeat it, or --strategy.")
+    ] = None,
+    model: Annotated[str, Option("--model", "-m", help="Whose prices to use.")] = "gpt-5",
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Write a plot, as SVG.")] = None,
+    format: options.FileFormat = None,
+    column: options.Columns = None,
+    role: options.Roles = None,
+    day_first: options.DayFirst = None,
+    encoding: options.Encoding = None,
+    as_json: AsJson = False,
+) -> None:
+    """Replay a conversation under several strategies and limits, offline."""
+    from sessions.cli.compare import compare
+    from sessions.cli.importing import checked
+
+    history = checked(file, format, encoding, column, role, day_first)
+    _run(compare(history, strategy, max_tokens, model, plot, as_json))
+
+
+@app.command()
 def stats(
     id: Annotated[str | None, Argument(help="Without one, the whole store.")] = None,
     all_namespaces: AllNamespaces = False,

@@ -12,10 +12,11 @@ from sessions import (
 from sessions.cli import output
 from sessions.cli.overview import info_json
 from sessions.cli.place import Place
-from sessions.cli.text import counted, inert, one_line
+from sessions.cli.text import one_line
 from sessions.cli.tree import event_json, saving
+from sessions.wording import counted, inert
 
-_STRATEGIES: dict[str, type[Strategy]] = {
+STRATEGIES: dict[str, type[Strategy]] = {
     "hybrid": Hybrid,
     "summary": Summary,
     "truncate": Truncate,
@@ -32,7 +33,7 @@ async def compress(
     dry_run: bool,
     as_json: bool,
 ) -> None:
-    compression = Compression(max_tokens=max_tokens, strategy=_STRATEGIES[strategy]())
+    compression = Compression(max_tokens=max_tokens, strategy=STRATEGIES[strategy]())
     async with place.session(id, compression) as session:
         with output.working("Compressing"):
             made = await session.compress(instructions=instructions, dry_run=dry_run)

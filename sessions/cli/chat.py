@@ -26,8 +26,9 @@ from sessions.cli.models import Model
 from sessions.cli.options import Provider, point
 from sessions.cli.output import say
 from sessions.cli.place import Place
-from sessions.cli.text import counted, explained, inert, one_line
+from sessions.cli.text import explained, one_line
 from sessions.cli.tree import saving
+from sessions.wording import counted, inert
 
 _HELP = {
     "/context": "the size of what the model sees",

@@ -23,7 +23,8 @@ from sessions.cli import output, sample
 from sessions.cli.importing import longest_of
 from sessions.cli.output import bar, number_column, say, show
 from sessions.cli.place import Place
-from sessions.cli.text import counted, inert, one_line
+from sessions.cli.text import one_line
+from sessions.wording import counted, inert
 
 ID = "demo"
 _TAKEN = f"This database already has a session {ID!r}. Delete that one, or use another --db."

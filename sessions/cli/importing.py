@@ -10,7 +10,8 @@ from sessions import Conversation, History, Imported, Message, SessionsError
 from sessions.cli import output
 from sessions.cli.overview import info_json
 from sessions.cli.place import Place
-from sessions.cli.text import counted, one_line, some
+from sessions.cli.text import one_line, some
+from sessions.wording import counted
 
 _MOST_KINDS = 12  # of what was passed over
 

@@ -2,7 +2,7 @@
 
 import re
 from datetime import timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from typer import Argument, BadParameter, Option
 
@@ -57,6 +57,12 @@ def point(text: str | None) -> int | str | None:
     """Digits are a seq, which may be written as the commands print it: #12."""
     found = re.fullmatch(r"#?([0-9]{1,18})", text or "")
     return int(found[1]) if found else text
+
+
+def strategy(name: str) -> str:
+    if name not in get_args(StrategyName):
+        raise BadParameter(f"Write one of {', '.join(get_args(StrategyName))}.")
+    return name
 
 
 def duration(text: str) -> timedelta:

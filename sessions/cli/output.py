@@ -17,7 +17,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from sessions import InvalidArgument, Message
-from sessions.cli.text import inert, one_line
+from sessions.cli.text import one_line
+from sessions.wording import inert
 
 T = TypeVar("T")
 

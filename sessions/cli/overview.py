@@ -11,7 +11,8 @@ from rich.cells import cell_len
 from sessions import Session, SessionInfo, Store
 from sessions.cli import output
 from sessions.cli.place import Place, covered
-from sessions.cli.text import counted, one_line, some
+from sessions.cli.text import one_line, some
+from sessions.wording import counted
 
 
 async def list_sessions(

@@ -5,8 +5,9 @@ from dataclasses import asdict
 from sessions import Context, FormatName, Hit, Message, parse_message
 from sessions.cli import output
 from sessions.cli.place import Place
-from sessions.cli.text import counted, one_line
+from sessions.cli.text import one_line
 from sessions.report.words import in_words
+from sessions.wording import counted
 
 
 async def show(

@@ -5,9 +5,7 @@ import re
 import typer
 
 from sessions import SessionExists, SessionNotFound
-
-# Control codes drive the terminal, direction overrides disguise text, and surrogates can't be sent.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from sessions.wording import inert
 
 # The library's advice is for Python.
 _IN_A_SHELL = {
@@ -27,18 +25,9 @@ _MAPPING = re.compile(r"(column|role)s=\{'([^']{0,99})': '([^']{0,99})'\}")
 _FORMAT = re.compile(r"\(format='([\w-]{1,20})'\)")
 
 
-def inert(text: str) -> str:
-    """With whatever a terminal would act on spelled out, as JSON spells it."""
-    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
-
-
 def one_line(text: str, width: int = 400) -> str:
     line = " ".join(text[: 4 * width].split())
     return inert(line if len(line) <= width else line[: width - 1] + "…")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def some(names: list[str], most: int = 5) -> str:

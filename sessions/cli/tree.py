@@ -9,7 +9,8 @@ import typer
 from sessions import Checkpoint, Event, Label, MessageEvent, Recall, Refusal, Rewind, StateChange
 from sessions.cli import output
 from sessions.cli.place import Place
-from sessions.cli.text import counted, one_line
+from sessions.cli.text import one_line
+from sessions.wording import counted
 
 _KIND_STYLES = {**output.ROLE_STYLES, "checkpoint": "bright_magenta", "rewind": "bright_red"}
 _DEEPEST = 8  # branches within branches are indented no further

@@ -9,7 +9,8 @@ import typer
 from sessions.cli import output
 from sessions.cli.overview import mention_tenants, tenants_json
 from sessions.cli.place import Place, covered
-from sessions.cli.text import counted, one_line, some
+from sessions.cli.text import one_line, some
+from sessions.wording import counted
 
 
 # Confirmation is asked outside any event loop, since inside one Ctrl-C can't interrupt it.

@@ -4,98 +4,71 @@ import asyncio
 from base64 import b64encode
 from hashlib import sha256
 from importlib.resources import files
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from sessions import Checkpoint, Json, Link, MessageEvent, Moment, Session
-from sessions.report.words import in_words
+from sessions import Checkpoint, MessageEvent, Metrics, Moment, Session
+from sessions.report.data import PageData
+from sessions.report.fates import branch_of, fates, last_request
+from sessions.wording import inert
 
-_SCRIPTS = ("model.js", "lists.js", "chart.js", "panels.js", "main.js")
+MOST_REPLIES = 2_000  # whose requests are read, as each takes as long as its context
+_SCRIPTS = ("model.js", "lists.js", "chart.js", "panels.js", "branches.js", "search.js", "main.js")
 
 
 async def render(session: Session) -> str:
     """The report on a session, as HTML."""
-    return await asyncio.to_thread(_page, session, await session.timeline())
+    moments, metrics = await session.timeline(), await session.metrics()
+    data = await asyncio.to_thread(PageData, moments)
+    data.add_fates(await asyncio.to_thread(fates, moments, await last_request(session, moments)))
+    await _add_requests(data, session, moments)
+    return await asyncio.to_thread(_page, session, moments, metrics, data)
 
 
-def _page(session: Session, moments: list[Moment]) -> str:
-    data = _PageData()
-    events = [data.event(moment) for moment in moments]
-    branch, seq = [], len(events)
-    while seq:
-        branch.append(events[seq - 1])
-        seq = branch[-1]["parent"]
-    tokens, saved = (moments[-1].tokens, moments[-1].saved) if moments else (0, 0)
-    environment = Environment(
-        loader=PackageLoader("sessions.report", "assets"),
-        autoescape=True,
-        undefined=StrictUndefined,
-    )
+def templates() -> Environment:
+    loader = PackageLoader("sessions.report", "assets")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    environment.filters["inert"] = inert
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    script, style = "\n".join(map(_asset, _SCRIPTS)), _asset("page.css")
-    page = environment.get_template("page.html").render(
-        session=session,
-        days=sorted({f"{moment.event.created_at:%Y-%m-%d}" for moment in moments}),
-        events=len(events),
-        is_rewound=len(branch) < len(events),
-        messages=sum("role" in event for event in branch),
-        checkpoints=sum("strategy" in event for event in branch),
-        tokens=tokens,
-        uncompressed=tokens + saved,
-        data={"events": events, "links": data.links, "texts": list(data.texts)},
-        script=script,
-        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-        style=style,
+    return environment
+
+
+async def _add_requests(data: PageData, session: Session, moments: list[Moment]) -> None:
+    replies = [
+        event
+        for event in (moment.event for moment in moments)
+        if isinstance(event, MessageEvent) and event.message.role == "assistant"
+    ]
+    for reply in replies[-MOST_REPLIES:]:
+        if context := await session.sent(reply.seq):
+            data.add_request(reply.seq, context)
+        else:  # a turn's quotation is stored whether or not its request is
+            context = await session.context(at=reply.parent)
+        data.add_quotations(reply.seq, context, session.id)
+
+
+def _page(session: Session, moments: list[Moment], metrics: Metrics, data: PageData) -> str:
+    branch = [moment.event for moment in branch_of(moments)]
+    script = "\n".join(map(_asset, _SCRIPTS))
+    title = session.metadata.get("title")
+    return (
+        templates()
+        .get_template("page.html")
+        .render(
+            session=session,
+            title=title if isinstance(title, str) else None,
+            days=sorted({f"{moment.event.created_at:%Y-%m-%d}" for moment in moments}),
+            events=len(moments),
+            is_rewound=len(branch) < len(moments),
+            messages=sum(isinstance(event, MessageEvent) for event in branch),
+            checkpoints=sum(isinstance(each, Checkpoint) and not each.erased for each in branch),
+            metrics=metrics,
+            data=data.as_json(),
+            script=script,
+            script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+            style=_asset("page.css"),
+        )
     )
-    return page.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # lone surrogates
-
-
-class _PageData:
-    """Each text and each link stands in the page once, and is referred to by its number."""
-
-    def __init__(self) -> None:
-        self.texts: dict[str, int] = {}
-        self.links: list[Any] = []
-        self._numbers: dict[Link | None, int] = {None: -1}
-
-    def event(self, moment: Moment) -> Json:
-        event = moment.event
-        data: Json = {
-            "kind": event.kind,
-            "parent": event.parent,
-            "time": int(event.created_at.timestamp()),
-            "link": self._link(moment.last_link),
-            "tokens": moment.tokens,
-            "saved": moment.saved,
-        }
-        if moment.billed:
-            data["billed"] = moment.billed
-        if isinstance(event, MessageEvent):
-            return data | {"role": event.message.role, "text": self._text(in_words(event.message))}
-        if isinstance(event, Checkpoint) and not event.erased:
-            data.update(strategy=event.strategy, fallback=event.fallback, clipped=moment.clipped)
-        for name in ("summary", "text", "name"):
-            if text := getattr(event, name, None):
-                data["text"] = self._text(text)
-        return data
-
-    def _text(self, text: str) -> int:
-        return self.texts.setdefault(text, len(self.texts))
-
-    def _link(self, last: Link | None) -> int:
-        new, link = [], last
-        while link and link not in self._numbers:
-            new.append(link)
-            link = link.previous
-        for link in reversed(new):
-            items = []
-            for (seq, tokens, clipped), message in link.shown:
-                role = message.role if link.kind in ("assistant", "tool") else link.kind
-                items.append([seq, role, self._text(in_words(message)), tokens, int(clipped)])
-            self._numbers[link] = len(self.links)
-            self.links.append([self._numbers[link.previous], link.seqs, items])
-        return self._numbers[last]
 
 
 def _asset(name: str) -> str:

@@ -1,9 +1,12 @@
 import asyncio
 import io
 import json
+import shutil
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from sessions import Store
 from sessions.cli import main
@@ -60,3 +63,24 @@ def library(tmp_path):
         return asyncio.run(opened())
 
     return run
+
+
+@pytest.fixture
+def opened(cli, tmp_path):
+    """Opens a session's report. Playwright runs an event loop, so this comes last in a test."""
+    faults = []
+    with ExitStack() as held:
+
+        def open(id, address="", **options):
+            assert cli("report", id, "-o", "report.html").status == 0
+            driver = held.enter_context(sync_playwright())
+            browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+            page = held.enter_context(browser).new_page(offline=True, **options)
+            page.on("pageerror", lambda error: faults.append(error))
+            page.on("console", lambda message: faults.append(message.text))
+            page.on("request", lambda sent: "report.html" in sent.url or faults.append(sent.url))
+            page.goto((tmp_path / "report.html").as_uri() + address)
+            return page
+
+        yield open
+    assert faults == []

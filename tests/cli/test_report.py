@@ -1,35 +1,12 @@
 import shutil
-from contextlib import ExitStack
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from sessions import Compression
 from sessions.cli import sample
 from tests.cli.histories import HOSTILE, user
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="apt-get install chromium")
-
-
-@pytest.fixture
-def opened(cli, tmp_path):
-    """Opens a session's report. Playwright runs an event loop, so this comes last in a test."""
-    faults = []
-    with ExitStack() as held:
-
-        def open(id, address="", **options):
-            assert cli("report", id, "-o", "report.html").status == 0
-            driver = held.enter_context(sync_playwright())
-            browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-            page = held.enter_context(browser).new_page(offline=True, **options)
-            page.on("pageerror", lambda error: faults.append(error))
-            page.on("console", lambda message: faults.append(message.text))
-            page.on("request", lambda sent: "report.html" in sent.url or faults.append(sent.url))
-            page.goto((tmp_path / "report.html").as_uri() + address)
-            return page
-
-        yield open
-    assert faults == []
 
 
 def seqs(page, within):
@@ -65,7 +42,8 @@ def test_a_summary_stands_beside_what_it_replaced_and_all_works_by_keyboard(libr
     ]
     assert press("Tab", "ArrowRight") == "tab-branches"
     assert "How much of the budget is left?" in page.locator("#tips .branch").nth(1).inner_text()
-    assert press("Tab", "Tab", "Enter") == "seq"
+    page.get_by_role("link", name="See the context at").nth(1).press("Enter")
+    page.wait_for_selector("#context:visible")
     assert "which leaves 1,420" in page.locator("#shown").inner_text()
 
 
@@ -82,6 +60,8 @@ def test_text_stays_text_on_a_dark_phone(library, opened):
         page.get_by_role("tab", name=view).click()
         assert "</script><script>" in page.get_by_role("tabpanel").inner_text()
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert set(page.locator("body").inner_text()).isdisjoint("\x1b\x07\x9b\u202e")
+    assert "\\u202e" in page.locator("h1").inner_text()
     assert "{{ 7*7 }}" in page.title() and page.locator("img").count() == 0
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(15, 18, 23)"
 
@@ -93,7 +73,7 @@ def test_ten_thousand_messages_are_drawn_a_page_at_a_time(library, opened):
     library(long)
     page = opened("long", "#context/9000")
     assert seqs(page, "#shown") == [*range(1, 51), *range(8_951, 9_001)]
-    page.locator(".more").click()
+    page.locator("#shown .more").click()
     assert seqs(page, "#shown")[:150] == list(range(1, 151))
     assert page.locator("*").count() < 2_000
 

@@ -48,7 +48,12 @@ def test_what_is_unclear_is_asked_about_and_an_option_settles_it(tmp_path, conte
 
 @pytest.mark.parametrize(
     ("row", "words"),
-    [("user,Hi, you,2025-03-14", "4 cells"), ('user,"Hi', "quoted"), ("user,Hi,12:00", "whole")],
+    [
+        ("user,Hi, you,2025-03-14", "4 cells"),
+        ('user,"Hi', "quoted"),
+        ("user,Hi,12:00", "whole"),
+        (",Total: 2,", "no role"),
+    ],
 )
 def test_a_broken_row_is_refused_with_its_line(tmp_path, row, words):
     with pytest.raises(InvalidMessage, match=f"line 5.*{words}"):

@@ -15,7 +15,17 @@ from sessions.messages.parts import Part, Reasoning
 
 TITLE = "a table of messages"
 
-_NULLS = ("", "NULL", "null", "\\N", "NaN", "None")  # as databases and data frames write nothing
+_NULLS = (
+    "",
+    "NULL",
+    "null",
+    "\\N",
+    "NaN",
+    "None",
+    "n/a",
+    "N/A",
+)  # as databases and data frames write nothing
+_EXPONENT = re.compile(r"\d\.\d+[Ee]\+?0?\d")
 _COUNT = re.compile(r"(\d{1,3}(?:[,.'\s]\d{3})+|\d+)(?:[.,]00?)?")
 
 
@@ -84,6 +94,8 @@ def _in_order(rows: list[Row], times: dict[int, datetime]) -> list[Row]:
 def _add(conversation: Conversation, row: Row, time: datetime | None, source: Source) -> None:
     word, name = row.cells["role"], _cell(row, "name")
     given = {key.casefold(): role for key, role in source.hints.roles.items()}.get(word.casefold())
+    if not word:
+        raise InvalidMessage("This row has no role. Remove any totals or notes below the table.")
     if not given and word.lower() not in parts.ROLES:
         raise InvalidMessage(
             f"The role {word[:30]!r} is not user, assistant, system or tool. Say which it is, as "
@@ -121,6 +133,8 @@ def _calls(cell: str) -> Iterator[Part]:
 def _count(row: Row, what: str) -> int:
     """Tokens are whole, so a mark before three digits can only part thousands."""
     cell = _cell(row, what) or "0"
+    if _EXPONENT.fullmatch(cell):
+        return round(float(cell))
     if not (found := _COUNT.fullmatch(cell)):
         raise InvalidMessage(f"{cell[:30]!r} is not a number of tokens.")
     return int(re.sub(r"\D", "", found[1]))

@@ -22,12 +22,12 @@ function ticks(most, count) {
 function drawChart() {
   const { width, height } = chart.getBoundingClientRect();
   const [right, bottom] = [width - MARGIN.right, height - MARGIN.bottom];
-  const whole = (event) => event.tokens + (byId("compare").checked ? event.saved : 0);
+  const whole = (event) => event.size + (byId("compare").checked ? event.saved : 0);
   const most = 1.04 * events.reduce((most, event) => Math.max(most, whole(event)), 1);
   x = (seq) => MARGIN.left + ((right - MARGIN.left) * seq) / Math.max(newest, 1);
   y = (tokens) => bottom - ((bottom - MARGIN.top) * tokens) / most;
   const path = (size) => "M" + events.map((e) => `${x(e.seq).toFixed(1)},${y(size(e)).toFixed(1)}`).join("L");
-  const line = path((event) => event.tokens);
+  const line = path((event) => event.size);
   const left = runsOf(events.map((event) => event.seq).filter((seq) => !isCurrent.has(seq)));
   const r = Math.min(5, Math.max(2, width / checkpoints.length / 8));
   cursor = shape("g", { class: "cursor" }, shape("line", { y1: MARGIN.top, y2: bottom }), shape("circle", { r: 7 }));
@@ -47,7 +47,7 @@ function drawChart() {
     shape("path", { class: "whole", d: path(whole) }),
     shape("path", { class: "area", d: `${line}V${bottom}Z` }),
     shape("path", { class: "context", d: line }),
-    ...checkpoints.map((e) => shape("circle", { class: "mark", cx: x(e.seq), cy: y(e.tokens), r })),
+    ...checkpoints.map((e) => shape("circle", { class: "mark", cx: x(e.seq), cy: y(e.size), r })),
     cursor,
   ];
   chart.replaceChildren();
@@ -57,15 +57,15 @@ function drawChart() {
 function pointAt(seq) {
   const event = events[seq];
   cursor.setAttribute("transform", `translate(${x(seq)})`);
-  cursor.lastChild.setAttribute("cy", y(event.tokens));
+  cursor.lastChild.setAttribute("cy", y(event.size));
   const what = event.kind === "rewind" ? `rewind to #${event.parent}` : (event.role ?? event.kind);
   const name = event.kind === "label" ? ` “${texts[event.text]}”` : "";
   const time = seq ? ` · ${new Date(event.time * 1000).toISOString().slice(0, 16).replace("T", " ")} UTC` : "";
   byId("readout").replaceChildren(
     element("b", "", `#${seq} ${what}${name}`),
     " · ",
-    element("b", "", counted(event.tokens, "token")),
-    `, of ${number(event.tokens + event.saved)} uncompressed${isCurrent.has(seq) ? "" : " · rewound"}${time}`,
+    element("b", "", counted(event.size, "token")),
+    `, of ${number(event.size + event.saved)} uncompressed${isCurrent.has(seq) ? "" : " · rewound"}${time}`,
   );
 }
 
@@ -73,7 +73,7 @@ function pointAt(seq) {
 function seqUnder(pointer) {
   const box = chart.getBoundingClientRect();
   const [px, py] = [pointer.clientX - box.left, pointer.clientY - box.top];
-  const distance = (event) => Math.hypot(x(event.seq) - px, y(event.tokens) - py);
+  const distance = (event) => Math.hypot(x(event.seq) - px, y(event.size) - py);
   const [near] = checkpoints.filter((event) => distance(event) < 12).sort((a, b) => distance(a) - distance(b));
   return near?.seq ?? Math.min(newest, Math.max(0, Math.round((px - x(0)) / (x(1) - x(0)))));
 }

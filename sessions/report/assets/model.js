@@ -1,42 +1,58 @@
 // The session's data, and what can be worked out from it.
 const data = JSON.parse(document.getElementById("data").textContent);
 const { texts, links } = data;
-const events = [{ kind: "start", parent: 0, link: -1, tokens: 0, saved: 0 }, ...data.events];
+const events = [{ kind: "start", parent: 0, link: -1, tokens: 0, size: 0, saved: 0 }, ...data.events];
 events.forEach((event, seq) => (event.seq = seq));
 const newest = events.length - 1;
 const checkpoints = events.filter((event) => "strategy" in event);
 
 const number = (value) => value.toLocaleString("en");
-const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+const counted = (value, noun, plural = `${noun}s`) => `${number(value)} ${value === 1 ? noun : plural}`;
 
-function linksAt(seq) {
+function linksTo(last) {
   const chain = [];
-  for (let at = events[seq].link; at >= 0; at = links[at][0]) chain.push(links[at]);
+  for (let at = last; at >= 0; at = links[at][0]) chain.push(links[at]);
   return chain.reverse();
 }
 
-function contextAt(seq) {
-  return linksAt(seq).flatMap(([, , items]) =>
+function itemsTo(last) {
+  return linksTo(last).flatMap(([, , items]) =>
     items.map(([seq, role, text, tokens, clipped]) => {
-      const tag = clipped ? "clipped" : seq === null ? "stand-in" : "";
+      const tag = clipped ? "clipped" : seq === null && !["system", "memory"].includes(role) ? "stand-in" : "";
       return { seq, role, text: texts[text], tokens, tag };
     }),
   );
 }
 
+const contextAt = (seq) => itemsTo(events[seq].link);
+
+function stored(seq) {
+  const { role, kind, text } = events[seq];
+  const asides = { checkpoint: "summary", rewind: "note" };
+  return { seq, role: role ?? (text === undefined ? kind : (asides[kind] ?? kind)), text: texts[text] ?? "" };
+}
+
+function pathTo(tip) {
+  const path = [];
+  for (let seq = tip; seq; seq = events[seq].parent) path.push(events[seq]);
+  return path.reverse();
+}
+
+// For each message, the replies for which memory quoted it.
+const quotedFor = new Map();
+for (const { seq, quoted = [] } of events) {
+  for (const [source] of quoted) (quotedFor.get(source) ?? quotedFor.set(source, []).get(source)).push(seq);
+}
+
 // The stored messages that a checkpoint took out of the window, or shortened.
 function replacedBy(checkpoint) {
-  const seqsAt = (seq) => linksAt(seq).flatMap(([, seqs]) => seqs);
+  const seqsAt = (seq) => linksTo(events[seq].link).flatMap(([, seqs]) => seqs);
   const kept = new Set(seqsAt(checkpoint.seq));
   const isClipped = new Set(checkpoint.clipped);
   for (const item of contextAt(checkpoint.parent)) if (item.tag === "clipped") isClipped.delete(item.seq);
-  const asides = { checkpoint: "summary", rewind: "note", recall: "recall" };
   return seqsAt(checkpoint.parent)
     .filter((seq) => !kept.has(seq) || isClipped.has(seq))
-    .map((seq) => {
-      const { role, kind, text } = events[seq];
-      return { seq, role: role ?? asides[kind], text: texts[text], tag: kept.has(seq) ? "clipped" : "" };
-    });
+    .map((seq) => ({ ...stored(seq), tag: kept.has(seq) ? "clipped" : "" }));
 }
 
 // The current branch, then each one that was left, newest first. Each has the events that are in

@@ -1,4 +1,11 @@
-// The three views beneath the chart.
+// The views of a checkpoint and of a context.
+function drawCheckpointNote() {
+  const erased = events.filter((event) => event.erased).length;
+  const note = erased ? `A redaction erased ${counted(erased, "checkpoint")}, with any summary.` : "";
+  byId("checkpoint").hidden = !checkpoints.length;
+  byId("no-checkpoints").textContent = note || (checkpoints.length ? "" : "Nothing has been compressed in this session.");
+}
+
 function drawCheckpoint(checkpoint) {
   const place = checkpoints.indexOf(checkpoint);
   byId("chosen").selectedIndex = place;
@@ -17,7 +24,7 @@ function drawCheckpoint(checkpoint) {
   const lost = linesOf(before?.text).filter((line) => !kept.has(line));
   const tag = `${counted(lost.length, "line")} changed or dropped`;
   const earlier = lost.length ? [{ ...before, text: lost.join("\n"), tag }] : [];
-  drawReplaced(replaced.filter((item) => item !== before), earlier);
+  drawReplaced(checkpoint, replaced.filter((item) => item !== before), earlier);
 }
 
 const linesOf = (text = "") => text.split("\n").filter((line) => line.trim());
@@ -37,50 +44,49 @@ function drawSummary(checkpoint, lines, carried) {
   if (!shown.length) byId("summary").append(element("p", "quiet", why));
 }
 
-function drawReplaced(messages, earlier) {
+function drawReplaced(checkpoint, messages, earlier) {
   const clipped = messages.filter((item) => item.tag).length;
-  const removed = `Replaced ${counted(messages.length - clipped, "message")}`;
-  byId("replaced-title").textContent = clipped ? `${removed}, clipped ${number(clipped)}` : removed;
+  const removed = messages.length - clipped;
+  const changes = [
+    removed && `${checkpoint.summarized ? "Replaced" : "Dropped"} ${counted(removed, "message")}`,
+    clipped && `Clipped ${counted(clipped, "result")}`,
+  ];
+  byId("replaced-title").textContent = changes.filter(Boolean).join(" · ") || "No message was taken out";
   fill(byId("replaced"), [...messages, ...earlier], messageCard);
 }
 
+// For a reply that recorded its request, that request. For any other event, the log's own context.
 function drawContext(seq) {
-  const items = contextAt(seq);
-  const billed = events[seq].billed ? `, of which ${number(events[seq].billed)} were billed beyond these messages` : "";
-  byId("about-context").textContent = `${counted(items.length, "message")} · ${counted(events[seq].tokens, "token")}${billed}`;
-  fill(byId("shown"), items, messageCard);
+  const event = events[seq];
+  const { items, tokens, title, notes } = event.request ? recorded(event) : rebuilt(event);
+  byId("context-title").replaceChildren(...linked(title));
+  byId("context-note").textContent = notes.filter(Boolean).join(" ");
+  byId("about-context").textContent = `${counted(items.length, "message")} · ${counted(tokens, "token")}`;
+  fill(byId("shown"), items, (item) => messageCard(item, { withReply: true }));
   if (!items.length) byId("shown").append(element("p", "quiet", "The context is empty here."));
 }
 
-function branchCard({ tip, from, own }, open) {
-  const messages = own.filter((event) => event.role);
-  const made = own.filter((event) => event.strategy).length;
-  const sizes = [counted(messages.length, "message"), made && counted(made, "checkpoint")];
-  const head = element(
-    "div",
-    "head",
-    element("span", "role", tip === newest ? "Current branch" : `Left at #${tip}`),
-    element("span", "", tip === newest ? "" : from ? `branches off after #${from}` : "from the start"),
-    element("span", "size", sizes.filter(Boolean).join(", ")),
-  );
-  const track = element("div", "track");
-  for (const [first, last] of runsOf(own.map((event) => event.seq))) {
-    const piece = track.appendChild(element("span"));
-    piece.style.left = `${(100 * (first - 1)) / newest}%`;
-    piece.style.width = `${(100 * (last - first + 1)) / newest}%`;
-  }
-  const asked = messages.findLast((event) => event.role === "user") ?? messages.at(-1);
-  return element(
-    "article",
-    tip === newest ? "branch current" : "branch",
-    head,
-    track,
-    asked && element("div", "text", `${asked.role}: ${texts[asked.text].slice(0, 240)}`),
-    button("link", `See the context at #${tip}`, () => open(tip)),
-  );
+function recorded({ seq, request }) {
+  const notes = [
+    request.model && `Made for ${request.model}.`,
+    request.budget && `Its budget of ${number(request.budget)} left out ${counted(request.omitted, "message")}.`,
+    request.tools && `Tools took ${counted(request.tools, "token")}.`,
+  ];
+  return { items: itemsTo(request.link), tokens: request.tokens, title: `Recorded: what the model saw for reply #${seq}`, notes };
 }
 
-function drawBranches(open) {
-  fill(byId("tips"), branches, (branch) => branchCard(branch, open));
-  if (branches.length < 2) byId("tips").append(element("p", "quiet", "No branch has been left behind."));
+// A context closes each open call. At its end, that only means that the result is yet to come.
+const CLOSED = /(\[failed\] )?(Error: )?The call was interrupted before it returned a result\./g;
+
+function rebuilt({ seq, link, tokens, billed }) {
+  const items = contextAt(seq);
+  for (const item of link < 0 ? [] : items.slice(items.length - links[link][2].length)) {
+    const text = item.text.replace(CLOSED, "(No result had arrived yet.)");
+    if (text !== item.text && item.role === "tool") Object.assign(item, { text, tag: "waiting" });
+  }
+  const notes = [
+    "This is not a recorded request: a budget may have left out more, and tools, a prompt or memory may have been added.",
+    billed && `Of its tokens, ${number(billed)} were billed beyond these messages.`,
+  ];
+  return { items, tokens, title: `Rebuilt from the log: the context after event #${seq}`, notes };
 }
