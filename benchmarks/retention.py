@@ -2,7 +2,7 @@
 
     python -m benchmarks.retention [--quick] [--plot docs/images/retention.png]
 
-KeyFacts was developed on the first 50 airline conversations; the other 50 are held out.
+KeyFacts was developed on the first 50 airline conversations. The other 50 are held out.
 """
 
 import argparse

@@ -11,6 +11,7 @@ from weakref import WeakSet, WeakValueDictionary
 from msgspec import Struct
 
 from sessions import tokens
+from sessions.actions.last_requests import LastRequests
 from sessions.compression.settings import Compression
 from sessions.context.render import Renderer
 from sessions.messages.formats import FORMATS, Format
@@ -40,11 +41,13 @@ class Backend:
         self.indexing: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
         self.compressing: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
         self.background: dict[Hashable, asyncio.Task[None]] = {}
+        self.last_requests = LastRequests()
         self.is_ready = False
         self.opening: asyncio.Task[None] | None = None
 
     def forget(self, key: int) -> None:
         self.cache.forget(key)
+        self.last_requests.forget(key)
         self.index_cache.forget(key)
 
     @classmethod

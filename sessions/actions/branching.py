@@ -8,7 +8,9 @@ from sessions.actions import compressing
 from sessions.actions.backend import Access
 from sessions.actions.erasure import sources
 from sessions.actions.rewinding import Point, resolve
+from sessions.compression.keyfacts import without_seqs
 from sessions.compression.strategies import Summary
+from sessions.compression.window import summary_step
 from sessions.context.clip import clipped
 from sessions.context.lazy_window import LazyWindow
 from sessions.log import writing
@@ -62,7 +64,7 @@ async def _roll(access: Access, name: str) -> SessionInfo | None:
     if needs_summary and (outcome := await run.outcome(Summary(), summarizer)):
         steps, read_all = outcome.steps, outcome.read_all
     steps = [step for step in steps if step.kind not in ("recall", "note")]
-    written = _carried(access, seen, steps, {"fallback": summarizer.fallback, "read_all": read_all})
+    written = _carried(access, seen, steps, {**summarizer.figures(), "read_all": read_all})
     state = dump(await access.log.state(seen))
 
     async def work(db: Driver) -> SessionInfo | None:
@@ -86,7 +88,7 @@ def _carried(
 
     def copied(step: StoredStep) -> StoredStep:
         if step.kind == "summary":
-            return step
+            return summary_step(without_seqs(step.messages[0].text))  # they are the old session's
         start = len(new_messages)
         new_messages.extend(map(_copy, step.messages))
         copies = StoredStep.of(

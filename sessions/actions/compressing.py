@@ -3,11 +3,13 @@
 import asyncio
 import inspect
 from dataclasses import replace
+from functools import partial
 from math import inf
 
 from sessions.actions.backend import Access
 from sessions.actions.erasure import sources
 from sessions.actions.exclusion import is_inside_run, is_running, running
+from sessions.compression.live import LiveRequest
 from sessions.compression.run import Compressed, Run
 from sessions.compression.settings import Compression
 from sessions.compression.summarizer import Summarizer
@@ -72,6 +74,7 @@ async def manual(
         with span("compress", access.log.record.name):
             snapshot = await access.log.whole()
             run = await run_for(access, snapshot, settings)
+            summarizer.live = _live_request(access, snapshot)
             outcome = await run.outcome(strategy or settings.strategy, summarizer)
             if outcome and dry_run:
                 [row] = writing.checkpoint(snapshot, outcome.steps, outcome.figures).rows
@@ -106,10 +109,20 @@ async def run_for(
 
     def make() -> Run:
         limit = limit_of(limits, snapshot, access.renderer, room, access.bill)
-        return Run(snapshot, settings, limit, access.renderer, spares_recalls=spares_recalls)
+        return Run(
+            snapshot, settings, limit, access.renderer, spares_recalls=spares_recalls, room=room
+        )
 
     is_slow = len(steps) > _MANY or is_slow_to_count(steps, access.renderer)
     return await asyncio.to_thread(make) if is_slow else make()
+
+
+def _live_request(access: Access, snapshot: Snapshot) -> LiveRequest | None:
+    if not (last := access.backend.last_requests.get(access.log.record.key)):
+        return None
+    fitter = last.fitter.detached()
+    prepared_at = partial(last.prepare_at, access, fitter)
+    return LiveRequest(access.log.record.name, snapshot, fitter, prepared_at)
 
 
 def _may_be_past(access: Access, snapshot: Snapshot) -> bool:
@@ -171,6 +184,7 @@ async def _automatic(access: Access, room: float, budget: int | None = None) -> 
         with span("compress", access.log.record.name):
             strategy = (access.compression or DEFAULT).strategy
             summarizer = summarizer_for(access, falls_back=True)
+            summarizer.live = _live_request(access, snapshot)
             outcome = await run.outcome(strategy, summarizer, holds_limit=True)
             checkpoint = outcome and await commit(access, snapshot, outcome, lift)
     await _notify(access, checkpoint)

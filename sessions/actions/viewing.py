@@ -10,6 +10,8 @@ from msgspec.structs import replace
 from sessions.actions import compressing, lifting, signatures
 from sessions.actions.backend import Access
 from sessions.actions.memory.showing import Quoted, with_memory
+from sessions.compression.keyfacts import KeyFacts
+from sessions.compression.large_results import MOST_OF_ROOM, tokens_of_last_results
 from sessions.compression.trigger import is_slow_to_count
 from sessions.context.fit import Fitter
 from sessions.context.options import Origin
@@ -32,6 +34,18 @@ async def context(access: Access, fitter: Fitter, at: int | None) -> Context:
 async def prepare(
     access: Access, fitter: Fitter, at: int | None = None, upcoming: str | None = None
 ) -> Context:
+    if at is None and access.compression and type(access.compression.compressor) is not KeyFacts:
+        access.backend.last_requests.remember(access.log.record.key, fitter, _prepared_at)
+    return _handed_out(access, *await _prepared(access, fitter, at, upcoming))
+
+
+async def _prepared_at(access: Access, fitter: Fitter, at: int) -> Context:
+    return (await _prepared(access, fitter, at))[1]
+
+
+async def _prepared(
+    access: Access, fitter: Fitter, at: int | None, upcoming: str | None = None
+) -> tuple[Snapshot, Context]:
     """Fit the window. If it doesn't fit, compress it; if it still doesn't, clip the last step.
 
     At a point of the past, nothing is compressed.
@@ -45,12 +59,12 @@ async def prepare(
         access, snapshot, fitter, fitted, chooses=at is None, upcoming=upcoming
     )
     refitted = remembered and await _refitted(*remembered, fitter, may_clip=True)
-    return _handed_out(access, snapshot, refitted or await _clipped(snapshot, fitter, fitted))
+    return snapshot, refitted or await _clipped(snapshot, fitter, fitted)
 
 
 async def _clipped(snapshot: Snapshot, fitter: Fitter, fitted: Context) -> Context:
     """With the last step's results clipped, if that is needed and helps."""
-    if not fitter.holds(fitted):
+    if not fitter.holds(fitted) or (fitted.omitted and _crowds_out_the_rest(snapshot, fitter)):
         shorter = await asyncio.to_thread(_squeezed, snapshot, fitter)
         if shorter and shorter.fits:
             return shorter
@@ -110,15 +124,24 @@ async def _checkpointed(
     return await compressing.before_request(access, snapshot, room, budget)
 
 
+def _crowds_out_the_rest(snapshot: Snapshot, fitter: Fitter) -> bool:
+    tokens = tokens_of_last_results(snapshot.window.steps, fitter.renderer)
+    return tokens > MOST_OF_ROOM * fitter.room(snapshot.window)
+
+
 def _squeezed(snapshot: Snapshot, fitter: Fitter) -> Context | None:
-    """With the last step's results clipped. What led up to them gets up to half of the room."""
+    """With the last step's results clipped, so that what led up to them stays.
+
+    If that would take more than `MOST_OF_ROOM`, its newest part gets half of the room.
+    """
     steps, tokens = snapshot.window.steps, fitter.renderer.tokens
     kept = always_kept(steps)
     free = fitter.room(snapshot.window) - fitter.bill.hidden
     free -= tokens([steps[at] for at in kept - {last_index(steps)}])
     others = tokens([s for at, s in enumerate(steps) if at not in kept and s.kind != "summary"])
     summary = tokens([step for step in steps if step.kind == "summary"])
-    spared = int(max(0, min(others, free / 2 - summary)))
+    stays_whole = others + summary <= MOST_OF_ROOM * free and not snapshot.window.unread
+    spared = others if stays_whole else int(max(0, min(others, free / 2 - summary)))
     window = fitter.squeezed(snapshot.window, spared)
     return _fit(replace(snapshot, window=window), fitter, least=True)
 

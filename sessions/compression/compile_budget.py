@@ -11,12 +11,12 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from sessions import tokens
-from sessions.compression.keyfacts import KeyFacts
+from sessions.compression.keyfacts import KeyFacts, without_seqs
 from sessions.compression.run import Run, planned
 from sessions.compression.settings import Compression
 from sessions.compression.strategies import Summary
 from sessions.compression.summarizer import Compressor, Summarizer, function_of
-from sessions.compression.window import Target
+from sessions.compression.window import Plan, Target
 from sessions.context.fit import Fitter
 from sessions.context.lazy_window import LazyWindow
 from sessions.context.listed import Listed
@@ -160,6 +160,8 @@ async def _summarized(
     kept = sum(step.tokens for step in whole.steps if step.protected)
     share = min(int(room * _SUMMARY_SHARE), room - kept)
     shorter = await planned(whole, Summary(max(share, 1)), Target(room))
+    if shorter.summary:  # a place in the list is nothing that a model could look up
+        shorter = shorter.apply(Plan(summary=without_seqs(shorter.summary)))
     return replace(
         window, steps=tuple(shorter._as_stored()), size=window.size + bool(shorter.summary)
     )

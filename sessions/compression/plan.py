@@ -81,11 +81,12 @@ class Target:
     tokens: int | None = None
     messages: int | None = None
     limit: "Target | None" = None
+    _added: int = field(default=0, repr=False)  # of `tokens`, those added for one large result
 
     @property
     def summary_tokens(self) -> int:
         """The most that a summary may take."""
-        return SUMMARY_TOKENS if self.tokens is None else self.tokens // 2
+        return SUMMARY_TOKENS if self.tokens is None else (self.tokens - self._added) // 2
 
     def allows(self, tokens: float, messages: int) -> bool:
         """Whether that size is within this one."""

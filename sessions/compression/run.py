@@ -1,9 +1,16 @@
-"""One run of compression: whether it is due, what it aims for, and whether its outcome will do."""
+"""One run of compression: whether it is due, its target, and whether it saves enough."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
+from sessions.compression.large_results import (
+    MOST_OF_ROOM,
+    is_outsized,
+    tokens_of_last_results,
+    widened,
+)
 from sessions.compression.plan import Step, Target, size_of, tokens_of
 from sessions.compression.settings import Compression
 from sessions.compression.strategies import Hybrid, Truncate
@@ -31,6 +38,7 @@ class Run:
     """For a snapshot whose window has been read whole.
 
     With `spares_recalls`, what was recalled for the coming request is left in and not counted.
+    Nor is a last step counted that is too large for the limit, or for the `room` of a budget.
     """
 
     def __init__(
@@ -41,6 +49,7 @@ class Run:
         renderer: Renderer,
         *,
         spares_recalls: bool = False,
+        room: float = inf,
     ) -> None:
         self._settings, self._limit, self._renderer = settings, limit, renderer
         self._checkpoint = snapshot.checkpoint_seq
@@ -52,29 +61,41 @@ class Run:
         self._summary = snapshot.window.summary
         before = steps[: steps.index(self._summary)] if self._summary else []
         self._summary_place = max([s.seq for s in before], default=0) if self._summary else inf
-        self._steps = self._described([s for s in steps if s.kind not in ("summary", "recall")])
+        self._steps = self._as_strategies_see(
+            [s for s in steps if s.kind not in ("summary", "recall")]
+        )
+        self._uncounted = tokens_of_last_results(counted, renderer)
+        if limit.tokens and is_outsized(self._uncounted, limit, room):
+            self._tokens -= self._uncounted
+            self._limit = replace(limit, tokens=max(1, int(min(limit.tokens, MOST_OF_ROOM * room))))
+            at = stored.last_index([step._stored for step in self._steps])
+            self._steps[at] = replace(self._steps[at], tokens=0)
+        else:
+            self._uncounted = 0
 
     def is_due(self) -> bool:
-        """Past a limit. Where kept steps crowd it, only once enough more has gathered."""
+        """Whether the window is past a limit.
+
+        If the protected steps alone exceed the target, a run frees little. The next one then waits
+        until as much has been added as a run would usually free.
+        """
         older = [step for step in self._steps if step.seq < self._checkpoint]
-        crowd = [step for step in older if step.protected]
+        protected = [step for step in older if step.protected]
         summary = self._renderer.tokens([self._summary] if self._summary else [])
         limit, ratio = self._limit, self._settings.ratio
 
-        def is_past(most: int | None, present: int, kept: float, left: int) -> bool:
+        def is_past(most: int | None, present: int, kept: float, after_last_run: int) -> bool:
             if most is None or present <= most:
                 return False
-            is_crowded = bool(crowd) and kept > ratio * most
-            return not is_crowded or present - left >= (1 - ratio) * most
+            is_crowded = bool(protected) and kept > ratio * most
+            return not is_crowded or present - after_last_run >= (1 - ratio) * most
 
         # A summary that was written under a higher limit can be shortened.
-        kept = min(summary, ratio * (limit.tokens or 0) / 2) + tokens_of(crowd)
-        return is_past(limit.tokens, self._tokens, kept, summary + tokens_of(older)) or is_past(
-            limit.messages,
-            self._size,
-            bool(summary) + size_of(crowd),
-            bool(summary) + size_of(older),
-        )
+        kept = min(summary, ratio * (limit.tokens or 0) / 2) + tokens_of(protected)
+        if is_past(limit.tokens, self._tokens, kept, summary + tokens_of(older)):
+            return True
+        kept, after_last_run = (bool(summary) + size_of(each) for each in (protected, older))
+        return is_past(limit.messages, self._size, kept, after_last_run)
 
     def window(self, summarizer: Summarizer, most_tokens: float | None = None) -> Window:
         """`most_tokens` takes the place of the rule on how much a checkpoint must save."""
@@ -96,6 +117,8 @@ class Run:
         if tokens_of(protected) > self._most_tokens(bool(self._summary) + size_of(protected)):
             return None
         target = self._limit.scaled(min(self._settings.ratio, 1 - LEAST_SAVING), window)
+        if holds_limit and self._steps:
+            target = widened(target, self._steps[-1])
         try:
             after = await planned(window, strategy, target)
         except Exception as error:
@@ -104,9 +127,9 @@ class Run:
             after = await planned(window, strategy, target)
         name, read_all = name_of(strategy), may_quote_kept_steps(strategy)
         if holds_limit and (finisher := self._finisher(strategy, after)):
-            begun = after if after.tokens < window.tokens else window
-            after = await planned(begun, finisher, target)
-            if after.tokens < begun.tokens and type(finisher) is not type(strategy):
+            start = after if after.tokens < window.tokens else window
+            after = await planned(start, finisher, target)
+            if after.tokens < start.tokens and type(finisher) is not type(strategy):
                 name += f"+{type(finisher).__name__}"
         if not self._saves_enough(after):
             return None
@@ -116,12 +139,15 @@ class Run:
             steps.insert(max(places, default=-1) + 1, recall)
         figures = {
             "strategy": name,
-            "tokens_before": self._tokens,
-            "tokens_after": after.tokens,
+            "tokens_before": self._tokens + self._uncounted,
+            "tokens_after": after.tokens + self._uncounted,
             "messages_removed": size_of(window.steps) - size_of(after.steps),
             "summarized": after._summary is not window._summary,
-            "fallback": summarizer.fallback,
+            **summarizer.figures(),
         }
+        if summarizer.live and summarizer.live.was_used:
+            read_all = True
+            figures |= {"quoted": summarizer.live.quoted} if summarizer.live.quoted else {}
         return Compressed(steps, figures, read_all and after._summary is not window._summary)
 
     def _finisher(self, strategy: Strategy, after: Window) -> Strategy | None:
@@ -139,7 +165,7 @@ class Run:
         saves_messages = self._size > (threshold or inf) and size <= share * self._size
         return min(self._tokens - 1, inf if saves_messages else share * self._tokens)
 
-    def _described(self, steps: list[stored.StoredStep]) -> list[Step]:
+    def _as_strategies_see(self, steps: list[stored.StoredStep]) -> list[Step]:
         settings = self._settings
         kept = stored.always_kept(steps)
         kept.update(range(stored.recent_turns(steps, settings.keep_recent), len(steps)))
@@ -151,11 +177,11 @@ class Run:
                 kept.update(at for at, step in enumerate(steps) if step.messages[-1].role == "tool")
             else:
                 kept.update(users if rule == "user_messages" else users[:1])
-        described, age = [], len(users)
+        seen, age = [], len(users)
         for at, step in enumerate(steps):
             age -= step.kind == "user"
-            described.append(Step(self._renderer.render(step, inf).tokens, at in kept, age, step))
-        return described
+            seen.append(Step(self._renderer.render(step, inf).tokens, at in kept, age, step))
+        return seen
 
 
 async def planned(window: Window, strategy: Strategy, target: Target) -> Window:
@@ -166,7 +192,7 @@ async def planned(window: Window, strategy: Strategy, target: Target) -> Window:
 
 
 def _unseen_recalls(steps: list[stored.StoredStep]) -> list[stored.StoredStep]:
-    """Those that nothing has followed but the user's message that they were made for."""
+    """The recalls that no reply has followed yet."""
     recalls: list[stored.StoredStep] = []
     users = 0
     for step in reversed(steps):

@@ -8,11 +8,14 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any, Protocol
 
+from sessions.compression import spending
 from sessions.compression.backlog import split_backlog
 from sessions.compression.keyfacts import KeyFacts
+from sessions.compression.live import LiveRequest
 from sessions.compression.plan import Target
 from sessions.errors import CompressionError, InvalidArgument
 from sessions.messages.message import Message
+from sessions.messages.parts import Json
 from sessions.telemetry import logger
 from sessions.threads import in_daemon_thread
 from sessions.tokens.cost import Count
@@ -53,9 +56,11 @@ class Summarizer:
         instructions: str | None = None,
     ) -> None:
         self._function, self._count, self.timeout = function_of(compressor), count, timeout
-        self._is_default = type(compressor) is KeyFacts
+        self.is_default = type(compressor) is KeyFacts
         self.falls_back, self.instructions = falls_back, instructions
         self.fallback: str | None = None
+        self.usages: list[Json] = []  # of each request to a model
+        self.live: LiveRequest | None = None
         self.limit: Target | None = None  # the window's, which tells a backlog from a usual run
 
     async def summarize(
@@ -66,23 +71,28 @@ class Summarizer:
         replaces: float = float("inf"),
         upcoming: Sequence[Message] = (),
         instructions: str | None = None,
+        is_whole: bool = False,
     ) -> str:
-        """Text within `max_tokens`. `replaces` is the size of what it will stand for."""
+        """Text within `max_tokens`. `replaces` is the size of what it will stand for.
+
+        `is_whole` unless the text is only one section of the summary.
+        """
         options: dict[str, Any] = {
             "max_tokens": max_tokens,
             "instructions": "\n".join(filter(None, (instructions, self.instructions))) or None,
             "count": self._count,
         }
-        if self.fallback is None and not self._is_default:
+        if self.fallback is None and not self.is_default:
             given = await self._bounded(messages, max_tokens)
+            live = self.live if is_whole and len(given) == len(messages) else None
             try:
-                keywords = _taken(self._function, options)
+                keywords = _options_declared_by(self._function, options | {"live": live})
                 text = await self.timed(self._function, given, **keywords)
                 return self._checked(text, max_tokens, replaces)
             except Exception as error:
                 self.failed("compressor", error)
         text = await call(partial(KeyFacts().compress, messages, upcoming=upcoming, **options))
-        return _cut(text, max_tokens, self._count)
+        return cut_to(text, max_tokens, self._count)
 
     async def _bounded(self, messages: Sequence[Message], max_tokens: int) -> list[Message]:
         """The messages, with the older part of a backlog folded into the previous summary."""
@@ -95,10 +105,15 @@ class Summarizer:
         text = "\n".join([*(summary.text for summary in previous), digest])
         return [Message.of_text(older[-1].seq, text, older[-1].micros, "summary"), *newest]
 
+    def figures(self) -> Json:
+        """What a checkpoint records of this run's compressor."""
+        return {"fallback": self.fallback} | ({"usage": self.usages} if self.usages else {})
+
     async def timed(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         try:
             async with asyncio.timeout(self.timeout):
-                return await call(partial(function, *arguments, **keywords))
+                with spending.gathering(self.usages):
+                    return await call(partial(function, *arguments, **keywords))
         except asyncio.CancelledError as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
@@ -131,7 +146,7 @@ class Summarizer:
                 f"The compressor returned {tokens:,} tokens, far too many: there is room for "
                 f"{max_tokens:,}. Have it take a max_tokens keyword."
             )
-        return _cut(text, max_tokens, self._count)
+        return cut_to(text, max_tokens, self._count)
 
 
 async def call(work: Callable[[], Any]) -> Any:
@@ -142,7 +157,7 @@ async def call(work: Callable[[], Any]) -> Any:
     return await result if inspect.isawaitable(result) else result
 
 
-def _taken(function: Callable[..., Any], options: dict[str, Any]) -> dict[str, Any]:
+def _options_declared_by(function: Callable[..., Any], options: dict[str, Any]) -> dict[str, Any]:
     """The options that the function asks for."""
     declared = inspect.signature(function).parameters
     takes_any = any(each.kind is each.VAR_KEYWORD for each in declared.values())
@@ -156,8 +171,8 @@ def _taken(function: Callable[..., Any], options: dict[str, Any]) -> dict[str, A
     return taken
 
 
-def _cut(text: str, max_tokens: int, count: Count) -> str:
-    """At the end of a line, where that loses little more."""
+def cut_to(text: str, max_tokens: int, count: Count) -> str:
+    """The text within `max_tokens`, cut at the end of a line if one is near."""
     if count(text) <= max_tokens:
         return text
     end = max(1, bisect_right(range(1, len(text)), max_tokens, key=lambda n: count(text[:n])))

@@ -1,4 +1,4 @@
-"""The window as strategies see it. Every plan is corrected here, and only here."""
+"""The window as strategies see it. It applies their plans, and keeps protected steps whole."""
 
 import asyncio
 import inspect
@@ -105,14 +105,14 @@ class Window:
         if not steps and self.summary_tokens <= max_tokens:
             return None
         room = self.room_for_summary(steps, max_tokens)
-        return await self.condense(self.summary, steps, max_tokens=room, instructions=instructions)
+        return await self._summary_of(self.summary, steps, room, instructions, is_whole=True)
 
     def room_for_summary(self, steps: Collection[Step], max_tokens: int) -> int:
         """The most that the text of a summary may take, to replace `steps` and the present one.
 
-        Where none would be worth writing, this ends the strategy's run with no change.
+        If no summary would save enough, it raises `NothingToSave`, which ends the run unchanged.
         """
-        frame = self._renderer.render(_summary_step("-")).tokens
+        frame = self._renderer.render(summary_step("-")).tokens
         replaced = self.summary_tokens + tokens_of(steps)
         room = min(max_tokens, replaced - 1) - frame
         most = self._most_tokens(1 + size_of(self.steps) - size_of(steps))
@@ -134,6 +134,18 @@ class Window:
 
         `dropped` are the steps of the other sections, which won't stay in view either.
         """
+        return await self._summary_of(previous, steps, max_tokens, instructions, dropped)
+
+    async def _summary_of(
+        self,
+        previous: str | None,
+        steps: Collection[Step],
+        max_tokens: int,
+        instructions: str | None,
+        dropped: Collection[Step] = (),
+        *,
+        is_whole: bool = False,
+    ) -> str:
         going = {step.seq for step in (*steps, *dropped)}
         messages = [m for step in sorted(steps, key=lambda s: s.seq) for m in step.messages]
         if previous:
@@ -146,6 +158,7 @@ class Window:
             replaces=self.count(previous or "") + tokens_of(steps),
             upcoming=[m for step in self.steps if step.seq not in going for m in step.messages],
             instructions=instructions,
+            is_whole=is_whole,
         )
 
     async def call(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
@@ -179,7 +192,7 @@ class Window:
                 steps.append(self._clipped(step, sizes[seq]) if seq in sizes else step)
         if plan.summary is None:
             return replace(self, steps=steps)
-        summary = _summary_step(plan.summary)
+        summary = summary_step(plan.summary)
         return replace(
             self, steps=steps, _summary=summary, _summary_place=0 if place == inf else place
         )
@@ -201,5 +214,5 @@ class Window:
         return steps
 
 
-def _summary_step(text: str) -> stored.StoredStep:
+def summary_step(text: str) -> stored.StoredStep:
     return stored.StoredStep.of([Message.of_text(0, text, now(), "summary")])

@@ -1,10 +1,11 @@
 """The options of one request, checked, and the room that they leave for the window."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import cache
 from math import inf
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from msgspec.structs import replace
 
@@ -96,6 +97,14 @@ class Options:
     def disregard_fixed_cost(self) -> None:
         """From the next `apply` on."""
         self._disregards_fixed_cost = True
+
+    def detached(self, *, limited: bool = True) -> Self:
+        """A copy that holds no session's messages. Unless `limited`, it leaves nothing out."""
+        options = copy(self)
+        options.origin, options.clipped_steps = None, []
+        if not limited:
+            options.budget, options._most_billed, options._most_counted = None, inf, inf
+        return options
 
     @property
     def is_limited_by_budget(self) -> bool:

@@ -10,7 +10,7 @@ from sessions.log import rows
 from sessions.log.rows import Row
 from sessions.messages.message import Message, moment
 
-_PRIVATE = ("clips", "read_all")  # fields of a stored checkpoint
+_PRIVATE = ("clips", "quoted", "read_all")  # fields of a stored checkpoint
 
 Abandoned = Callable[[int, int], Awaitable[list[Message]]]  # by one tip, for another
 
@@ -36,6 +36,7 @@ class Checkpoint(Event):
     """A compression. One from a dry run was never written, and its `seq` is -1.
 
     An `erased` one was made from a message that has since been redacted, and has no effect.
+    `usage` lists what each request of a model compressor used, and its `model`.
     """
 
     kind: ClassVar[str] = "checkpoint"
@@ -46,6 +47,7 @@ class Checkpoint(Event):
     messages_removed: int
     summarized: bool = False  # it wrote its summary, rather than keeping the one before
     fallback: str | None = field(default=None, repr=False)
+    usage: list[dict[str, Any]] = field(default_factory=list, repr=False, hash=False)
     erased: bool = False
     _owner: int = field(default=0, repr=False, compare=False)
 

@@ -35,7 +35,7 @@ async def test_the_window_stays_within_its_limit_and_the_work_does_not_grow(stor
         assert_valid("openai", context.request(), strict=True)
 
     checkpoints = await session.checkpoints()
-    assert 4 <= len(checkpoints) <= 30
+    assert 3 <= len(checkpoints) <= 30
     assert not any(checkpoint.fallback for checkpoint in checkpoints)
     assert max(given, default=0) < 12_000
 

@@ -92,8 +92,8 @@ async def test_anthropics_other_stop_reasons_are_failures(provider):
                 await AnthropicCompressor(client, "a-model").ask("Topic?", "Bees.", max_tokens=9)
 
 
-async def test_a_server_that_knows_only_max_tokens_is_sent_that_from_then_on(provider):
-    provider.script.append(Failure(422, "max_completion_tokens: Extra inputs are not permitted"))
+async def test_a_server_is_sent_max_tokens_unless_it_refuses_that(provider):
+    provider.script.append(Failure(400, "'max_tokens' is not supported with this model."))
     async with provider.openai() as client:
         compressor = OpenAICompressor(client, "a-model")
 
@@ -101,4 +101,4 @@ async def test_a_server_that_knows_only_max_tokens_is_sent_that_from_then_on(pro
             assert await compressor.ask("Name the topic.", "Bees.", max_tokens=10) == SUMMARY
 
     sent = [request.body.keys() - {"model", "messages"} for request in provider.requests]
-    assert sent == [{"max_completion_tokens"}, {"max_tokens"}, {"max_tokens"}]
+    assert sent == [{"max_tokens"}, {"max_completion_tokens"}, {"max_completion_tokens"}]

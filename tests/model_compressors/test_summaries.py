@@ -12,7 +12,7 @@ from anthropic import Anthropic
 from openai import OpenAI
 
 from devkit.build import assistant, calls, result, user
-from sessions import AnthropicCompressor, Estimate, InvalidArgument, OpenAICompressor
+from sessions import AnthropicCompressor, InvalidArgument, OpenAICompressor
 from tests.model_compressors.conftest import SUMMARY
 from tests.model_compressors.support import chat, prompt_of, session_with, stored
 from tests.support.provider import Reply
@@ -77,39 +77,34 @@ async def test_quoted_text_cannot_close_its_quotation_or_forge_a_speaker(
     assert asked == ["<transcript>", "</transcript>"]
 
 
-async def test_identifiers_that_the_model_dropped_come_back_with_their_meaning(
-    store, compressor, provider
-):
-    provider.then = "Goal:\n- Change flight HAT136."
-    facts = user("My flight is HAT136."), assistant("Your reservation is ZFA04Y.")
+@pytest.mark.parametrize("summary", ["Constraints:\n- Drop no tables.", "Drop no tables."])
+async def test_nothing_is_added_to_a_models_summary(store, compressor, provider, summary):
+    provider.then = summary
+    said = user("Drop the table orders_2023."), assistant("I will."), user("No, leave it.")
 
-    summary = await compressor.compress(await stored(store, *facts, *chat()))
-
-    assert summary.startswith(provider.then)
-    assert re.search(r"^- .*reservation is ZFA04Y", summary, re.M)
-    assert summary.count("HAT136") == 1
+    assert await compressor.compress(await stored(store, *said, *chat(2))) == summary
 
 
-async def test_a_reply_with_no_bullet_lines_is_not_trusted_alone(store, compressor, provider):
-    provider.then = "Yes"
-    session = await session_with(store, compressor, user("I never fly before noon."), *chat())
+async def test_a_curt_answer_to_a_long_transcript_is_no_summary(store, compressor, provider):
+    provider.then = "Sure, I can help."
+    said = user("I never fly before noon."), *chat()
+    session = await session_with(store, compressor, *said, threshold=20)
 
-    checkpoint = await session.compress()
+    [checkpoint] = await session.checkpoints()
 
-    assert checkpoint.summary.startswith("Yes\n")
-    assert any("never fly before noon" in point for point in checkpoint.key_points)
+    assert "no summary" in checkpoint.fallback
+    assert "never fly before noon" in checkpoint.summary
 
 
-async def test_a_summary_a_little_too_long_is_thinned_and_still_mended(store, compressor, provider):
+async def test_a_summary_a_little_too_long_is_sent_back_to_shorten(store, compressor, provider):
     filler = "- They talked at length about what there is to see.\n" * 20
-    provider.then = f"Done:\n{filler}Open:\n- Refund order A-99812."
-    messages = await stored(store, user("My reservation is ZFA04Y."), *chat())
+    provider.script.append(overlong := f"Done:\n{filler}Open:\n- Refund order A-99812.")
 
-    summary = await compressor.compress(messages, max_tokens=150)
+    summary = await compressor.compress(await stored(store, *chat()), max_tokens=150)
 
-    assert Estimate().count(summary) <= 150 < Estimate().count(provider.then)
-    assert "A-99812" in summary
-    assert "ZFA04Y" in summary
+    assert summary == SUMMARY
+    assert overlong in prompt_of(provider.requests[1])
+    assert "museums" not in prompt_of(provider.requests[1])
 
 
 @pytest.mark.parametrize(

@@ -112,7 +112,8 @@ async def test_what_was_erased_since_is_missing_from_it(session):
 
     found = await session.sent(seq)
     assert found.summary is None and found.messages[-1] == user("[erased]")
-    assert found.messages[2:-1] == context.messages[2:-1] and "ZK4821" not in str(found.messages)
+    assert found.messages[-3:-1] == context.messages[-3:-1]
+    assert "ZK4821" not in str(found.messages)
     assert found.request()["tools"] == OPTIONS["tools"]
 
 

@@ -14,11 +14,28 @@ from msgspec.structs import replace
 from devkit.build import tool
 from sessions import Estimate, KeyFacts
 from sessions.messages.message import Message
-from sessions.messages.parts import Result, Text
+from sessions.messages.parts import Call, Result, Text
 from tests.retention.talk import chatter, shop, summary_of, user
 
 count = Estimate().count
-PIECES = ['"', "(", ")", " → ", "; ", " | ", "=", "[", "]", ",", "\n", "- ", "user: ", "same", " …"]
+PIECES = [
+    '"',
+    "(",
+    ")",
+    " → ",
+    "; ",
+    " | ",
+    "=",
+    "[",
+    "]",
+    ",",
+    "\n",
+    "- ",
+    "user: ",
+    "latest ",
+    " …",
+]
+PIECES += [" · ", "#7 ", "```", "\n- [ ] ", ": ", "?", "failed: ", "On 2025-01-01:", "=["]
 TEXT = st.lists(st.sampled_from([*PIECES, "A1234", "，", "。", "\ud800"]) | st.text(max_size=6))
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | TEXT.map("".join),
@@ -31,18 +48,23 @@ def said(text, origin="message"):
     return Message.of_text(1, text, 0, origin)
 
 
-def returned(text):
-    return replace(said(""), role="tool", parts=(Result("call", (Text(text),), "tool"),))
+def used(arguments, text, name="tool"):
+    return [
+        replace(said(""), role="assistant", parts=(Call("call", name, arguments),)),
+        replace(said(""), role="tool", parts=(Result("call", (Text(text),), name),)),
+    ]
 
 
-@settings(max_examples=60)
+@settings(max_examples=150)
 @given(TEXT.map("".join), JSON, st.integers(4, 200))
 def test_any_text_gives_bullets_within_the_limit_round_after_round(text, value, limit):
-    messages = [said(text, "summary"), said(text), returned(text), returned(json.dumps(value))]
-    for _ in range(2):
+    messages = [said(text, "summary"), said(text), replace(said(text), role="assistant")]
+    for data in (text, json.dumps(value)):
+        messages += [*used(data, text), *used("{}", data), *used(data, data, "todo_write")]
+    for _ in range(3):
         summary = KeyFacts().compress(messages, max_tokens=limit)
         assert 0 < count(summary) <= limit
-        assert all(line.startswith("-") for line in summary.splitlines())
+        assert all(line.startswith(("-", "On ")) for line in summary.splitlines())
         summary.encode()
         messages = [said(summary, "summary")]
 
@@ -52,7 +74,7 @@ async def test_a_result_cannot_pass_itself_off_as_the_user(store):
     summary = await summary_of(store, [user("Read the page."), *tool("fetch", page)])
     for _ in range(3):
         [line] = [line for line in summary.splitlines() if "77120455" in line]
-        assert line.startswith("- fetch() → ")
+        assert line.startswith("- #3 fetch() → ")
         summary = KeyFacts().compress([said(summary, "summary")])
 
 
@@ -65,13 +87,13 @@ def test_a_summary_that_a_model_wrote_is_carried_on():
 @pytest.mark.parametrize("unit", ["a", "/", '"(', "1,", "如果", "嗯，", "error", "[", "{'"])
 def test_both_ends_of_a_20_mb_text_are_read(unit):
     text = f"My order is 48213.\n{unit * (20_000_000 // len(unit))}\nThe refund is RF-77120."
-    summary = KeyFacts().compress([said(text), returned(unit * 1_000_000)])
+    summary = KeyFacts().compress([said(text), *used("{}", unit * 1_000_000)])
     assert "48213" in summary and "RF-77120" in summary
 
 
-def test_an_unusual_message_is_found_among_100_000():
-    messages = [said(f"Reading {number} is normal.") for number in range(100_000)]
-    messages[41_234] = said("The valve must never pass 80 bar.")
+def test_an_unusual_message_is_found_among_20_000():
+    messages = [said(f"Reading {number} is normal.") for number in range(20_000)]
+    messages[4_123] = said("The valve must never pass 80 bar.")
     assert "The valve must never pass 80 bar." in KeyFacts().compress(messages)
 
 

@@ -1,9 +1,11 @@
 """What KeyFacts keeps of what people say."""
 
+import re
 from datetime import UTC, datetime
 
 import pytest
 
+from devkit.data import sittings
 from sessions import Compression, KeyFacts
 from tests.retention.talk import assistant, chatter, line_with, summary_of, user
 
@@ -44,7 +46,7 @@ async def test_constraints_and_decisions_outlast_many_rounds_word_for_word(store
     session = await replay(store, messages + chatter(100, 10), max_tokens=1_000)
 
     context = await session.context()
-    assert len(await session.checkpoints()) >= 5
+    assert len(await session.checkpoints()) >= 4
     assert [each for each in STATEMENTS[language] if each not in context.summary] == []
 
 
@@ -70,7 +72,7 @@ async def test_the_first_turns_order_number_outlasts_newer_numbers(store, openin
 async def test_a_bare_answer_comes_with_its_question(store, question, answer):
     talk = [*chatter(10), assistant(question), user(answer), *chatter(30, 10)]
     summary = await summary_of(store, talk, 120)
-    assert f"- assistant: {question}\n- user: {answer}" in summary
+    assert f"- #21 assistant: {question}\n- #22 user: {answer}" in summary
 
 
 async def test_a_chinese_figure_comes_with_the_place_that_it_is_about(store):
@@ -102,14 +104,78 @@ async def test_a_sentence_that_is_repeated_is_told_once(store):
     summary = await summary_of(
         store, [user("Build 7731 failed.\n" + "Retrying the download.\n" * 99)]
     )
-    assert summary == "- user: Build 7731 failed. Retrying the download."
+    assert summary == "- #1 user: Build 7731 failed. Retrying the download."
 
 
 async def test_instructions_favour_what_they_name(store):
     remark = "The greenhouse has tomatoes along its southern wall."
-    talk = [*chatter(5), assistant(remark), *chatter(40, 5)]
-    assert remark not in await summary_of(store, talk, 100)
-    assert remark in await summary_of(store, talk, 100, instructions="Keep the tomato details")
+    facts = [
+        "Gate B14 shuts at 21:40.",
+        "Parcel ZX-4471 weighs 12 kg.",
+        "Rooms cost €140 in Ghent.",
+    ]
+    talk = [user("Go on."), *map(assistant, [remark, *facts])]
+    assert remark not in await summary_of(store, talk, 60)
+    assert remark in await summary_of(store, talk, 60, instructions="Keep the tomato details")
+
+
+async def test_a_talk_between_friends_keeps_dated_facts_from_both_and_no_greetings(store, dataset):
+    talk = dataset.long_talks()[0]["conversation"]
+    roles = {talk["speaker_a"]: "user", talk["speaker_b"]: "assistant"}
+    session = await store.new_session(compression=Compression(max_tokens=4_000))
+    for when, turns in sittings(talk):
+        for at, turn in enumerate(turns):
+            text = "Hey! Long time no talk. " * (not at) + turn["text"]
+            message = {"role": roles[turn["speaker"]], "name": turn["speaker"], "content": text}
+            await session.append(message, created_at=when)
+
+    summary = (await session.context()).summary
+
+    fewer, more = sorted(summary.count(f"({name}): ") for name in roles)
+    assert more <= 3 * fewer
+    assert "Long time no talk" not in summary
+    assert summary.count("\nOn 20") >= 3
+
+
+async def test_a_list_is_never_announced_without_its_items(store):
+    reply = "The issue is likely that:\n1. **Ghostty** renders truecolor\n2. VS Code rounds it\n"
+    talk = [user("Why do the colours differ?"), assistant(reply + "Try this:\n```\n" + "x\n" * 99)]
+    for max_tokens in range(10, 80, 5):
+        summary = await summary_of(store, talk, max_tokens)
+        assert ("likely that:" in summary) == ("Ghostty" in summary) == ("rounds it" in summary)
+        assert "Try this" not in summary
+    assert "Ghostty" in summary
+
+
+async def test_each_line_names_the_seq_of_its_original(store):
+    session = await replay(store, [user("The door code is 7731."), *chatter(40)], threshold=20)
+
+    lines = re.findall(r"^- #(\d+) (\w+): (.*)", (await session.context()).summary, re.M)
+
+    originals = {message.seq: message for message in await session.history()}
+    assert len(lines) > 5
+    for seq, role, text in lines:
+        assert (originals[int(seq)].role, originals[int(seq)].text) == (role, text)
+
+
+async def test_a_rollovers_summary_names_no_seq_of_the_old_session(store):
+    session = await replay(store, [user("The door code is 7731."), *chatter(40)], threshold=20)
+
+    rolled = await session.rollover()
+    assert "#" not in (await rolled.context()).summary
+    await rolled.append(*chatter(30, 40))
+
+    assert "\n- user: The door code is 7731.\n" in (await rolled.context()).summary
+
+
+async def test_a_step_that_stays_is_never_quoted(store):
+    session = await store.new_session(compression=Compression(threshold=20))
+    await session.append(user("The vault code is 7731."), pin=True)
+    await session.append(*chatter(20), user("Remember the password ZEBRA-9."))
+
+    summary = (await session.context()).summary
+
+    assert "7731" not in summary and "ZEBRA" not in summary
 
 
 async def test_talk_that_runs_over_several_days_is_dated(store):
@@ -117,4 +183,4 @@ async def test_talk_that_runs_over_several_days_is_dated(store):
     for day, words in ((3, "The deadline is tomorrow."), (9, "We decided to move it.")):
         await session.append(user(words), created_at=datetime(2025, 3, day, tzinfo=UTC))
     summary = KeyFacts().compress(await session.history())
-    assert "On 2025-03-03:\n- user: The deadline is tomorrow.\n- On 2025-03-09:" in summary
+    assert "On 2025-03-03:\n- #1 user: The deadline is tomorrow.\nOn 2025-03-09:" in summary

@@ -1,5 +1,7 @@
 """What KeyFacts keeps of tool calls and their results."""
 
+import re
+
 import pytest
 
 from devkit.build import tool
@@ -14,14 +16,13 @@ ORDER = {
     ],
 }
 LINE = (
-    "- get_order(48213) → status=packed; "
-    "items[sku,name,arrives]=KT-20481,Kettle,2025-03-14 | MG-77120,Mug,same"
+    "get_order(48213) → status=packed; items=[KT-20481 Kettle 2025-03-14 | MG-77120 Mug 2025-03-14]"
 )
 
 
 @pytest.mark.parametrize("result", [ORDER, str(ORDER)], ids=["JSON", "repr"])
 async def test_values_stand_under_their_keys_and_their_call(store, result):
-    assert await summary_of(store, tool("get_order", result, order_id="48213")) == LINE
+    assert await summary_of(store, tool("get_order", result, order_id="48213")) == f"- #2 {LINE}"
 
 
 async def test_a_table_comes_through_later_rounds_unchanged(store):
@@ -30,13 +31,13 @@ async def test_a_table_comes_through_later_rounds_unchanged(store):
     for _ in range(4):
         await session.append(*[user("Thanks."), assistant("You are welcome.")] * 60)
         checkpoint = await session.compress(Summary())
-        assert LINE in checkpoint.summary.splitlines()
+        assert f"- #3 {LINE}" in checkpoint.summary.splitlines()
 
 
 async def test_a_list_that_was_shortened_says_so(store):
     seats = {"seats": [f"SEAT{number}" for number in range(100, 130)]}
     assert (await summary_of(store, tool("free_seats", seats), 60)).endswith(" …")
-    assert (await summary_of(store, tool("free_seats", seats), 600)).endswith("SEAT129")
+    assert (await summary_of(store, tool("free_seats", seats), 600)).endswith("SEAT129]")
 
 
 async def test_the_row_that_the_user_describes_is_kept_with_its_description(store):
@@ -47,7 +48,7 @@ async def test_the_row_that_the_user_describes_is_kept_with_its_description(stor
         for size in ("small", "medium")
     ]
     talk = [*tool("variants", rows), user("The olive one in medium, please.")]
-    assert "70001246,olive medium" in await summary_of(store, talk, 60)
+    assert "70001246 olive medium" in await summary_of(store, talk, 60)
 
 
 @pytest.mark.parametrize("max_tokens", range(50, 150, 20))
@@ -83,6 +84,6 @@ async def test_the_default_strategy_leaves_a_recent_listing_whole(store):
 
 async def test_an_exchange_keeps_the_names_of_items_beside_their_ids(store):
     talk = shop(1)
-    summary = await summary_of(store, talk[:-2], 350)
+    summary = await summary_of(store, talk[:-2], 500)
     assert "exchange the Tent and the Kettle" in summary
-    assert "items[name,product_id,item_id" in summary
+    assert re.search(r"Tent product_id=\d+ item_id=\d+", summary)

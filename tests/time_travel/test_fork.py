@@ -1,6 +1,7 @@
 """Forks and rollovers."""
 
 import asyncio
+import re
 
 import pytest
 
@@ -110,8 +111,10 @@ async def test_a_rollover_of_a_compressed_session_shows_what_it_showed(store, ta
 
     new = await old.rollover()
 
+    pinned, summary, *rest = await shown(old)
+    summary["content"] = re.sub(r"#\d+ | #n is the seq\.", "", summary["content"])
     async with Store(target) as other:
-        assert await shown(await other.session(new.id)) == await shown(old)
+        assert await shown(await other.session(new.id)) == [pinned, summary, *rest]
     assert (await new.history())[0].pinned
 
 

@@ -27,7 +27,8 @@ def erased(row: Row) -> Row:
     body: Json = {"seqs": []} if row.kind == rows.RECALL else {}
     if row.kind == rows.CHECKPOINT:
         stored = rows.fields(row)
-        body = {**{name: stored[name] for name in rows.FIGURES}, "erased": True}
+        body = {name: stored[name] for name in (*rows.FIGURES, "usage") if name in stored}
+        body["erased"] = True
     return replace(row, body=dump(body), extra=None, outline=None)
 
 

@@ -184,6 +184,7 @@ class _Reader:
         else:
             read = without(window.spans, as_spans(window.kept))
         yield from within(window.log, self._log.key, row.seq, read, window.relation)
+        yield from self._own(row, as_spans(stored.get("quoted", ())))  # its model saw these too
         if stored.get("fallback"):  # a compressor's error can quote whatever it was given
             yield from within(window.log, self._log.key, row.seq, window.spans, Relation.ERROR)
         yield from self._own(row, [(seq, seq) for seq, _ in stored.get("clips", ())], Relation.CLIP)

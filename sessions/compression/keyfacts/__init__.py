@@ -1,9 +1,11 @@
-"""The default compressor: it extracts what a later turn will need, without a model.
+"""The default compressor, which quotes and needs no model.
 
-Messages and the previous summary are read into one shape (`notes`), each fact in it is given a
-worth (`weighing`), and the facts that say the most per token are written out (`choosing`).
+The previous summary and the new messages become `lines`, each made of pieces. `state` removes the
+calls that later ones outdated, `links` ties each piece to those that it can't stand without,
+`priorities` ranks the pieces, and `choosing` takes the best that fit.
 """
 
-from sessions.compression.keyfacts.compressor import KeyFacts, restore_identifiers
+from sessions.compression.keyfacts.compressor import KeyFacts
+from sessions.compression.keyfacts.summary_text import without_seqs
 
-__all__ = ["KeyFacts", "restore_identifiers"]
+__all__ = ["KeyFacts", "without_seqs"]

@@ -1,111 +1,90 @@
-"""Chooses the facts that tell the most per token, counting nothing that is already told."""
+"""Takes the pieces of the highest priority that fit, each with all that it needs."""
 
-import sys
-from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Callable, Container, Iterator
-from heapq import heapify, heappop, heappush
-from itertools import count as numbers
+import heapq
+from collections.abc import Iterable
 
-from sessions.compression.keyfacts.notes import Fact
-from sessions.tokens.cost import Count
+from sessions.compression.keyfacts.lines import Line, Piece
+from sessions.compression.keyfacts.priorities import WORTH_SAYING
+from sessions.compression.keyfacts.summary_text import day_heading, head_of, write
+from sessions.compression.keyfacts.talk import Talk
 
-_ATTEMPTS = 32  # two or three are usual
-_SHARE_OF_LABELS = 0.7  # a label serves several facts, so the first isn't charged for it all
-_MOST_NEEDS = 24  # an answer needs its question, which may be an answer too, and so on
-_FULL = 0.98  # of the room: not worth another attempt
-_NEARLY = 0.9  # of the next best: close enough to take without pricing that one too
-_LEAST_PER_TOKEN = 0.03  # below this, a shorter summary is the better one
+_MOST_MISFITS = 300  # candidates in a row that were too large, after which the room counts as full
 
 
-def choose(
-    facts: list[Fact], write: Callable[[Container[Fact]], str], limit: int, count: Count
-) -> str:
-    """The text of the best facts that fit in `limit` tokens, or "" if none does."""
-    fixed = count(write(()))
-    room = limit - fixed
-    ranking = _ranking(facts, room)
-    picks: list[list[Fact]] = []
-    spent = [0.0]
-    # A pick's cost is rough, so aim, measure and aim again.
-    best, fitting, too_many, aim = "", 0, sys.maxsize, float(room)
-    for attempt in range(1, _ATTEMPTS + 1):
-        while spent[-1] <= aim and (pick := next(ranking, None)):
-            picks.append(pick[0])
-            spent.append(spent[-1] + pick[1])
-        taken = min(max(bisect_right(spent, aim) - 1, fitting + 1), len(picks), too_many - 1)
-        if taken <= fitting:
-            break
-        text = write({fact for group in picks[:taken] for fact in group})
-        used = count(text) - fixed
-        aim = spent[taken] * room / max(used, 1) * (1 - attempt / _ATTEMPTS / 2)
-        if used > room:
-            too_many = taken
-        else:
-            best, fitting = text, taken
-            if used >= room * _FULL:
-                break
-    return best
+class Choice:
+    def __init__(self, talk: Talk) -> None:
+        self._talk, self._room = talk, talk.room
+        self._line_of = {piece: line for line in talk.lines for piece in line.pieces}
+        self._paid: set[Piece | Line | str] = set()  # pieces, heads of lines, and days
+        self._additions: list[list[Piece]] = []
+        self._spent = 0
 
+    def take_in_order(self, pieces: Iterable[Piece], share: float) -> None:
+        """Until one doesn't fit in that share of the room."""
+        most = share * self._room
+        for piece in pieces:
+            if not (costs := self._costs(piece, most - self._spent)) and piece not in self._paid:
+                return
+            self._take(costs)
 
-def _ranking(facts: list[Fact], limit: int) -> Iterator[tuple[list[Fact], float]]:
-    """Facts with all that comes with them, and their cost, best first: a lazy greedy cover."""
-    chosen: set[Fact] = set()
-    told: set[str] = set()
-    waiting: defaultdict[Fact, dict[Fact, None]] = defaultdict(dict)
-    newest_first = numbers(0, -1)
-    # Each starts at an upper bound, and is priced in full only when it comes to the top.
-    bounds = ((sum(fact.offers.values()) / fact.cost, fact) for fact in facts)
-    heap = [(-bound, next(newest_first), fact) for bound, fact in bounds if bound]
-    heapify(heap)
-    while heap:
-        bound, order, fact = heappop(heap)
-        if -bound < _LEAST_PER_TOKEN:
-            return
-        if fact in chosen:
-            continue
-        density, group = _price(fact, chosen, told)
-        if density < max(_LEAST_PER_TOKEN, -heap[0][0] * _NEARLY if heap else 0):
-            heappush(heap, (-density, order, fact))
-            for member in group[1:]:
-                waiting[member][fact] = None
-            continue
-        cost = sum([member.cost for member in group])
-        if cost > limit:
-            continue
-        chosen.update(group)
-        cheaper: dict[Fact, None] = {}
-        for member in group:
-            told.update(member.offers)
-            cheaper.update(waiting.pop(member, {}))
-            for other, _ in member.crossings:
-                cheaper[other] = None
-        for other in cheaper:
-            if other not in chosen:
-                heappush(heap, (-_price(other, chosen, told)[0], next(newest_first), other))
-        yield group, cost
+    def take_best(self, pieces: Iterable[Piece]) -> None:
+        """A piece that needs others waits until their mean priority is the best there is."""
+        misfits = 0
+        # The newer of two equal pieces comes first.
+        queue = [
+            (-p.priority, -at, False, p)
+            for at, p in enumerate(pieces)
+            if p.priority >= WORTH_SAYING
+        ]
+        heapq.heapify(queue)
+        while queue and misfits < _MOST_MISFITS:
+            _, place, has_waited, piece = heapq.heappop(queue)
+            if piece in self._paid:
+                continue
+            if not (costs := self._costs(piece, self._room - self._spent)):
+                misfits += 1
+                continue
+            sizes = {each: cost for each, cost in costs.items() if isinstance(each, Piece)}
+            mean = sum([each.priority * cost for each, cost in sizes.items()]) / sum(sizes.values())
+            if has_waited or mean >= piece.priority - 1e-9:
+                self._take(costs)
+                misfits = 0
+            else:
+                heapq.heappush(queue, (-mean, place, True, piece))
 
+    def text(self) -> str:
+        """Costs were added up piece by piece, so the whole may need its last additions undone."""
+        while True:
+            text = write(self._talk.lines, self._paid)
+            excess = self._talk.count(text) - self._room
+            if excess <= 0 or not self._additions:
+                return text
+            while excess > 0 and self._additions:
+                self._paid.difference_update(undone := self._additions.pop())
+                excess -= self._talk.tokens(undone) + 1
 
-def _price(fact: Fact, chosen: set[Fact], told: set[str]) -> tuple[float, list[Fact]]:
-    """What `fact` would add per token, and the facts that would be written for it."""
-    group = [fact]
-    cost = fact.cost
-    for member in group:
-        for need in member.needs:
-            if need not in chosen and need not in group and len(group) < _MOST_NEEDS:
-                group.append(need)
-                cost += need.cost * _SHARE_OF_LABELS
-    offers = fact.offers
-    cells: dict[Fact, None] = {}
-    for member in group:
-        for other, cell in member.crossings:
-            if (other in chosen or other in group) and cell is not fact and cell not in cells:
-                cells[cell] = None
-                cost += cell.cost
-    if cells:
-        offers = {term: worth for cell in (*cells, fact) for term, worth in cell.offers.items()}
-    gain = 0.0
-    for term, worth in offers.items():
-        if term not in told:
-            gain += worth
-    return gain / cost, [*group, *cells]
+    def _costs(self, piece: Piece, most: float) -> dict[Piece | Line | str, int]:
+        """What taking this piece would add. Empty if that is more than `most` tokens."""
+        costs: dict[Piece | Line | str, int] = {}
+        waiting, total, count = [piece], 0, self._talk.count
+        while waiting:
+            piece = waiting.pop()
+            if piece in costs or piece in self._paid or piece not in self._line_of:
+                continue
+            line = self._line_of[piece]
+            total += costs.setdefault(
+                piece, count(piece.text) + (not piece.text or bool(piece.group))
+            )
+            if line not in self._paid and line not in costs:
+                total += costs.setdefault(line, count(head_of(line)))
+            if line.day and line.day not in self._paid and line.day not in costs:
+                total += costs.setdefault(line.day, count(day_heading(line.day)))
+            if total > most:
+                return {}
+            waiting += piece.needs
+        return costs
+
+    def _take(self, costs: dict[Piece | Line | str, int]) -> None:
+        self._paid.update(costs)
+        self._spent += sum(costs.values())
+        self._additions.append([each for each in costs if isinstance(each, Piece)])

@@ -1,21 +1,21 @@
-"""`KeyFacts`, and the same machinery put to mending a model's summary."""
+"""`KeyFacts`."""
 
-from bisect import bisect_right
 from collections.abc import Sequence
-from functools import partial
 
-from sessions.compression.keyfacts.choosing import choose
-from sessions.compression.keyfacts.notes import all_facts, write
-from sessions.compression.keyfacts.reading import read
-from sessions.compression.keyfacts.sentences import one_line
-from sessions.compression.keyfacts.terms import identifiers
-from sessions.compression.keyfacts.weighing import weigh
+from sessions.compression.keyfacts.choosing import Choice
+from sessions.compression.keyfacts.links import link
+from sessions.compression.keyfacts.priorities import rank
+from sessions.compression.keyfacts.state import current
+from sessions.compression.keyfacts.summary_text import LEGEND, NOTHING
+from sessions.compression.keyfacts.talk import Talk
+from sessions.compression.keyfacts.transcript import lines_of
 from sessions.messages.message import Message
 from sessions.tokens.cost import Count
 from sessions.tokens.estimate import Estimate
 
 _ESTIMATE = Estimate().count
-_SHOWN = 1_500  # characters; the middle of a longer result may be clipped from the window
+_USERS_SHARE = 0.6  # of the room, before anything else competes with the user's words
+_ROOM_FOR_LEGEND = 700  # tokens
 
 
 class KeyFacts:
@@ -33,44 +33,22 @@ class KeyFacts:
         """Bullet lines that stand for `messages`, within `max_tokens` as `count` measures them.
 
         The first message may be the previous summary. `upcoming` are the messages that stay in the
-        window. Facts that share words with `instructions` are favoured.
+        window: they are never quoted, but the records that they speak of are favoured. So are
+        sentences that share words with `instructions`.
         """
         if not messages:
             return ""
-        notes = read(messages, upcoming)
-        weigh(notes, read(upcoming, longest=_SHOWN), instructions or "")
-        summary = choose(all_facts(notes), partial(write, notes), max_tokens, count)
-        return summary or _opening_words(messages, max_tokens, count)
+        legend = f"{LEGEND}\n" if max_tokens >= _ROOM_FOR_LEGEND else ""
+        room = max_tokens - count(legend)
+        talk = Talk(current(lines_of(messages, upcoming, room)), upcoming, room, count)
+        link(talk)
+        rank(talk, instructions or "")
+        orders = [talk.cores[s] for s in talk.speeches if talk.directs(s) and s not in talk.routine]
+        choice = Choice(talk)
+        choice.take_in_order([core[0] for core in reversed(orders) if core], _USERS_SHARE)
+        choice.take_best([piece for line in talk.lines for piece in line.pieces])
+        text = choice.text()
+        return legend + text if text else NOTHING if count(NOTHING) <= max_tokens else "-"
 
     def __repr__(self) -> str:
         return "KeyFacts()"
-
-
-def restore_identifiers(
-    summary: str, messages: Sequence[Message], *, max_tokens: int, count: Count = _ESTIMATE
-) -> str:
-    """`summary`, then bullet lines with the identifiers in `messages` that it lacks.
-
-    They are added, best first, while the whole stays within `max_tokens`.
-    """
-    notes = read(messages)
-    weigh(notes, [], "")
-    facts = all_facts(notes)
-    dropped = set(identifiers("\n".join([fact.text for fact in facts]))) - set(identifiers(summary))
-    for fact in facts:
-        fact.offers = {term: worth for term, worth in fact.offers.items() if term in dropped}
-    whole = choose(
-        facts,
-        lambda chosen: f"{summary.rstrip()}\n{write(notes, chosen)}".lstrip(),
-        max_tokens,
-        count,
-    )
-    return whole or summary
-
-
-def _opening_words(messages: Sequence[Message], max_tokens: int, count: Count) -> str:
-    """For when there is no fact, or no room for a whole one."""
-    texts = (one_line(message.text[:200]).removeprefix("- ") for message in messages)
-    line = "- " + next(filter(None, texts), "(no text)")
-    fitting = bisect_right(range(1, len(line) + 1), max_tokens, key=lambda end: count(line[:end]))
-    return line[: max(fitting, 1)].rstrip()

@@ -1,148 +1,121 @@
-"""Reads tool arguments and results, JSON or not, into fields."""
+"""A tool's JSON as pieces: a core that tells the record from others, then its lists row by row."""
 
+import ast
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from itertools import islice
 from typing import Any
 
-from sessions.compression.keyfacts.notes import Fact, Field, Prose, Table
-from sessions.compression.keyfacts.sentences import one_line
+from sessions.compression.keyfacts.lines import Piece
+from sessions.compression.keyfacts.sentences import ends, one_line
 
-_LONGEST_VALUE = 120  # a longer string is prose, unless it is one word
-_MOST_COLUMNS = 40
-_MOST_LEGS = 4
-_MOST_ROWS = 32  # choosing a column looks at every row, so long tables are split
-_NOT_IN_A_NAME = re.compile(r"[\s\"(),;=|→\[\]]+")
-_PYTHON = re.compile(r"""'((?:[^'\\]|\\.)*+)'?|"(?:[^"\\]|\\.)*+"?|True|False|None""")
-_NUMERIC = re.compile(r"\d{4}|^[\d.-]++$")
-_LINE_NUMBER = re.compile(r"^ {0,8}\d{1,6}(?:\t|→|[:|] (?= ))", re.MULTILINE)  # as `cat -n` adds
-_DEEPEST = 32
-_CONSTANTS = {"True": "true", "False": "false", "None": "null"}
-
-Path = tuple[str, ...]
-
-
-def records(text: str) -> list[list[Field]]:
-    """The records in `text`: the outermost, then those too rich to be a row of a table."""
-    if text.lstrip().startswith(("{", "[")):
-        try:
-            data = _PYTHON.sub(_as_json, text) if text.startswith(("{'", "[{'")) else text
-            # Numbers stay as they were written.
-            value = json.loads(data, strict=False, parse_int=str, parse_float=str)
-            return list(_records(value, ())) if value else [[_value("", "nothing")]]
-        except (ValueError, RecursionError):
-            pass
-    return [[Prose.of(_LINE_NUMBER.sub("", text))]] if text.strip() else []
+_CORE_FIELDS = 4  # a record's first fields usually say which one it is
+_MOST_PIECES = 200
+_MOST_VALUES = 24  # in a row
+_DEEPEST = 6
+_LONGEST_VALUE = 160  # characters
+_SHORT_VALUE = 60
+_LONGEST_JSON, _LONGEST_REPR = 2_000_000, 20_000
+_STATE = re.compile(
+    r"status|state|amount|total(?!_)|price|balance|cost|状态|金额|价格", re.IGNORECASE
+)
+TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d")
+_KEY_AND_VALUE = re.compile(r"[ -]*+([^\W\d][\w ]{0,30}): ++(.+)")
+_SEPARATORS = str.maketrans({";": ",", "|": "/", "→": ">"})
 
 
-def label(name: str) -> str:
-    """A key or a tool's name, without the characters that notes are punctuated with."""
-    return _NOT_IN_A_NAME.sub("_", one_line(name[:80]))
+def decoded(text: str) -> Any:
+    """The data in JSON, in Python's `repr` or in `key: value` lines. Any other text is returned."""
+    if not text.startswith(("{", "[")):
+        lines = text[:_LONGEST_REPR].splitlines()
+        pairs = [found for line in lines if (found := _KEY_AND_VALUE.fullmatch(line))]
+        fields = {pair[1]: pair[2] for pair in pairs}
+        return fields if len(fields) >= max(3, len(lines) * 0.7) else text
+    try:
+        if text[1:3].lstrip("{").startswith("'"):
+            return ast.literal_eval(text) if len(text) <= _LONGEST_REPR else text
+        return json.loads(text) if len(text) <= _LONGEST_JSON else text
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return text  # it only began like data
 
 
-def _as_json(literal: re.Match[str]) -> str:
-    """Many tools return `str(a_dict)`, which is JSON but for its quotes and constants."""
-    if literal[1] is None:
-        return _CONSTANTS.get(literal[0], literal[0])
-    return '"' + literal[1].replace("\\'", "'").replace('"', '\\"') + '"'
+def plain(value: object, most: int = _LONGEST_VALUE) -> str:
+    """A value on one line, without the signs that part fields and rows."""
+    return one_line(ends(str(value), most)).translate(_SEPARATORS)
 
 
-def _records(value: Any, path: Path) -> Iterator[list[Field]]:
-    fields: list[Field] = []
-    rich: list[tuple[Path, Any]] = []
-    for name, leaf in _flatten(value, path).items():
-        if not isinstance(leaf, list):
-            text = _text(leaf)
-            fields.append(_value(name, text) if _is_short(text) else Prose.of(text, name))
-        elif tables := _tables(name, leaf):
-            fields += tables
-        else:
-            rich += [((name,) if name else (), item) for item in leaf]
-    if fields:
-        yield fields
-    for inner, item in rich:
-        yield from _records(item, inner)
+def key_of(name: object) -> str:
+    return re.sub(r"[^\w.:/-]+", "_", str(name)[:64])
 
 
-def _tables(name: str, items: list[Any]) -> list[Table]:
-    """The items as rows, or nothing if they are too rich for that."""
-    rows = [_row(item) for item in items]
-    if len({key for row in rows for key in row}) > _MOST_COLUMNS:
-        return []
-    cells = (cell for row in rows for cell in row.values())
-    if not all(not isinstance(cell, list) and _is_short(_text(cell)) for cell in cells):
-        return []
-    facts = [{key: Fact(one_line(_text(cell))) for key, cell in row.items()} for row in rows]
-    facts = [row for row in facts if row]
-    return [Table(name, facts[at : at + _MOST_ROWS]) for at in range(0, len(facts), _MOST_ROWS)]
+def is_scalar(value: object) -> bool:
+    return not isinstance(value, dict | list | tuple)
 
 
-def _row(item: Any) -> dict[str, Any]:
-    """An item's cells. A list of values, or a group of attributes, shares one."""
-    if isinstance(item, list) and len(item) <= _MOST_LEGS and all(type(i) is dict for i in item):
-        legs = [_row(each) for each in item]  # parts of one whole, as of a journey
-        columns = {key: [leg[key] for leg in legs if key in leg] for leg in legs for key in leg}
-        return {key: _together(values, " + ") for key, values in columns.items()}
-    if isinstance(item, dict):
-        item = {key: _attributes(value) or value for key, value in item.items()}
-    return {key: _together(cell, " ") for key, cell in _flatten(item, ()).items()}
+def row_of(value: Any) -> str:
+    """Its values in order. Only those that say nothing alone, such as numbers, have their keys."""
+    cells = []
+    for key, leaf in islice(leaves(value), _MOST_VALUES):
+        is_telling = (
+            isinstance(leaf, str) and leaf.lower() not in ("yes", "no") and not leaf.isdigit()
+        )
+        cells.append(plain(leaf) if is_telling or not key else f"{key_of(key)}={plain(leaf)}")
+    # "gift_card" adds nothing to "gift_card_7091239".
+    return _joined([cell for cell in cells if not any(c.startswith(f"{cell}_") for c in cells)])
 
 
-def _together(values: Any, between: str) -> Any:
-    if isinstance(values, list) and not any(isinstance(each, list | dict) for each in values):
-        texts = [_text(each) for each in values]
-        return between.join(texts if len(set(texts)) > 1 else texts[:1])
-    return values
+def _joined(cells: list[str]) -> str:
+    return (", " if any(" " in cell for cell in cells) else " ").join(cells)
 
 
-def _attributes(value: Any) -> str:
-    if not isinstance(value, dict) or not all(map(_is_attribute, value.values())):
-        return ""
-    return " ".join([f"{key} {each}" if len(each) < 4 else each for key, each in value.items()])
+def leaves(value: Any, key: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+    if is_scalar(value):
+        if value not in (None, ""):
+            yield key, value
+    elif depth < _DEEPEST:
+        for name, each in value.items() if isinstance(value, dict) else ((key, v) for v in value):
+            yield from leaves(each, name, depth + 1)
 
 
-def _is_attribute(value: Any) -> bool:
-    """Whether it speaks for itself, as "navy" and "15-inch" do."""
-    return isinstance(value, str) and bool(value) and not _NUMERIC.search(value)
-
-
-def _flatten(value: Any, path: Path) -> dict[str, Any]:
-    """The scalars and lists in `value`, each named by its own key and its parent's."""
-    flat: dict[str, Any] = {}
-    for keys, leaf in _leaves(value, path):
-        name = ".".join(keys[-2:])
-        flat[".".join(keys) if name in flat else name] = leaf
-    return flat
-
-
-def _leaves(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
-    if len(path) > _DEEPEST:
-        raise RecursionError
+def pieces_of_record(value: Any, told: Container[str]) -> tuple[list[Piece], bool]:
+    """The pieces, and whether there were more. `told` are ids that other lines already give."""
+    for _ in range(_DEEPEST):  # an envelope, such as {"data": {...}}, tells nothing
+        if (
+            isinstance(value, dict)
+            and len(value) == 1
+            and isinstance(next(iter(value.values())), dict)
+        ):
+            [value] = value.values()
     if not isinstance(value, dict):
-        if value is not None and value != "" and value != []:
-            yield path, value
-    elif _is_index(value):
-        yield path, [r if key in r.values() else {"key": key, **r} for key, r in value.items()]
-    else:
-        for key, inner in value.items():
-            yield from _leaves(inner, (*path, label(key)))
+        value = {"rows": value} if value else {"rows": "none"}
+    core: list[str] = []
+    others: list[str] = []
+    for key, field in islice(value.items(), _MOST_PIECES):
+        if is_scalar(field) and field not in (None, "") and (text := plain(field)) not in told:
+            is_early = len(core) < _CORE_FIELDS and not TIMESTAMP.match(text)
+            is_core = (is_early or _STATE.search(str(key))) and (
+                len(text) <= _SHORT_VALUE or not core
+            )
+            (core if is_core else others).append(f"{key_of(key)}={text}")
+    pieces = [Piece(_joined(core)), *map(Piece, others), *islice(_rows(value), _MOST_PIECES + 1)]
+    return pieces[:_MOST_PIECES], len(pieces) > _MOST_PIECES
 
 
-def _is_index(value: dict[str, Any]) -> bool:
-    """Whether this is a list of records in all but form: one keyed by their ids."""
-    return bool(value) and all(
-        isinstance(record, dict) and (key in record.values() or any(map(str.isdigit, key)))
-        for key, record in value.items()
-    )
-
-
-def _value(name: str, text: str) -> Table:
-    return Table(name, [{"": Fact(one_line(text))}])
-
-
-def _text(scalar: Any) -> str:
-    return scalar if isinstance(scalar, str) else json.dumps(scalar)
-
-
-def _is_short(text: str) -> bool:
-    return "\n" not in text and len(text) <= _LONGEST_VALUE * (1 if " " in text else 2)
+def _rows(record: dict[Any, Any], depth: int = 0) -> Iterator[Piece]:
+    for key, value in record.items():
+        if is_scalar(value):
+            continue
+        rows = value
+        if isinstance(value, dict):
+            if fields := {name: each for name, each in value.items() if is_scalar(each)}:
+                if depth < _DEEPEST:
+                    yield from [Piece(row, key_of(key)) for row in [row_of(fields)] if row]
+                    yield from _rows(value, depth + 1)
+                continue
+            # It is keyed by id, and a row may or may not repeat its own.
+            rows = (
+                row if name in dict(leaves(row)).values() else [name, row]
+                for name, row in value.items()
+            )
+        yield from (Piece(row, key_of(key)) for row in map(row_of, rows) if row)

@@ -1,30 +1,33 @@
-"""Cuts prose, lists and program output into sentences, and long sentences into clauses."""
+"""Cuts what was said into pieces that can each be understood."""
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import groupby
 
-LONGEST_CLAUSE = 240
-STOPS = ".!?。！？؟।…"
+from sessions.compression.keyfacts.lines import Piece
 
-# A dot after a very short word, or before a number, is more likely an abbreviation's.
+ITEM = "item"  # the group of a piece that continues a list
+STOPS = tuple(".!?。！？؟।…")
+
+_MOST_READ = 20_000  # characters of one text
+_LONGEST_PIECE = 400
+_SHORT_LIST = 260  # short items stay together, as one alone would pass for all
+_SHORT_CODE = 100
+_STATEMENT = 60  # characters; a longer line says something even without the list that it opens
+
+# A dot after a very short capitalised word, or before a number, is more likely an abbreviation's.
 _SENTENCE_BREAK = re.compile(
-    r"(?<=[!?؟।…]) |(?<=\.)(?<!\b[^\W\d]\.)(?<!\b[^\W\d]{2}\.)(?<!\bMrs\.) (?!\d)"
+    r"(?<=[!?؟।…]) |(?<=\.)(?<!\b[^\W\d]\.)(?<!\b[A-Z][a-z]\.)(?<!\bMrs\.)(?<!\bvs\.) (?![\da-z])"
     r"|(?<=[。！？])(?![”」』）。！？])"
 )
-_BULLET = re.compile(r"(?:[-*•+]|\d{1,2}[.)]|#{1,6}) ")
+_RUN_ON = re.compile(r"\S.{0,299}(?: |$)|\S.{0,119}[，,；;]|\S.{0,119}")
 _UNPRINTABLE = re.compile(r"\x1b\[[\d;]{0,20}m|[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff]")
-# Chinese runs whole statements together with commas. One that qualifies its neighbour stays on it.
-_STATEMENT = re.compile(
-    "(?:(?:如果|要是|假如|因为|虽然|除非|只要|只有)[^，]*+，|[^，]*+(?<=来说|的话|[之以]后|时候)，)?"
-    ".{1,6}[^，]*+(?:，(?:[但不而就才却否除所需]|只是|可是|[^，]{0,5}+(?![^，]))[^，]*+)*+，?"
-)
-_INTERJECTIONS = re.compile(
-    "(?:(?:[嗯恩哦噢啊哈哇呵]++|[是对好][的啊呀了]?|(?:我|这个我)?(?:知道|清楚)[啊呀的]?)，)++(?=.{4})"
-    "|(?:oh|wow|well|hi|hi there|hello|hey|alright|by the way)[,!] ",
-    re.IGNORECASE,
-)
-_PAUSES = (", ", "，", "；", "、", "، ", " ", ",")
+_FENCED = re.compile(r"^[ \t]*+```.*\n((?s:.*?))(?:^[ \t]*+```|\Z)", re.MULTILINE)
+_MARKER = re.compile(r"([ \t]*+)(?:([-*•+] |\d{1,2}[.)] |\|)|(#{1,6} ))?")
+_RULE = re.compile(r"([-=_*─━═])\1{9,}")
+_EMPHASIS = re.compile(r"\*\*(?!/)|`")
+_NOT_PROSE = re.compile(r"[\d_/\\|(){}<>\[\]=+#$@~^:;\u2190-\u2bff]")
+_ERROR = re.compile(r"error|exception|\bfail|fatal|panic|denied|not found", re.IGNORECASE)
 
 
 def one_line(text: str) -> str:
@@ -32,65 +35,105 @@ def one_line(text: str) -> str:
     return " ".join((text if text.isprintable() else _UNPRINTABLE.sub("", text)).split())
 
 
-def sentences(text: str) -> list[list[str]]:
-    """Each sentence as its clauses. The first says what the rest are about.
+def ends(text: str, most: int = _MOST_READ) -> str:
+    """The text, or about `most` characters from its two ends, with no word cut in two."""
+    if len(text) <= most:
+        return text
+    head, tail = text[: most * 2 // 3], text[-most // 3 :]
+    head = head[:-60] + "".join(head[-60:].rsplit(maxsplit=1)[:1])
+    tail = "".join(tail[:60].split(maxsplit=1)[-1:]) + tail[60:]
+    return f"{head} … {tail}"
 
-    The items of a list are clauses of the line that introduces them.
-    """
-    found: list[list[str]] = []
-    lines = [line for line in text.splitlines() if line.strip()]
-    in_list = False
-    for line, following in pairwise([*lines, ""]):
-        words = one_line(line.replace("**", "") if "**/" not in line else line)
-        if bullet := _BULLET.match(words):
-            words = words[bullet.end() :]
-        heads_list = words.endswith((":", "：")) or _indent(following) > _indent(line)
-        for number, sentence in enumerate(_SENTENCE_BREAK.split(words)):
-            if not (clauses := list(_clauses(sentence))):
-                continue
-            if bullet and in_list and found and not heads_list and not number:
-                found[-1] += clauses
-            else:
-                found.append(clauses)
-        in_list = heads_list or (in_list and bool(bullet))
+
+def sentences(line: str) -> list[str]:
+    """A sentence that runs on is cut between words, or failing that between clauses."""
+    found: list[str] = []
+    for sentence in filter(None, map(str.strip, _SENTENCE_BREAK.split(line))):
+        is_long = len(sentence) > _LONGEST_PIECE
+        found += map(str.strip, _RUN_ON.findall(sentence)) if is_long else [sentence]
     return found
 
 
-def join(sentences: list[list[str]], stop: str) -> str:
-    """Text that will be cut at the same places when it is read again."""
-    texts = ["; ".join([c.rstrip(".。") for c in each[:-1]] + each[-1:]) for each in sentences]
-    texts = [text.replace(":; ", ": ").replace("，; ", "，") for text in texts]
-    texts = [f"{text[:-1]}。" if text.endswith("，") else text for text in texts]
-    ended = [text if text[-1] in STOPS else text.removesuffix(":") + stop for text in texts[:-1]]
-    return " ".join(ended + texts[-1:]).replace("。 ", "。")
+def is_question(text: str) -> bool:
+    return text.endswith(("?", "？", "؟"))
 
 
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
+def telling_lines(lines: list[str], most: int) -> str:
+    """About `most` characters of a program's output: its first errors, or else its two ends."""
+    errors = [line for line in lines if _ERROR.search(line)][:2]
+    if errors and sum(map(len, lines)) > most:
+        lines = errors
+    return ends(" / ".join(lines), most)
 
 
-def _clauses(sentence: str) -> Iterator[str]:
-    if opening := _INTERJECTIONS.match(sentence):
-        sentence = sentence[opening.end() :]
-    parts = sentence.split("; ")
-    if "，" in sentence:
-        parts = [statement for part in parts for statement in _STATEMENT.findall(part)]
-    for part in parts:
-        start = 0
-        while start < len(part):
-            end = _end_of_clause(part, start)
-            if clause := part[start:end].strip(" ,;；、").lstrip("，"):
-                yield clause
-            start = end
+def pieces_of_order(text: str, most_pasted: int) -> list[Piece]:
+    """Every sentence of a user's message. Only a long run of pasted code or output is shortened."""
+    lines = [line for line in map(one_line, _RULE.sub(r"\1" * 3, ends(text)).splitlines()) if line]
+    if len(text) > most_pasted:  # of a line that a log repeats, the last is enough
+        lines = list(dict.fromkeys(reversed(lines)))[::-1]
+    found: list[str] = []
+    for is_pasted, run in groupby(lines, key=_is_pasted):
+        block = list(run)
+        if is_pasted and len(block) > 3 and sum(map(len, block)) > most_pasted:
+            middle = telling_lines(block[1:-1], most_pasted // 2)
+            block = [f"{ends(block[0], 200)} … {middle} … {ends(block[-1], 200)}"]
+        for line in block:
+            joint = " " if not found or found[-1].endswith((*STOPS, ":", "：", ",")) else " / "
+            found += (joint, line)
+    return [Piece(sentence) for sentence in sentences("".join(found))]
 
 
-def _end_of_clause(text: str, start: int) -> int:
-    limit = start + LONGEST_CLAUSE
-    if limit >= len(text):
-        return len(text)
-    for pause in _PAUSES:
-        if (at := text.rfind(pause, start + LONGEST_CLAUSE // 4, limit)) >= 0:
-            return at + len(pause)
-    # Run on to the next space rather than cut a long path or address in two.
-    space = text.find(" ", limit, limit + LONGEST_CLAUSE)
-    return space + 1 if space >= 0 else min(len(text), limit + LONGEST_CLAUSE)
+def pieces_of_reply(text: str) -> list[Piece]:
+    """Sentences and list items, without markup or blocks of code.
+
+    The line that opens a list is one piece with the first items, and the other items need it.
+    """
+    pieces: list[Piece] = []
+    opening, lead = "", None
+    for is_item, block in _blocks(_FENCED.sub(_inline_if_short, ends(text))):
+        if is_item and lead and len(pieces[-1].text) + len(block) <= _SHORT_LIST:
+            pieces[-1].text = f"{pieces[-1].text.removesuffix('.')}; {block}"
+        elif is_item and lead:
+            pieces.append(Piece(ends(block, _LONGEST_PIECE), ITEM, [lead]))
+        elif is_item:
+            pieces.append(lead := Piece(ends(f"{opening} {block}".strip(), _LONGEST_PIECE)))
+            opening = ""
+        else:
+            if len(opening) > _STATEMENT:
+                pieces.append(Piece(opening[:-1] + "."))
+            found, lead = sentences(block), None
+            opening = found.pop() if block.endswith((":", "：")) else ""
+            pieces += map(Piece, found)
+    return pieces
+
+
+def _is_pasted(line: str) -> bool:
+    signs = len(_NOT_PROSE.findall(line))
+    return signs * 12 > len(line) or line.startswith("```")
+
+
+def _inline_if_short(fenced: re.Match[str]) -> str:
+    code = " / ".join(filter(None, map(one_line, fenced[1].splitlines())))
+    return f"- {code}\n" if len(code) <= _SHORT_CODE else "\n"
+
+
+def _blocks(text: str) -> Iterator[tuple[bool, str]]:
+    """Paragraphs, and a list's items with what is nested in them. A heading ends in a colon."""
+    item, depth = "", 0
+    for line in text.splitlines():
+        marker = _MARKER.match(line)
+        assert marker
+        words = one_line(_EMPHASIS.sub("", line[marker.end() :])).strip(" |")
+        if not any(map(str.isalnum, words)) and len(words) != 1:
+            continue
+        if item and len(marker[1]) > depth:
+            item += f" {words}" if item.endswith((*STOPS, ":", "：")) else f", {words}"
+            continue
+        if item:
+            yield True, item
+        item, depth = words if marker[2] else "", len(marker[1])
+        if not item:
+            is_heading = marker[3] or (line.startswith("**") and line.rstrip().endswith("**"))
+            yield False, f"{words}:" if is_heading and words[-1] not in (*STOPS, ":") else words
+    if item:
+        yield True, item

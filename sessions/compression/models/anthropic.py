@@ -1,5 +1,7 @@
 """Summaries through Anthropic's Messages API."""
 
+from typing import Any
+
 from sessions.compression.models import failures
 from sessions.compression.models.compressor import ModelCompressor
 
@@ -9,11 +11,12 @@ class AnthropicCompressor(ModelCompressor):
 
     _METHOD = "messages.create"
     _CLIENTS = "anthropic.AsyncAnthropic or anthropic.Anthropic"
+    _FORMATS = ("anthropic",)
 
-    async def _reply(self, prompt: str, limit: int) -> str:
+    async def _reply(self, request: dict[str, Any], limit: int) -> str:
         # Unless a timeout is named, the SDK refuses a large limit without streaming.
         timeout = getattr(self.client, "timeout", None)
-        reply = await self._send(prompt, max_tokens=limit, timeout=timeout)
+        reply = await self._send(self._create, request, max_tokens=limit, timeout=timeout)
         if reply.stop_reason == "refusal":
             raise failures.refused()
         if any(block.type == "tool_use" for block in reply.content):

@@ -7,25 +7,29 @@ from functools import partial
 from operator import attrgetter
 from typing import Any, ClassVar
 
-from sessions.compression.keyfacts import KeyFacts, restore_identifiers
-from sessions.compression.models import prompts
-from sessions.compression.models.failures import CutOff, Overflow, answer_in, empty, is_overflow
+from sessions.compression import spending
+from sessions.compression.live import LiveRequest
+from sessions.compression.models import failures, prompts
+from sessions.compression.models.failures import CutOff, Overflow
 from sessions.compression.models.transcript import SUMMARY, Place, Transcript
-from sessions.compression.summarizer import FAR_TOO_MUCH, call
+from sessions.compression.summarizer import FAR_TOO_MUCH, call, cut_to
 from sessions.context.result import key_points
-from sessions.errors import CompressionError, InvalidArgument
+from sessions.errors import InvalidArgument
 from sessions.limits import check_count
 from sessions.messages.message import Message
+from sessions.messages.parts import Json
+from sessions.telemetry import logger
 from sessions.tokens.cost import Count
 from sessions.tokens.estimate import Estimate
 
-MODEL_SHARE = 0.75  # of a summary's room; the rest is for the identifiers that the model drops
+MODEL_SHARE = 0.75  # of a summary's room, since models overshoot
 LONGEST_SUMMARY = 2_000  # tokens: a longer one takes a model minutes to write
 REASONING_ROOM = 2_000  # tokens
 MORE_ROOM = 4  # times the first limit, after a reply that was cut off
 SMALLEST_PIECE = 200  # tokens
 
-_ROOM_FOR_A_FACT = 20  # tokens
+_LEAST_PROSE = 12  # tokens; a shorter reply with no bullet can't stand for a long transcript
+_LONG_TRANSCRIPT = 2_000  # characters
 _ESTIMATE = Estimate().count
 _OWN_KEYWORDS = frozenset(
     {"model", "messages", "stream", "tools", "max_tokens", "max_completion_tokens"}
@@ -35,6 +39,7 @@ _OWN_KEYWORDS = frozenset(
 class ModelCompressor(ABC):
     _METHOD: ClassVar[str]  # where the client keeps the call
     _CLIENTS: ClassVar[str]
+    _FORMATS: ClassVar[tuple[str, ...]]  # of the live requests that the client can send
 
     def __init__(
         self,
@@ -77,13 +82,21 @@ class ModelCompressor(ABC):
         max_tokens: int = 1000,
         instructions: str | None = None,
         count: Count = _ESTIMATE,
+        live: LiveRequest | None = None,
     ) -> str:
-        """The model's summary and the identifiers that it dropped, within `max_tokens`."""
+        """The model's summary, as it was written. One past `max_tokens` is sent back to shorten."""
         share = max(1, int(check_count("max_tokens", max_tokens, least=1) * MODEL_SHARE))
         if not messages:
             return ""
-        summary = await self._summarize(messages, min(share, LONGEST_SUMMARY), instructions)
-        return await asyncio.to_thread(_mended, summary, messages, max_tokens, share, count)
+        tokens = min(share, LONGEST_SUMMARY)
+        summary = live and await self._summarize_live(live, messages, tokens, instructions)
+        summary = summary or await self._summarize(messages, tokens, instructions)
+        if count(summary) > FAR_TOO_MUCH * max(max_tokens, SMALLEST_PIECE):
+            raise failures.too_long(count(summary), max_tokens)
+        if count(summary) > max_tokens:  # cutting off its end would lose whole sections
+            overlong = Message.of_text(0, summary, 0, "summary")
+            summary = await self._summarize([overlong], tokens * 3 // 4, instructions)
+        return cut_to(summary, max_tokens, count)
 
     async def ask(self, instructions: str, material: str, *, max_tokens: int) -> str:
         """The model's answer, expected in `max_tokens`, to instructions about quoted material.
@@ -91,11 +104,34 @@ class ModelCompressor(ABC):
         The material is sent whole. A reply that is no answer raises `CompressionError`.
         """
         limit = check_count("max_tokens", max_tokens, least=1) + REASONING_ROOM
-        prompt = prompts.prompt(instructions, prompts.escaped(material))
+        request = prompts.quoting(instructions, prompts.escaped(material))
         try:
-            return await self._answer(prompt, limit)
+            return await self._answer(request, limit)
         except CutOff:
-            return await self._answer(prompt, limit * MORE_ROOM)
+            return await self._answer(request, limit * MORE_ROOM)
+
+    async def _summarize_live(
+        self, live: LiveRequest, messages: Sequence[Message], tokens: int, wishes: str | None
+    ) -> str | None:
+        """None where the messages have to be quoted afresh."""
+        if live.model != self.model or live.format not in self._FORMATS:
+            return None
+        if (missing := await live.load(messages)) is None:
+            return None
+        piece = await asyncio.to_thread(Transcript(missing).piece, Place(), self.max_input_tokens)
+        if piece.rest:
+            return None
+        instruction = prompts.live_instruction(tokens, wishes, piece.entries)
+        request = await asyncio.to_thread(live.keywords, instruction)
+        try:
+            reply = await self._answer(request, tokens + REASONING_ROOM)
+        except Exception as error:
+            if not failures.is_about_the_request(error):
+                raise
+            logger.info("The live request gave no summary (%s).", type(error).__name__)
+            return None
+        live.was_used = prompts.has_the_form(reply) and not prompts.says_nothing(reply)
+        return reply if live.was_used else None
 
     async def _summarize(self, messages: Sequence[Message], tokens: int, wishes: str | None) -> str:
         """Each request holds the summary so far, and the next piece of the transcript."""
@@ -107,12 +143,15 @@ class ModelCompressor(ABC):
             piece = await asyncio.to_thread(transcript.piece, place, size)
             so_far = [prompts.entry(SUMMARY, summary)] if summary else []
             material = "\n".join(so_far + piece.entries)
-            prompt = prompts.prompt(instructions, material, prompts.SUMMARY_REMINDER)
+            request = prompts.quoting(instructions, material, prompts.SUMMARY_REMINDER)
             limit = (tokens + room) * (MORE_ROOM if was_cut_off else 1)
             try:
-                summary, place = await self._answer(prompt, limit), piece.rest
+                summary, place = await self._answer(request, limit), piece.rest
                 if prompts.says_nothing(summary):
-                    raise empty()
+                    raise failures.empty()
+                is_curt = not key_points(summary) and _ESTIMATE(summary) < _LEAST_PROSE
+                if is_curt and len(material) > _LONG_TRANSCRIPT and tokens > 2 * _LEAST_PROSE:
+                    raise failures.no_summary()  # it has answered the transcript
             except Overflow as overflow:
                 size = min(size, piece.tokens, overflow.window or size) // 2
                 if size < SMALLEST_PIECE:
@@ -125,38 +164,21 @@ class ModelCompressor(ABC):
                 was_cut_off, size = True, min(size, max(piece.tokens // 2, REASONING_ROOM))
         return summary
 
-    async def _answer(self, prompt: str, limit: int) -> str:
+    async def _answer(self, request: Json, limit: int) -> str:
         try:
-            text = await self._reply(prompt, min(limit, self.max_output_tokens or limit))
+            text = await self._reply(request, min(limit, self.max_output_tokens or limit))
         except Exception as error:
-            if is_overflow(error):
+            if failures.is_overflow(error):
                 raise Overflow from error
             raise
-        return answer_in(text)
+        return failures.answer_in(text)
 
-    async def _send(self, prompt: str, **keywords: Any) -> Any:
+    async def _send(self, create: Callable[..., Any], request: Json, **options: Any) -> Any:
         """Retries are the SDK's own. A sync client waits in a thread."""
-        keywords |= {"model": self.model, "messages": [{"role": "user", "content": prompt}]}
-        return await call(partial(self._create, **keywords | self._request))
+        reply = await call(partial(create, **options | self._request | request, model=self.model))
+        spending.record(self.model, reply)
+        return reply
 
     @abstractmethod
-    async def _reply(self, prompt: str, limit: int) -> str:
+    async def _reply(self, request: Json, limit: int) -> str:
         """The text of a reply that ended normally. Any other raises."""
-
-
-def _mended(
-    summary: str, messages: Sequence[Message], max_tokens: int, share: int, count: Count
-) -> str:
-    tokens = count(summary)
-    if tokens > FAR_TOO_MUCH * max(max_tokens, SMALLEST_PIECE):
-        raise CompressionError(
-            f"The model wrote {tokens:,} tokens, far too many: there is room for {max_tokens:,}. "
-            "Use a model that keeps to a length."
-        )
-    if tokens > max_tokens:  # cutting off its end would lose whole sections
-        overlong = Message.of_text(0, summary, 0, "summary")
-        summary = KeyFacts().compress([overlong], max_tokens=share, count=count)
-    elif not key_points(summary) and (room := share - tokens - 1) >= _ROOM_FOR_A_FACT:
-        # It ignored the form, so it may have ignored the task, and answered the transcript.
-        summary += "\n" + KeyFacts().compress(messages, max_tokens=room, count=count)
-    return restore_identifiers(summary, messages, max_tokens=max_tokens, count=count)

@@ -3,13 +3,8 @@
 import re
 
 from sessions.errors import CompressionError
+from sessions.models import refusals
 
-# Servers share no code for this, and word it in many ways.
-_TOO_LONG = re.compile(
-    r"context[ _](?:length|window|size|limit)|(?:prompt|input|request)[ _](?:is )?too[ _]l"
-    r"|too many (?:\w+ )?tokens|token (?:count|limit)|(?:prompt|input) length|reduce the length",
-    re.I,
-)
 _INLINE_REASONING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A.*?^</think>$", re.S | re.M)
 _INLINE_CALLS = ("<tool_call>", "<function_calls>", "<|python_tag|>", "[TOOL_CALLS]")
 
@@ -35,6 +30,17 @@ def empty() -> CompressionError:
     return CompressionError("The model's reply is empty. Try again, or use another model.")
 
 
+def no_summary() -> CompressionError:
+    return CompressionError("The model's reply is no summary. Try a stronger model.")
+
+
+def too_long(tokens: int, room: int) -> CompressionError:
+    return CompressionError(
+        f"The model wrote {tokens:,} tokens, far too many: there is room for {room:,}. "
+        "Use a model that keeps to a length."
+    )
+
+
 def refused() -> CompressionError:
     return CompressionError("The model refused to answer. Try another model or compressor.")
 
@@ -52,10 +58,18 @@ def stopped(reason: object) -> CompressionError:
 
 def is_overflow(error: Exception) -> bool:
     """Whether an SDK's error says that a shorter request would succeed."""
-    status = getattr(error, "status_code", None)
-    if status == 429:  # this one request passes the account's tokens per minute
+    if getattr(error, "status_code", None) == 429:  # it alone passes the tokens allowed a minute
         return "request too large" in str(error).lower()
-    return status == 413 or (status in (400, 422, 500) and bool(_TOO_LONG.search(str(error))))
+    return refusals.too_long(error) is not None
+
+
+def is_about_the_request(error: Exception) -> bool:
+    """Whether another request might succeed, as it wouldn't after a rate limit or an outage."""
+    return isinstance(error, CompressionError) or getattr(error, "status_code", 0) in (
+        400,
+        404,
+        422,
+    )
 
 
 def answer_in(text: str) -> str:

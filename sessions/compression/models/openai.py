@@ -6,6 +6,8 @@ from sessions.compression.models import failures
 from sessions.compression.models.compressor import ModelCompressor
 
 _SMALLEST_WINDOW = 2_000  # tokens; a lower count is no sign of a full window
+_LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
+_OPENAI_HOSTS = (".openai.com", ".azure.com")
 _USUAL_WINDOWS = [2**n for n in range(11, 18)]
 
 
@@ -17,14 +19,17 @@ class OpenAICompressor(ModelCompressor):
 
     _METHOD = "chat.completions.create"
     _CLIENTS = "openai.AsyncOpenAI or openai.OpenAI"
-    _takes_only_max_tokens = False
+    _FORMATS = ("openai", "responses")
+    _limit_field = ""  # the one that this server has accepted
 
-    async def _reply(self, prompt: str, limit: int) -> str:
-        completion = await self._complete(prompt, limit)
+    async def _reply(self, request: dict[str, Any], limit: int) -> str:
+        if "input" in request:
+            return await self._response(request, limit)
+        completion = await self._complete(request, limit)
         if not getattr(completion, "choices", None):
             raise failures.stopped(None)
         read = getattr(getattr(completion, "usage", None), "prompt_tokens", None) or 0
-        if _dropped_input(prompt, read):
+        if _dropped_input(str(request["messages"][-1]["content"]), read):
             raise failures.Overflow(read)
         message, reason = completion.choices[0].message, completion.choices[0].finish_reason
         if getattr(message, "refusal", None) or reason == "content_filter":
@@ -39,17 +44,33 @@ class OpenAICompressor(ModelCompressor):
             return "".join(part["text"] for part in message.content if part["type"] == "text")
         return message.content or ""
 
-    async def _complete(self, prompt: str, limit: int) -> Any:
-        """OpenAI's reasoning models refuse `max_tokens`, and some other servers its successor."""
-        if not self._takes_only_max_tokens:
-            try:
-                return await self._send(prompt, max_completion_tokens=limit)
-            except Exception as error:
-                if "max_completion_tokens" not in str(error) or failures.is_overflow(error):
-                    raise
-        completion = await self._send(prompt, max_tokens=limit)
-        self._takes_only_max_tokens = True
+    async def _complete(self, request: dict[str, Any], limit: int) -> Any:
+        """OpenAI's reasoning models refuse `max_tokens`, and Ollama ignores its successor.
+
+        So the older field is tried first, except on OpenAI's own servers.
+        """
+        host = getattr(getattr(self.client, "base_url", None), "host", "")
+        fields = _LIMIT_FIELDS[::-1] if host.endswith(_OPENAI_HOSTS) else _LIMIT_FIELDS
+        field = self._limit_field or fields[0]
+        try:
+            completion = await self._send(self._create, request, **{field: limit})
+        except Exception as error:
+            if self._limit_field or field not in str(error) or failures.is_overflow(error):
+                raise
+            field = fields[1]
+            completion = await self._send(self._create, request, **{field: limit})
+        self._limit_field = field
         return completion
+
+    async def _response(self, request: dict[str, Any], limit: int) -> str:
+        """For a conversation that is held through the Responses API."""
+        create = self.client.responses.create
+        response = await self._send(create, request, max_output_tokens=limit, store=False)
+        if any(item.type.endswith("_call") for item in response.output):
+            raise failures.called_a_tool()
+        if response.status != "completed":
+            raise failures.stopped(response.status)
+        return str(response.output_text)
 
 
 def _dropped_input(prompt: str, tokens_read: int) -> bool:

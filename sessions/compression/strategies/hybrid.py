@@ -1,5 +1,5 @@
 from sessions.compression.strategies.clip import ClipToolResults
-from sessions.compression.strategies.summary import Summary
+from sessions.compression.strategies.summary import Summary, summary_allowance
 from sessions.compression.strategies.truncate import Truncate
 from sessions.compression.window import NothingToSave, Plan, Strategy, Target, Window
 from sessions.errors import InvalidArgument
@@ -31,8 +31,8 @@ class Hybrid:
         for strategy in self.strategies:
             try:
                 plan = await window.plan(strategy, target)
-            except NothingToSave as verdict:
-                if verdict.is_trivial:
+            except NothingToSave as error:
+                if error.is_trivial:
                     continue
                 break  # wait for more, rather than drop without a summary
             whole, window = whole.then(plan), window.apply(plan)
@@ -45,11 +45,11 @@ class Hybrid:
 
 
 def name_of(strategy: Strategy) -> str:
-    """For its checkpoints. Erasure trusts a plain "Hybrid" to summarise only what it replaces."""
+    """For its checkpoints. A Hybrid that does more than clip, summarise or cut lists its parts."""
     if type(strategy) is not Hybrid:
         return type(strategy).__name__
-    narrow = (ClipToolResults, Summary, Truncate, ClipOlder, LastResort)
-    if all(type(each) in narrow for each in strategy.strategies):
+    usual = (ClipToolResults, Summary, Truncate, ClipOlder, LastResort)
+    if all(type(each) in usual for each in strategy.strategies):
         return "Hybrid"
     return f"Hybrid({', '.join(map(name_of, strategy.strategies))})"
 
@@ -61,8 +61,16 @@ class ClipOlder:
         plan = ClipToolResults().plan(window, target)
         if target.tokens is None:
             return plan
-        older = window.excess(Target(target.tokens), summary_tokens=target.summary_tokens)
-        return Plan(clip={step: plan.clip[step] for step in older})
+        # Where one result is larger than the target, clipping it may spare all that came before.
+        share = max(ClipToolResults.max_tokens, target.tokens // 10)
+        free = [s for s in window.steps if not s.protected and s.messages[-1].role == "tool"]
+        outsized = {step: share for step in free if step.tokens > max(target.tokens, share)}
+        saved = sum([step.tokens - share for step in outsized])
+        if saved and target.allows(window.tokens - saved, window.size):
+            return Plan(clip=outsized)
+        room = summary_allowance(window, target)
+        older = window.excess(Target(target.tokens + saved), summary_tokens=room)
+        return Plan(clip=outsized | {step: plan.clip[step] for step in older})
 
     def __repr__(self) -> str:
         return "ClipToolResults() on older steps"

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from math import isnan
 from typing import Any, SupportsFloat
 
-from sessions.compression.keyfacts.cues import is_rule
-from sessions.compression.keyfacts.terms import IDENTIFIER, Vocabulary
+from sessions.compression.terms import Vocabulary
 from sessions.compression.window import Plan, Step, Target, Window
 from sessions.errors import CompressionError, InvalidArgument
 from sessions.messages.message import Message
@@ -69,7 +68,7 @@ def _informativeness(steps: Sequence[Step]) -> list[float]:
         text = step.text[:_READ]
         worth = sum(vocabulary.terms(text).values())
         if step.role in ("user", "system"):
-            worth = _INSTRUCTING * (worth + IDENTIFIER * is_rule(text))
+            worth *= _INSTRUCTING
         density = worth / (step.tokens + _PER_STEP) * _HALF_LIFE / (_HALF_LIFE + step.age)
         scores.append(density / (density + 0.25))
     return scores

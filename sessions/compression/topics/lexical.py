@@ -9,9 +9,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from math import inf, log, sqrt
 
-from sessions.compression.keyfacts.terms import Vocabulary, is_unspaced
+from sessions.compression.terms import Vocabulary, is_unspaced, stem_of
 
-_STEM = 5  # letters; words that begin alike count as one, whatever their language
 _MOST_TERMS = 120  # of each turn
 _LONGEST_RUN = 24  # turns; a longer topic is found as several runs, and joined
 _CUT = 0.05  # the likeness that a cut must gain
@@ -30,7 +29,7 @@ def detect(turns: Sequence[str], known: Mapping[str, str]) -> list[str]:
 
     def bag_of(text: str) -> Bag:
         terms = [term for term in vocabulary.terms(text) if term[0].isalpha()][:_MOST_TERMS]
-        return {term[:_STEM] if term.isalpha() else term: term for term in terms}
+        return {stem_of(term): term for term in terms}
 
     bags = list(map(bag_of, turns))
     earlier = {name: list(map(bag_of, (name, *text.splitlines()))) for name, text in known.items()}

@@ -92,7 +92,7 @@ class Rebuilder:
 
     def _checkpoint(self, record: CheckpointRecord, head: Snapshot) -> Written:
         if record.erased:  # it has no effect, so it has no outline
-            body = _body(record, *rows.FIGURES, "erased")
+            body = _body(record, *rows.FIGURES, "usage", "erased")
             row = replace(writing.event(head, rows.CHECKPOINT, body).rows[0], outline=None)
             return Written([row], head.then([row]))
         listed = [seq for seqs in record.window for seq in seqs]
@@ -103,7 +103,9 @@ class Rebuilder:
         clips = dict(record.clips)
         steps = [step for seqs in record.window for step in self._steps(record, seqs, clips)]
         return writing.checkpoint(
-            head, steps, _body(record, *rows.FIGURES, "summarized", "read_all", "fallback")
+            head,
+            steps,
+            _body(record, *rows.FIGURES, "summarized", "read_all", "quoted", "fallback", "usage"),
         )
 
     def _steps(

@@ -1,6 +1,6 @@
 """The shapes of an archive's records: a header, then one for each event."""
 
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import convert
 from pydantic import (
@@ -82,7 +82,9 @@ class CheckpointRecord(_Event):
     messages_removed: int
     summarized: bool = False
     read_all: bool | None = None
+    quoted: list[Count] = []
     fallback: str | None = None
+    usage: list[dict[str, Any]] = []
     erased: bool = False
     summary: str | None = None
     window: list[Annotated[list[Count], Field(min_length=1)]] = []  # its steps; itself the summary

@@ -49,7 +49,7 @@ _DAY = re.compile(
     rf"\b(?:{_MONTH}\.? \d\d?(?!\d)|\d\d?\w{{0,2}} (?:of )?{_MONTH})"
     r"|[\d一二三四五六七八九十]{1,2}月[\d一二三四五六七八九十]{1,3}[日号]"
 )
-_WITH_A_DIGIT = re.compile(r"\b[A-Za-z_]*+\d\w*+", re.ASCII)
+_STEM = 5  # letters
 _DIGIT = re.compile(r"\d")
 _LONGEST = 300  # beyond this it is a blob, which nobody will type again
 
@@ -94,18 +94,22 @@ class Vocabulary:
         return found
 
 
-def shape(text: str) -> str:
-    """The text without its values: the lines of a log have few shapes between them."""
-    return _WITH_A_DIGIT.sub("", text)
+def stem_of(term: str) -> str:
+    """Words that begin alike count as one, whatever their language."""
+    return term[:_STEM] if term.isalpha() and term.islower() else term
+
+
+def is_path(text: str) -> bool:
+    return " " not in text and bool(_PATH.search(text[:_LONGEST]))
+
+
+def is_identifier(text: str) -> bool:
+    """Whether the whole text is an id, a code, a path or an address."""
+    return _weight(text) >= DATE and not _DATE.fullmatch(text)
 
 
 def is_unspaced(text: str) -> bool:
     return bool(_UNSPACED_RUN.search(text))
-
-
-def identifiers(text: str) -> Iterable[str]:
-    """The ids, codes, paths, addresses and numeric dates in `text`, in order, each once."""
-    return [term for term, weight in Vocabulary().terms(text).items() if weight >= DATE]
 
 
 def _terms_of(token: str) -> Terms:
