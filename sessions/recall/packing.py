@@ -30,17 +30,19 @@ def packed(
     texts, days = set(shown), set[object]()
     room, misses = tokens - count(written([])), 0
     for rank, (hit, *corrections) in enumerate(groups):
+        if room < _PER_HEADING + _PER_LINE:
+            break
         if len(hit.text) >= _LEAST_REPEAT and hit.text in texts and _key(hit) not in taken:
             continue
         # The best hits are the likeliest to be needed whole.
         share = max(tokens // min(3 * rank + 3, 16), room // (len(groups) - rank), _LEAST_SHARE)
         new = [each for each in (*corrections, hit) if _key(each) not in taken]
         share = min(share, max(room // max(len(new), 1) - _PER_HEADING - 2 * _PER_LINE, 20))
-        cut = [_shortened(each, terms, share, count) for each in new]
+        least = _LEAST_SHARE if taken else 0  # but a scrap of the best hit is better than nothing
+        cut = [_shortened(each, terms, max(share, least), count) for each in new]
         new_days = {day_of(each) for each in new} - days
-        cost = sum(each + _PER_LINE for _, each in cut) + _PER_HEADING * len(new_days)
-        is_scrap = share < _LEAST_SHARE and taken and any(each.reference.end for each, _ in cut)
-        if cost > room or is_scrap:
+        cost = sum([each + _PER_LINE for _, each in cut]) + _PER_HEADING * len(new_days)
+        if cost > room:
             if (misses := misses + 1) > _MISSES:
                 break
             continue
