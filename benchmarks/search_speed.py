@@ -87,7 +87,7 @@ async def measure(kind, url, sessions, each):
         seconds,
         await share_of_disk(kind, url),
         in_a_new_process(url, questions[0], False, sessions == 1),
-        in_a_new_process(url, "ref12", True, sessions == 1),
+        in_a_new_process(url, "campi", True, sessions == 1),
         warm,
     )
 

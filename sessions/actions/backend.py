@@ -17,7 +17,7 @@ from sessions.context.render import Renderer
 from sessions.messages.formats import FORMATS, Format
 from sessions.recall.embedders import Embedder
 from sessions.recall.settings import Memory
-from sessions.storage import schema
+from sessions.storage import schema, search_index
 from sessions.storage.borrowed import Borrowed
 from sessions.storage.cache import Cache
 from sessions.storage.database import Database, Pooled
@@ -33,7 +33,7 @@ CLOSING_GRACE = 5  # seconds for background compressions to finish
 class Backend:
     """A database's connections, with the writer and the caches that go with them."""
 
-    _has_search = False
+    has_search = False
 
     def __init__(self, database: Database, embedder: Embedder | None) -> None:
         self.database, self.writer, self.embedder = database, Writer(database), embedder
@@ -53,9 +53,9 @@ class Backend:
     @classmethod
     async def load_search(cls) -> None:
         """Search needs NumPy, whose import would stall the event loop."""
-        if not cls._has_search:
+        if not cls.has_search:
             await asyncio.to_thread(import_module, "sessions.actions.memory.choosing")
-            cls._has_search = True
+            cls.has_search = True
 
     async def finish_background(self) -> None:
         """Nothing is lost by cancelling a compression or an embedding: it is started again."""
@@ -136,6 +136,9 @@ class Backends:
 
     async def _open_up(self, backend: Backend) -> None:
         await self._make_ready(backend.database, adopts=self.location.owns_engine)
+        # Where search is in use, starting up pays for its imports, and no user's request does.
+        if not Backend.has_search and await search_index.is_in_use(backend.database):
+            await backend.load_search()
         backend.is_ready = True
 
     async def borrowed(self, database: Borrowed) -> Backend:

@@ -100,10 +100,10 @@ class Postings:
         self.starts: Array = np.concatenate([*opens_key, np.ones(1, "u1")]).view(bool).nonzero()[0]
         # With the block's number above each key, all the keys are in one ascending order.
         self._numbers = np.arange(len(read), dtype=np.int64) << KEY_BITS
-        self.keys: Array = np.frombuffer(b"".join(b.key_tops for b in read), "u1").astype(np.int64)
-        self.keys <<= 32
-        self.keys |= np.frombuffer(b"".join(block.key_rests for block in read), "<u4")
-        self.keys |= self._numbers.repeat([len(block.key_tops) for block in read])
+        tops = (self._numbers >> 32).astype("<u4").repeat([len(block.key_tops) for block in read])
+        tops |= np.frombuffer(b"".join(block.key_tops for block in read), "u1")
+        rests = np.frombuffer(b"".join(block.key_rests for block in read), "<u4")
+        self.keys: Array = np.stack([rests, tops], axis=1).view("<i8").ravel()
 
     @property
     def size(self) -> int:

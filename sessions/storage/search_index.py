@@ -155,6 +155,7 @@ _owners_listing = {
     False: Statement(lambda: _blocks_of_owner(with_data=False)),
     True: Statement(lambda: _blocks_of_owner(with_data=True)),
 }
+_any_block = Statement(lambda: select(i.session).limit(constant(1)))
 _one = Statement(lambda: _blocks(with_data=True).where(_ONE))
 _holding = Statement(
     lambda: (
@@ -174,6 +175,10 @@ _drop_after = Statement(
     )
 )
 _add = Statement(lambda: insert_into(search_index))
+
+
+async def is_in_use(db: Runner) -> bool:
+    return bool(await db.run(_any_block, [{}]))
 
 
 async def sessions_of(db: Runner, owner: Values) -> list[Listed]:
