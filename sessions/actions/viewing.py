@@ -18,7 +18,9 @@ from sessions.context.options import Origin
 from sessions.context.result import Context
 from sessions.log.snapshot import Snapshot
 from sessions.messages.steps import always_kept, last_index
+from sessions.storage.driver import ReadOnly
 from sessions.storage.session_log import EVERYTHING
+from sessions.telemetry import warn
 
 _CHARACTERS_A_TOKEN = 4  # a first guess at how much of the log to read
 _MANY = 2_000  # steps; more are fitted in a thread
@@ -53,8 +55,11 @@ async def _prepared(
     snapshot, fitted = await _fitted(access, await _snapshot(access, fitter, at), fitter)
     if not fitter.holds(fitted):
         snapshot, fitted = await _with_feasible_aim(access, snapshot, fitter, fitted)
-    if at is None and await _checkpointed(access, snapshot, fitter, fitted):
-        snapshot, fitted = await _fitted(access, await access.log.current(), fitter)
+    try:
+        if at is None and await _checkpointed(access, snapshot, fitter, fitted):
+            snapshot, fitted = await _fitted(access, await access.log.current(), fitter)
+    except ReadOnly as error:  # the budget still holds, by leaving steps out
+        warn(f"Session {access.log.record.name!r} could not be compressed", error)
     remembered = await with_memory(
         access, snapshot, fitter, fitted, chooses=at is None, upcoming=upcoming
     )

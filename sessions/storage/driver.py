@@ -39,6 +39,10 @@ class Collided(Busy):
     """The database undid this transaction in favour of another. It can be repeated at once."""
 
 
+class ReadOnly(StorageError):
+    """The database takes no writes, as a standby doesn't."""
+
+
 class Duplicate(StorageError):
     """A write would have repeated a unique key."""
 

@@ -118,6 +118,20 @@ async def test_one_prepare_indexes_a_bounded_amount_newest_first(store, indexed,
     assert "4821-K" in sent(await asked(session))
 
 
+async def test_one_prepare_indexes_only_the_newest_of_some_long_messages(
+    store, indexed, monkeypatch
+):
+    monkeypatch.setattr(choosing, "MOST_CHARS", 100_000)
+    session = await store.new_session(memory=Memory())
+    await session.append(*(user(f"Volume {n}. " + "word " * 8_000) for n in range(10)), user("Hi."))
+    await session.compress(Truncate(keep=1))
+
+    await asked(session)
+
+    assert sorted(indexed) == [8, 9, 10, 11]
+    assert (await session.search("volume 0"))[0].message.seq == 1
+
+
 async def test_an_erased_message_leaves_no_term_or_vector_and_the_others_keep_theirs(
     target, engine
 ):

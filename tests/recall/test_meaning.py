@@ -51,6 +51,15 @@ async def test_search_and_memory_match_by_meaning_and_embed_each_message_once(ta
     assert {embedder.seen.count(text) for text in messages} == {1}
 
 
+async def test_a_question_is_not_embedded_again_as_a_message():
+    async with Store(":memory:", embedder=(embedder := Concepts())) as store:
+        session = await burying(store, user(SPORT))
+        await asked(session, ASKS_SPORT)
+        await store.index()
+
+    assert embedder.seen.count(ASKS_SPORT) == 1
+
+
 async def test_vectors_of_another_name_are_not_mixed_in(target):
     async with Store(target, embedder=Concepts("one")) as store:
         session = await burying(store, user(SPORT), user("I have a puppy."))

@@ -248,5 +248,7 @@ async def test_a_read_only_database_still_remembers_and_searches(store, target, 
         handle = await reading.session(session.id)
         for _ in range(2):
             assert texts((await handle.prepare()).recalled)[0] == FACT
+            small = await handle.prepare(budget=250)
+            assert small.fits and small.omitted and texts(small.recalled)[0] == FACT
             assert FACT in texts(await reading.search("lockbox", user_id="ann"))
     assert await scalar(target, "SELECT count(*) FROM sessions_index") == 0

@@ -45,7 +45,7 @@ async def catch_up(shelf: Shelf, embedder: Embedder, deadline: float = inf) -> i
             if row.kind == rows.MESSAGE
             and (text := content_of(rows.message_of(row)).strip()[:_MAX_CHARS])
         }
-        made = await _embedded(embedder, list(texts.values())) if texts else np.empty((0, 0))
+        made = await _of_messages(shelf, embedder, list(texts.values()))
         new = []
         for key, first, last in pieces:
             own = {
@@ -71,6 +71,10 @@ async def meaning_of(backend: Backend, reach: Reach, query: str, seconds: float)
         await shelf.load()
         indexed = await shelf.opened(vectors.Vectors)
         indexed.blocks.check_fits(vector)
+        # The question is mostly a message too, whose turn to be embedded comes next.
+        backend.index_cache.put(
+            (shelf.kind, hash(query)), vector, vector.nbytes, [reach.sources[-1].key]
+        )
         if next(shelf.gaps(_BATCH), None):
             await _wait_for(backend, Shelf(backend, reach, shelf.kind), embedder, deadline)
             await shelf.load()
@@ -104,6 +108,14 @@ async def _fill(shelf: Shelf, embedder: Embedder, deadline: float) -> None:
         await catch_up(shelf, embedder, deadline)
     except SessionsError as error:
         warn("Messages were not embedded", error)
+
+
+async def _of_messages(shelf: Shelf, embedder: Embedder, texts: Sequence[str]) -> Array:
+    known = [shelf.backend.index_cache.get((shelf.kind, hash(text))) for text in texts]
+    unknown = [text for text, vector in zip(texts, known, strict=True) if vector is None]
+    new = iter(await _embedded(embedder, unknown) if unknown else ())
+    made = [next(new) if vector is None else vector for vector in known]
+    return vectors.checked(made, len(texts)) if texts else np.empty((0, 0))
 
 
 async def _embedded(embedder: Embedder, texts: Sequence[str]) -> Array:

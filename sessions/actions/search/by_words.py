@@ -38,15 +38,16 @@ class WordIndexing:
             found, versions = await search_index.events_in(self.shelf.backend.database, pieces)
             seen = versions | seen
             work = []
-            for piece in pieces:
-                key, first, last = piece
+            for key, first, last in pieces:
                 events = [row for row in found.get(key, ()) if first <= row.seq <= last]
-                chars = sum([len(row.body) for row in events])
+                if not (events := self._newest(events, most_chars)):
+                    continue  # the limit is passed, or the session is being deleted
+                piece, chars = (key, events[0].seq, last), sum([len(row.body) for row in events])
                 self.events, self.chars = self.events + len(events), self.chars + chars
                 self.messages += sum([row.kind == rows.MESSAGE for row in events])
                 if self._is_tail(piece, chars):
                     self.tail = partial(self._block_of, piece, events)
-                elif events:  # else the session is being deleted
+                else:
                     work.append((piece, events))
             if work:
                 new += await asyncio.to_thread(self._blocks_of, work)
@@ -54,6 +55,14 @@ class WordIndexing:
                 await self._add(new, seen)
                 new = []
         await self._add(new, seen)
+
+    def _newest(self, events: list[Row], most_chars: float) -> list[Row]:
+        """Those that it takes to pass the limit."""
+        start, chars = len(events), self.chars
+        while start and chars < most_chars:
+            start -= 1
+            chars += len(events[start].body)
+        return events[start:]
 
     def _is_tail(self, piece: Piece, chars: int) -> bool:
         (key, first, last), reach = piece, self.shelf.reach

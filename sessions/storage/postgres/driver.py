@@ -8,7 +8,7 @@ from msgspec.structs import astuple, replace
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sessions.errors import Busy, StorageError
-from sessions.storage.driver import COLUMNS, Claim, Collided, Driver, Duplicate, Lost
+from sessions.storage.driver import COLUMNS, Claim, Collided, Driver, Duplicate, Lost, ReadOnly
 from sessions.storage.postgres import encodings
 from sessions.storage.statements import Statement, Values
 from sessions.storage.tables import events
@@ -202,4 +202,5 @@ def _translated(error: Any, is_closed: bool) -> StorageError:
         )
     if state == "23505":
         return Duplicate(f"PostgreSQL refused a write: {cause}.")
-    return StorageError(f"PostgreSQL failed: {cause}. Nothing was saved.")
+    kind = ReadOnly if state == "25006" else StorageError
+    return kind(f"PostgreSQL failed: {cause}. Nothing was saved.")

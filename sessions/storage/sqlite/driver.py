@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from msgspec.structs import astuple
 
 from sessions.errors import Busy, StorageError
-from sessions.storage.driver import COLUMNS, Claim, Driver, Duplicate, Lost
+from sessions.storage.driver import COLUMNS, Claim, Driver, Duplicate, Lost, ReadOnly
 from sessions.storage.sqlite.engine import Connection
 from sessions.storage.statements import Statement, Values
 from sessions.storage.tables import events, sessions
@@ -220,4 +220,5 @@ def translated(error: BaseException) -> StorageError:
         return Duplicate(f"SQLite refused a write: {error}.")
     # A decoding error goes on to quote the row, and would do so in a traceback too.
     error.args = (cause := str(error).partition(" with text ")[0],)
-    return StorageError(f"SQLite failed: {cause}. Check the file, its permissions and its disk.")
+    kind = ReadOnly if _code(error) == sqlite3.SQLITE_READONLY else StorageError
+    return kind(f"SQLite failed: {cause}. Check the file, its permissions and its disk.")
