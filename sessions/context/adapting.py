@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sessions.context.attachments import AttachmentFilter
 from sessions.messages.formats import Format
 from sessions.messages.formats.base import as_words, without
+from sessions.messages.formats.responses import AGENTS_PLACEHOLDER_ID, ID_PREFIXES
 from sessions.messages.message import Message
 from sessions.messages.parts import (
     COMPACTION,
@@ -38,6 +39,7 @@ class Variant(NamedTuple):
     strip_reasoning: bool = False
     taken_ids: Set[str] = frozenset()
     keep_system: bool | None = None  # None: as the rules say of the message itself
+    is_converted: bool = False  # written anew, as its ids are repeated or have expired
     is_last: bool = False  # so its hosted calls may stay open
     named_media: int = 0  # how many of its attachments, oldest first, are named in text
     # Calls of earlier steps that are still open, each with whether it was sent as open.
@@ -56,10 +58,15 @@ class StepWriter:
         self.step, self.format, self.rules, self.variant = step, format, rules, variant
         self.attachments = AttachmentFilter(format, rules, variant.named_media)
         self.rewritten: list[int] = []  # the seqs of those whose content or role had to change
+        self._is_converted = variant.is_converted or (
+            rules.own_item_ids and any(map(has_foreign_id, step.messages))
+        )
 
     def is_native(self, message: Message) -> bool:
         """Whether it keeps its provider's own fields. Otherwise it is written anew."""
         rules = self.rules
+        if self._is_converted:
+            return False
         if not rules.audio and message.raw.get("audio"):  # a spoken reply goes as its transcript
             return False
         return message.format == self.format.name and rules.extra_fields and rules.tools
@@ -93,6 +100,14 @@ class StepWriter:
         if not (name := message.name):
             return False
         return not (self.is_native(message) and self.rules.names and _VALID_NAME.fullmatch(name))
+
+
+def has_foreign_id(message: Message) -> bool:
+    """Whether another server than OpenAI's gave this item of the Responses API its id."""
+    id = message.raw.get("id")
+    if not id or id == AGENTS_PLACEHOLDER_ID or message.format != "responses":
+        return False
+    return not str(id).startswith(ID_PREFIXES.get(message.raw.get("type") or "message", ""))
 
 
 def quoted(result: Result, *, has_call: bool) -> Text:

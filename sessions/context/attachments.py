@@ -15,7 +15,7 @@ from sessions.models import Rules
 from sessions.tokens.attachment import Attachment
 
 _USABLE = 0.98  # of the limit on bytes; the rest is for escapes, notes and the call's options
-_LEFT_AFTER_CUT = 0.5  # of a limit. Each cut breaks the prompt cache, so they are made rarely.
+LEFT_AFTER_CUT = 0.5  # of a limit. Each cut breaks the prompt cache, so they are made rarely.
 
 
 class Weight(NamedTuple):
@@ -26,6 +26,9 @@ class Weight(NamedTuple):
     pages: int = 0
     large_images: int = 0  # these lower the limit on the number of images
     linked_files: int = 0  # only the provider knows their size
+
+    def plus(self, other: "Weight") -> "Weight":
+        return Weight(*map(add, self, other))
 
 
 class AttachmentFilter:
@@ -112,10 +115,10 @@ class Cuts:
         self.text_bytes += text_bytes
         for weight in weights:
             self._sent.append((at, weight))
-            self.total = Weight(*map(add, self.total, weight))
+            self.total = self.total.plus(weight)
         if self._is_past(1):
             self.last_cut = at
-            while self._is_past(_LEFT_AFTER_CUT) and self._sent[0][0] < at:
+            while self._is_past(LEFT_AFTER_CUT) and self._sent[0][0] < at:
                 self._name_oldest()
             while self._is_past(1):  # the step's own go only as far as they must
                 self._name_oldest()
@@ -126,12 +129,14 @@ class Cuts:
         self.total = Weight(*map(sub, self.total, weight))
 
     def _is_past(self, share: float) -> bool:
-        rules, total = self._rules, self.total
-        most_images = min(
-            rules.max_images, rules.max_images_if_large if total.large_images else inf
-        )
-        return bool(self._sent) and (
-            total.bytes > share * bytes_left(rules, self.text_bytes)
-            or total.images > share * most_images
-            or total.pages > share * (rules.max_pages or inf)
-        )
+        return bool(self._sent) and is_past(self.total, share, self._rules, self.text_bytes)
+
+
+def is_past(total: Weight, share: float, rules: Rules, text_bytes: int = 0) -> bool:
+    """Whether attachments of that weight take more than that share of one of the limits."""
+    most_images = min(rules.max_images, rules.max_images_if_large if total.large_images else inf)
+    return (
+        total.bytes > share * bytes_left(rules, text_bytes)
+        or total.images > share * most_images
+        or total.pages > share * (rules.max_pages or inf)
+    )

@@ -6,11 +6,12 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from sessions.context.attachments import bytes_left
+from sessions.context.attachments import LEFT_AFTER_CUT, bytes_left
 from sessions.context.clip import clipped
 from sessions.context.compaction import without_ignored
 from sessions.context.join import Joined
 from sessions.context.lazy_window import LazyWindow
+from sessions.context.newest import newest_within
 from sessions.context.options import Options
 from sessions.context.render import payloads_of
 from sessions.context.result import Context, PendingCall, Tokens
@@ -21,8 +22,8 @@ from sessions.messages.steps import StoredStep, always_kept, last_index, size_of
 from sessions.tokens.cost import PER_REQUEST
 
 _REASONS = attrgetter("reasons")
-_MOST_BYTES_A_TOKEN = 128
-_TOOL_BYTES_A_TOKEN = 8
+_MOST_BYTES_A_TOKEN = 128  # a request with too few tokens to pass the limit isn't measured
+_TOOL_BYTES_A_TOKEN = 8  # a generous guess, for tool definitions
 
 
 class Fitter(Options):
@@ -48,7 +49,8 @@ class Fitter(Options):
         if joined is None:
             return None
         is_whole = len(joined.steps) == len(window.steps) and size_of(joined.steps) == window.size
-        if joined.stale_through == inf > strip and is_whole:
+        if is_whole and joined.stale_through == inf and strip < inf:
+            # Nothing was left out after all, so the reasoning goes back in if there is room.
             if not any(map(_REASONS, joined.steps)):
                 joined.stale_through = max(strip, joined.changed_at)
             elif (whole := self._joined(window, joined.steps, strip)).tokens <= room:
@@ -93,33 +95,49 @@ class Fitter(Options):
         self, window: LazyWindow, kept: set[int], room: float, strip: float
     ) -> Joined | None:
         """The kept steps, the summary, and as many of the newest steps as there is room for."""
-        steps, render = window.steps, self.renderer.render
+        steps, renderer = window.steps, self.renderer
         if room == inf:
             return self._joined(window, steps, strip)
-        optional = [at for at, s in enumerate(steps) if s.kind == "summary" and at not in kept]
-        placed = kept.union(optional)
-        left = room - sum([render(steps[at], strip).tokens for at in placed])
-        if left < 0 or any(steps[at].hosted or COMPACTION in steps[at].settings for at in placed):
+        summary = [at for at, s in enumerate(steps) if s.kind == "summary" and at not in kept]
+        placed = kept.union(summary)
+        left = self._room_beside(window, [steps[at] for at in sorted(placed)], room, strip)
+        newest, is_all = newest_within(window, placed, left, renderer, strip)
+        if is_all and window.unread:
+            return None
+        joined = self._joined_within(window, kept, summary + newest, room, strip)
+        if is_all or not joined.bytes:
+            return joined
+        # Just after a cut, fewer attachments are sent than were allowed for, so all may yet fit.
+        if not newest_within(window, placed, left, renderer, strip, LEFT_AFTER_CUT)[1]:
+            return joined
+        if window.unread:
+            return None
+        whole = self._joined(window, steps, strip)
+        return whole if whole.tokens <= room else joined
+
+    def _room_beside(
+        self, window: LazyWindow, placed: Sequence[StoredStep], room: float, strip: float
+    ) -> float:
+        left, opening = room - self.renderer.tokens(placed, strip), self.renderer.opening
+        if left < 0 or any(step.hosted or COMPACTION in step.settings for step in placed):
             # Side by side they may take less, as what precedes a compaction is not counted.
-            least = self._joined(window, [steps[at] for at in sorted(placed)], strip)
-            opening = self.renderer.opening
-            left = max(left, room - least.tokens + (opening in least.shown) * opening.tokens)
-        for at in range(len(steps) - 1, window.tail - 1, -1) if left >= 0 else ():
-            if at not in placed:
-                if (left := left - render(steps[at], strip).tokens) < 0:
-                    break
-                optional.append(at)
-        else:
-            if window.unread and left >= 0:
-                return None
+            least = self._joined(window, placed, strip)
+            return max(left, room - least.tokens + (opening in least.shown) * opening.tokens)
+        return left
+
+    def _joined_within(
+        self, window: LazyWindow, kept: set[int], optional: list[int], room: float, strip: float
+    ) -> Joined:
+        """Joining adds stand-ins. If they leave too little room, the last of `optional` go."""
+        steps, renderer = window.steps, self.renderer
         while True:
             joined = self._joined(window, [steps[at] for at in sorted([*kept, *optional])], strip)
             excess = joined.tokens - room
             if excess <= 0 or not optional:
                 return joined
-            # Joining added stand-ins, so more steps must go. Each may take a stand-in with it.
-            while optional and excess > 0:
-                excess -= render(steps[optional.pop()], strip).tokens + self.renderer.opening.tokens
+            while optional and excess > 0:  # each may take a stand-in with it
+                step = steps[optional.pop()]
+                excess -= renderer.render(step, strip).tokens + renderer.opening.tokens
 
     def _joined(self, window: LazyWindow, steps: Sequence[StoredStep], strip: float) -> Joined:
         other_bytes = self._other_bytes(window)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from operator import attrgetter
+from time import time
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from sessions.context.turns import with_stand_ins
 from sessions.messages.steps import StoredStep
 
 _ITEMS, _ATTACHMENTS = attrgetter("items"), attrgetter("attachments")
+_SECONDS_TO_SEND = 120  # allowed for a request to reach the provider, and for clocks that differ
 
 
 class Joined:
@@ -37,29 +39,31 @@ class Joined:
         self.changed_at = 0  # the seq of the step whose arrival last made an attachment be named
         self.has_linked_files, self.bytes = False, 0  # measured only where there are attachments
         self._variants: dict[StoredStep, Variant] = {}
-        special = [s for s in steps if s.settings or s.has_loose_ends or s.kind == "system"]
-        self._steps, ignored = (
-            in_reading_order(steps, renderer.format) if special else ([*steps], 0)
-        )
+        # Most requests have no such step, and are spared the rules that only these need.
+        special = [
+            s for s in steps if s.settings or s.has_loose_ends or s.expires_at or s.kind == "system"
+        ]
+        format = renderer.format
+        self._steps, ignored = in_reading_order(steps, format) if special else ([*steps], 0)
         self.shown = [renderer.render(step, strip) for step in self._steps]
         if any(map(_ATTACHMENTS, self.shown)):
             self._limit_attachments(other_bytes, keeps_reasoning=keeps_reasoning)
-        if not renderer.format.repeats_ids:
+        if not format.repeats_ids:
             self._tell_calls_apart()
-        if any(step.has_loose_ends for step in special):
+        if not format.repeats_item_ids:
+            self._tell_items_apart()
+        if special:
             self._link_late_results()
+            self._transcribe_expired_audio()
         if steps and self._steps[-1].hosted:
             self._vary(-1, is_last=True)
-        for at in range(ignored):
-            items = [(seq, 0, clipped) for seq, _, clipped in self.shown[at].items]
-            self.shown[at] = replace(self.shown[at], tokens=0, items=items)
-        has_system = any(step.kind == "system" for step in special)
-        if has_system:
+        if special:
+            self._count_nothing_before(ignored)
             self._expire_temporary()
         if not all(map(_ITEMS, self.shown)):
             self._steps = [s for s, each in zip(self._steps, self.shown, strict=True) if each.items]
             self.shown = [each for each in self.shown if each.items]
-        if has_system and renderer.rules.system in ("after_user", "directives"):
+        if special and renderer.rules.system in ("after_user", "directives"):
             self._place_system()
         self.shown = with_stand_ins(self._steps, self.shown, renderer, is_special=bool(special))
         self.tokens = sum([each.tokens for each in self.shown])
@@ -93,6 +97,28 @@ class Joined:
                 self._vary(at, taken_ids=taken)
             used.update(self.shown[at].call_ids)
 
+    def _tell_items_apart(self) -> None:
+        """A step that repeats an item's id is written anew, without ids."""
+        used: set[str] = set()
+        for at, each in enumerate(self.shown):
+            expected = len(used) + len(each.item_ids)
+            used.update(each.item_ids)
+            if len(used) < expected:
+                self._vary(at, is_converted=True)
+
+    def _transcribe_expired_audio(self) -> None:
+        """A spoken reply is sent as its id only while the provider still has the sound."""
+        arrival = time() + _SECONDS_TO_SEND
+        for at, step in enumerate(self._steps):
+            if 0 < step.expires_at < arrival:
+                self._vary(at, is_converted=True)
+
+    def _count_nothing_before(self, end: int) -> None:
+        """The provider doesn't read or bill what precedes its own compaction."""
+        for at in range(end):
+            items = [(seq, 0, clipped) for seq, _, clipped in self.shown[at].items]
+            self.shown[at] = replace(self.shown[at], tokens=0, items=items)
+
     def _link_late_results(self) -> None:
         """A result may come steps after its call, which then has to be among those shown."""
         format, open_calls = self._renderer.format, dict[str, bool]()
@@ -102,8 +128,10 @@ class Joined:
             results = [result for message in step.messages for result in message.results]
             if late := [(r.id, open_calls[r.id]) for r in results if r.id in open_calls]:
                 self._vary(at, open_calls=tuple(late))
-            is_native = format.takes_late_results and all(
-                message.format == format.name for message in step.messages
+            is_native = (
+                format.takes_late_results
+                and all(message.format == format.name for message in step.messages)
+                and not self._variants.get(step, Variant()).is_converted
             )
             running = {r.id: r.running for r in results} | {c.id: c.is_async for c in step.waiting}
             for id, is_running in running.items():

@@ -9,9 +9,11 @@ from msgspec import Struct
 
 from sessions.context.adapting import StepWriter, Variant
 from sessions.context.attachments import Weight
-from sessions.context.repair import STAND_INS, is_sound, repair
+from sessions.context.chat_rules import STAND_INS
+from sessions.context.repair import is_sound, repair
 from sessions.messages.codec import sendable
 from sessions.messages.formats import Format
+from sessions.messages.formats.responses import AGENTS_PLACEHOLDER_ID
 from sessions.messages.message import Message
 from sessions.messages.parts import ADAPTER_KEYS, Call, Json, Part, Role, Text, media_in
 from sessions.messages.steps import StoredStep
@@ -42,6 +44,7 @@ class Rendered(Struct, gc=False):
     payloads: list[Json | bytes] = []
     items: list[tuple[int | None, int, bool]] = []  # as `Item` names them
     call_ids: list[str] = []
+    item_ids: tuple[str, ...] = ()
     first_role: Role | None = None
     last_role: Role | None = None
     withheld: tuple[tuple[int, bytes], ...] = ()  # adapters' fields, each with its payload's place
@@ -69,6 +72,8 @@ class Rendered(Struct, gc=False):
             len(packed) if type(packed) is bytes else sum(map(len, payload.values()), 32)
         )
         self.items.append((seq, tokens, clipped))
+        if "id" in payload and payload["id"] not in (None, "", AGENTS_PLACEHOLDER_ID):
+            self.item_ids += (str(payload["id"]),)
         for part in parts:
             if type(part) is Call:
                 self.call_ids.append(part.id)

@@ -1,11 +1,12 @@
 """One step as payloads that a provider accepts. The stored messages are never changed."""
 
-from sessions.context.adapting import Outgoing, StepWriter
+from sessions.context.adapting import Outgoing, StepWriter, has_foreign_id
+from sessions.context.chat_rules import under_chat_rules
 from sessions.context.replies import exchanges
 from sessions.context.results import results_of
 from sessions.messages.formats import Format
 from sessions.messages.formats.base import as_words
-from sessions.messages.parts import SERVER_ONLY, Call, Opaque, Result, Role, Text
+from sessions.messages.parts import SERVER_ONLY, Call, Opaque, Result, Text
 from sessions.messages.steps import StoredStep
 from sessions.models import Rules
 
@@ -14,8 +15,6 @@ HEADINGS = {
     "note": "[Summary of an attempt that was abandoned]\n",
     "recall": "",
 }
-# What stands in for a turn that the provider needs and the conversation lacks.
-STAND_INS: dict[Role, str] = {"user": "[The conversation continues.]", "assistant": "Go on."}
 _AS_SYSTEM = "[System message]"
 
 
@@ -27,20 +26,20 @@ def is_sound(step: StoredStep, format: Format, rules: Rules) -> bool:
         is_intact = message.format == format.name and not (message.extra and message.erased)
         if not (is_intact and format.is_sound(message.raw, message.parts)):
             return False
-        if not rules.names and message.name:
+        if (not rules.names and message.name) or (rules.own_item_ids and has_foreign_id(message)):
             return False
     if len(step.messages) == 1:
         return True
     parts = [part for message in step.messages for part in message.parts]
     ids = {part.id for part in parts if type(part) is Call}
-    return len(ids) == [type(part) for part in parts].count(Result)
+    results = [type(part) for part in parts].count(Result)
+    return len(ids) == results <= (rules.max_calls or results)
 
 
 def repair(writer: StepWriter) -> list[Outgoing]:
     step, first = writer.step, writer.step.messages[0]
     if step.kind == "assistant":
-        shown = exchanges(writer)
-        return _alternating(writer, shown) if writer.rules.alternates else shown
+        return under_chat_rules(writer, exchanges(writer))
     if step.kind in HEADINGS:
         return writer.in_own_words(first.seq, "user", [Text(HEADINGS[step.kind] + first.text)])
     parts = writer.parts(first)
@@ -68,15 +67,3 @@ def _keeps_system(writer: StepWriter) -> bool:
     if rule == "directives":
         return is_directive(writer.step, writer.format)
     return writer.format.name != "gemini" and rule in ("anywhere", "after_user")
-
-
-def _alternating(writer: StepWriter, shown: list[Outgoing]) -> list[Outgoing]:
-    """With a stand-in wherever one side would speak twice. Results count as the user's turn."""
-    spaced = shown[:1]
-    for each in shown[1:]:
-        roles = spaced[-1].payload.get("role"), each.payload.get("role")
-        if roles in (("tool", "user"), ("assistant", "assistant")):
-            role: Role = "assistant" if roles[1] == "user" else "user"
-            spaced += writer.in_own_words(None, role, [Text(STAND_INS[role])])
-        spaced.append(each)
-    return spaced

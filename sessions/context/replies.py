@@ -67,10 +67,6 @@ def _reply(writer: StepWriter, replies: Adapted, *, has_calls: bool) -> list[Out
         writer.rewritten += [m.seq for m, parts in replies if all(_text_then_calls(parts))]
         replies = [(m, list(run)) for m, parts in replies for run in _text_then_calls(parts)]
     shown = [each for m, parts in replies for each in writer.written(m, "assistant", parts)]
-    if rules.reasoning == "required":
-        for each in shown:
-            if each.payload.get("tool_calls") and not each.payload.get("reasoning_content"):
-                each.payload["reasoning_content"] = " "  # some servers take "" for missing
     payloads = [each.payload for each in shown]
     if (mended := format.mend_reply(payloads, is_whole=is_whole)) is payloads:
         return shown

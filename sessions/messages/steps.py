@@ -26,6 +26,7 @@ NO_CLIPS: Clips = {}
 
 INSTRUCTIONS = "instructions"  # the setting that a system message's text is
 _MESSAGES = attrgetter("messages")
+_AUDIO_LIFE = 3_600  # seconds; assumed where a reply doesn't say
 ASIDES = ("summary", "recall", "note")
 REASONS, UNFINISHED, WORDLESS, COMPACTS = "reasons", "unfinished", "wordless", "compacts"  # stored
 
@@ -62,6 +63,7 @@ class StoredStep(Struct, eq=False):
     settings: frozenset[str] = frozenset()
     reasons: bool = False
     signed: bool = False  # some of its reasoning is
+    expires_at: float = 0  # when OpenAI forgets its spoken reply, in seconds since 1970
     clipped_to: int | None = None  # tokens, if it was clipped here rather than loaded so
     memo: dict[Any, Any] = {}
 
@@ -98,6 +100,8 @@ class StoredStep(Struct, eq=False):
                 self.settings |= {COMPACTION}
         if HOLDS_COMPACTION in message.raw:
             self.settings |= {COMPACTION}
+        if "audio" in message.raw and message.role == "assistant":
+            self.expires_at = _expiry_of_audio(message)
         if message.role == "system":
             self.settings |= settings_of(message)
         for part in message.parts:
@@ -135,6 +139,13 @@ class StoredStep(Struct, eq=False):
             or _has(WORDLESS, message)
             or (message.format == "responses" and _has(REASONS, first))
         )
+
+
+def _expiry_of_audio(reply: Message) -> float:
+    if not (isinstance(audio := reply.raw["audio"], dict) and audio):
+        return 0
+    stated = audio.get("expires_at")
+    return max(stated, 1) if isinstance(stated, int | float) else reply.micros / 1e6 + _AUDIO_LIFE
 
 
 def goes_on_hosting(reply: Message) -> bool:

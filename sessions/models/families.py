@@ -38,7 +38,7 @@ _GEMINI: dict[str, Any] = {
 }
 # For a request that names no model, and the start for one that does.
 BY_FORMAT = {
-    "openai": Rules(**_OPENAI),
+    "openai": Rules(**_OPENAI, max_calls=128),  # the refusal in openai/openai-dotnet#317
     "responses": Rules(**_OPENAI, video=False),
     "anthropic": Rules(**_ANTHROPIC, system="directives"),
     "gemini": Rules(**_GEMINI, system="leading"),
@@ -77,6 +77,8 @@ FAMILIES = (
     Family(r"\b(gpt-[3-9]|o[1-9]\b)", {"reasoning": "refused"}, "openai"),
     Family(r"\b(chat)?gpt-[34]", {"reasoning": "refused"}),
     Family(r"\bo1-(mini|preview)", {"system": "none"}),
+    # "Expected an ID that begins with 'msg'", as in Wei-Shaw/sub2api#3981.
+    Family(r"\b(gpt-[3-9]|o[1-9]\b)", {"own_item_ids": True}, "responses"),
     # Through a gateway too, the provider's limits hold.
     Family(r"claude", {**_ANTHROPIC, "images": True, "documents": True, "reasoning": "bound"}),
     # Which models bind their thinking, and which take a later system message: the profiles of
@@ -93,6 +95,8 @@ FAMILIES = (
     ),
     # Gemini 3 brought media in function responses.
     Family(r"gemini-[12]\b", {"media_in_results": False}),
+    # It also brought "missing a thought_signature", as in Gitlawb/openclaude#76.
+    Family(r"gemini-([3-9]|(pro|flash|flash-lite)-latest)", {"signed_calls": True}, "openai"),
     # The validators of mistral-common, and the templates. La Plateforme takes eight images.
     Family(
         r"(mi|mini|magi|dev|code)stral|[mp]ixtral|voxtral",

@@ -48,6 +48,9 @@ class Rules(Struct, frozen=True, kw_only=True, cache_hash=True):
     tools: bool = True  # without them, calls and results are sent as text
     text_beside_calls: bool = True
     short_call_ids: bool = False  # exactly nine letters or digits
+    max_calls: int | None = None  # in one message
+    signed_calls: bool = False  # a reply's first call must have a thought signature
+    own_item_ids: bool = False  # an item's id must be of the kind that this provider gives
     names: bool = True  # the model is shown a message's `name`
     developer_role: bool = True
     extra_fields: bool = True  # the server lets pass the fields that other servers add
@@ -56,5 +59,5 @@ class Rules(Struct, frozen=True, kw_only=True, cache_hash=True):
     @property
     def takes_plain_messages(self) -> bool:
         """Whether ordinary text, calls and results are sent as they were stored."""
-        is_strict = self.alternates or self.short_call_ids or self.reasoning == "required"
-        return self.tools and self.extra_fields and not is_strict
+        changes_calls = self.short_call_ids or self.signed_calls or self.reasoning == "required"
+        return self.tools and self.extra_fields and not (self.alternates or changes_calls)

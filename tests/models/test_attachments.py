@@ -214,3 +214,17 @@ async def test_a_long_run_of_screenshots_stays_valid_and_mostly_cacheable(holdin
         total, before = total + context.tokens.total, context.messages
     assert_valid("anthropic", context.request())
     assert cached / total > 0.85
+
+
+@pytest.mark.parametrize("model", [Model("ours", max_images=6), Model("ours", images=False)])
+@pytest.mark.parametrize("count", [7, 9, 30])
+async def test_an_attachment_that_is_named_costs_a_budget_only_its_name(holding, model, count):
+    looks = [m for n in range(count) for m in (showing(picture(mark=n)), assistant("Seen."))]
+    session = await holding([*looks, user("And?")])
+    whole = await session.context(model=model)
+
+    context = await session.prepare(model=model, budget=whole.tokens.total)
+
+    assert context.messages == whole.messages and not await session.checkpoints()
+    tighter = await session.context(model=model, budget=whole.tokens.total - 1)
+    assert tighter.fits and tighter.omitted

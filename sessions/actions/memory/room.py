@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sessions.actions.backend import Access
 from sessions.compression.trigger import limit_of
 from sessions.context.fit import Fitter
+from sessions.context.newest import costs_from_newest
 from sessions.log.snapshot import Snapshot
 from sessions.messages.steps import StoredStep, always_kept, last_index
 from sessions.recall.quotation import Passage, Reference, written
@@ -49,8 +50,8 @@ class Room:
 
     @cached_property
     def _costs(self) -> list[int]:
-        render, strip = self._fitter.renderer.render, self._snapshot.strip_through
-        return [render(step, strip).tokens for step in self._steps]
+        renderer, strip = self._fitter.renderer, self._snapshot.strip_through
+        return list(costs_from_newest(self._steps, renderer, strip))[::-1]
 
     @property
     def _needed(self) -> int:

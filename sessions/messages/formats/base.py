@@ -53,6 +53,7 @@ class Format(ABC):
     merges_results = False  # all of a step's results go in one message
     lists_system = True  # system messages stand among the others
     repeats_ids = True  # a request may use a call id twice
+    repeats_item_ids = True  # two of its messages may have the same "id"
     calls_follow_user = False  # a turn with calls can't come after one of the model's
     takes_late_results = False  # a call may stay open, and be answered in a later turn
     ignores_before_compaction = False  # the provider reads nothing before its own compaction

@@ -1,7 +1,8 @@
 """The reasoning that gateways and other servers add to a Chat Completions reply.
 
 LiteLLM has `thinking_blocks`, OpenRouter `reasoning_details`, and most others `reasoning_content`
-or `reasoning`. Through Bedrock or Databricks, it is a block of the content.
+or `reasoning`. Through Bedrock or Databricks, it is a block of the content. Google's own endpoint
+puts a signature in a call's `extra_content`.
 """
 
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ _COPIES = "provider_specific_fields"  # where LiteLLM repeats them
 _COPIED = (*_FIELDS, "reasoningContentBlocks")
 _SIGNER_KEYS = ("format", "provider_name")  # OpenRouter's and Pydantic AI's
 _TEXT_KEYS = ("thinking", "text", "summary", "reasoning")
+_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
 def reasoning_of(payload: Json, raw: Json) -> Reasoning | None:
@@ -38,6 +40,23 @@ def without_reasoning(payload: Json) -> Json:
     if isinstance(payload.get(_COPIES), dict):
         payload = {**payload, _COPIES: without(payload[_COPIES], *_COPIED)}
     return without(payload, *_FIELDS)
+
+
+def signature_of(call: Json) -> str:
+    """Gemini's, which holds the thinking that led to the call."""
+    found = (optional(each, "thought_signature") for each in _blocks(call.get("extra_content")))
+    return next(filter(None, found), "")
+
+
+def with_signed_call(payload: Json) -> Json:
+    """With Google's placeholder on the first call, unless Google or a gateway has signed it."""
+    calls = payload.get("tool_calls")
+    if not calls or signature_of(calls[0]):
+        return payload
+    details = _blocks(payload.get("reasoning_details"))
+    if calls[0].get(_COPIES) or any(str(d.get("format")).startswith("google") for d in details):
+        return payload
+    return {**payload, "tool_calls": [{**calls[0], "extra_content": _UNSIGNED}, *calls[1:]]}
 
 
 def is_signed_thinking(block: object) -> bool:

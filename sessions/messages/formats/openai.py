@@ -62,9 +62,9 @@ class OpenAI(Format):
             ("custom", "input") if raw.get("type") == "custom" else ("function", "arguments")
         )
         inner = field(raw, kind, dict)
-        return Call(
-            field(raw, "id", str, ""), field(inner, "name", str), field(inner, key, str), raw
-        )
+        id, name = field(raw, "id", str, ""), field(inner, "name", str)
+        sealed = len(gateways.signature_of(raw)) if "extra_content" in raw else 0
+        return Call(id, name, field(inner, key, str), raw, sealed)
 
     def is_sound(self, payload: Json, parts: Sequence[Part]) -> bool:
         content = payload.get("content")

@@ -46,12 +46,15 @@ _EITHER_SIDE = ("tool_search", "video_")
 _DIRECTIVES = ("configuration_update", "compaction_trigger")
 _PLAIN_CALL_KEYS = {"type", "id", "call_id", "name", "arguments", "status"}
 _PLAIN_OUTPUT_KEYS = {"type", "id", "call_id", "output", "status"}
+ID_PREFIXES = {"message": "msg", "function_call": "fc", "reasoning": "rs"}  # OpenAI's own
+AGENTS_PLACEHOLDER_ID = "__fake_id__"  # the Agents SDK's, on an item that another API produced
 
 
 class Responses(Format):
     name = "responses"
     roles = _ROLES
     takes_late_results = True
+    repeats_item_ids = False
 
     def read(self, payload: Json) -> Reading:
         if len(payload) == 2 and "role" in payload and "content" in payload:
@@ -171,7 +174,18 @@ class Responses(Format):
         return mended
 
     def request(self, prompt: list[Json], messages: list[Json], tools: list[Any]) -> Json:
-        return {"input": messages, **({"tools": tools} if tools else {})}
+        items = list(filter(None, map(_without_agents_fields, messages)))
+        return {"input": items, **({"tools": tools} if tools else {})}
+
+
+def _without_agents_fields(item: Json) -> Json | None:
+    """The Agents SDK needs these back for other APIs' models, so only the request loses them."""
+    is_placeholder = item.get("id") == AGENTS_PLACEHOLDER_ID
+    if not (is_placeholder or "provider_data" in item):
+        return item
+    if item.get("type") == "reasoning" and (is_placeholder or item["provider_data"]):
+        return None
+    return base.without(item, "provider_data", *["id"] * is_placeholder)
 
 
 def _hosted(kind: str, payload: Json) -> Opaque:

@@ -34,6 +34,8 @@ def rejections(request):
         if calls and role != "assistant":
             yield f"{at}: calls outside an assistant message"
         yield from (f"{at}: {fault}" for call in calls for fault in _call(call))
+        if len(calls) > 128:
+            yield f"{at}: more than 128 calls"
         waiting = [call["id"] for call in calls]
         if len(set(waiting)) < len(waiting):
             yield f"{at}: repeated call id"

@@ -39,6 +39,9 @@ def rejections(request):
         yield from (f"{at}: {fault}" for fault in _item(item))
         if _kind(item) == "reasoning":
             yield from (f"{at}: {fault}" for fault in _reasoning(request, item, items[at + 1 :]))
+    ids = [item["id"] for item in items if item.get("id")]
+    if len(set(ids)) < len(ids) or "__fake_id__" in ids:
+        yield "item id that is repeated, or a placeholder"
     yield from _pairing(request, items)
     yield from _programs(items)
     if "compaction_trigger" in map(_kind, items[:-1]):
