@@ -17,6 +17,7 @@ NAMES = (
     "memory_speed",
     "command",
     "erasure",
+    "chat_product",
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

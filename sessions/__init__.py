@@ -4,10 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sessions.actions.history import Alternative
+    from sessions.actions.listing import Stats
+    from sessions.actions.live.drafting import Draft
+    from sessions.actions.live.following import Delta
     from sessions.actions.measuring import Metrics
     from sessions.actions.timeline import Link, Moment
     from sessions.actions.transfer import Archive
+    from sessions.actions.usage import Usage
     from sessions.compression.compile_budget import Compiled, compile_budget
     from sessions.compression.keyfacts import KeyFacts
     from sessions.compression.models import AnthropicCompressor, OpenAICompressor
@@ -52,13 +55,14 @@ if TYPE_CHECKING:
         Event,
         Label,
         MessageEvent,
+        Pin,
         Recall,
         Refusal,
         Rewind,
         StateChange,
     )
     from sessions.messages.formats.gateways import is_signed_thinking
-    from sessions.messages.message import Message
+    from sessions.messages.message import Alternative, Message
     from sessions.messages.parsing import detect_format, parse_message
     from sessions.messages.parts import FormatName, Json
     from sessions.models import Model
@@ -87,6 +91,8 @@ __all__ = [
     "ContextTooLarge",
     "Conversation",
     "Counter",
+    "Delta",
+    "Draft",
     "Embedder",
     "EmbedderError",
     "Estimate",
@@ -117,6 +123,7 @@ __all__ = [
     "OpenAICompressor",
     "OpenAIEmbedder",
     "PendingCall",
+    "Pin",
     "Plan",
     "Progressive",
     "Recall",
@@ -130,6 +137,7 @@ __all__ = [
     "SessionNotFound",
     "SessionsError",
     "StateChange",
+    "Stats",
     "Step",
     "StorageError",
     "Store",
@@ -141,6 +149,7 @@ __all__ = [
     "Tokens",
     "Topics",
     "Truncate",
+    "Usage",
     "Window",
     "compile_budget",
     "detect_format",
@@ -152,8 +161,11 @@ __all__ = [
 
 # Names load on first use, so that the command's help needs none of the library.
 _HOMES = {
+    "actions.live.following": ("Delta",),
+    "actions.live.drafting": ("Draft",),
+    "actions.listing": ("Stats",),
+    "actions.usage": ("Usage",),
     "actions.measuring": ("Metrics",),
-    "actions.history": ("Alternative",),
     "actions.timeline": ("Link", "Moment"),
     "actions.transfer": ("Archive",),
     "compression.compile_budget": ("Compiled", "compile_budget"),
@@ -196,6 +208,7 @@ _HOMES = {
     "importing.history": ("History",),
     "importing.storing": ("Imported",),
     "log.events": (
+        "Pin",
         "Checkpoint",
         "Event",
         "Label",
@@ -206,7 +219,10 @@ _HOMES = {
         "StateChange",
     ),
     "messages.formats.gateways": ("is_signed_thinking",),
-    "messages.message": ("Message",),
+    "messages.message": (
+        "Alternative",
+        "Message",
+    ),
     "messages.parsing": ("detect_format", "parse_message"),
     "messages.parts": ("FormatName", "Json"),
     "models": ("Model",),

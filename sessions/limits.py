@@ -6,6 +6,7 @@ MAX_VALUE_BYTES = 64 * 2**20  # one message, state or metadata value, as JSON
 MAX_BATCH_BYTES = 256 * 2**20
 MAX_BATCH_MESSAGES = 100_000
 MAX_FILE_BYTES = 512 * 2**20  # of an imported file, or of what is read from a zip
+MAX_DRAFT_CHARS = 4 * 2**20
 MAX_NESTING = 128
 MAX_NAME_CHARS = 255  # ids, namespaces, keys and labels
 

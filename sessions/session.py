@@ -1,16 +1,18 @@
 """The Session: one conversation."""
 
-from collections.abc import Iterable, Mapping
-from datetime import datetime
+from collections.abc import AsyncGenerator, Iterable, Mapping
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import uuid4
 
+from sessions.actions import alternatives as trying
 from sessions.actions import (
     appending,
     branching,
     compressing,
     history,
     measuring,
+    pinning,
     recalling,
     recovering,
     replaying,
@@ -19,14 +21,19 @@ from sessions.actions import (
     transfer,
     viewing,
 )
+from sessions.actions import usage as spending
 from sessions.actions import values as changing
 from sessions.actions.backend import Access, Scope
 from sessions.actions.erasure import deleting, redacting
 from sessions.actions.erasure.following import following_clears
-from sessions.actions.history import Alternative
+from sessions.actions.live import following, lapsed
+from sessions.actions.live.drafting import Draft
+from sessions.actions.live.following import Delta
+from sessions.actions.live.handle import Handle
 from sessions.actions.measuring import Metrics
 from sessions.actions.rewinding import Point
 from sessions.actions.timeline import Moment
+from sessions.actions.usage import Usage
 from sessions.compression.settings import Compression
 from sessions.compression.strategies.hybrid import check_strategy
 from sessions.compression.window import Strategy
@@ -37,8 +44,9 @@ from sessions.limits import check_count, check_name
 from sessions.log.events import Checkpoint, Event, Rewind, rewind_of
 from sessions.messages import get_format
 from sessions.messages.codec import copy
-from sessions.messages.message import Message
+from sessions.messages.message import Alternative, Message, micros_since
 from sessions.messages.parts import FormatName
+from sessions.metrics import measured
 from sessions.models import Model
 from sessions.recall import Hit, answer_call
 from sessions.recall.settings import Memory
@@ -48,6 +56,7 @@ from sessions.storage.session_log import SessionLog
 from sessions.telemetry import span
 
 
+@measured
 @following_clears
 class Session:
     """A handle on one conversation, from a Store. Any number of handles may share a session."""
@@ -137,6 +146,20 @@ class Session:
                 await compressing.after_append(access, snapshot)
             return seq
 
+    def draft(
+        self, *, key: str | None = None, after: int | None = None, expect: int | None = None
+    ) -> Draft:
+        """A reply being streamed, for `async with`. The options are those of `append`.
+
+        Its text is stored however the block ends, and even if the process dies.
+        """
+        return Draft(Handle(self._access, self._follow_clearing), key, after, expect)
+
+    def follow(self, *, after: int) -> AsyncGenerator[Event | Delta, None]:
+        """Each event past that seq, from any process, and between them the text of drafts."""
+        handle = Handle(self._access, self._follow_clearing)
+        return following.follow(handle, check_count("after", after), self._abandoned)
+
     async def context(
         self,
         *,
@@ -210,12 +233,21 @@ class Session:
         return await recovering.recover(await self._access(), error, context)
 
     async def history(
-        self, *, limit: int | None = None, before: int | None = None, at: Point | None = None
+        self,
+        *,
+        limit: int | None = None,
+        before: int | None = None,
+        at: Point | None = None,
+        alternatives: bool = False,
     ) -> list[Message]:
-        """The branch's original messages, oldest first. `limit` takes the newest."""
+        """The branch's original messages, oldest first. `limit` takes the newest.
+
+        With `alternatives`, each has its `.alternatives`.
+        """
         access = await self._access()
         limit, before = _optional_count("limit", limit), _optional_count("before", before)
-        return await history.messages(access.log, limit, before, await self._seq_of(access, at))
+        read = trying.page if alternatives else history.messages
+        return await read(access.log, limit, before, await self._seq_of(access, at))
 
     async def message(self, seq: int) -> Message:
         """One message, from any branch."""
@@ -239,7 +271,8 @@ class Session:
 
     async def export(self) -> list[dict[str, Any]]:
         """A header and every event, as JSON data that `Archive.of_records()` reads."""
-        return await transfer.export(await self._access())
+        await lapsed.recover_for_reader(access := await self._access())
+        return await transfer.export(access)
 
     async def compress(
         self,
@@ -285,7 +318,18 @@ class Session:
 
     async def alternatives(self, seq: int) -> list[Alternative]:
         """The messages that were tried in this one's place, itself included, oldest first."""
-        return await history.alternatives((await self._access()).log, seq)
+        return await trying.of_message((await self._access()).log, seq)
+
+    async def pin(self, seq: int, pinned: bool = True) -> int:
+        """Pin or unpin a message of the branch, and return the event's seq.
+
+        A pinned message that had been compressed is shown again.
+        """
+        return await pinning.pin(await self._access(), seq, pinned)
+
+    async def usage(self, *, since: datetime | timedelta | None = None) -> Usage:
+        """What its replies and summaries used, even rewound or erased, but not a fork's past."""
+        return await spending.of_session((await self._access()).log, micros_since("since", since))
 
     async def label(self, name: str) -> int:
         """Name this point, and return the label's seq. The newest use of a name wins."""
@@ -361,7 +405,8 @@ class Session:
 
     async def find(self, text: str) -> list[Message]:
         """Every message that holds this exact text in any field, on any branch: what to redact."""
-        return await redacting.find((await self._access()).log, text)
+        await lapsed.recover_for_reader(access := await self._access())
+        return await redacting.find(access.log, text)
 
     async def clear(self) -> None:
         """Erase the whole log and start again at seq 0. Its forks and rollovers stay whole."""

@@ -11,11 +11,14 @@ from sqlalchemy import URL
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from sessions import tokens
-from sessions.actions import recalling, transfer
+from sessions.actions import listing, recalling, transfer
+from sessions.actions import usage as spending
 from sessions.actions.backend import Backends, Scope
 from sessions.actions.erasure import deleting, purging
+from sessions.actions.listing import Stats
 from sessions.actions.search.reach import owner_of
 from sessions.actions.transfer import Archive
+from sessions.actions.usage import Usage
 from sessions.compression.settings import Compression, check_compression
 from sessions.errors import InvalidArgument, LimitExceeded, SessionExists, SessionNotFound
 from sessions.importing.history import History
@@ -25,8 +28,9 @@ from sessions.log.snapshot import Snapshot
 from sessions.messages import get_format
 from sessions.messages.codec import encode_object
 from sessions.messages.hit import Hit
-from sessions.messages.message import MICROSECOND, micros_of, now
+from sessions.messages.message import micros_of, micros_since
 from sessions.messages.parts import FormatName
+from sessions.metrics import measured
 from sessions.recall.embedders import Embedder, check_embedder
 from sessions.recall.settings import Memory, check_memory
 from sessions.session import Session
@@ -39,6 +43,7 @@ from sessions.storage.session_log import SessionLog
 from sessions.storage.tables import REVISION, escape
 
 
+@measured
 class Store:
     """Sessions in a SQLite file or a PostgreSQL database. It connects on first use.
 
@@ -110,8 +115,9 @@ class Store:
         format: FormatName = "openai",
         compression: Compression | None = None,
         memory: Memory | None = None,
+        created_at: datetime | None = None,
     ) -> Session:
-        """Start a session, under a random id if none is given."""
+        """Start a session, under a random id if none is given. `created_at` backdates it."""
         name = uuid4().hex if id is None else check_name("id", id)
         compression = check_compression(compression) or self._compression
         memory = check_memory(memory) or self._memory
@@ -121,6 +127,7 @@ class Store:
             "format": get_format(format).name,
             "metadata": "{}" if metadata is None else encode_object(metadata, "metadata")[0],
             "state": "{}" if state is None else encode_object(state, "The state")[0],
+            "created_at": None if created_at is None else micros_of("created_at", created_at),
         }
         backend, namespace = await self._scope.backend(), self._scope.namespace
         info = await backend.database.transaction(
@@ -183,18 +190,35 @@ class Store:
         user_id: str | Unset | None = UNSET,
         agent_id: str | None = None,
         limit: int | None = None,
-        after: SessionInfo | None = None,
+        after: SessionInfo | str | None = None,
+        where: dict[str, Any] | None = None,
+        preview: bool = False,
     ) -> list[SessionInfo]:
-        """Last active first. `after` takes the last of a page. `user_id=None` means no owner."""
-        if not (after is None or isinstance(after, SessionInfo)):
-            raise InvalidArgument("after must be the last SessionInfo of the page before.")
-        return await catalog.listing(
-            (await self._scope.backend()).database,
-            self._scope.namespace,
-            user_id if user_id is UNSET else _optional_name("user_id", user_id),
+        """Last active first. `after` takes the last of a page, or its `.cursor`.
+
+        `user_id=None` means no owner. `where` matches top-level metadata, and None a missing key.
+        With `preview`, each has the start of its last message.
+        """
+        return await listing.list_sessions(
+            self._scope,
+            _owner_or_all(user_id),
             _optional_name("agent_id", agent_id),
             LARGEST if limit is None else check_count("limit", limit),
             after,
+            where,
+            preview,
+        )
+
+    async def stats(self) -> Stats:
+        """How many sessions, forks, users and events there are, as the database counts them."""
+        return await listing.stats(self._scope)
+
+    async def usage(
+        self, *, user_id: str | Unset | None = UNSET, since: datetime | timedelta | None = None
+    ) -> Usage:
+        """What one owner's sessions used, or everyone's, from that time on."""
+        return await spending.of_store(
+            self._scope, _owner_or_all(user_id), micros_since("since", since)
         )
 
     async def namespaces(self) -> list[str]:
@@ -222,7 +246,7 @@ class Store:
 
     async def check(self) -> str:
         """The schema's version. It raises unless the database answers and is up to date."""
-        await self.list_sessions(limit=1)
+        await self.list_sessions(user_id="-", limit=1)  # any owner: the index answers at once
         return REVISION
 
     async def search(
@@ -264,12 +288,9 @@ class Store:
 
     async def prune(self, *, older_than: timedelta | datetime) -> int:
         """Erase idle sessions, but none that a fork or rollover still needs. Returns how many."""
-        if isinstance(older_than, datetime):
-            before = micros_of("older_than", older_than)
-        elif isinstance(older_than, timedelta) and older_than >= timedelta(0):
-            before = max(0, now() - older_than // MICROSECOND)
-        else:
+        if older_than is None:
             raise InvalidArgument("older_than must be a timedelta of zero or more, or a datetime.")
+        before = micros_since("older_than", older_than)
         return await deleting.prune(self._scope, before)
 
     async def scrub(self) -> None:
@@ -310,3 +331,7 @@ class Store:
 
 def _optional_name(what: str, value: object) -> str | None:
     return None if value is None else check_name(what, value)
+
+
+def _owner_or_all(user_id: object) -> str | Unset | None:
+    return UNSET if user_id is UNSET else _optional_name("user_id", user_id)

@@ -15,6 +15,8 @@ def upgrade() -> None:
     create_sources()
     create_prompts()
     create_memory()
+    create_attachments()
+    create_drafts()
 
 
 def downgrade() -> None:
@@ -31,6 +33,8 @@ def extend_sessions() -> None:
         sa.Column("deleted", sa.SmallInteger, nullable=False, server_default="0"),
         sa.Column("has_sources", sa.SmallInteger, nullable=False, server_default="0"),
         sa.Column("cleared_from", sa.BigInteger),
+        sa.Column("has_drafts", sa.SmallInteger, nullable=False, server_default="0"),
+        sa.Column("followed_until", sa.BigInteger, nullable=False, server_default="0"),
     ):
         op.add_column("sessions_sessions", column)
 
@@ -70,4 +74,28 @@ def create_memory() -> None:
         key("seq"),
         sa.Column("asked", sa.Integer, nullable=False),
         sa.Column("refs", sa.Text, nullable=False),
+    )
+
+
+def create_attachments() -> None:
+    for name, column in (
+        ("sessions_attachments", sa.Column("data", sa.LargeBinary, nullable=False)),
+        ("sessions_attachment_uses", sa.Column("uses", sa.BigInteger, nullable=False)),
+    ):
+        op.create_table(name, key("shard"), sa.Column("digest", sa.Text, primary_key=True), column)
+
+
+def create_drafts() -> None:
+    op.create_table(
+        "sessions_drafts",
+        key("session"),
+        key("id"),
+        sa.Column("seq", sa.BigInteger, nullable=False),
+        sa.Column("after", sa.BigInteger),
+        sa.Column("expect", sa.BigInteger),
+        sa.Column("lease", sa.BigInteger, nullable=False),
+        sa.Column("written_at", sa.BigInteger, nullable=False),
+        sa.Column("name", sa.Text),
+        sa.Column("format", sa.Text, nullable=False),
+        sa.Column("text", sa.Text, nullable=False),
     )

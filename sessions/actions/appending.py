@@ -14,11 +14,13 @@ from sessions.actions.backend import Access
 from sessions.actions.billing import bill_of
 from sessions.actions.erasure import quoting
 from sessions.actions.erasure.sources import save
+from sessions.actions.live import lapsed
+from sessions.actions.live.ending import Ending, Fate
 from sessions.actions.recording import Recording
 from sessions.context.result import Context
 from sessions.errors import Conflict, InvalidArgument, InvalidMessage, LimitExceeded
 from sessions.limits import MAX_BATCH_BYTES, MAX_BATCH_MESSAGES, check_count, check_name
-from sessions.log import rows, writing
+from sessions.log import attachments, rows, writing
 from sessions.log.branches import as_spans
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import NewMessage, Written
@@ -26,10 +28,11 @@ from sessions.messages.codec import dump, encode_object, stored_form
 from sessions.messages.formats import Format, accept
 from sessions.messages.message import NO_EXTRA, micros_of, now
 from sessions.messages.parts import Json
+from sessions.metrics import count_tokens
 from sessions.storage import prompts, statements
-from sessions.storage.catalog import Record
 from sessions.storage.session_log import EVERYTHING, SessionLog
 from sessions.storage.tables import escape
+from sessions.tokens.spending import counts_of
 
 # An append past either size is built in a thread, and gets a commit of its own.
 _MANY, _LARGE = 256, 2**20  # messages, characters
@@ -40,15 +43,16 @@ async def append(
     given: Sequence[Any],
     format: Format,
     *,
-    pin: bool,
+    pin: bool = False,
     key: str | None,
     expect: int | None,
     after: int | None,
-    usage: Any,
-    metadata: Json | None,
-    created_at: datetime | None,
-    sources: Iterable[int] | Mapping[int, Iterable[int]],
-    context: Context | None,
+    usage: Any = None,
+    metadata: Json | None = None,
+    created_at: datetime | None = None,
+    sources: Iterable[int] | Mapping[int, Iterable[int]] = (),
+    context: Context | None = None,
+    ending: Ending | None = None,
 ) -> tuple[int, Snapshot | None]:
     """The last message's seq, and the snapshot after it unless the key made this a repeat."""
     if not given:
@@ -73,13 +77,20 @@ async def append(
         messages = await asyncio.to_thread(list, checking) if len(given) > _MANY else list(checking)
         if billed is not None:
             await _add_usage(access, messages, billed, after, context)
-        change = _Append(access.log.record, messages, stored_key, expect, after, by_place)
+        if ending:
+            reply = messages[at := _place_of_reply(messages)]
+            messages[at] = replace(reply, extra={**reply.extra, lapsed.DRAFT: ending.draft})
+        change = _Append(access, messages, stored_key, expect, after, by_place, ending)
         if context and (not context._additions or any(m.role == "assistant" for m in messages)):
             change.recording = recording.record(context, messages, _place_of_reply(messages))
             change.after = recording.point_after(context, after) if type(after) is int else after
-        written = await access.backend.writer.write(
-            access.log, change.build, change.build_from_cache
-        )
+        write = access.backend.writer.write
+        written = await write(access.log, change.build, change.build_from_cache)
+        while change.is_behind_draft:
+            await lapsed.recover(access)
+            written = await write(access.log, change.build)
+    if billed is not None and written:
+        count_tokens(partial(counts_of, billed))
     return (written.rows[-1].seq, written.snapshot) if written else (change.repeated_seq, None)
 
 
@@ -153,37 +164,47 @@ async def _add_usage(
 
 
 class _Append(Struct):
-    log: Record
+    access: Access
     messages: list[NewMessage]
     key: str | None
     expect: int | None
     after: int | None
     sources: dict[int, list[int]]
+    ending: Ending | None
     recording: Recording | None = None
+    is_behind_draft: bool = False  # a lapsed one, whose text must be stored first
     repeated_seq: int = 0  # of the earlier append, if the key turns out to be used
 
     def build_from_cache(self, head: Snapshot) -> Written | None:
         may_rewind = not (
             self.after is None or (type(self.after) is int and self.after == head.tip)
         )
-        if self._is_large() or may_rewind or not is_as_expected(head, self.expect):
+        if self.ending or self._is_large() or may_rewind or not is_as_expected(head, self.expect):
             return None
-        if self.sources or any(map(quoting.has_sources, self.messages)):
+        if self.sources or any(map(_needs_other_rows, self.messages)):
             return None
-        if self.recording and not self.recording.is_stored(self.log, head):
+        if self.recording and not self.recording.is_stored(self.access.log.record, head):
             return None
         return writing.messages(head, self.messages, EVERYTHING)
 
     async def build(self, log: SessionLog, head: Snapshot) -> Written | None:
+        fate = await self.ending.remove(log, head) if self.ending else Fate()
+        may_be_behind = log.cache_entry.has_drafts and not self.ending
+        self.is_behind_draft = may_be_behind and bool(await lapsed.due(self.access, log))
+        if self.is_behind_draft:
+            return None
         if self.key:
             asked = {"session": log.record.key, "name": self.key}
             if found := await log.db.run(statements.seq_of_key, [asked]):
                 self.repeated_seq = int(found[0][0])
                 return None
-        check_expected(log, head, self.expect)
-        start = Written([], head)
-        if self.after is not None and await _has_moved_on(log, head, log.check(self.after, head)):
-            start = writing.rewind(head, await log.at(self.after, head))
+        if fate.is_dropped:
+            self.repeated_seq = fate.stored.seq if fate.stored else 0
+            return None
+        check_expected(log, head, None if fate.stored else self.expect)
+        start, after = Written([], head), fate.stored.parent if fate.stored else self.after
+        if after is not None and await _has_moved_on(log, head, log.check(after, head)):
+            start = writing.rewind(head, await log.at(after, head))
         messages, tip = list(self.messages), start.snapshot.tip
         for at, seqs in self.sources.items():
             spans = as_spans(log.check(n, head) if n > 0 else tip + 1 + at + n for n in seqs)
@@ -202,9 +223,16 @@ class _Append(Struct):
         return len(self.messages) > _MANY or sum([len(m.body) for m in self.messages]) > _LARGE
 
 
+def _needs_other_rows(new: NewMessage) -> bool:
+    is_long = len(new.body) >= attachments.LEAST
+    return quoting.has_sources(new) or (is_long and attachments.has_any(new.parts))
+
+
 async def _has_moved_on(log: SessionLog, head: Snapshot, seq: int) -> bool:
-    """Whether anything but checkpoints, labels and refusals came after that event."""
+    """Whether anything but checkpoints, labels, refusals and pins came after that event."""
     if head.move_seq > seq:
         return True
     since = await log.select(statements.kinds_between, [(seq + 1, head.tip)])
-    return any(kind not in (rows.CHECKPOINT, rows.LABEL, rows.REFUSAL) for _, kind in since)
+    return any(
+        kind not in (rows.CHECKPOINT, rows.LABEL, rows.REFUSAL, rows.PIN) for _, kind in since
+    )

@@ -22,6 +22,8 @@ from sessions.storage.borrowed import Borrowed
 from sessions.storage.cache import Cache
 from sessions.storage.database import Database, Pooled
 from sessions.storage.index_cache import IndexCache
+from sessions.storage.live.hub import Hub
+from sessions.storage.live.keeper import Keeper
 from sessions.storage.location import Location
 from sessions.storage.session_log import SessionLog
 from sessions.storage.writer.queue import Writer
@@ -42,10 +44,14 @@ class Backend:
         self.compressing: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
         self.background: dict[Hashable, asyncio.Task[None]] = {}
         self.last_requests = LastRequests()
-        self.is_ready = False
+        self.keeper = Keeper(database)
+        self.hub = Hub(database) if isinstance(database, Pooled) else None
+        self.is_ready = self.is_closed = False
         self.opening: asyncio.Task[None] | None = None
 
     def forget(self, key: int) -> None:
+        if self.hub:
+            self.hub.refresh(key)
         self.cache.forget(key)
         self.last_requests.forget(key)
         self.index_cache.forget(key)
@@ -56,6 +62,12 @@ class Backend:
         if not cls.has_search:
             await asyncio.to_thread(import_module, "sessions.actions.memory.choosing")
             cls.has_search = True
+
+    async def stop_live(self) -> None:
+        self.is_closed = True
+        await self.keeper.close()
+        if self.hub:
+            await self.hub.close()
 
     async def finish_background(self) -> None:
         """Nothing is lost by cancelling a compression or an embedding: it is started again."""
@@ -154,6 +166,7 @@ class Backends:
         if loop in self._open:
             await self._open[loop].backend.finish_background()
         if found := self._open.pop(loop, None):
+            await found.backend.stop_live()
             await found.database.close()
             await found.closing.aclose()
 

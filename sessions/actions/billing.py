@@ -12,6 +12,7 @@ from sessions.context.size import RequestSize
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import NewMessage
 from sessions.messages.parts import Json, Opaque
+from sessions.storage.session_log import EVERYTHING
 from sessions.tokens.cost import PER_REQUEST
 from sessions.tokens.learned import Bill
 from sessions.tokens.usage import prompt_tokens
@@ -73,6 +74,7 @@ async def size_of_request(access: Access, after: int | None, billed: int | None)
 async def _size_of_window(access: Access, snapshot: Snapshot, enough: float) -> RequestSize:
     """It reads back only until `enough` tokens are counted."""
     renderer, format = access.renderer, access.format.name
+    snapshot = await access.log.filled(snapshot, int(min(enough * 4, EVERYTHING)))
     while True:
         window = snapshot.window
         tokens = PER_REQUEST + renderer.prompt_tokens(window.prompt)

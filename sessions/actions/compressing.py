@@ -21,9 +21,11 @@ from sessions.log import rows, writing
 from sessions.log.events import Checkpoint, checkpoint_of
 from sessions.log.snapshot import Lift, Snapshot
 from sessions.log.writing import Written
+from sessions.metrics import count_compression, count_tokens
 from sessions.storage.database import Pooled
 from sessions.storage.session_log import SessionLog
 from sessions.telemetry import logger, span
+from sessions.tokens.spending import counts_of
 
 DEFAULT = Compression()
 _MANY = 1_000  # steps; more are looked through in a thread
@@ -216,6 +218,9 @@ async def _notify(access: Access, checkpoint: Checkpoint | None) -> None:
         return
     name, sizes = access.log.record.name, (checkpoint.tokens_before, checkpoint.tokens_after)
     logger.info("Session %r was compressed from %d to %d tokens.", name, *sizes)
+    count_compression(checkpoint.strategy, sizes[0] - sizes[1], fell_back=bool(checkpoint.fallback))
+    for usage in checkpoint.usage:
+        count_tokens(partial(counts_of, usage))
     if access.compression and access.compression.on_compress:
         try:
             result = access.compression.on_compress(checkpoint)

@@ -2,33 +2,18 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from sessions.errors import EventNotFound, InvalidArgument
 from sessions.log import rows
-from sessions.log.branches import Span, as_spans, pages
+from sessions.log.branches import Span
 from sessions.log.events import Abandoned, Event, event_of
 from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
 from sessions.messages.message import Message
-from sessions.storage import statements
 from sessions.storage.loading import PAGE
 from sessions.storage.session_log import EVERYTHING, SessionLog
 
-_NEARBY = 8  # events
 _VERSION = re.compile(r"([0-9]{1,18})-([0-9a-f]{1,16})")
-
-
-@dataclass(frozen=True, slots=True)
-class Alternative:
-    """A message that was tried in some place. Rewinding to `tip` resumes where its branch ended."""
-
-    message: Message
-    tip: int
-
-    @property
-    def seq(self) -> int:
-        return self.message.seq
 
 
 async def messages(
@@ -45,9 +30,11 @@ async def _walked(
     log: SessionLog, limit: int | None, before: int | None, at: int | None
 ) -> list[Message]:
     head = await log.current()
-    spans = (await log.branches(head)).backwards(head.tip if at is None else log.check(at, head))
+    tip, branches = head.tip if at is None else log.check(at, head), await log.branches(head)
     end = head.tip if before is None else before - 1
-    return await messages_in(log, ((first, min(last, end)) for first, last in spans), limit)
+    spans = ((first, min(last, end)) for first, last in branches.backwards(tip))
+    pins = await log.pins_at(tip, head)
+    return list(map(pins.applied_to, await messages_in(log, spans, limit)))
 
 
 async def messages_in(
@@ -77,7 +64,8 @@ async def message_row(log: SessionLog, head: Snapshot, seq: int) -> Row:
 
 
 async def message(log: SessionLog, seq: int) -> Message:
-    return (await log.messages([await message_row(log, await log.current(), seq)]))[0]
+    head = await log.current()
+    return head.pins.applied_to((await log.messages([await message_row(log, head, seq)]))[0])
 
 
 async def abandoned(log: SessionLog, previous: int, to: int) -> list[Message]:
@@ -101,38 +89,3 @@ async def still_holds(log: SessionLog, version: str) -> bool:
         raise InvalidArgument("still_holds() takes the .version of this session's info().")
     seen = Snapshot(tip=int(found[1]), digest=int(found[2], 16))
     return await log.since(seen, await log.current()) is not None
-
-
-async def alternatives(log: SessionLog, seq: int) -> list[Alternative]:
-    """The messages that follow the same message, with only other kinds of event between."""
-    head = await log.current()
-    parent = (await message_row(log, head, seq)).parent
-    branches = await log.branches(head)
-    rewinds_to: dict[int, list[int]] = {}
-    for rewind, target in branches.parents.items():
-        if rewind <= head.tip:
-            rewinds_to.setdefault(target, []).append(rewind)
-    before, _ = await _next_message(log, branches.backwards(parent), backwards=True)
-    starts, seqs = [before], []
-    while starts:
-        start = starts.pop()
-        run = [(start + 1, branches.run_end(start, head.tip))]
-        found, passed = await _next_message(log, run, backwards=False)
-        seqs += [found] if found else []
-        starts += [rewind for each in (start, *passed) for rewind in rewinds_to.get(each, ())]
-    messages = await log.messages(await log.rows(as_spans(seqs)))
-    return [Alternative(each, branches.newest_after(each.seq, head.tip)) for each in messages]
-
-
-async def _next_message(
-    log: SessionLog, spans: Iterable[Span], *, backwards: bool
-) -> tuple[int, list[int]]:
-    """The seq of the first message in that direction or 0, and the events passed on the way."""
-    passed: list[int] = []
-    for page in pages(spans, _NEARBY, PAGE, backwards=backwards):
-        found = map(tuple, await log.select(statements.kinds_between, page))
-        for seq, kind in sorted(found, reverse=backwards):
-            if kind == rows.MESSAGE:
-                return seq, passed
-            passed.append(seq)
-    return 0, passed

@@ -13,6 +13,8 @@ from sessions.context.fit import Fitter
 from sessions.log import rows
 from sessions.log.snapshot import Snapshot
 from sessions.messages.steps import StoredStep, size_of
+from sessions.storage.filling import filled
+from sessions.storage.loading import fold
 from sessions.storage.session_log import EVERYTHING, SessionLog
 
 STRATEGY = "Lift"
@@ -67,7 +69,7 @@ async def _without_checkpoints(log: SessionLog, base: Snapshot, head: Snapshot) 
     branch = (await log.branches(head)).spans(head.tip)
     since = [(max(first, base.tip + 1), last) for first, last in branch if last > base.tip]
     found = [row for row in await log.rows(since) if row.kind != rows.CHECKPOINT]
-    window = await asyncio.to_thread(base.window.then, filter(None, map(rows.shown_of, found)))
+    window = (await filled(log.db, await fold(log.db, log.record, base, found), EVERYTHING)).window
     shown = {step.seq for step in head.window.steps}  # a recall lasts until the next checkpoint
     return [step for step in window.steps if step.kind != "recall" or step.seq in shown]
 

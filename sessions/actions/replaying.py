@@ -16,13 +16,14 @@ from sessions.context.options import Origin
 from sessions.context.result import Context
 from sessions.log import requests, rows
 from sessions.log.branches import as_spans
+from sessions.log.pins import NO_PINS
 from sessions.log.requests import Request
 from sessions.log.snapshot import Snapshot
 from sessions.messages.codec import decode
 from sessions.messages.message import Message
 from sessions.messages.steps import StoredStep, steps_of
 from sessions.models import Model
-from sessions.storage import prompts
+from sessions.storage import attachments, prompts
 from sessions.storage.session_log import SessionLog
 from sessions.tokens.learned import Bill
 
@@ -120,7 +121,7 @@ async def _messages_between(log: SessionLog, head: Snapshot, after: int, tip: in
     """On the branch that leads to `tip`."""
     branch = (await log.branches(head)).spans(max(tip, 0))
     found = await log.rows([(max(first, after + 1), last) for first, last in branch])
-    return [rows.message_of(row) for row in found if row.kind == rows.MESSAGE]
+    return await log.messages(found)
 
 
 async def _window(log: SessionLog, head: Snapshot, request: Request) -> LazyWindow:
@@ -137,14 +138,16 @@ async def _window(log: SessionLog, head: Snapshot, request: Request) -> LazyWind
     checkpoint = seqs_in([(request.checkpoint, request.checkpoint)])
     found = {row.seq: row for row in await log.rows(as_spans([*prompt, *shown, *checkpoint]))}
     clips = dict(rows.fields(found[checkpoint[0]]).get("clips", ())) if checkpoint else {}
+    pins = await log.pins_at(request.seq, head) if clips else NO_PINS
+    bare = await asyncio.to_thread(list, filter(None, map(rows.shown_of, found.values())))
+    whole = {message.seq: message for message in await attachments.filled(log.db, bare)}
 
     def messages(seqs: list[int]) -> list[Message]:
-        return [message for seq in seqs if (message := rows.shown_of(found[seq]))]
+        return [whole[seq] for seq in seqs if seq in whole]
 
     def window() -> LazyWindow:
         steps = tuple(
-            StoredStep.of(s.messages, {m.seq: clips[m.seq] for m in s.messages if m.seq in clips})
-            for s in steps_of(messages(shown))
+            pins.step_of(s.messages, clips, request.checkpoint) for s in steps_of(messages(shown))
         )
         system = tuple(StoredStep.of([message]) for message in messages(prompt))
         return LazyWindow(system, steps, size=sum([len(step.messages) for step in steps]))

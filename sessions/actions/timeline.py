@@ -53,7 +53,7 @@ async def timeline(access: Access, read_abandoned: Abandoned) -> list[Moment]:
     found = [each async for each in log.events((1, head.tip))]
 
     def moments() -> list[Moment]:
-        folder = _Folder(access.renderer, [row for row, _ in found], head.erased_through)
+        folder = _Folder(access.renderer, found, head.erased_through)
         return [
             folder.after(row, event_of(row, log.record.owner_of(row.seq), message, read_abandoned))
             for row, message in found
@@ -71,8 +71,11 @@ class _Progress(NamedTuple):
 
 
 class _Folder:
-    def __init__(self, renderer: Renderer, found: Sequence[Row], erased_through: int) -> None:
-        self._renderer, self._rows = renderer, {row.seq: row for row in found}
+    def __init__(
+        self, renderer: Renderer, found: Sequence[tuple[Row, Message | None]], erased_through: int
+    ) -> None:
+        self._renderer, self._rows = renderer, {row.seq: row for row, _ in found}
+        self._messages = {row.seq: message for row, message in found if message}
         self._progress = {0: _Progress(0, None, Snapshot(erased_through=erased_through))}
         self._links: dict[tuple[Link | None, int], tuple[Link, Rendered]] = {}
 
@@ -80,12 +83,17 @@ class _Folder:
         saved, settled, before = self._progress[row.parent]
         clipped = []
         if row.kind == rows.CHECKPOINT and not (stored := rows.fields(row)).get("erased"):
-            snapshot = Outline.read(row).restore(self._rows, {})
+            snapshot = Outline.read(row).restore(self._rows, self._messages)
             snapshot = replace(snapshot, erased_through=before.erased_through)
             saved, settled = saved + stored["tokens_before"] - stored["tokens_after"], None
             clipped = [seq for seq, _ in stored.get("clips", ())]
+        elif row.kind == rows.PIN:
+            snapshot, settled = (
+                replace(self._whole(row), erased_through=before.erased_through),
+                None,
+            )
         else:
-            snapshot = before.then([row])
+            snapshot = before.then([self._messages.get(row.seq, row)])
         prompt, steps = snapshot.window.prompt, snapshot.window.steps
         cut, link = max(0, last_index(steps)), settled
         if not settled:
@@ -99,6 +107,18 @@ class _Folder:
         counted = link.tokens + PER_REQUEST if link else 0
         billed = snapshot.learned.newest_bill(self._renderer.format.name).surplus(counted)
         return Moment(event, link, counted + billed, saved, billed, clipped)
+
+    def _whole(self, row: Row) -> Snapshot:
+        """A pin may change any step of the window, so all of it is folded again."""
+        later: list[Row | Message] = []
+        start, seq = Snapshot(), row.seq
+        while seq:
+            if (row := self._rows[seq]).kind == rows.CHECKPOINT and row.outline:
+                start = Outline.read(row).restore(self._rows, self._messages)
+                break
+            later.append(self._messages.get(seq, row))
+            seq = row.parent
+        return start.then(reversed(later), self._rows)
 
     def _chain(
         self, link: Link | None, steps: Sequence[StoredStep], span: range, strip: int

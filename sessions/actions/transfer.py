@@ -22,7 +22,7 @@ from sessions.storage.driver import Driver
 from sessions.storage.tables import escape, unescape
 from sessions.storage.writer.locked import store
 
-_PORTABLE = ("pinned", "metadata", "usage", "erased", "traits")
+_PORTABLE = ("pinned", "metadata", "usage", "spent", "erased", "traits")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ class Archive:
         if not (messages and all(isinstance(each, Message) for each in messages)):
             raise InvalidArgument("Pass at least one Message, from parse_message() or history().")
         written = writing.messages(Snapshot(), map(_new_message, messages), keep=0)
-        return cls(id, messages[0].format, None, written, {"agent_id": None})
+        columns = {"agent_id": None, "created_at": min(each.micros for each in messages)}
+        return cls(id, messages[0].format, None, written, columns)
 
     @classmethod
     def of_records(cls, records: Iterable[Any]) -> Self:
@@ -67,10 +68,8 @@ class Archive:
             "agent_id": header.agent_id,
             "metadata": encode_object(header.metadata, "metadata")[0],
             "state": encode_object(header.state, "state")[0],
-            "beginning": {
-                "created_at": micros_of("created_at", header.created_at),
-                "erased_through": min(header.erased_through, header.events),
-            },
+            "created_at": micros_of("created_at", header.created_at),
+            "beginning": {"erased_through": min(header.erased_through, header.events)},
         }
         return cls(
             header.id, header.format, header.user_id, rebuilder.written, columns, rebuilder.prompts
@@ -93,8 +92,9 @@ async def export(access: Access) -> list[Json]:
     unwritten = await prompts.read_all(log.db, record, head.tip)
     async for row, message in log.events((1, head.tip)):
         # A fork doesn't inherit keys, and may use them again.
-        key = unescape(row.name) if row.name and record.owner_of(row.seq) == record.key else None
-        events.append(archive.record_of(row, message, key))
+        is_own = record.owner_of(row.seq) == record.key
+        key = unescape(row.name) if row.name and is_own else None
+        events.append(archive.record_of(row, message, key, is_own=is_own))
         if message and (digests := sorted(digests_in(message.extra) & unwritten.keys())):
             events[-1]["prompts"] = {digest: decode(unwritten.pop(digest)) for digest in digests}
     info = await catalog.describe(log.db, record.key, record.name)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sessions.actions import compressing, lifting, signatures
 from sessions.actions.backend import Access
+from sessions.actions.live import lapsed
 from sessions.actions.memory.showing import Quoted, with_memory
 from sessions.compression.keyfacts import KeyFacts
 from sessions.compression.large_results import MOST_OF_ROOM, tokens_of_last_results
@@ -52,7 +53,10 @@ async def _prepared(
 
     At a point of the past, nothing is compressed.
     """
-    snapshot, fitted = await _fitted(access, await _snapshot(access, fitter, at), fitter)
+    snapshot = await _snapshot(access, fitter, at)
+    if at is None and access.log.cache_entry.has_drafts and await lapsed.recover_for_reader(access):
+        snapshot = await _snapshot(access, fitter, at)
+    snapshot, fitted = await _fitted(access, snapshot, fitter)
     if not fitter.holds(fitted):
         snapshot, fitted = await _with_feasible_aim(access, snapshot, fitter, fitted)
     try:
@@ -158,6 +162,8 @@ def _reach(fitter: Fitter) -> int:
 async def _fitted(access: Access, snapshot: Snapshot, fitter: Fitter) -> tuple[Snapshot, Context]:
     """The context, and the snapshot with as much of its window read as that took."""
     fitter.apply(snapshot.learned)
+    if snapshot.lacks_bytes:
+        snapshot = await access.log.filled(snapshot, _reach(fitter))
     while True:
         if _is_slow_to_fit(snapshot, fitter):
             fitted = await asyncio.to_thread(_fit, snapshot, fitter)

@@ -2,14 +2,16 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Generator
 from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from sessions.actions.live.following import Delta
 from sessions.actions.timeline import Moment
+from sessions.blocking.live import Draft, iterated
 from sessions.blocking.loop import run
 from sessions.compression.compile_budget import compile_budget as async_compile_budget
 from sessions.compression.settings import Compression
@@ -119,6 +121,17 @@ class Session:
         """As this handle last saw it. `info()` reads it afresh."""
         return self.aio.metadata
 
+    def draft(
+        self, *, key: str | None = None, after: int | None = None, expect: int | None = None
+    ) -> Draft:
+        """A reply being streamed, for `with`. The options are those of `append`."""
+        return Draft(self.aio.draft(key=key, after=after, expect=expect))
+
+    def follow(self, *, after: int) -> Generator[Event | Delta, None, None]:
+        """Each event past that seq, from any process, and between them the text of drafts."""
+        found = iterated(self.aio.follow(after=after))
+        return (_rewind(each) if isinstance(each, events.Rewind) else each for each in found)
+
     info = _blocking(AsyncSession.info)
     append = _blocking(AsyncSession.append)
     context = _blocking(AsyncSession.context)
@@ -136,6 +149,8 @@ class Session:
     metrics = _blocking(AsyncSession.metrics)
     rewind = _converting(AsyncSession.rewind, _rewind)
     alternatives = _blocking(AsyncSession.alternatives)
+    pin = _blocking(AsyncSession.pin)
+    usage = _blocking(AsyncSession.usage)
     label = _blocking(AsyncSession.label)
     fork = _converting(AsyncSession.fork, _session)
     rollover = _converting(AsyncSession.rollover, _session)
@@ -178,6 +193,8 @@ class Store:
     new_session = _converting(AsyncStore.new_session, _session)
     session = _converting(AsyncStore.session, _session)
     list_sessions = _blocking(AsyncStore.list_sessions)
+    stats = _blocking(AsyncStore.stats)
+    usage = _blocking(AsyncStore.usage)
     namespaces = _blocking(AsyncStore.namespaces)
     import_history = _blocking(AsyncStore.import_history)
     import_sessions = _blocking(AsyncStore.import_sessions)

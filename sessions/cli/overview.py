@@ -60,6 +60,7 @@ def tenants_json(left_out: list[str]) -> dict[str, Any]:
 
 def info_json(info: SessionInfo) -> dict[str, Any]:
     public = {each.name: getattr(info, each.name) for each in fields(info) if each.name[0] != "_"}
+    del public["preview"]
     return {k: v.isoformat() if isinstance(v, datetime) else v for k, v in public.items()}
 
 
@@ -91,16 +92,11 @@ def _print_columns(rows: list[dict[str, str]]) -> None:
 
 
 async def _of_stores(stores: list[Store]) -> dict[str, Any]:
-    tenants = [await store.list_sessions() for store in stores]
-    found = [info for infos in tenants for info in infos]
-    inherited = sum(info.source_seq or 0 for info in found if info.forked_from)
-    return {
-        "sessions": len(found),
-        "forks": sum(info.forked_from is not None for info in found),
-        "users": sum(len({info.user_id for info in infos} - {None}) for infos in tenants),
-        "events": sum(info.seq for info in found) - inherited,
-        "formats": dict(Counter(info.format for info in found)),
-    }
+    tenants = [await store.stats() for store in stores]
+    names = "sessions", "forks", "users", "events"
+    formats = sum((Counter(each.formats) for each in tenants), Counter())
+    totals = {name: sum(getattr(each, name) for each in tenants) for name in names}
+    return {**totals, "formats": dict(formats)}
 
 
 async def _of_session(session: Session) -> dict[str, Any]:

@@ -6,7 +6,17 @@ from typing import Any
 
 import typer
 
-from sessions import Checkpoint, Event, Label, MessageEvent, Recall, Refusal, Rewind, StateChange
+from sessions import (
+    Checkpoint,
+    Event,
+    Label,
+    MessageEvent,
+    Pin,
+    Recall,
+    Refusal,
+    Rewind,
+    StateChange,
+)
 from sessions.cli import output
 from sessions.cli.place import Place
 from sessions.cli.text import one_line
@@ -82,6 +92,8 @@ def _described(event: Event) -> tuple[str, str]:
             return event.kind, ", ".join([*event.values, *(f"-{name}" for name in event.removed)])
         case Recall():
             return event.kind, ", ".join(f"#{seq}" for seq in event.seqs)
+        case Pin():
+            return event.kind if event.pinned else "unpin", f"#{event.target}"
         case Refusal():
             size = f"{event.bytes:,} bytes" if event.bytes else f"{event.tokens or 0:,} tokens"
             return event.kind, f"too long; later requests keep within {size}"

@@ -63,9 +63,9 @@ def is_slow_to_count(steps: Iterable[StoredStep], renderer: Renderer) -> bool:
     return sum([_work(step) for step in steps if not renderer.knows(step)]) > _MUCH
 
 
-def footing_of(snapshot: Snapshot) -> tuple[int, int, int]:
+def footing_of(snapshot: Snapshot) -> tuple[int, ...]:
     """While this stays the same, the window only grows at its end."""
-    return snapshot.rewind_seq, snapshot.checkpoint_seq, snapshot.erasures
+    return snapshot.rewind_seq, snapshot.checkpoint_seq, snapshot.erasures, snapshot.pins.newest
 
 
 def _work(step: StoredStep) -> int:

@@ -59,10 +59,8 @@ class _Stored:
 class _Writer:
     """Adds messages anywhere in a log's tree, a run at a time."""
 
-    def __init__(
-        self, db: Driver, log: SessionLog, head: Snapshot, last_message: int, active_at: int
-    ) -> None:
-        self._db, self._log, self._head, self._active_at = db, log, head, active_at
+    def __init__(self, db: Driver, log: SessionLog, head: Snapshot, last_message: int) -> None:
+        self._db, self._log, self._head = db, log, head
         self._run: list[NewMessage] = []
         self.last_message = last_message
 
@@ -89,7 +87,7 @@ class _Writer:
             self._run = []
 
     async def _store(self, written: Written) -> None:
-        stored = await store(self._db, self._log.record.key, self._head, written, self._active_at)
+        stored = await store(self._db, self._log.record.key, self._head, written)
         self._head = stored.snapshot
 
 
@@ -106,8 +104,7 @@ async def merge(db: Driver, info: SessionInfo, conversation: Conversation) -> in
         raise SessionExists(info.id)
     messages, was_at = conversation.new_messages(), stored.last_message[head.tip]
     latest = max(message.micros for message in messages)
-    active_at = max(latest, int(info.updated_at.timestamp() * 1e6)) if head.tip else latest
-    writer, seqs, added = _Writer(db, log, head, was_at, active_at), {ROOT: 0}, 0
+    writer, seqs, added = _Writer(db, log, head, was_at), {ROOT: 0}, 0
     for at, (entry, message) in enumerate(zip(conversation.entries, messages, strict=True)):
         seq = stored.seq_of(entry.id, seqs[entry.parent], message.payload)
         if seq is None and entry.id in stored.versions and conversation.known_by == "order":
@@ -122,7 +119,7 @@ async def merge(db: Driver, info: SessionInfo, conversation: Conversation) -> in
     if added:
         # Someone who went on with the conversation here stays where they were.
         has_gone_on = was_at and was_at not in stored.imported
-        await writer.go_to(head.tip if has_gone_on else seqs[conversation.current], active_at)
+        await writer.go_to(head.tip if has_gone_on else seqs[conversation.current], latest)
         await writer.flush()
         await sources.record_stored(db, info._key)
     return added

@@ -105,5 +105,5 @@ async def _session(
         format=new.format,
         metadata=encode_object(metadata, "metadata")[0],
         state=encode_object(new.state, "The state")[0],
-        beginning={"created_at": min(times)} if times else None,
+        created_at=min(times, default=None),
     )

@@ -114,6 +114,15 @@ class Refusal(Event):
     bytes: int | None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Pin(Event):
+    """The message with the seq `target` was pinned or unpinned."""
+
+    kind: ClassVar[str] = "pin"
+    target: int
+    pinned: bool
+
+
 def checkpoint_of(row: Row, owner: int) -> Checkpoint:
     stored = {key: value for key, value in rows.fields(row).items() if key not in _PRIVATE}
     return Checkpoint(**_common(row), **stored, _owner=owner)
@@ -142,6 +151,8 @@ def event_of(
     if row.kind == rows.REFUSAL:
         shown = {name: stored["ceiling"].get(name) for name in ("model", "tokens", "bytes")}
         return Refusal(**_common(row), **shown)
+    if row.kind == rows.PIN:
+        return Pin(**_common(row), target=stored["target"], pinned=stored["pinned"])
     if row.kind == rows.STATE:
         return StateChange(**_common(row), values=stored["values"], removed=stored["removed"])
     return (

@@ -10,7 +10,8 @@ from msgspec import Struct
 from msgspec.json import Decoder, encode
 
 from sessions.context.lazy_window import LazyWindow
-from sessions.log import rows
+from sessions.log import attachments, rows
+from sessions.log.pins import NO_PINS, Pins
 from sessions.log.rows import Row
 from sessions.log.snapshot import Lift, Snapshot
 from sessions.messages.message import Message
@@ -33,6 +34,7 @@ class Outline(Struct, omit_defaults=True):
     checkpoint: int = 0
     learned: Learned = NOTHING_LEARNED
     lift: Lift | None = None
+    pins: Pins = NO_PINS
     surplus: int = 0  # the first release's, in place of `learned`
     tip: int = 0  # not stored: it is the row's own seq
 
@@ -56,9 +58,7 @@ class Outline(Struct, omit_defaults=True):
         steps, tail = [], 0
         for at, seqs in enumerate(self.steps):
             if messages := shown(seqs):
-                steps.append(
-                    StoredStep.of(messages, {seq: clips[seq] for seq in seqs if seq in clips})
-                )
+                steps.append(self.pins.step_of(messages, clips, self.checkpoint))
                 tail += at < self.tail
         prompt = tuple(StoredStep.of([message]) for message in shown(self.prompt))
         return Snapshot(
@@ -70,6 +70,8 @@ class Outline(Struct, omit_defaults=True):
             state_seqs=tuple(self.state),
             learned=Learned((Bill(fixed=self.surplus),)) if self.surplus else self.learned,
             lift=self.lift,
+            pins=self.pins,
+            lacks_bytes=attachments.are_lacking((*prompt, *steps)),
         )
 
 
@@ -89,5 +91,6 @@ def outline_of(snapshot: Snapshot, window: LazyWindow) -> str:
         checkpoint=snapshot.checkpoint_seq,
         learned=snapshot.learned,
         lift=snapshot.lift,
+        pins=snapshot.pins,
     )
     return encode(outline).decode()

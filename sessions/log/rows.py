@@ -10,8 +10,8 @@ from sessions.messages.parts import Json
 
 # These numbers are stored: add to them, and never change one.
 VERSION = 1
-MESSAGE, CHECKPOINT, REWIND, LABEL, STATE, RECALL, REFUSAL = range(7)
-KINDS = ("message", "checkpoint", "rewind", "label", "state", "recall", "refusal")
+MESSAGE, CHECKPOINT, REWIND, LABEL, STATE, RECALL, REFUSAL, PIN = range(8)
+KINDS = ("message", "checkpoint", "rewind", "label", "state", "recall", "refusal", "pin")
 FORMAT_NAMES = ("openai", "responses", "anthropic", "gemini")
 # What every checkpoint holds, even an erased one.
 FIGURES = ("strategy", "tokens_before", "tokens_after", "messages_removed")

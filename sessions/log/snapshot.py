@@ -1,13 +1,14 @@
 """The fold: a session as of one event, from the events of that branch."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sessions.context.lazy_window import LazyWindow
-from sessions.log import rows
+from sessions.log import attachments, rows
 from sessions.log.branches import Branches
+from sessions.log.pins import NO_PINS, Pins, after_pin
 from sessions.log.rows import Row
 from sessions.messages.message import Message
 from sessions.messages.steps import StoredStep
@@ -32,6 +33,8 @@ class Snapshot(Struct, frozen=True):
     state_seqs: tuple[int, ...] = ()  # the events that make up the state
     learned: Learned = NOTHING_LEARNED
     lift: Lift | None = None  # if the newest checkpoint was made only to meet a budget
+    pins: Pins = NO_PINS
+    lacks_bytes: bool = False  # its messages may hold markers in place of attachments
     events_since_outline: int = 0
     outline_size: int = 0  # messages listed in the newest outline that this process wrote
     # The rest describe the whole log when this was read, even if this is of an earlier event.
@@ -46,14 +49,20 @@ class Snapshot(Struct, frozen=True):
     @property
     def strip_through(self) -> int:
         """Reasoning up to here was signed for a history that has since changed."""
-        return max(self.requoted_through, self.checkpoint_seq, self.erased_through)
+        return max(
+            self.requoted_through, self.checkpoint_seq, self.erased_through, self.pins.reshown
+        )
 
-    def then(self, events: Iterable[Row | Message]) -> "Snapshot":
-        """After the next events of the branch. A checkpoint is instead loaded from its outline."""
+    def then(self, events: Iterable[Row | Message], found: Mapping[int, Row] = {}) -> "Snapshot":
+        """After the next events of the branch. A checkpoint is instead loaded from its outline.
+
+        For pins, `found` must hold the checkpoint and the messages that `pins.needed_by` names.
+        """
+        window, pins, lacks_bytes = self.window, self.pins, self.lacks_bytes
         tip, move_seq, rewind_seq = self.tip, self.move_seq, self.rewind_seq
         state_seqs, learned = self.state_seqs, self.learned
         since_outline = self.events_since_outline
-        shown = []
+        shown: list[Message] = []
         for event in events:
             tip, since_outline = event.seq, since_outline + 1
             if isinstance(event, Row):
@@ -65,15 +74,23 @@ class Snapshot(Struct, frozen=True):
                     state_seqs = (tip,) if "whole" in rows.fields(event) else (*state_seqs, tip)
                 elif event.kind == rows.REFUSAL:
                     learned = learned.after_refusal(rows.fields(event))
+                elif event.kind == rows.PIN:
+                    window, pins = after_pin(
+                        window.then(shown), pins, self.checkpoint_seq, event, found
+                    )
+                    shown, lacks_bytes = [], True
             if message := rows.shown_of(event) if isinstance(event, Row) else event:
                 shown.append(message)
                 if message.origin == "message":
                     move_seq = tip
+                    lacks_bytes = lacks_bytes or attachments.KEY in message.extra
                     if message.role == "assistant" and (message.extra or learned.ceilings):
                         learned = learned.after_reply(message.format, message.extra)
         return replace(
             self,
-            window=self.window.then(shown) if shown else self.window,
+            window=window.then(shown) if shown else window,
+            pins=pins,
+            lacks_bytes=lacks_bytes,
             tip=tip,
             move_seq=move_seq,
             rewind_seq=rewind_seq,
@@ -115,7 +132,7 @@ class Snapshot(Struct, frozen=True):
     def filled_in_from(self, other: "Snapshot") -> "Snapshot":
         """With its unread steps filled in from another snapshot that has the same past."""
         own, theirs = self.window, other.window
-        if not own.unread or self.checkpoint_seq != other.checkpoint_seq:
+        if not own.unread or (self.checkpoint_seq, self.pins) != (other.checkpoint_seq, other.pins):
             return self
         seqs = [step.seq for step in theirs.steps]
         joint = own.steps[own.tail].seq
@@ -125,6 +142,5 @@ class Snapshot(Struct, frozen=True):
         if not set(seqs[: len(older)]).issuperset([step.seq for step in own.steps[: own.tail]]):
             return self
         steps = (*older, *own.steps[own.tail :])
-        return replace(
-            self, window=LazyWindow(own.prompt, steps, theirs.tail, theirs.unread, own.size)
-        )
+        window = LazyWindow(own.prompt, steps, theirs.tail, theirs.unread, own.size)
+        return replace(self, window=window, lacks_bytes=self.lacks_bytes or other.lacks_bytes)

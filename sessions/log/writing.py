@@ -1,12 +1,12 @@
 """The rows that each change adds to a log, and the snapshot that follows them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sessions.context.lazy_window import LazyWindow
-from sessions.log import rows
+from sessions.log import attachments, rows
 from sessions.log.outline import OUTLINE_EVERY, outline_of
 from sessions.log.rows import MESSAGE, VERSION, Row
 from sessions.log.snapshot import Lift, Snapshot
@@ -89,6 +89,12 @@ def event(snapshot: Snapshot, kind: int, body: Json, name: str | None = None) ->
     return Written([row], snapshot)
 
 
+def pin(snapshot: Snapshot, body: Json, found: Mapping[int, Row]) -> Written:
+    row = _row(snapshot.tip + 1, snapshot.tip, rows.PIN, body)
+    row, snapshot = _with_outline(row, snapshot.then([row], found))
+    return Written([row], snapshot)
+
+
 def rewind(head: Snapshot, target: Snapshot, summary: str | None = None) -> Written:
     row = _row(head.tip + 1, target.tip, rows.REWIND, {"summary": summary} if summary else {})
     row, snapshot = _with_outline(row, target.in_log_of(head).then([row]))
@@ -121,6 +127,7 @@ def checkpoint(
         checkpoint_seq=seq,
         learned=snapshot.learned.after_checkpoint(),
         lift=lift,
+        lacks_bytes=snapshot.lacks_bytes or attachments.are_lacking(kept),
         events_since_outline=0,
     )
     return Written([replace(row, outline=outline_of(after, window))], after)

@@ -1,11 +1,13 @@
 """One stored message."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 from pydantic_core import CoreSchema, core_schema
 
 from sessions.errors import InvalidArgument
@@ -54,6 +56,17 @@ def micros_of(what: str, value: object) -> int:
     return (value - EPOCH) // MICROSECOND
 
 
+def micros_since(what: str, value: object) -> int:
+    """A moment, given as itself or as how long ago. None is before every other."""
+    if value is None:
+        return -(2**63)
+    if isinstance(value, datetime):
+        return micros_of(what, value)
+    if isinstance(value, timedelta) and value >= timedelta(0):
+        return max(0, now() - value // MICROSECOND)
+    raise InvalidArgument(f"{what} must be a timedelta of zero or more, or a datetime.")
+
+
 class Message(Struct, frozen=True, gc=False):
     """A message as it was appended. Each read of a dict-valued attribute gives a fresh copy."""
 
@@ -66,6 +79,7 @@ class Message(Struct, frozen=True, gc=False):
     extra: Json  # what was stored beside the payload
     size: int = 0  # characters, as stored
     origin: Origin = "message"
+    alternatives: Sequence["Alternative"] = ()  # if `history` was asked for them
 
     @classmethod
     def of_text(cls, seq: int, text: str, micros: int, origin: Origin) -> "Message":
@@ -132,6 +146,9 @@ class Message(Struct, frozen=True, gc=False):
     def results(self) -> list[Result]:
         return [part for part in self.parts if type(part) is Result]
 
+    def with_extra(self, **values: Any) -> "Message":
+        return replace(self, extra={**self.extra, **values})
+
     def __hash__(self) -> int:
         return hash((self.seq, self.micros))
 
@@ -153,6 +170,22 @@ class Message(Struct, frozen=True, gc=False):
     def __rich_repr__(self) -> list[tuple[str, Any]]:
         """No text, since a repr ends up in logs."""
         return [("seq", self.seq), ("role", self.role), ("format", self.format)]
+
+
+@dataclass(frozen=True, slots=True)
+class Alternative:
+    """A message that was tried in some place. Rewinding to `tip` resumes where its branch ended.
+
+    `messages` has every item of a reply of several, such as reasoning and a message.
+    """
+
+    message: Message
+    tip: int
+    messages: list[Message] = field(default_factory=list, repr=False, hash=False)
+
+    @property
+    def seq(self) -> int:
+        return self.message.seq
 
 
 def _transcribed(part: Part) -> str:

@@ -148,6 +148,14 @@ def _expiry_of_audio(reply: Message) -> float:
     return max(stated, 1) if isinstance(stated, int | float) else reply.micros / 1e6 + _AUDIO_LIFE
 
 
+def is_same_reply(earlier: Message, later: Message) -> bool:
+    """For two of the model's messages in a row, in a format where a reply may be several."""
+    is_item = earlier.format == "responses" and _has(WORDLESS, earlier)
+    return earlier.format == later.format and (
+        is_item or _has(UNFINISHED, earlier) or _has(WORDLESS, later)
+    )
+
+
 def goes_on_hosting(reply: Message) -> bool:
     """Whether it may belong to a hosted call that is open. One item of several can't tell."""
     return reply.format == "responses" or any(

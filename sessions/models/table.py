@@ -46,10 +46,10 @@ def _table() -> dict[str, list[Any]]:
 
 
 def _row(name: str) -> list[Any] | None:
-    return next(filter(None, map(_table().get, _spellings(name))), None)
+    return next(filter(None, map(_table().get, spellings(name))), None)
 
 
-def _spellings(name: str) -> Iterator[str]:
+def spellings(name: str) -> Iterator[str]:
     """From the most exact to the barest."""
     if "claude" in name:  # gateways write claude-sonnet-4.5
         name = re.sub(r"(?<=\d)\.(?=\d)", "-", name)
@@ -70,7 +70,7 @@ def _window_of(name: str) -> int | None:
     from genai_prices.data_snapshot import get_snapshot
 
     providers = get_snapshot().providers
-    for spelling in _spellings(name):
+    for spelling in spellings(name):
         makers = [p for p in providers if p.model_match and p.model_match.is_match(spelling)]
         for hosts in (makers, providers):
             found = (host.find_model(spelling) for host in hosts)

@@ -19,13 +19,14 @@ _FEW_STEPS = 512  # so many cost little to keep
 class CacheEntry:
     """What is remembered of one session. It is checked against the database before any use."""
 
-    __slots__ = ("context_sizes", "has_quoted", "snapshot", "steps_needed", "weight")
+    __slots__ = ("context_sizes", "has_drafts", "has_quoted", "snapshot", "steps_needed", "weight")
 
     def __init__(self) -> None:
         self.snapshot: Snapshot | None = None
         self.steps_needed = 8  # the most that a read has used, so the number worth holding
         # Of recent contexts, each with its snapshot's `move_seq`.
         self.context_sizes: list[tuple[int, RequestSize]] = []
+        self.has_drafts = False  # as of the last read of the session's row
         self.has_quoted = True  # False once the database has said that it holds no quotation
         self.weight = 0  # bytes
 

@@ -61,6 +61,12 @@ class SessionInfo:
     _first_key: int = field(repr=False)  # the same after `clear()`, unlike `_key`
     _is_fork: bool = field(repr=False)  # even if its parent was deleted
     _version: LogVersion = field(repr=False, compare=False)
+    preview: str | None = field(default=None, repr=False)  # if `list_sessions` was asked for it
+
+    @property
+    def cursor(self) -> str:
+        """Its place in a listing, for `list_sessions(after=)`. It is safe in a URL."""
+        return f"{micros_of('updated_at', self.updated_at):x}_{self._key:x}"
 
     @property
     def erasures(self) -> int:
@@ -117,6 +123,7 @@ async def add(
     state: str = "{}",
     beginning: Mapping[str, int] | None = None,
     source: str | None = None,
+    created_at: int | None = None,
 ) -> SessionInfo:
     """For a fork or a rollover, `beginning` holds the columns that differ from a new session's,
     and `source` is the name of the session that it came from.
@@ -125,10 +132,11 @@ async def add(
     values = {
         **dict.fromkeys((*statements.LOG_VERSION, "erasing", "source_seq", "deleted"), 0),
         **dict.fromkeys(("forked_from", "rolled_from", "cleared_from")),
+        **dict.fromkeys(("has_drafts", "followed_until"), 0),
         "has_sources": 1,
         "id": key,
-        "active_at": time,
-        "created_at": time,
+        "active_at": time if created_at is None else min(created_at, time),
+        "created_at": time if created_at is None else created_at,
         "namespace": namespace,
         "name": escape(name),
         "user_id": _stored(user_id),
@@ -142,19 +150,19 @@ async def add(
         await db.run(statements.add_session, [values])
     except Duplicate:
         raise SessionExists(name) from None
-    return _info([*(values[column] for column in statements.DESCRIBED), _stored(source)])
+    return info_of([*(values[column] for column in statements.DESCRIBED), _stored(source)])
 
 
 async def find(db: Runner, namespace: str, name: str) -> SessionInfo | None:
     found = await db.run(statements.session_named, [{"namespace": namespace, "name": escape(name)}])
-    return _info(found[0]) if found else None
+    return info_of(found[0]) if found else None
 
 
 async def describe(db: Runner, key: int, name: str) -> SessionInfo:
     found = await db.run(statements.session_by_id, [{"session": key}])
     if not found:
         raise SessionNotFound(name)
-    return _info(found[0])
+    return info_of(found[0])
 
 
 async def record_of(db: Runner, info: SessionInfo) -> Record:
@@ -176,34 +184,13 @@ async def record_by_key(db: Runner, key: int, name: str) -> Record:
     return Record(key, name, tuple(owners[::-1]), tuple(ends[::-1]))
 
 
-async def listing(
-    db: Runner,
-    namespace: str,
-    user_id: str | Unset | None,
-    agent_id: str | None,
-    limit: int,
-    after: SessionInfo | None,
-) -> list[SessionInfo]:
-    values = {
-        "namespace": namespace,
-        "agent_id": _stored(agent_id),
-        "limit": min(limit, LARGEST),
-        "active_at": micros_of("after", after.updated_at) if after else LARGEST,
-        "id": after._key if after else LARGEST,
-    }
-    statement = statements.all_sessions if user_id is UNSET else statements.sessions_of_nobody
-    if isinstance(user_id, str):
-        statement, values["user_id"] = statements.sessions_of_user, escape(user_id)
-    return [_info(row) for row in await db.run(statement, [values])]
-
-
 async def tenants(db: Runner, namespace: str) -> list[str]:
     prefix = f"{namespace}/"
     found = await db.run(statements.namespaces_below, [{"prefix": prefix}])
     return sorted({unescape(path.removeprefix(prefix).partition("/")[0]) for (path,) in found})
 
 
-def _info(row: Any) -> SessionInfo:
+def info_of(row: Any) -> SessionInfo:
     """From the columns of `statements.DESCRIBED`, and the name of the session that it came from."""
     key, name, user, agent, format, metadata, created, active, fork, roll, seq, *rest = row
     first_key, *columns, source = rest

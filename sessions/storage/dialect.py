@@ -31,6 +31,7 @@ class Dialect:
     driver: type[Driver]
     address: Callable[[URL], Address]
     has_one_writer: bool  # a write locks the whole database, and not only its rows
+    announces: bool  # it can notify a connection of others' commits
     table_exists: str  # SQL, with `{}` for the table's name
     lock_schema: str  # SQL that makes other migrations wait until the transaction ends
     scrubber: Callable[[Write, float], Scrubber] | None  # None where we can't reach the files

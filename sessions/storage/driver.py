@@ -8,7 +8,8 @@ from msgspec import Struct
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sessions.errors import Busy, StorageError
-from sessions.log.rows import MESSAGE, Row
+from sessions.log.rows import LABEL, MESSAGE, STATE, Row
+from sessions.messages.message import now
 from sessions.storage.statements import Statement, Values
 
 T = TypeVar("T")
@@ -48,6 +49,7 @@ class Duplicate(StorageError):
 
 
 COLUMNS = ("session", *Row.__struct_fields__)  # of the events' table, as appends send them
+_ADDING, _NEVER = (MESSAGE, STATE, LABEL), -(2**63)
 
 
 class Claim(Struct, frozen=True):
@@ -58,6 +60,15 @@ class Claim(Struct, frozen=True):
     digest: int
     new_digest: int
     rows: list[Row]
+    active_at: int  # the session's is raised to this
+
+    @classmethod
+    def of(cls, session: int, head: int, digest: int, new_digest: int, rows: list[Row]) -> "Claim":
+        """Only what adds to a session makes it active: a rewind or a checkpoint doesn't."""
+        times = [row.created_at for row in rows if row.kind in _ADDING]
+        return cls(
+            session, head, digest, new_digest, rows, min(max(times), now()) if times else _NEVER
+        )
 
     @property
     def keys(self) -> list[str]:
@@ -91,10 +102,11 @@ class Driver(ABC):
         """The rows of one statement with no parameters."""
 
     @abstractmethod
-    async def append(self, claims: Sequence[Claim], now: int) -> set[int]:
+    async def append(self, claims: Sequence[Claim]) -> set[int]:
         """Store the claims that still hold, in one round trip, and return their sessions.
 
-        Outside a transaction this commits, and passes over a session that someone has locked.
+        Outside a transaction this commits, and passes over a session that someone has locked or
+        that has drafts.
         """
 
     async def atomically(self, work: Work[T]) -> T:
@@ -130,6 +142,10 @@ class Driver(ABC):
 
     async def close(self) -> None:
         self.drop()
+
+    async def listen(self, on_change: Callable[[int], None], on_end: Callable[[], None]) -> bool:
+        """Hear the keys of followed sessions as they change. False if this connection can't."""
+        return False
 
     async def misses_newer_commits(self) -> bool:
         """Whether this transaction can write without seeing what others have since committed."""

@@ -139,7 +139,7 @@ def drop_newest_events() -> ClauseElement:
     """Up to `count` of those past `head`."""
     newest = select(func.max(e.seq)).where(e.session == _key).correlate(None).scalar_subquery()
     start = greatest(int_param("head"), newest - int_param("count"))
-    return delete(events).where(e.session == _key, e.seq > start).returning(e.session)
+    return delete(events).where(e.session == _key, e.seq > start).returning(e.session, e.extra)
 
 
 @Statement

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import starmap
 
 from sessions.errors import SessionNotFound
+from sessions.log import attachments, pins, rows
 from sessions.log.branches import Span, as_spans
 from sessions.log.outline import OUTLINE_EVERY, Outline
 from sessions.log.rows import Row
@@ -41,7 +42,9 @@ async def load(
             break
         passed.append(decoded.get(seq, row))
         seq, characters = row.parent, characters + len(row.body)
-    return await _fold(start, passed[::-1])
+        if row.extra:
+            characters += attachments.AS_TEXT * len(attachments.markers_in(row.extra))
+    return await fold(db, record, start, passed[::-1])
 
 
 async def read_rows(db: Runner, record: Record, spans: Iterable[Span]) -> list[Row]:
@@ -52,8 +55,17 @@ async def read_rows(db: Runner, record: Record, spans: Iterable[Span]) -> list[R
     return sorted(starmap(Row, found))
 
 
-async def _fold(start: Snapshot, events: Sequence[Row | Message]) -> Snapshot:
-    return await asyncio.to_thread(start.then, events) if len(events) > PAGE else start.then(events)
+async def fold(
+    db: Runner, record: Record, start: Snapshot, events: Sequence[Row | Message]
+) -> Snapshot:
+    """`start.then(events)`, with what any pins among them need read first."""
+    found: dict[int, Row] = {}
+    if pinning := [each for each in events if type(each) is Row and each.kind == rows.PIN]:
+        needed = as_spans({*pins.needed_by(pinning), start.checkpoint_seq} - {0})
+        found = {row.seq: row for row in await read_rows(db, record, needed)}
+    if len(events) > PAGE:
+        return await asyncio.to_thread(start.then, events, found)
+    return start.then(events, found)
 
 
 async def _page_ending_at(db: Runner, record: Record, last: int, events: int) -> dict[int, Row]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from ssl import SSLCertVerificationError
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, StaticPool
+from sqlalchemy import Connection, QueuePool, StaticPool
 from sqlalchemy import exc as sqlalchemy_errors
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -32,6 +32,8 @@ class Pool:
         # Giving back a StaticPool's only one would roll back the application's work on it.
         self._keeps_idle = location.owns_engine or is_single
         self._idle: list[Driver] = []
+        given = self.engine.pool.size() if isinstance(self.engine.pool, QueuePool) else size
+        self.can_spare_one = min(size, given) > 2  # for as long as anyone follows a session
 
     async def run(self, work: Work[T]) -> T:
         await self._slots.acquire()

@@ -11,7 +11,7 @@ from sessions.log import digest, rows
 from sessions.log.rows import Row
 from sessions.messages.codec import decode
 from sessions.messages.message import Message
-from sessions.storage import statements
+from sessions.storage import attachments, statements
 from sessions.storage.driver import Runner
 from sessions.storage.statements import (
     Statement,
@@ -257,7 +257,7 @@ async def annotated(db: Runner, asked: Sequence[tuple[Sequence[int], Message]]) 
         if texts := [newer[key, message.seq] for key in keys if (key, message.seq) in newer]:
             message = with_fields(message, extra={**message.extra, "metadata": decode(texts[-1])})
         messages.append(message)
-    return messages
+    return await attachments.filled(db, messages)
 
 
 async def store(db: Runner, kind: str, replacements: Sequence[Replacement]) -> None:

@@ -8,15 +8,17 @@ from msgspec.structs import replace
 
 from sessions.errors import EventNotFound, InvalidArgument, SessionNotFound
 from sessions.log import digest, rows
+from sessions.log.attachments import characters
 from sessions.log.branches import Branches, Span, as_spans, pages
 from sessions.log.outline import OUTLINE_EVERY
+from sessions.log.pins import Pins
 from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
 from sessions.messages.codec import decode
 from sessions.messages.message import Message
 from sessions.messages.parts import Json
 from sessions.messages.steps import StoredStep
-from sessions.storage import statements
+from sessions.storage import attachments, filling, statements
 from sessions.storage.cache import Cache, CacheEntry
 from sessions.storage.catalog import LARGEST, LogVersion, Record
 from sessions.storage.driver import Runner
@@ -25,6 +27,7 @@ from sessions.storage.statements import Statement
 
 EVERYTHING = LARGEST
 _LEAST_WIDENING = 2**14  # characters
+_RESHAPING = (rows.CHECKPOINT, rows.REWIND, rows.PIN)  # each has an outline to load from
 _FAR_BEHIND = 512  # events; past this, loading from an outline is quicker than catching up
 
 
@@ -59,10 +62,11 @@ class SessionLog(Struct):
         if not found:
             self.cache.forget(self.record.key)
             raise SessionNotFound(self.record.name)
-        version = tuple(found[0])
+        row, entry = tuple(found[0]), self.cache_entry
+        entry.has_drafts = bool(row[4])
         if not lock:
-            version, self.cache_entry.has_quoted = version[:-1], bool(version[-1])
-        return await self.catch_up(known, LogVersion(*version), reach)
+            entry.has_quoted = bool(row[5])
+        return await self.catch_up(known, LogVersion(*row[:4]), reach)
 
     async def catch_up(
         self, known: Snapshot | None, version: LogVersion, reach: int = 0
@@ -75,7 +79,7 @@ class SessionLog(Struct):
         newer = (
             await self._between(known, version.head, version.digest) if known and is_near else None
         )
-        if known and newer and not any(row.kind in (rows.CHECKPOINT, rows.REWIND) for row in newer):
+        if known and newer and not any(row.kind in _RESHAPING for row in newer):
             snapshot = known.then(newer).within(self.cache_entry.steps_needed)
         else:
             snapshot = await load(self.db, self.record, version.head, reach)
@@ -118,9 +122,9 @@ class SessionLog(Struct):
         """The same snapshot, with several times as much of its window read, or `reach`."""
         window = snapshot.window
         if not window.unread:
-            return snapshot
+            return await self.filled(snapshot, EVERYTHING)
         reach = max(reach, _LEAST_WIDENING, 3 * _characters(window.steps[window.tail :]))
-        wider = snapshot
+        wider, asked = snapshot, min(reach, EVERYTHING)
         while wider.window.unread >= window.unread:  # those events may all be of other kinds
             wider = await self._reloaded(snapshot.tip, snapshot, min(reach, EVERYTHING))
             reach *= 4
@@ -128,7 +132,17 @@ class SessionLog(Struct):
             entry = self.cache_entry
             entry.steps_needed = max(entry.steps_needed, len(wider.window.steps))
             self.cache.remember(self.record.key, wider)
-        return wider
+        return await self.filled(wider, asked)
+
+    async def filled(self, snapshot: Snapshot, reach: int) -> Snapshot:
+        """The snapshot as it may be shown. Its attachments are read as far back as `reach`."""
+        if not snapshot.lacks_bytes:
+            return snapshot
+        snapshot = await filling.filled(self.db, snapshot, reach)
+        if self._cached_twin(snapshot):
+            self.cache_entry.snapshot = None  # so that all of it is weighed again
+            self.cache.remember(self.record.key, snapshot)
+        return snapshot
 
     async def whole(self) -> Snapshot:
         """The session now, with all of its window read."""
@@ -172,6 +186,13 @@ class SessionLog(Struct):
             self.cache.remember(self.record.key, replace(cached, branches=known))
         return known
 
+    async def pins_at(self, tip: int, head: Snapshot) -> Pins:
+        if tip == head.tip:
+            return head.pins
+        branches = await self.branches(head)
+        found = await self.select(statements.pins_between, [(1, tip)])
+        return Pins.of(each for each in found if branches.leads_to(each[0], tip))
+
     async def messages(self, found: list[Row]) -> list[Message]:
         """The messages among these events, with their metadata as last updated."""
         messages = [rows.message_of(row) for row in found if row.kind == rows.MESSAGE]
@@ -189,7 +210,9 @@ class SessionLog(Struct):
         newer = {
             seq: text for _, seq, text in await self.db.run(statements.annotations_between, pieces)
         }
-        return [_annotated(each, newer.get(each.seq)) for each in messages]
+        return await attachments.filled(
+            self.db, [_annotated(m, newer.get(m.seq)) for m in messages]
+        )
 
     async def events(self, span: Span) -> AsyncIterator[tuple[Row, Message | None]]:
         """Each event of the span, oldest first, with its message if it is one."""
@@ -203,14 +226,18 @@ class SessionLog(Struct):
         last = LARGEST if at is None else at
         asked = {"session": self.record.key, "last": last, "limit": count + count // 8 + 2}
         found, messages = await self.db.run(statements.newest_events, [asked]), []
-        next_seq = found[0][0] if found and at is None else at
+        next_seq, pinning = found[0][0] if found and at is None else at, []
         for *columns, metadata in found:
             if (row := Row(*columns)).seq == next_seq:
                 next_seq = row.parent
                 if row.kind == rows.MESSAGE:
                     messages.append(_annotated(rows.message_of(row), metadata))
+                elif row.kind == rows.PIN:
+                    pinning.append((row.seq, row.body))
                 if len(messages) == count or not next_seq:
-                    return messages[::-1]
+                    if pinning:
+                        messages = list(map(Pins.of(pinning).applied_to, messages))
+                    return await attachments.filled(self.db, messages[::-1])
         return None
 
     async def state(self, snapshot: Snapshot) -> Json:
@@ -236,18 +263,18 @@ class SessionLog(Struct):
     async def _reloaded(self, seq: int, like: Snapshot, reach: int) -> Snapshot:
         steps = (*like.window.prompt, *like.window.steps)
         decoded = {m.seq: m for step in steps for m in step.messages if m.origin == "message"}
+        for repinned in like.pins.pinned_at:  # at that seq, they may have been otherwise
+            decoded.pop(repinned, None)
         snapshot = (await load(self.db, self.record, seq, reach, decoded)).reusing_steps_of(like)
         return snapshot.in_log_of(like)
 
 
 def _annotated(message: Message, metadata: str | None) -> Message:
-    if metadata is None:
-        return message
-    return replace(message, extra={**message.extra, "metadata": decode(metadata)})
+    return message if metadata is None else message.with_extra(metadata=decode(metadata))
 
 
 def _characters(steps: Iterable[StoredStep]) -> int:
-    return sum([message.size for step in steps for message in step.messages])
+    return sum([characters(message) for step in steps for message in step.messages])
 
 
 def apply_change(state: Json, change: Json) -> None:

@@ -1,8 +1,10 @@
 """Bounding how many callers do something at once."""
 
 import asyncio
+from time import perf_counter
 
 from sessions.errors import Busy
+from sessions.metrics import count_wait
 
 
 class Slots(asyncio.Semaphore):
@@ -15,6 +17,7 @@ class Slots(asyncio.Semaphore):
     async def acquire(self) -> bool:  # type: ignore[override]
         if not self.locked():  # there will be no wait, so no timer is needed
             return await super().acquire()
+        start = perf_counter()
         try:
             async with asyncio.timeout(self._timeout):
                 return await super().acquire()
@@ -23,3 +26,5 @@ class Slots(asyncio.Semaphore):
                 f"Waited {self._timeout:g} s for {self._what}. Nothing was saved. Slow down and "
                 "retry, or give the Store a longer timeout."
             ) from None
+        finally:
+            count_wait(self._what, perf_counter() - start)

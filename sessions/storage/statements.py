@@ -17,9 +17,7 @@ from sqlalchemy import (
     func,
     insert,
     literal_column,
-    or_,
     select,
-    tuple_,
     update,
 )
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -82,26 +80,13 @@ DESCRIBED = (
 )
 
 
-def _described() -> Select[Any]:
+def described() -> Select[Any]:
     source = sessions.alias("source")
     is_source = source.c.id == func.coalesce(s.forked_from, s.rolled_from)
     return select(
         *(s[name] for name in DESCRIBED),
         select(source.c.name).where(is_source, source.c.deleted == constant(0)).scalar_subquery(),
     ).where(_is_live)
-
-
-def _listing(*conditions: ColumnElement[bool]) -> Statement:
-    return Statement(
-        lambda: (
-            _described()
-            .where(s.namespace == text_param("namespace"), *conditions)
-            .where(or_(text_param("agent_id").is_(None), s.agent_id == text_param("agent_id")))
-            .where(tuple_(s.active_at, s.id) < tuple_(int_param("active_at"), int_param("id")))
-            .order_by(s.active_at.desc(), s.id.desc())
-            .limit(int_param("limit"))
-        )
-    )
 
 
 @Statement
@@ -126,14 +111,11 @@ def lineage() -> ClauseElement:
 
 
 _in_namespace = s.namespace == text_param("namespace")
-_log_version = [s[name] for name in LOG_VERSION]
+_log_version = [*(s[name] for name in LOG_VERSION), s.has_drafts]
 
 add_session = Statement(lambda: insert_into(sessions))
-session_named = Statement(lambda: _described().where(_in_namespace, s.name == text_param("name")))
-session_by_id = Statement(lambda: _described().where(_this))
-all_sessions = _listing()
-sessions_of_user = _listing(s.user_id == text_param("user_id"))
-sessions_of_nobody = _listing(s.user_id.is_(None))
+session_named = Statement(lambda: described().where(_in_namespace, s.name == text_param("name")))
+session_by_id = Statement(lambda: described().where(_this))
 _has_quoted = exists().where(quotations.c.session == s.id)  # asked here, to spare a round trip
 log_version = Statement(lambda: select(*_log_version, _has_quoted).where(_this, _is_live))
 # An update, so that a transaction with an older snapshot fails when it takes the same lock. With a
@@ -147,7 +129,7 @@ set_metadata = Statement(lambda: update(sessions).where(_this).values(metadata=t
 # Events
 
 
-def _of_kind(kind: int) -> ColumnElement[bool]:
+def of_kind(kind: int) -> ColumnElement[bool]:
     return (e.kind != constant(rows.MESSAGE)) & (e.kind == constant(kind))
 
 
@@ -171,7 +153,7 @@ def page_to_outline() -> ClauseElement:
     within = e.seq <= int_param("last")
     starts = (
         _newest(e.seq <= int_param("far"), e.outline.is_not(None)),
-        _newest(within, _of_kind(rows.CHECKPOINT)),
+        _newest(within, of_kind(rows.CHECKPOINT)),
     )
     return _rows.where(_own, within, e.seq >= greatest(*starts))
 
@@ -183,11 +165,12 @@ class greatest(GenericFunction[int]):
 
 events_between = Statement(lambda: _rows.where(_in_range))
 kinds_between = Statement(lambda: select(e.seq, e.kind).where(_in_range))
-rewinds_between = Statement(lambda: select(e.seq, e.parent).where(_in_range, _of_kind(rows.REWIND)))
-checkpoints_between = Statement(lambda: _rows.where(_in_range, _of_kind(rows.CHECKPOINT)))
+rewinds_between = Statement(lambda: select(e.seq, e.parent).where(_in_range, of_kind(rows.REWIND)))
+pins_between = Statement(lambda: select(e.seq, e.body).where(_in_range, of_kind(rows.PIN)))
+checkpoints_between = Statement(lambda: _rows.where(_in_range, of_kind(rows.CHECKPOINT)))
 label_between = Statement(
     lambda: select(func.max(e.seq)).where(
-        _in_range, _of_kind(rows.LABEL), e.name == text_param("name")
+        _in_range, of_kind(rows.LABEL), e.name == text_param("name")
     )
 )
 seq_of_key = Statement(

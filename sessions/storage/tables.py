@@ -48,6 +48,8 @@ sessions = Table(
     Column("deleted", SmallInteger, nullable=False, server_default="0"),  # see `Deleted`
     Column("has_sources", SmallInteger, nullable=False, server_default="0"),  # 0 until recorded
     Column("cleared_from", BigInteger),  # its first id, if `clear()` has given it a new row
+    Column("has_drafts", SmallInteger, nullable=False, server_default="0"),
+    Column("followed_until", BigInteger, nullable=False, server_default="0"),  # writers notify
     Index("sessions_sessions_name", "namespace", "name", unique=True),
     Index("sessions_sessions_user", "namespace", "user_id"),
     Index("sessions_sessions_forks", "forked_from"),
@@ -136,6 +138,40 @@ quotations = Table(
     Column("seq", BigInteger, primary_key=True, autoincrement=False),
     Column("asked", Integer, nullable=False),
     Column("refs", Text, nullable=False),
+)
+
+# Attachments' bytes, which an owner's sessions share. `shard` is the start of the digest.
+attachments = Table(
+    "sessions_attachments",
+    metadata,
+    Column("shard", BigInteger, primary_key=True, autoincrement=False),
+    Column("digest", Text, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+# How many messages hold each.
+attachment_uses = Table(
+    "sessions_attachment_uses",
+    metadata,
+    Column("shard", BigInteger, primary_key=True, autoincrement=False),
+    Column("digest", Text, primary_key=True),
+    Column("uses", BigInteger, nullable=False),
+)
+
+# Replies that are being streamed. `live.drafts.StoredDraft` describes a row.
+drafts = Table(
+    "sessions_drafts",
+    metadata,
+    Column("session", BigInteger, primary_key=True, autoincrement=False),
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("seq", BigInteger, nullable=False),
+    Column("after", BigInteger),
+    Column("expect", BigInteger),
+    Column("lease", BigInteger, nullable=False),  # when it lapses
+    Column("written_at", BigInteger, nullable=False),
+    Column("name", Text),
+    Column("format", Text, nullable=False),
+    Column("text", Text, nullable=False),
 )
 
 # Tables that go by an event's (session, seq). Deleting a session drops those that no fork shows.

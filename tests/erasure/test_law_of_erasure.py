@@ -5,6 +5,7 @@ Every message holds a secret of its own, and the compressor repeats every secret
 
 import asyncio
 import re
+from base64 import b64encode
 from contextlib import suppress
 from datetime import timedelta
 from itertools import count
@@ -18,6 +19,7 @@ from sqlalchemy import make_url
 from sqlalchemy.ext.asyncio import create_async_engine
 
 from devkit.build import assistant, calls, result, system, user
+from devkit.pictures import image
 from sessions import (
     Busy,
     ClipToolResults,
@@ -38,6 +40,7 @@ LEVELS = {
 CALLS = [
     *("talk", "talk", "use_tool", "compress", "note", "prepare", "recall", "quote", "answer"),
     *("annotate", "rewind", "note", "fork", "fork", "rollover", "rollover", "read", "repeat"),
+    *("attach", "attach", "draft", "pin"),
 ]
 ERASURES = ["redact"] * 6 + ["delete", "delete_forks", "delete_keeping", "clear", "user", "prune"]
 picks = st.integers(0, 10_000)
@@ -47,6 +50,12 @@ numbers = count(100_000)
 
 def secrets_in(value):
     return set(re.findall(r"zq\d{6}x", repr(value)))
+
+
+def with_file(text):
+    """Its secret is also in its attachment's bytes."""
+    file = image(b64encode(text.encode() * 20).decode())
+    return {"role": "user", "content": [{"type": "text", "text": text}, file]}
 
 
 async def repeat_secrets(messages):
@@ -117,6 +126,16 @@ class Machine(RuleBasedStateMachine):
             case "repeat":
                 message = await session.message(seq)
                 await session.append(assistant(f"As in {secrets_in(message.text)}"), sources=[seq])
+            case "attach":
+                await self.say(session, with_file)
+            case "draft":
+                async with session.draft() as draft:
+                    await draft.write(secret := f"zq{next(numbers)}x")
+                    await asyncio.sleep(0.005)
+                if draft.seq:
+                    self.said[secret] = session.id, draft.seq
+            case "pin":
+                await session.pin(seq)
             case "annotate":
                 await session.update_metadata({"seen": True}, seq=seq)
             case "rewind" | "note":

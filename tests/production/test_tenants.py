@@ -24,6 +24,13 @@ READ_FIRST = {
     "type": "function",
     "function": {"name": "read_message", "arguments": '{"seq": 1}'},
 }
+
+
+async def drafted(session):
+    async with session.draft(key="reply") as draft:
+        await draft.write("Hello.")
+
+
 SESSION_CALLS = {
     "info": lambda session: session.info(),
     "append": lambda session: session.append(user("new"), key="key"),
@@ -47,6 +54,10 @@ SESSION_CALLS = {
     "update_state": lambda session: session.update_state({"a": 1}),
     "update_metadata": lambda session: session.update_metadata({"a": 1}, seq=1),
     "rewind": lambda session: session.rewind("mark"),
+    "draft": drafted,
+    "follow": lambda session: anext(session.follow(after=0)),
+    "pin": lambda session: session.pin(1),
+    "usage": lambda session: session.usage(),
     "label": lambda session: session.label("mark"),
     "redact": lambda session: session.redact(1),
     "find": lambda session: session.find("password"),
@@ -58,10 +69,14 @@ SESSION_CALLS = {
 STORE_CALLS = {
     "new_session": lambda store: store.new_session("theirs only"),
     "session": lambda store: store.session("chat"),
-    "list_sessions": lambda store: store.list_sessions(user_id="ann", agent_id="agent"),
     "import_history": lambda store: store.import_history(
         History(io.BytesIO(b'{"role": "user", "content": "Hi"}')), id="read", user_id="ann"
     ),
+    "list_sessions": lambda store: store.list_sessions(
+        user_id="ann", agent_id="agent", preview=True
+    ),
+    "stats": lambda store: store.stats(),
+    "usage": lambda store: store.usage(user_id="ann"),
     "import_sessions": lambda store: store.import_sessions(
         [
             Archive.of_messages("imported", [parse_message(user("Hi"))]).renamed(
@@ -114,7 +129,7 @@ def contents(value):
     """With the text that reprs leave out."""
     if isinstance(value, list | tuple):
         return " ".join(map(contents, value))
-    names = ("message", "messages", "text", "summary", "metadata")
+    names = ("message", "messages", "text", "summary", "metadata", "preview")
     return repr(value) + contents([getattr(value, name) for name in names if hasattr(value, name)])
 
 

@@ -12,12 +12,13 @@ from sessions.log import digest, rows
 from sessions.log.branches import as_spans
 from sessions.log.rows import Row
 from sessions.messages.codec import decode, dump
+from sessions.storage import attachments, prompts, quotations, statements
 from sessions.storage import erasure_statements as sql
-from sessions.storage import prompts, quotations, statements
 from sessions.storage.catalog import LARGEST
 from sessions.storage.database import Database
 from sessions.storage.driver import Driver
 from sessions.storage.erasure_statements import Relation, Relative, Source
+from sessions.storage.live import drafts
 from sessions.storage.statements import Statement, Values
 
 DERIVED = "_derived"  # a key of a session's metadata that any erasure drops: it can be rebuilt
@@ -90,6 +91,7 @@ class Eraser:
     async def end_erasing(self, keys: Sequence[int]) -> None:
         """With a new digest, no cache is served again and no write that read before this lands."""
         self.changed.update(keys)
+        await drafts.erase(self.db, keys)
         await self.family.run(sql.end_erasing, keys, new_digest=digest.unrelated())
 
     async def _condemn_holders(self, owner: int) -> None:
@@ -120,6 +122,7 @@ class Eraser:
         changes.messages |= messages
         changes.first_voided = min({changes.first_voided, *(r.seq for r in erased)} - messages)
         await prompts.drop_unused(self.db, owner, erased)
+        await attachments.release(self.db, [row.extra for row in erased])
         if whole:
             await self.db.run(
                 sql.drop_sources_of_event, [{"session": owner, "seq": s} for s in whole]

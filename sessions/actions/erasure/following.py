@@ -34,12 +34,12 @@ def _following(method: Method) -> Method:
             except SessionNotFound:
                 if not await handle._follow_clearing() or handle._record == record:
                     raise
-            _refuse_old_seqs(handle.id, args, options)
+            refuse_old_seqs(handle.id, args, options)
 
     return call
 
 
-def _refuse_old_seqs(id: str, args: tuple[Any, ...], options: dict[str, Any]) -> None:
+def refuse_old_seqs(id: str, args: tuple[Any, ...], options: dict[str, Any]) -> None:
     """The new log uses the same numbers for other events."""
     if options.get("expect") is not None:
         raise Conflict(id, options["expect"], 0)

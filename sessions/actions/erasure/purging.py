@@ -10,6 +10,7 @@ from functools import partial
 from itertools import starmap
 from math import inf
 
+from sessions.storage import attachments
 from sessions.storage import erasure_statements as sql
 from sessions.storage.catalog import LARGEST
 from sessions.storage.database import Database
@@ -32,7 +33,9 @@ async def purge(database: Database, keys: Iterable[int], db: Driver) -> None:
     while waiting and (start := time.monotonic()) < deadline:
         some, waiting = waiting[:size], waiting[size:]
         asked = [{"session": s.id, "head": s.head, "count": size // len(some)} for s in some]
-        had_events = {key for (key,) in await db.run(sql.drop_newest_events, asked)}
+        dropped = await db.run(sql.drop_newest_events, asked)
+        await attachments.release(db, [extra for _, extra in dropped])
+        had_events = {key for key, _ in dropped}
         finished += [session for session in some if session.id not in had_events]
         waiting += [session for session in some if session.id in had_events]
         if size < _MOST_AT_ONCE and time.monotonic() - start < _LONGEST / 10:

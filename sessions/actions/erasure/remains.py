@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from sessions.actions.erasure.old_copies import drop_waiting_calls
-from sessions.log import rows
+from sessions.log import rows, spending
 from sessions.log.rows import Row
 from sessions.messages import get_format
 from sessions.messages.codec import dump
@@ -54,4 +54,6 @@ def blanked(message: Message) -> tuple[Json, Json]:
     kept: Json = {key: message.extra[key] for key in _FOLDED if key in message.extra}
     if message.role != "tool" and (found := traits(message)):
         kept["traits"] = found
+    if spent := spending.spent_by_message(message.extra):
+        kept[spending.KEY] = list(map(list, spent))
     return payload, {**kept, "erased": True}

@@ -172,9 +172,12 @@ class _Reader:
         if strategy == ROLLOVER and self._origin and not previous:
             window = _Window(*self._origin, self._copied, Relation.CARRIED)
         else:
-            older = as_spans(Outline.read(previous).seqs if previous else ())
+            kept = Outline.read(row).seqs
+            # A pin may have brought back what the previous checkpoint had removed.
+            back = {seq for seq in kept if previous and seq < previous.seq}
+            older = as_spans(Outline.read(previous).seqs | back if previous else ())
             newer = self._branches.abandoned(row.parent, previous.seq if previous else 0)
-            window = _Window(self._log, older + newer, Outline.read(row).seqs, Relation.TEXT)
+            window = _Window(self._log, older + newer, kept, Relation.TEXT)
         if not stored.get("summary"):
             read = []
         elif previous and not stored.get("summarized"):  # it only repeats that one's summary

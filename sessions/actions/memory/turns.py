@@ -12,7 +12,7 @@ from sessions.log.branches import Branches, as_spans
 from sessions.messages.message import Message
 from sessions.messages.steps import StoredStep
 from sessions.recall.quotation import Passage, Reference, passage_of
-from sessions.storage import quotations, search_index
+from sessions.storage import attachments, quotations, search_index
 from sessions.storage.quotations import NOTHING, Stored
 from sessions.telemetry import logger
 
@@ -64,6 +64,7 @@ async def resolved(
         seqs[each.owner or record.owner_of(each.seq)].append(each.seq)
     pieces = [(owner, *span) for owner, own in seqs.items() for span in as_spans(own)]
     found, passages = await search_index.messages_in(db, pieces), []
+    found = dict(zip(found, await attachments.filled(db, list(found.values())), strict=True))
     for each in references:
         name, other = record.name, others.get(each.session)
         if each.session:

@@ -4,6 +4,7 @@ from asyncio import to_thread
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import Any
 
 from pydantic_ai.conversation_store import (
     ConversationConflict,
@@ -61,7 +62,8 @@ class SessionConversationStore(ConversationStore):
         self, *, scope: str | None = None, limit: int | None = None
     ) -> list[ConversationRecord]:
         found: list[ConversationRecord] = []
-        owner, page = {} if scope is None else {"user_id": scope}, None
+        owner: dict[str, Any] = {} if scope is None else {"user_id": scope}
+        page = None
         while len(found) != limit and page != []:
             page = await self._store.list_sessions(
                 **owner,

@@ -22,7 +22,7 @@ from sessions.messages.codec import encode, encode_object
 from sessions.messages.formats import accept, get_format
 from sessions.messages.message import Message, micros_of
 from sessions.messages.parts import Json, is_empty
-from sessions.messages.steps import StoredStep
+from sessions.messages.steps import StoredStep, steps_of
 
 
 class Rebuilder:
@@ -31,6 +31,7 @@ class Rebuilder:
     def __init__(self, escape: Callable[[str], str]) -> None:
         self._escape = escape
         self._rows: list[Row] = []
+        self._by_seq: dict[int, Row] = {}
         self._head = Snapshot()
         self._outlined = {0: self._head}  # what a rewind starts from, as a reader would
         self._branch: dict[int, None] = {}  # the seqs that lead to the newest, in order
@@ -49,6 +50,7 @@ class Rebuilder:
         written = self._write(record, head, time)
         [row] = written.rows
         self._rows.append(replace(row, created_at=time))
+        self._by_seq[row.seq] = self._rows[-1]
         self._head = written.snapshot.within(0)
         if row.outline:
             self._outlined[row.seq] = self._head
@@ -74,6 +76,17 @@ class Rebuilder:
                 return writing.event(head, rows.RECALL, _body(record, "seqs", "text"))
             case records.RefusalRecord():
                 return writing.event(head, rows.REFUSAL, _body(record, "ceiling", "bill"))
+            case records.PinRecord():
+                return self._pin(record, head)
+
+    def _pin(self, record: records.PinRecord, head: Snapshot) -> Written:
+        found = [self._by_seq[seq] for seq in (record.target, *record.step) if seq in self._branch]
+        messages = [rows.message_of(row) for row in found if row.kind == rows.MESSAGE]
+        steps = [[each.seq for each in step.messages] for step in steps_of(messages[1:])]
+        is_step = steps == [record.step] and record.target in record.step
+        if len(messages) <= len(record.step) or (record.step and not is_step):
+            raise InvalidMessage("This pin is not of a step of its branch.")
+        return writing.pin(head, _body(record, "target", "pinned", "step"), self._by_seq)
 
     def _new_message(self, record: MessageRecord, time: int) -> NewMessage:
         key = None if record.key is None else self._escape(check_name("key", record.key))
@@ -87,6 +100,8 @@ class Rebuilder:
             self.prompts[record.seq] = {key: encode(body, "A prompt")[0] for key, body in bodies}
         beside = _body(record, *records.BESIDE)
         extra = {name: value for name, value in beside.items() if value is not False}
+        if record.spent:
+            extra["spent"] = list(map(list, record.spent))
         accepted = accept(record.payload, get_format(record.format))
         return NewMessage(accepted, record.format, time, extra, key)
 
@@ -144,7 +159,7 @@ class Rebuilder:
         while seq not in self._outlined:
             later.append(self._rows[seq - 1])
             seq = later[-1].parent
-        return self._outlined[seq].then(reversed(later))
+        return self._outlined[seq].then(reversed(later), self._by_seq)
 
     def _return_to(self, seq: int) -> None:
         regained = []

@@ -22,12 +22,14 @@ from sessions.messages.codec import decode, stored_form
 from sessions.messages.message import Message, moment
 from sessions.messages.parts import FormatName, Json
 from sessions.tokens.learned import Bill, Ceiling
+from sessions.tokens.spending import check_count_name
 
 T = TypeVar("T")
 
 MARK, VERSION = "sessions_archive", 1  # the header's first key, and its value
 
 Count = Annotated[int, Field(ge=0, le=2**53)]
+CountName = Annotated[str, AfterValidator(check_count_name)]
 Time = Annotated[AwareDatetime, Field(strict=False)]
 
 
@@ -66,6 +68,9 @@ class MessageRecord(_Event):
     erased: bool = False
     traits: list[Literal["reasons", "unfinished", "wordless", "compacts"]] | None = None
     usage: Json | None = None
+    spent: (
+        list[Annotated[tuple[str | None, dict[CountName, Count]], Field(strict=False)]] | None
+    ) = None
     surplus: Count | None = None
     bill: Annotated[Json, _shaped(Bill)] | None = None
     request: Count | Annotated[Json, _shaped(Request)] | None = None
@@ -121,6 +126,13 @@ class RefusalRecord(_Event):
     bill: Annotated[Json, _shaped(Bill)] | None = None
 
 
+class PinRecord(_Event):
+    kind: Literal["pin"]
+    target: Count
+    pinned: bool
+    step: list[Count]
+
+
 Event = (
     MessageRecord
     | CheckpointRecord
@@ -129,6 +141,7 @@ Event = (
     | StateRecord
     | RecallRecord
     | RefusalRecord
+    | PinRecord
 )
 
 _HEADER = TypeAdapter(Header)
@@ -138,6 +151,7 @@ BESIDE = (
     "erased",
     "traits",
     "usage",
+    "spent",
     "surplus",
     "bill",
     "request",
@@ -156,19 +170,25 @@ def read_event(record: object) -> Event:
     return _validated(_EVENT, record)
 
 
-def record_of(row: Row, message: Message | None, key: str | None) -> Json:
-    """`message` is the row's own, with its metadata as last updated."""
+def record_of(row: Row, message: Message | None, key: str | None, *, is_own: bool) -> Json:
+    """`message` is the row's own, with its metadata as last updated.
+
+    What a fork inherited or a rollover copied was paid for elsewhere, so its usage doesn't count.
+    """
     time = moment(row.created_at).isoformat()
     record: Json = {"seq": row.seq, "kind": rows.KINDS[row.kind], "created_at": time}
     if message:
         record |= {"format": message.format, "payload": message.raw}
         record |= {name: message.extra[name] for name in BESIDE if name in message.extra}
+        if record.keys() & {"usage", "spent"} and (not is_own or "source" in message.extra):
+            record["spent"] = []
         return record | ({"key": key} if key else {})
     if row.kind == rows.REWIND:
         record["to"] = row.parent
     elif row.kind == rows.CHECKPOINT and row.outline:
         record["window"] = decode(row.outline).get("steps", [])
-    return record | {name: value for name, value in rows.fields(row).items() if value is not None}
+    stored = {name: value for name, value in rows.fields(row).items() if value is not None}
+    return record | {name: value for name, value in stored.items() if is_own or name != "usage"}
 
 
 def _validated(shape: TypeAdapter[T], record: object) -> T:

@@ -20,8 +20,16 @@ _DURABLE = (
     "CASE current_setting('synchronous_commit') WHEN 'off' "
     "THEN set_config('synchronous_commit', 'on', true) ELSE '' END"
 )
+CLOCK = "(date_part('epoch', clock_timestamp()) * 1e6)::int8"
+_CHANNEL = "sessions"
 _COLUMNS = ", ".join(COLUMNS)
 _TYPES = ("int8", "int8", "int8", "int2", "int2", "int2", "int8", "text", "text", "text", "text")
+
+
+def announcement(key: str, followed_until: str) -> str:
+    """An expression that notifies only if someone follows, since that makes commits take turns."""
+    notify = f"pg_notify('{_CHANNEL}', ({key})::text)::text"
+    return f"CASE WHEN {followed_until} > {CLOCK} THEN {notify} END"
 
 
 def _arrays(first: int, types: Sequence[str]) -> str:
@@ -35,12 +43,13 @@ def _arrays(first: int, types: Sequence[str]) -> str:
 # since that would fail the statement for every session in it.
 _APPEND_ROW = f"""
 WITH held AS (
-    UPDATE sessions_sessions SET head = $4, digest = $5, active_at = $6
+    UPDATE sessions_sessions SET head = $4, digest = $5, active_at = greatest(active_at, $6)
     WHERE id = (
         SELECT id FROM sessions_sessions WHERE id = $1 AND head = $2 AND digest = $3
+            AND has_drafts <= $17
         FOR UPDATE SKIP LOCKED
     )
-    RETURNING id
+    RETURNING id, {announcement("id", "followed_until")}
 )
 INSERT INTO {events.name} ({_COLUMNS})
 SELECT id, {", ".join(f"${at}::{type}" for at, type in enumerate(_TYPES[1:], 7))} FROM held
@@ -56,17 +65,18 @@ WITH event AS (
     ) AS earlier
     WHERE event.kind = 0 AND event.name IS NOT NULL
 ), held AS (
-    UPDATE sessions_sessions SET head = claim.new_head, digest = claim.new_digest, active_at = $6
-    FROM unnest({_arrays(1, ["int8"] * 5)}) AS claim (id, head, digest, new_head, new_digest),
+    UPDATE sessions_sessions SET head = claim.new_head, digest = claim.new_digest,
+        active_at = greatest(active_at, claim.time)
+    FROM unnest({_arrays(1, ["int8"] * 6)}) AS claim (id, head, digest, new_head, new_digest, time),
     LATERAL (
         SELECT id FROM sessions_sessions
-        WHERE id = claim.id AND head = claim.head AND digest = claim.digest
+        WHERE id = claim.id AND head = claim.head AND digest = claim.digest AND has_drafts <= $18
         FOR UPDATE SKIP LOCKED
     ) AS locked
     WHERE sessions_sessions.id = locked.id
         AND sessions_sessions.id = ANY({_arrays(1, ["int8"])}::int8[])
         AND claim.id NOT IN (SELECT session FROM repeating)
-    RETURNING locked.id
+    RETURNING locked.id, {announcement("locked.id", "followed_until")}
 ), added AS (
     INSERT INTO {events.name} ({_COLUMNS})
     SELECT * FROM event WHERE session IN (SELECT id FROM held)
@@ -96,23 +106,32 @@ class Postgres(Driver):
     async def sql(self, text: str) -> list[Any]:
         return await self._query(self.raw.fetch, text)
 
-    async def append(self, claims: Sequence[Claim], now: int) -> set[int]:
+    async def append(self, claims: Sequence[Claim]) -> set[int]:
         if len(claims) == 1 and self._is_atomic and len(claims[0].rows) > _ROWS_WORTH_A_COPY:
-            return await self._copy(claims[0], now)
-        moves = [(c.session, c.head, c.digest, c.rows[-1].seq, c.new_digest) for c in claims]
+            return await self._copy(claims[0])
+        moves = [
+            (c.session, c.head, c.digest, c.rows[-1].seq, c.new_digest, c.active_at) for c in claims
+        ]
         rows = [(claim.session, *astuple(row)) for claim in claims for row in claim.rows]
+        is_locked = int(self._is_atomic)
         if len(rows) == 1:
-            held = await self._query(self.raw.fetch, _APPEND_ROW, *moves[0], now, *rows[0][1:])
+            held = await self._query(
+                self.raw.fetch, _APPEND_ROW, *moves[0], *rows[0][1:], is_locked
+            )
         else:
             held = await self._query(
-                self.raw.fetch, _APPEND, *zip(*moves, strict=True), now, *zip(*rows, strict=True)
+                self.raw.fetch,
+                _APPEND,
+                *zip(*moves, strict=True),
+                *zip(*rows, strict=True),
+                is_locked,
             )
         return {row[0] for row in held}
 
-    async def _copy(self, claim: Claim, now: int) -> set[int]:
+    async def _copy(self, claim: Claim) -> set[int]:
         """COPY is quicker than an INSERT for many rows, but needs a transaction around it."""
         session, rows = claim.session, claim.rows
-        if not await self.append([replace(claim, rows=rows[-1:])], now):
+        if not await self.append([replace(claim, rows=rows[-1:])]):
             return set()
         records = self._storable([(session, *astuple(row)) for row in rows[:-1]])
         await self._guarded(
@@ -127,6 +146,21 @@ class Postgres(Driver):
         shown = await self._guarded(self.connection.exec_driver_sql("SHOW lock_timeout"))
         [(self._usual_lock_timeout,)] = shown
         self._is_joined = self.in_transaction
+
+    async def listen(self, on_change: Callable[[int], None], on_end: Callable[[], None]) -> bool:
+        # A pooler announces a process id of its own making, and a standby takes no listeners.
+        is_direct = f"pg_backend_pid() = {self.raw.get_server_pid():d}"
+        shown = f"SELECT WHERE {is_direct} AND NOT pg_is_in_recovery()"
+        if not await self.sql(shown):
+            return False
+
+        def heard(_connection: object, _pid: int, _channel: str, payload: str) -> None:
+            if payload.isdecimal():
+                on_change(int(payload))
+
+        self.raw.add_termination_listener(lambda _: on_end())
+        await self._guarded(self.raw.add_listener(_CHANNEL, heard))
+        return True
 
     async def misses_newer_commits(self) -> bool:
         if not self._is_joined:  # our own transactions are READ COMMITTED

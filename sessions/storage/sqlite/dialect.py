@@ -6,6 +6,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from sessions.storage.dialect import Dialect
+from sessions.storage.expressions import Announcement, Clock, IsAmong
 from sessions.storage.sqlite.driver import SQLite
 from sessions.storage.sqlite.engine import address_of
 from sessions.storage.sqlite.scrubber import Scrubber
@@ -17,6 +18,7 @@ SQLITE = Dialect(
     driver=SQLite,
     address=address_of,
     has_one_writer=True,
+    announces=False,
     table_exists="SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = '{}'",
     lock_schema="BEGIN IMMEDIATE",
     scrubber=Scrubber,
@@ -26,3 +28,19 @@ SQLITE = Dialect(
 @compiles(greatest, "sqlite")
 def _greatest(element: greatest, compiler: SQLCompiler, **options: Any) -> str:
     return f"max({compiler.process(element.clauses, **options)})"
+
+
+@compiles(IsAmong, "sqlite")
+def _is_among(element: IsAmong, compiler: SQLCompiler, **options: Any) -> str:
+    number, numbers = (compiler.process(each, **options) for each in element.clauses)
+    return f"{number} IN (SELECT value FROM json_each('[' || {numbers} || ']'))"
+
+
+@compiles(Clock, "sqlite")
+def _clock(element: Clock, compiler: SQLCompiler, **options: Any) -> str:
+    return "CAST((julianday('now') - julianday('1970-01-01')) * 86400e6 AS INTEGER)"
+
+
+@compiles(Announcement, "sqlite")
+def _announcement(element: Announcement, compiler: SQLCompiler, **options: Any) -> str:
+    return "NULL"

@@ -36,18 +36,18 @@ class SQLite(Driver):
     async def sql(self, text: str) -> list[Any]:
         return await self.in_thread(lambda db: db.execute(text).fetchall())
 
-    async def append(self, claims: Sequence[Claim], now: int) -> set[int]:
+    async def append(self, claims: Sequence[Claim]) -> set[int]:
         def commit(db: sqlite3.Connection) -> set[int]:
             _begin(db)
             try:
-                stored = _store(db, claims, now)
+                stored = _store(db, claims, is_locked=False)
                 db.execute("COMMIT")
                 return stored
             finally:
                 _reset(db)
 
         if self._is_atomic:
-            return await self.in_thread(lambda db: _store(db, claims, now))
+            return await self.in_thread(lambda db: _store(db, claims, is_locked=True))
         return await self.in_thread(commit)
 
     async def join(self) -> None:
@@ -178,8 +178,8 @@ def outside_transaction(db: sqlite3.Connection) -> Iterator[None]:
 
 
 _CLAIM = (
-    f"UPDATE {sessions.name} SET head = ?, digest = ?, active_at = ? "
-    "WHERE id = ? AND head = ? AND digest = ?"
+    f"UPDATE {sessions.name} SET head = ?, digest = ?, active_at = max(active_at, ?) "
+    "WHERE id = ? AND head = ? AND digest = ? AND has_drafts <= ?"
 )
 _KEY_IS_USED = f"SELECT 1 FROM {events.name} WHERE session = ? AND kind = 0 AND name = ?"
 # OR FAIL spares a journal for each statement: after a failure, we undo all of them anyway.
@@ -189,13 +189,13 @@ _INSERT = (
 )
 
 
-def _store(db: sqlite3.Connection, claims: Sequence[Claim], now: int) -> set[int]:
+def _store(db: sqlite3.Connection, claims: Sequence[Claim], *, is_locked: bool) -> set[int]:
     held = []
     for claim in claims:
         if any(db.execute(_KEY_IS_USED, (claim.session, key)).fetchall() for key in claim.keys):
             continue
-        move = claim.rows[-1].seq, claim.new_digest, now, claim.session, claim.head, claim.digest
-        if db.execute(_CLAIM, move).rowcount:
+        move = claim.rows[-1].seq, claim.new_digest, claim.active_at
+        if db.execute(_CLAIM, (*move, claim.session, claim.head, claim.digest, is_locked)).rowcount:
             held.append(claim)
     db.executemany(_INSERT, [(each.session, *astuple(row)) for each in held for row in each.rows])
     return {claim.session for claim in held}

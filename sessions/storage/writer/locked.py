@@ -6,7 +6,7 @@ from sessions.errors import Busy, SessionNotFound, StorageError
 from sessions.log import digest
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
-from sessions.messages.message import now
+from sessions.storage import attachments
 from sessions.storage.database import Database
 from sessions.storage.driver import Claim, Driver, Lost, Unreachable
 from sessions.storage.session_log import SessionLog
@@ -38,15 +38,13 @@ async def commit_locked(database: Database, jobs: list[Job]) -> None:
             job.succeed(outcome)
 
 
-async def store(
-    driver: Driver, key: int, base: Snapshot, written: Written, active_at: int | None = None
-) -> Written:
+async def store(driver: Driver, key: int, base: Snapshot, written: Written) -> Written:
     """Add rows to a session that this transaction has locked. The result has their digest."""
     head, before = base.tip, base.digest
     for start in range(0, len(written.rows), _ROWS_AT_ONCE):
-        some = written.rows[start : start + _ROWS_AT_ONCE]
+        some = await attachments.store(driver, key, written.rows[start : start + _ROWS_AT_ONCE])
         after = digest.extended(before, some)
-        if not await driver.append([Claim(key, head, before, after, some)], active_at or now()):
+        if not await driver.append([Claim.of(key, head, before, after, some)]):
             raise StorageError("The session changed while it was locked. Nothing was saved. Retry.")
         head, before = some[-1].seq, after
     return written.with_digest(before)

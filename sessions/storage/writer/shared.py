@@ -5,7 +5,6 @@ from msgspec import Struct
 from sessions.errors import Busy, StorageError
 from sessions.log import digest
 from sessions.log.writing import Written
-from sessions.messages.message import now
 from sessions.storage.database import Pooled
 from sessions.storage.driver import Claim, Collided, Lost, Unreachable
 from sessions.storage.writer.jobs import Job
@@ -31,7 +30,7 @@ def share_of(jobs: list[Job]) -> Share | None:
             return None
         built.append(written.with_digest(digest.extended(before.digest, written.rows)))
     rows = [row for written in built for row in written.rows]
-    claim = Claim(log.record.key, snapshot.tip, snapshot.digest, built[-1].snapshot.digest, rows)
+    claim = Claim.of(log.record.key, snapshot.tip, snapshot.digest, built[-1].snapshot.digest, rows)
     repeats_a_key = len(jobs) > 1 and len(set(claim.keys)) < len(claim.keys)
     return None if repeats_a_key else Share(jobs, built, claim)
 
@@ -40,7 +39,7 @@ async def commit_shared(database: Pooled, shares: list[Share]) -> list[Share]:
     """Returns the shares that must be tried again under their sessions' locks."""
     claims = [share.claim for share in shares]
     try:
-        stored = await database.write(lambda driver: driver.append(claims, now()))
+        stored = await database.write(lambda driver: driver.append(claims))
     except StorageError as error:
         return _after_failure(shares, error)
     for share in shares:

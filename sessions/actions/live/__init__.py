@@ -1,0 +1,1 @@
+"""Replies being streamed, and those who follow a session as it changes."""

@@ -1,0 +1,146 @@
+"""Following a session: its events once and in order, with the text of drafts between them."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import ClassVar
+
+from sessions.actions.backend import Access
+from sessions.actions.live import lapsed
+from sessions.actions.live.handle import Handle
+from sessions.errors import SchemaError, SessionNotFound, StorageError
+from sessions.log.events import Abandoned, Event, event_of
+from sessions.log.snapshot import Snapshot
+from sessions.messages.message import Message
+from sessions.storage.catalog import Record
+from sessions.storage.live.feed import Feed, Page, SeenDraft
+from sessions.storage.live.hub import Hub
+
+_PAGE = 256  # events; the most that a slow follower holds
+_RETRY = 0.25  # seconds
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """More text of a reply that is being streamed. `start` is how much of it came before.
+
+    `draft` tells simultaneous replies apart, and `after` is as that draft was given it.
+    """
+
+    kind: ClassVar[str] = "delta"
+    text: str = field(repr=False)
+    start: int
+    draft: str
+    after: int | None
+
+
+async def follow(
+    handle: Handle, after: int, abandoned: Abandoned
+) -> AsyncGenerator[Event | Delta, None]:
+    access, hub, feed = await _join(handle, after)
+    record, drafts = access.log.record, _Drafts()
+    try:
+        while await _is_current(feed, record.name):
+            access.log.check(after, Snapshot(tip=feed.head))
+            changed, erasures = feed.changed, feed.erasures
+            if after < feed.head:
+                page = await _page(access, hub, feed, after)
+                for each in _news(page, record, drafts, abandoned):
+                    if not await _is_current(feed, record.name) or feed.erasures != erasures:
+                        break  # what was read may have been erased since
+                    after = each.seq if isinstance(each, Event) else after
+                    yield each
+            elif delta := drafts.next_delta(feed):
+                yield delta
+            else:
+                await changed.wait()
+    finally:
+        hub.leave(feed)
+
+
+async def _join(handle: Handle, after: int) -> tuple[Access, Hub, Feed]:
+    while True:
+        access, hub = await handle.open()
+        feed = hub.join(access.log.record.key, partial(lapsed.recover_soon, access))
+        try:
+            await _is_current(feed, access.log.record.name)
+            return access, hub, feed
+        except BaseException as error:
+            hub.leave(feed)
+            if not (
+                isinstance(error, SessionNotFound)
+                and await handle.has_moved_from(access, after=after or None)
+            ):
+                raise
+
+
+async def _is_current(feed: Feed, name: str) -> bool:
+    """Wait for any look at the database that has been asked for. False if the Store was closed."""
+    asked = feed.asked
+    while feed.answered < asked and not feed.is_closed:
+        await feed.changed.wait()
+    if feed.is_gone:
+        raise SessionNotFound(name)
+    return not feed.is_closed
+
+
+async def _page(access: Access, hub: Hub, feed: Feed, after: int) -> Page:
+    """Followers at the same place share one read. It is empty if it should be tried again."""
+
+    async def read() -> Page:
+        try:
+            async with hub.turn_to_read:
+                span = after + 1, min(feed.head, after + _PAGE)
+                return [each async for each in access.log.events(span)]
+        except SessionNotFound:  # the hub will tell a deletion from a failover
+            hub.refresh(feed.key)
+        except StorageError as error:
+            if isinstance(error, SchemaError):
+                raise
+            await asyncio.sleep(_RETRY)
+        finally:
+            del feed.reads[place]
+        return []
+
+    if (place := (after, feed.erasures)) not in feed.reads:
+        feed.reads[place] = access.backend.database.spawn(read())
+    return await asyncio.shield(feed.reads[place])
+
+
+class _Drafts:
+    """How much of each draft one follower has been given."""
+
+    def __init__(self) -> None:
+        self._given: dict[int, SeenDraft] = {}
+
+    def next_delta(self, feed: Feed) -> Delta | None:
+        """For a follower that has had every event."""
+        for id, draft in feed.drafts.items():
+            start = len(self._given[id].text) if id in self._given else 0
+            if (
+                len(draft.text) > start
+                and draft.stored.seq <= feed.head
+                and not draft.stored.is_overtaken
+            ):
+                self._given[id] = draft
+                return _delta(draft, draft.text, start)
+        return None
+
+    def ended_by(self, message: Message | None) -> Iterator[Delta]:
+        """A draft's last words are stored only in its message, so they are taken from there."""
+        given = message and self._given.pop(message.extra.get(lapsed.DRAFT, 0), None)
+        if message and given and message.text != given.text and message.text.startswith(given.text):
+            yield _delta(given, message.text, len(given.text))
+
+
+def _news(
+    page: Page, log: Record, drafts: _Drafts, abandoned: Abandoned
+) -> Iterator[Event | Delta]:
+    for row, message in page:
+        yield from drafts.ended_by(message)
+        yield event_of(row, log.owner_of(row.seq), message, abandoned)
+
+
+def _delta(draft: SeenDraft, text: str, start: int) -> Delta:
+    return Delta(text[start:], start, f"{draft.stored.id:x}", draft.stored.after)

@@ -1,0 +1,37 @@
+"""SQL that each database writes in its own way. Their folders have the translations."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import BigInteger, Boolean, ColumnElement
+from sqlalchemy.sql.functions import FunctionElement
+
+from sessions.storage.statements import text_param
+
+
+class IsAmong(FunctionElement[bool]):
+    """Whether a number is in a list, which is one parameter whatever its length."""
+
+    inherit_cache = True
+    type = Boolean()
+
+
+class Clock(FunctionElement[int]):
+    """The database's time in microseconds, on which all processes agree."""
+
+    inherit_cache = True
+    type = BigInteger()
+
+
+class Announcement(FunctionElement[str]):
+    """Of a session's key and its `followed_until`: tells any followers, once this commits."""
+
+    inherit_cache = True
+
+
+def among(column: ColumnElement[int], name: str) -> ColumnElement[bool]:
+    """The parameter's value is made by `listed`."""
+    return IsAmong(column, text_param(name)).as_comparison(1, 2)
+
+
+def listed(numbers: Iterable[int]) -> str:
+    return ",".join(map(str, numbers))

@@ -1,0 +1,143 @@
+"""The rows of replies that are being streamed."""
+
+import json
+from collections.abc import Sequence
+from itertools import starmap
+from typing import NamedTuple
+
+from sqlalchemy import (
+    ClauseElement,
+    ColumnElement,
+    Integer,
+    Text,
+    bindparam,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
+
+from sessions.log import rows
+from sessions.storage.driver import Runner
+from sessions.storage.expressions import Announcement, Clock
+from sessions.storage.statements import Statement, Values, constant, int_param, of_kind, text_param
+from sessions.storage.tables import drafts, events, sessions
+
+LEASE = 20.0  # seconds
+
+
+class StoredDraft(NamedTuple):
+    session: int
+    id: int
+    seq: int  # the session's head when it began
+    after: int | None
+    expect: int | None
+    name: str | None  # its key, as stored
+    format: str
+    written_at: int = 0
+    has_lapsed: bool = False
+    is_overtaken: bool = False  # by a rewind
+
+
+d, s, e = drafts.c, sessions.c, events.c
+_own = d.session == int_param("session")
+_this = _own & (d.id == int_param("draft"))
+_is_overtaken = exists().where(e.session == d.session, of_kind(rows.REWIND), e.seq > d.seq)
+_described = select(*(d[n] for n in StoredDraft._fields[:-2]), d.lease < Clock(), _is_overtaken)
+_change_session = update(sessions).where(s.id == int_param("session"))
+
+_of_session = Statement(lambda: _described.where(_own).order_by(d.seq, d.written_at))
+_exists = Statement(lambda: select(d.id).where(_this))
+_take = Statement(lambda: delete(drafts).where(_this).returning(d.text))
+_mark = Statement(lambda: _change_session.values(has_drafts=constant(1)))
+_unmark = Statement(
+    lambda: (
+        _change_session.where(~exists().where(_own))
+        .values(has_drafts=constant(0))
+        .returning(Announcement(s.id, s.followed_until))
+    )
+)
+_drop_all = Statement(lambda: delete(drafts).where(_own))
+_text_from = Statement(
+    lambda: select(d.id, func.substr(d.text, _position("start") + constant(1))).where(_this)
+)
+
+
+def _position(name: str) -> ColumnElement[int]:
+    return bindparam(name, type_=Integer)
+
+
+@Statement
+def _add() -> ClauseElement:
+    numbers = {name: int_param(name) for name in ("session", "id", "seq", "after", "expect")}
+    texts = {name: text_param(name) for name in ("name", "format")}
+    lease = Clock() + int_param("lease")
+    return (
+        insert(drafts).values(**numbers, **texts, lease=lease, written_at=Clock(), text="").inline()
+    )
+
+
+@Statement
+def _renew() -> ClauseElement:
+    """It passes over a locked row, so that one session holds up no other's drafts."""
+    free = select(d.id).where(_this).with_for_update(skip_locked=True).correlate(None)
+    followed = select(s.followed_until).where(s.id == int_param("session")).scalar_subquery()
+    # Written from a position, so that it can be sent again after a lost connection.
+    text = func.substr(d.text, constant(1), _position("start"), type_=Text) + text_param("more")
+    return (
+        update(drafts)
+        .where(_own, d.id == free.scalar_subquery())
+        .values(text=text, lease=Clock() + int_param("lease"), written_at=Clock())
+        .returning(d.id, Announcement(int_param("session"), followed))
+    )
+
+
+def as_line(text: str) -> str:
+    """A draft's text is stored as lines of JSON, which hold any character in any encoding."""
+    return json.dumps(text) + "\n"
+
+
+def text_of(lines: str) -> str:
+    return "".join(map(json.loads, lines.splitlines()))
+
+
+async def add(db: Runner, draft: StoredDraft) -> None:
+    """Under the session's lock, as is `take`."""
+    await db.run(_add, [{**draft._asdict(), "lease": int(LEASE * 1e6)}])
+    await db.run(_mark, [{"session": draft.session}])
+
+
+async def take(db: Runner, session: int, draft: int) -> str | None:
+    """Remove a draft and return its text. None if it was gone."""
+    found = await db.run(_take, [{"session": session, "draft": draft}])
+    await db.run(_unmark, [{"session": session}])
+    return text_of(found[0][0]) if found else None
+
+
+async def erase(db: Runner, keys: Sequence[int]) -> None:
+    """A reply may repeat whatever was erased, so all of these sessions' drafts go."""
+    for statement in (_drop_all, _unmark) if keys else ():
+        await db.run(statement, [{"session": key} for key in keys])
+
+
+async def of_sessions(db: Runner, keys: Sequence[int]) -> list[StoredDraft]:
+    """Each session's, oldest first."""
+    found = await db.run(_of_session, [{"session": key} for key in keys]) if keys else []
+    return list(starmap(StoredDraft, found))
+
+
+async def lines_from(db: Runner, asked: Sequence[Values]) -> dict[int, str]:
+    """For each `session` and `draft`, what is stored past `start`."""
+    return dict(map(tuple, await db.run(_text_from, asked))) if asked else {}
+
+
+async def renew(db: Runner, changes: Sequence[Values]) -> tuple[set[int], set[int]]:
+    """Store `more` at `start` and renew each lease. Returns those renewed, and those now gone."""
+    renewed = {
+        row[0] for row in await db.run(_renew, [{**c, "lease": int(LEASE * 1e6)} for c in changes])
+    }
+    missed = [change for change in changes if change["draft"] not in renewed]
+    present = {row[0] for row in await db.run(_exists, missed)} if missed else set()
+    return renewed, {change["draft"] for change in missed} - present

@@ -1,0 +1,80 @@
+"""Reading a log's shape, and then any of its messages, each in one statement."""
+
+from collections.abc import Collection
+
+from sqlalchemy import ClauseElement, null, select, union_all
+
+from sessions.errors import SessionNotFound
+from sessions.log import rows
+from sessions.log.rows import Row
+from sessions.messages.codec import decode
+from sessions.messages.message import Message
+from sessions.storage.catalog import Record
+from sessions.storage.driver import Runner
+from sessions.storage.expressions import among, listed
+from sessions.storage.statements import Statement, constant, int_param, of_kind
+from sessions.storage.tables import annotations, events, sessions
+
+s, e, a = sessions.c, events.c, annotations.c
+_in_family = among(e.session, "owners")
+
+
+@Statement
+def _turning_points() -> ClauseElement:
+    """The head comes as a row of no session."""
+    columns = e.session, e.seq, e.parent
+    is_live = (s.id == int_param("session")) & (s.deleted == constant(0))
+    return union_all(
+        select(*columns, e.body).where(_in_family, of_kind(rows.PIN)),
+        select(*columns, null()).where(_in_family, of_kind(rows.REWIND)),
+        select(null(), s.head, null(), null()).where(is_live),
+    )
+
+
+@Statement
+def _other_events() -> ClauseElement:
+    is_other = e.kind != constant(rows.MESSAGE)
+    return select(e.session, e.seq).where(_in_family, is_other, e.seq >= int_param("first"))
+
+
+@Statement
+def _messages() -> ClauseElement:
+    found = select(e.session, a.session, a.metadata, *(e[name] for name in Row.__struct_fields__))
+    annotates = among(a.session, "owners") & (a.seq == e.seq)
+    found = found.outerjoin_from(events, annotations, annotates)
+    return found.where(_in_family, among(e.seq, "seqs"))
+
+
+async def turning_points(
+    db: Runner, log: Record
+) -> tuple[int, list[tuple[int, int]], list[tuple[int, str]]]:
+    """The head, each rewind's seq and target, and each pin's seq and body."""
+    found = await db.run(_turning_points, [{"owners": listed(log.owners), "session": log.key}])
+    heads = [seq for session, seq, _, _ in found if session is None]
+    if not heads:
+        raise SessionNotFound(log.name)
+    own = sorted(tuple(row[1:]) for row in found if row[0] == log.owner_of(row[1]))
+    rewinds = [(seq, parent) for seq, parent, body in own if not body]
+    return heads[0], rewinds, [(seq, body) for seq, _, body in own if body]
+
+
+async def other_events(db: Runner, log: Record, first: int) -> set[int]:
+    """The seqs from `first` on that are not of messages."""
+    found = await db.run(_other_events, [{"owners": listed(log.owners), "first": first}])
+    return {seq for session, seq in found if session == log.owner_of(seq)}
+
+
+async def messages(db: Runner, log: Record, seqs: Collection[int]) -> dict[int, Message]:
+    """With their metadata as last updated, and without their attachments' bytes."""
+    found = await db.run(_messages, [{"owners": listed(log.owners), "seqs": listed(seqs)}])
+    youth = {owner: at for at, owner in enumerate(log.owners)}
+    by_seq: dict[int, Message] = {}
+    # A fork's metadata for an inherited message overrides its ancestors'.
+    for session, annotator, metadata, *columns in sorted(found, key=lambda r: youth.get(r[1], -1)):
+        if session == log.owner_of(seq := columns[0]):
+            message = by_seq.get(seq) or rows.message_of(Row(*columns))
+            applies = annotator and youth[annotator] >= youth[session]
+            by_seq[seq] = message.with_extra(metadata=decode(metadata)) if applies else message
+    if len(by_seq) < len(seqs):
+        raise SessionNotFound(log.name)  # deleted since its head was read
+    return by_seq
