@@ -18,7 +18,10 @@ from sessions.recall.ranking import Ranking, rank
 from sessions.recall.terms import WORD, is_unspaced
 from sessions.recall.words import SPOKEN, UNQUOTABLE, Array
 
-_SENTENCE_END = re.compile(r"(?<=[.!?؟])\s|(?<=[。！？])|\n")
+# The stop after an initial or a title, such as "Dr.", ends no sentence.
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?؟])(?<!\b[A-Za-z]\.)(?<!\b[A-Z][a-z]\.)(?<!Mrs\.)\s|(?<=[。！？])|\n"
+)
 _HINT_CHARS = 400  # read of each message in the turn before
 _ASIDE, _EARLIER_QUESTION, _EARLIER_REPLY = 0.5, 0.7, 0.3  # what their words count for
 _MOST_ENTRIES = 30_000  # of the index, so that a turn's cost doesn't grow with the log
@@ -28,7 +31,7 @@ _COMMON = 0.2  # of the messages, which hold a common word
 _BRIEF_HITS = 6
 _SHORT = 6  # telling words
 # The share of the best score that the other hits must reach.
-_FULL_SHARE, _BRIEF_SHARE = 0.1, 0.4
+_FULL_SHARE, _BRIEF_SHARE = 0.04, 0.4
 
 
 class _Bar(NamedTuple):

@@ -14,7 +14,7 @@ import numpy as np
 from sessions.recall.corpus import Corpus
 from sessions.recall.matching import Matches, Meaning, match
 from sessions.recall.query import Query
-from sessions.recall.words import ASKS, TELLS_WHEN, Array
+from sessions.recall.words import ASKS, BY_USER, SPOKEN, TELLS_WHEN, Array
 
 # The share of a match that counts for the messages 1, 2, 3... places from it. The second is the
 # same speaker's, going on with the subject.
@@ -24,6 +24,9 @@ ANSWER = 0.8  # for the message after a question
 TOPIC = 0.15  # added for every message within reach
 _WIDENINGS = (1, 2, 3, 4)  # each widens the last
 REACH = sum(_WIDENINGS)
+
+# People often send one turn as several messages. Matches then spread by turns as well.
+BURST, LONGEST_BURST = 0.7, 8
 
 SPEAKER_BOOST = 0.8
 SPEAKER_SCORE = 0.1  # all that a named speaker said is a match, if a faint one
@@ -65,9 +68,9 @@ def rank(
     at = column_of[matches.places]
     own[matches.terms[at >= 0], at[at >= 0]] = matches.strengths[at >= 0]
     own[-1, columns] = matches.by_meaning[near]
-    asks = np.zeros(own.shape[1], bool)
-    asks[columns] = corpus.flags[near] & ASKS
-    spread = _spread(own, asks)[:, columns]
+    flags = np.zeros(own.shape[1], np.uint8)
+    flags[columns] = corpus.flags[near]
+    spread = _spread_by_turns(own, flags)[:, columns]
 
     by_words = (matches.weights[:, None] * spread[:-1]).sum(axis=0) + matches.by_date[near]
     by_speaker = matches.by_speaker[near]
@@ -103,6 +106,21 @@ def _near_best(corpus: Corpus, matches: Matches, wanted: Array | None, seeds: in
     reached = np.zeros(len(corpus) + 2 * REACH, bool)
     reached[found[:, None] + np.arange(2 * REACH + 1)] = True
     return np.flatnonzero(reached[REACH:-REACH])
+
+
+def _spread_by_turns(own: Array, flags: Array) -> Array:
+    asks, speakers = flags & ASKS > 0, flags & (BY_USER | SPOKEN)
+    spread = _spread(own, asks)
+    opens_turn = np.ones(len(flags), bool)
+    opens_turn[1:] = (speakers[1:] != speakers[:-1]) | (flags[1:] & SPOKEN == 0)
+    lengths = np.diff(np.flatnonzero(opens_turn), append=len(flags))
+    opens_turn |= (lengths > LONGEST_BURST).repeat(lengths)
+    if opens_turn.all():
+        return spread
+    starts = np.flatnonzero(opens_turn)
+    by_turn = _spread(np.maximum.reduceat(own, starts, axis=1), np.maximum.reduceat(asks, starts))
+    np.maximum(spread, BURST * by_turn[:, opens_turn.cumsum() - 1], out=spread)
+    return spread
 
 
 def _spread(own: Array, asks: Array) -> Array:

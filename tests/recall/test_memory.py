@@ -79,6 +79,7 @@ async def test_where_nothing_bears_on_a_message_nothing_is_added(quick, text):
     ("said", "text"),
     [
         ("My locker is 4821-K.", "Can you remind me what my locker combination was?"),
+        ("Dr. Okafor is in room 4821-K.", "Where would Dr. Okafor be at this hour, I wonder?"),
         ("My locker is 4821-K.", "Thanks! By the way, which locker is mine"),
         ("I am allergic to sesame 4821-K.", "Order dinner, and mind my allergy."),
         ("我的储物柜密码是4821-K。", "我的储物柜密码是多少？"),

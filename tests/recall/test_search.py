@@ -142,6 +142,14 @@ async def test_the_answer_to_a_matching_question_comes_next(session):
     assert await found(session, "hotel", limit=2) == [answer - 1, answer]
 
 
+async def test_an_answer_that_was_sent_as_several_messages_follows_its_question(session):
+    burst = [said(text, "assistant") for text in ("Hm.", "Let me think.", "Oh yes.", "The Astor.")]
+    answer = await session.append(*filler(), said("Which hotel was it?"), said("I forget."), *burst)
+    await session.append(*filler())
+
+    assert answer in await found(session, "hotel", limit=6)
+
+
 async def test_every_message_with_an_id_comes_before_those_that_are_only_near_one(session):
     long = await session.append(*tool_step({}, "row of data, " * 3_000 + "HAT136"))
     short = await session.append(*filler(), said("HAT136?"))
