@@ -6,9 +6,12 @@ from dataclasses import replace
 from functools import partial
 from math import inf
 
+from msgspec import structs
+
 from sessions.actions.backend import Access
 from sessions.actions.erasure import sources
 from sessions.actions.exclusion import is_inside_run, is_running, running
+from sessions.compression.backlog import worth_rereading
 from sessions.compression.live import LiveRequest
 from sessions.compression.run import Compressed, Run
 from sessions.compression.settings import Compression
@@ -21,6 +24,7 @@ from sessions.log import rows, writing
 from sessions.log.events import Checkpoint, checkpoint_of
 from sessions.log.snapshot import Lift, Snapshot
 from sessions.log.writing import Written
+from sessions.messages.steps import StoredStep, size_of
 from sessions.metrics import count_compression, count_tokens
 from sessions.storage.database import Pooled
 from sessions.storage.session_log import SessionLog
@@ -29,6 +33,7 @@ from sessions.tokens.spending import counts_of
 
 DEFAULT = Compression()
 _MANY = 1_000  # steps; more are looked through in a thread
+_SAMPLE = 200  # steps, whose tokens stand for those of an unread backlog
 _ROUNDS = 3  # that one append may spend on what others append meanwhile
 
 
@@ -177,7 +182,7 @@ def _warn(access: Access, error: Exception) -> None:
 
 async def _automatic(access: Access, room: float, budget: int | None = None) -> Checkpoint | None:
     async with running(access):
-        snapshot = await access.log.whole()
+        snapshot, unread = _without_old_backlog(access, await access.log.whole(), room)
         run = await run_for(access, snapshot, access.compression, room, spares_recalls=True)
         is_past = _may_be_past(access, snapshot)
         if not (run.is_due() and (is_past or room < inf)):
@@ -188,9 +193,34 @@ async def _automatic(access: Access, room: float, budget: int | None = None) -> 
             summarizer = summarizer_for(access, falls_back=True)
             summarizer.live = _live_request(access, snapshot)
             outcome = await run.outcome(strategy, summarizer, holds_limit=True)
+            if outcome and unread:
+                outcome.figures["messages_removed"] += size_of(unread)
+                outcome.figures["tokens_before"] += _estimated_tokens(access, unread)
             checkpoint = outcome and await commit(access, snapshot, outcome, lift)
     await _notify(access, checkpoint)
     return checkpoint
+
+
+def _without_old_backlog(
+    access: Access, snapshot: Snapshot, room: float
+) -> tuple[Snapshot, list[StoredStep]]:
+    """An erasure can put the whole log back in the window, and the next turn must not wait for it.
+
+    The second result is the steps that this run will drop unread.
+    """
+    settings, window = access.compression, snapshot.window
+    if snapshot.erased_through <= snapshot.checkpoint_seq or (settings and settings.preserve):
+        return snapshot, []
+    limit = limit_of(settings, snapshot, access.renderer, room, access.bill)
+    steps = worth_rereading(window.steps, limit)
+    unread = list(set(window.steps).difference(steps))
+    shorter = LazyWindow(window.prompt, tuple(steps), size=size_of(steps))
+    return (structs.replace(snapshot, window=shorter) if unread else snapshot), unread
+
+
+def _estimated_tokens(access: Access, steps: list[StoredStep]) -> int:
+    sample = sorted(steps, key=lambda step: step.seq)[:: len(steps) // _SAMPLE + 1]
+    return round(access.renderer.tokens(sample, inf) * len(steps) / len(sample))
 
 
 async def commit(

@@ -1,15 +1,42 @@
-"""How much of a large backlog one call of the application's compressor is given."""
+"""How much of a large backlog one run reads, and one call of the application's compressor gets."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from sessions.compression.plan import Target
 from sessions.messages.message import Message
+from sessions.messages.steps import StoredStep, always_kept
 
 MOST_MESSAGES = 400
 MOST_CHARACTERS = 400_000
 # A run that starts at a limit replaces less than this multiple of it, so it is never a backlog.
 _LIMITS = 2
 _CHARACTERS_A_TOKEN = 5
+_OLDER_MESSAGES = 500  # of the user's, that a run reads after an erasure
+_FORMULA = 20  # messages that differ only in their numbers
+_NO_DIGITS = str.maketrans("", "", "0123456789")
+
+
+def worth_rereading(steps: Sequence[StoredStep], limit: Target) -> list[StoredStep]:
+    """Of a history whose summaries were erased, a bounded part to make the next one from.
+
+    That is its newest steps and, before those, what is always kept and the user's latest words.
+    """
+    older, newest = split_backlog([m for step in steps for m in step.messages], limit)
+    if len(older) <= _OLDER_MESSAGES:
+        return list(steps)
+    said = [step for step in steps if step.kind == "user" and step.seq < newest[0].seq]
+    texts = [step.messages[0].text for step in said]
+    shapes = [text[:200].translate(_NO_DIGITS) for text in texts]
+    counts = Counter(
+        shape for shape, text in zip(shapes, texts, strict=True) if shape != text[:200]
+    )
+    told = [step.seq for step, shape in zip(said, shapes, strict=True) if counts[shape] < _FORMULA]
+    wanted = {
+        *told[-_OLDER_MESSAGES:],
+        *(steps[at].seq for at in always_kept(steps, with_summary=True)),
+    }
+    return [step for step in steps if step.seq >= newest[0].seq or step.seq in wanted]
 
 
 def split_backlog(

@@ -1,7 +1,8 @@
-"""A backlog costs the application's compressor a bounded amount, and none of it is ignored."""
+"""A backlog costs the application's compressor a bounded amount."""
 
 import functools
 import operator
+from types import SimpleNamespace
 
 import pytest
 
@@ -42,6 +43,29 @@ async def test_a_redaction_that_voids_every_summary_costs_a_bounded_run(store, s
     assert 1 <= len(recorder.given) <= 5
     assert max(map(len, recorder.given)) <= 800  # twice the limit in tokens
     assert RULE in given and "4111" not in given
+
+
+async def test_the_turn_after_a_redaction_counts_no_more_of_a_long_log_than_of_a_short_one():
+    async def counted_after_redacting(turns):
+        counted = []
+        counter = SimpleNamespace(count=lambda text: counted.append(text) or len(text) // 4)
+        async with Store(":memory:", counter=counter) as store:
+            session = await store.new_session()
+            await session.append(user("My card is 4111."), user(RULE), *readings(turns))
+            await session.append(user("Keep this."), pin=True)
+            await session.append(*readings(300))
+            await session.redact(1)
+            session = await store.session(session.id, compression=Compression())
+            await session.append(user("And now?"))
+            work, context = len(counted), await session.context()
+
+            assert RULE in context.summary and user("Keep this.") in context.messages
+            [checkpoint] = await session.checkpoints()
+            assert checkpoint.messages_removed + len(context.originals) == 2 * turns + 604
+            assert checkpoint.tokens_before > 2 * turns * 8
+        return work
+
+    assert await counted_after_redacting(5_000) < 1.2 * await counted_after_redacting(500)
 
 
 async def test_a_backlog_of_large_results_is_bounded_by_size_and_keeps_steps_whole(store):
