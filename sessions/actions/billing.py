@@ -35,7 +35,7 @@ async def bill_of(
     access = replace(access, format=access.renderers[messages[-1].format].format)
     if context and context._options.counts:
         size = context._size
-    else:
+    else:  # no context was given, or one that was made without counting
         size = await size_of_request(access, after, billed)
         size = replace(size, model=context.model) if context else size
     # What is appended with the reply was part of its request.
@@ -60,12 +60,13 @@ async def size_of_request(access: Access, after: int | None, billed: int | None)
     """
     log, format = access.log, access.format.name
     entry = log.cache_entry
-    since = after if after is not None else entry.snapshot.move_seq if entry.snapshot else None
-    sizes = [size for moved, size in entry.context_sizes if moved == since]
-    if billed is None and sizes:
-        return sizes[-1]
-    if sizes := [size for size in reversed(sizes) if size.format == format] or sizes:
-        return min(sizes, key=lambda size: abs((billed or 0) - size.counted))
+    last_move = entry.snapshot.move_seq if entry.snapshot else None
+    made_at = last_move if after is None else after
+    if sizes := [size for moved, size in entry.context_sizes if moved == made_at]:
+        if billed is None:
+            return sizes[-1]
+        in_format = [size for size in reversed(sizes) if size.format == format]
+        return min(in_format or sizes, key=lambda size: abs(billed - size.counted))
     head = await log.current()
     snapshot = head if after is None else await log.at(after, head)
     return await _size_of_window(access, snapshot, billed or inf)

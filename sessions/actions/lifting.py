@@ -18,20 +18,26 @@ from sessions.storage.loading import fold
 from sessions.storage.session_log import EVERYTHING, SessionLog
 
 STRATEGY = "Lift"
-_HOPE = 0.75  # a checkpoint's saving was counted for another request, so it is only a guide
+# A checkpoint's saving was counted for another request. At least this share of it should return.
+_LEAST_RETURN = 0.75
 
 
 async def lift(access: Access, snapshot: Snapshot, fitter: Fitter) -> bool:
     """For a window that has been read whole. True if it tried to write a checkpoint."""
-    settings, budget, window = access.compression, fitter.budget, snapshot.window
-    if not (snapshot.lift and budget and budget > snapshot.lift.budget and window.steps):
+    settings, window, budget = access.compression, snapshot.window, fitter.budget or inf
+    if not (snapshot.lift and budget > snapshot.lift.budget and window.steps):
+        return False
+    if fitter.is_limited_by_refusal or (settings and not settings.enabled):
+        return False
+    # With no limit at all, nothing says that the model could take the whole history.
+    if budget == inf and not settings:
         return False
     # The window only grows until the next checkpoint, so what found no room needn't try again.
-    memo, attempt = window.steps[0].memo, (lift, snapshot.checkpoint_seq, access.renderer, budget)
-    if attempt in memo or not fitter.is_limited_by_budget or (settings and not settings.enabled):
+    memo, own_limits = window.steps[0].memo, settings and (settings.max_tokens, settings.threshold)
+    attempt = lift, snapshot.checkpoint_seq, access.renderer, budget, own_limits
+    if attempt in memo:
         return False
-    room = fitter.room(window)
-    limit = limit_of(settings, snapshot, access.renderer, room, fitter.bill)
+    limit = limit_of(settings, snapshot, access.renderer, fitter.room(window), fitter.bill)
     tokens = access.renderer.tokens(window.steps, inf)
     for base in reversed(await _bases(access.log, snapshot, budget, tokens, limit)):
         base = await access.log.widened(base, EVERYTHING)
@@ -51,12 +57,12 @@ async def lift(access: Access, snapshot: Snapshot, fitter: Fitter) -> bool:
 
 
 async def _bases(
-    log: SessionLog, snapshot: Snapshot, budget: int, tokens: float, limit: Target
+    log: SessionLog, snapshot: Snapshot, budget: float, tokens: float, limit: Target
 ) -> list[Snapshot]:
     """The session before each checkpoint that there may be room to undo, newest first."""
     bases, lift, messages = [], snapshot.lift, snapshot.window.size
     while lift and lift.budget < budget:
-        tokens, messages = tokens + _HOPE * lift.tokens, messages + lift.messages
+        tokens, messages = tokens + _LEAST_RETURN * lift.tokens, messages + lift.messages
         if not limit.allows(tokens, messages - 1):  # the summary is one of them
             break
         bases.append(await log.at(lift.before, snapshot))

@@ -58,8 +58,9 @@ def point_after(context: Context, after: int) -> int:
     """Where the reply goes: past the checkpoints that the request used, if it was made there."""
     origin = context._options.origin
     seqs = [m.seq for step in context._steps[-2:] for m in step.messages if m.origin == "message"]
-    is_there = after in seqs[-1:] or (origin and origin.move_seq <= after <= context.seq)
-    return context.seq if is_there else after
+    follows_last_message = after in seqs[-1:]
+    has_nothing_between = origin is not None and origin.move_seq <= after <= context.seq
+    return context.seq if follows_last_message or has_nothing_between else after
 
 
 def record(context: Context, messages: list[NewMessage], last: int) -> Recording:
@@ -71,21 +72,21 @@ def record(context: Context, messages: list[NewMessage], last: int) -> Recording
         bodies[key := requests.digest_of(body)] = body
         return key
 
+    instructions = additions.instructions if additions else None
     tools = (additions and additions.tools) or options.tools
     request = replace(
-        _shown(context),
+        _request_of(context),
         system_prompt=None if options.system_prompt is None else digest(options.system_prompt),
-        instructions=digest(additions.instructions)
-        if additions and additions.instructions
-        else None,
+        instructions=digest(instructions) if instructions else None,
         tools=digest(tools) if tools else None,
     )
     replies = _replies(messages) or [[last]]
     for reply in replies if additions else replies[-1:]:
         stored = stored_form(replace(request, reply_length=len(reply) if additions else 0))
-        for at in reply:  # its earlier messages point to its last
-            extra = {**messages[at].extra, requests.KEY: reply[-1] - at or stored}
-            messages[at] = replace(messages[at], extra=extra)
+        for at in reply:
+            # A reply's last message holds the record. The others say how far ahead that is.
+            value = stored if at == reply[-1] else reply[-1] - at
+            messages[at] = replace(messages[at], extra={**messages[at].extra, requests.KEY: value})
     return Recording(replies[0][-1] if additions else last, bodies)
 
 
@@ -102,13 +103,16 @@ def _replies(messages: list[NewMessage]) -> list[list[int]]:
     return replies
 
 
-def _shown(context: Context) -> Request:
+def _request_of(context: Context) -> Request:
+    """Its record, without the digests of its prompt and tools."""
     options, origin = context._options, context._options.origin
     assert origin is not None
     rules, prompt = options.renderer.rules, origin.window.prompt
     steps = [step for step in context._steps[len(prompt) :] if step.seq]
     listed = _start_of_unbroken_run(steps, origin)
-    usual_bytes = rules_for(context.format, options.model).max_request_bytes
+    most_bytes = rules.max_request_bytes
+    is_usual = most_bytes == rules_for(context.format, options.model).max_request_bytes
+    is_all_stale = context._stale_through == inf
     return Request(
         seq=context.seq,
         format=context.format,
@@ -122,13 +126,9 @@ def _shown(context: Context) -> Request:
         quoted=context._quoted,
         omitted=context.omitted,
         surplus=int(context.tokens.total - context._size.counted),
-        stale_through=requests.ALL_STALE
-        if context._stale_through == inf
-        else int(context._stale_through),
+        stale_through=requests.ALL_STALE if is_all_stale else int(context._stale_through),
         keep_reasoning=bool(options.keep_reasoning),
-        max_request_bytes=None
-        if rules.max_request_bytes == usual_bytes
-        else rules.max_request_bytes,
+        max_request_bytes=None if is_usual else most_bytes,
         linked_files_after=rules.linked_files_after,
     )
 

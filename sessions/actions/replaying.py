@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 from math import inf
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -54,7 +55,7 @@ async def first_attempt(access: Access, at: int) -> tuple[int, int | None]:
 
 
 async def _record_of(log: SessionLog, head: Snapshot, reply: Message) -> tuple[int, Request] | None:
-    """With the seq of the message that holds it."""
+    """The record of the reply's request, after the seq of the message that holds it."""
     if type(ahead := reply.extra.get(requests.KEY)) is int and reply.seq + ahead <= head.tip:
         reply = rows.message_of(await history.message_row(log, head, reply.seq + ahead))
     request = requests.request_in(reply.extra)
@@ -62,28 +63,14 @@ async def _record_of(log: SessionLog, head: Snapshot, reply: Message) -> tuple[i
 
 
 async def _replayed(access: Access, head: Snapshot, seq: int, request: Request) -> Context:
-    log, given = access.log, {}
-    for name in ("system_prompt", "instructions", "tools"):
-        digest = getattr(request, name)
-        if digest and (body := await prompts.read(log.db, log.record.owner_of(seq), digest)):
-            given[name] = decode(body)
-    instructions = given.pop("instructions", None)
-    fitter = Fitter(
-        access.renderers[request.format],
-        model=Model(**{**request.model, "sets_budget": False}) if request.model else None,
-        keep_reasoning=request.keep_reasoning,
-        **given,
-    )
-    rules = fitter.renderer.rules
-    most_bytes = request.max_request_bytes or rules.max_request_bytes
-    fitter.renderer = fitter.renderer.under(
-        replace(rules, max_request_bytes=most_bytes, linked_files_after=request.linked_files_after)
-    )
-    fitter.bill = Bill(fixed=request.surplus)
+    log = access.log
+    texts = await _prompt_and_tools(log, seq, request)
+    instructions = texts.pop("instructions", None)
+    fitter = _fitter_of(access, request, texts)
     window = await _window(log, head, request)
     if instructions:
         window = replace(window, prompt=(fitter.renderer.prompt_step(instructions), *window.prompt))
-    if request.reply_length:
+    if request.reply_length:  # a framework's request also had what was stored since the context
         window = window.then(
             await _messages_between(log, head, request.seq, seq - request.reply_length)
         )
@@ -115,6 +102,33 @@ async def _replayed(access: Access, head: Snapshot, seq: int, request: Request) 
         request.seq,
     )
     return await asyncio.to_thread(fit)
+
+
+async def _prompt_and_tools(log: SessionLog, seq: int, request: Request) -> dict[str, Any]:
+    """Those that the request had and that are still stored, by their names in `Request`."""
+    texts = {}
+    for name in ("system_prompt", "instructions", "tools"):
+        digest = getattr(request, name)
+        if digest and (body := await prompts.read(log.db, log.record.owner_of(seq), digest)):
+            texts[name] = decode(body)
+    return texts
+
+
+def _fitter_of(access: Access, request: Request, texts: dict[str, Any]) -> Fitter:
+    """With the request's rules but no budget, as its record says what the budget left in."""
+    fitter = Fitter(
+        access.renderers[request.format],
+        model=Model(**{**request.model, "sets_budget": False}) if request.model else None,
+        keep_reasoning=request.keep_reasoning,
+        **texts,
+    )
+    rules = fitter.renderer.rules
+    most_bytes = request.max_request_bytes or rules.max_request_bytes
+    fitter.renderer = fitter.renderer.under(
+        replace(rules, max_request_bytes=most_bytes, linked_files_after=request.linked_files_after)
+    )
+    fitter.bill = Bill(fixed=request.surplus)
+    return fitter
 
 
 async def _messages_between(log: SessionLog, head: Snapshot, after: int, tip: int) -> list[Message]:

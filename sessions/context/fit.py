@@ -11,7 +11,7 @@ from sessions.context.clip import clipped
 from sessions.context.compaction import without_ignored
 from sessions.context.join import Joined
 from sessions.context.lazy_window import LazyWindow
-from sessions.context.newest import newest_within
+from sessions.context.newest import NewestFirst
 from sessions.context.options import Options
 from sessions.context.render import payloads_of
 from sessions.context.result import Context, PendingCall, Tokens
@@ -101,14 +101,15 @@ class Fitter(Options):
         summary = [at for at, s in enumerate(steps) if s.kind == "summary" and at not in kept]
         placed = kept.union(summary)
         left = self._room_beside(window, [steps[at] for at in sorted(placed)], room, strip)
-        newest, is_all = newest_within(window, placed, left, renderer, strip)
+        newest, is_all = NewestFirst(renderer, strip).within(left, window, placed)
         if is_all and window.unread:
             return None
         joined = self._joined_within(window, kept, summary + newest, room, strip)
         if is_all or not joined.bytes:
             return joined
         # Just after a cut, fewer attachments are sent than were allowed for, so all may yet fit.
-        if not newest_within(window, placed, left, renderer, strip, LEFT_AFTER_CUT)[1]:
+        _, may_all_fit = NewestFirst(renderer, strip, LEFT_AFTER_CUT).within(left, window, placed)
+        if not may_all_fit:
             return joined
         if window.unread:
             return None

@@ -1,6 +1,6 @@
 """Going through a window from its newest step, as far as there is room."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Set
 
 from sessions.context.adapting import Variant
 from sessions.context.attachments import Weight, is_past
@@ -9,47 +9,42 @@ from sessions.context.render import Renderer
 from sessions.messages.steps import StoredStep
 
 
-def costs_from_newest(
-    steps: Sequence[StoredStep], renderer: Renderer, strip: float, share: float = 1
-) -> Iterator[int]:
-    """Each step's tokens, where attachments past that share of the limits cost only their names.
+class NewestFirst:
+    """Counts steps from the newest. Attachments past `share` of a limit cost only their names.
 
     A request sends between `LEFT_AFTER_CUT` and all of a limit that it has reached. So the first
     share gives the least that the steps can cost, and the second the most.
     """
-    render, newer = renderer.render, Weight(0)
-    for step in reversed(steps):
-        rendered = render(step, strip)
-        if rendered.attachments:
-            named = 0
-            for weight in reversed(rendered.attachments):
-                newer = newer.plus(weight)
-                named += is_past(newer, share, renderer.rules)
-            if named:
-                variant = Variant(strip_reasoning=renderer.strips(step, strip), named_media=named)
-                rendered = renderer.variant(step, variant)
-        yield rendered.tokens
 
+    def __init__(self, renderer: Renderer, strip: float, share: float = 1) -> None:
+        self._renderer, self._strip, self._share = renderer, strip, share
+        self._newer = Weight(0)  # of the attachments that have been counted
 
-def newest_within(
-    window: LazyWindow,
-    placed: Set[int],
-    left: float,
-    renderer: Renderer,
-    strip: float,
-    share: float = 1,
-) -> tuple[list[int], bool]:
-    """The places of the newest steps that fit in `left` tokens, and whether that is all read.
+    def tokens(self, step: StoredStep) -> int:
+        """For the step before the one that was last counted."""
+        renderer, named = self._renderer, 0
+        rendered = renderer.render(step, self._strip)
+        for weight in reversed(rendered.attachments):
+            self._newer = self._newer.plus(weight)
+            named += is_past(self._newer, self._share, renderer.rules)
+        if not named:
+            return rendered.tokens
+        variant = Variant(strip_reasoning=renderer.strips(step, self._strip), named_media=named)
+        return renderer.variant(step, variant).tokens
 
-    The steps at the `placed` places have been paid for already, at their full cost.
-    """
-    steps, chosen = window.steps, list[int]()
-    places = range(len(steps) - 1, window.tail - 1, -1)
-    for at, tokens in zip(places, costs_from_newest(steps, renderer, strip, share), strict=False):
-        if at in placed:
-            left += renderer.render(steps[at], strip).tokens - tokens
-        elif (left := left - tokens) < 0:
-            return chosen, False
-        else:
-            chosen.append(at)
-    return chosen, left >= 0
+    def within(self, left: float, window: LazyWindow, placed: Set[int]) -> tuple[list[int], bool]:
+        """The places of the newest steps that fit in `left` tokens, and whether all read ones do.
+
+        The steps at the `placed` places have been paid for already, at their full cost.
+        """
+        steps, render, strip, chosen = window.steps, self._renderer.render, self._strip, list[int]()
+        for at in range(len(steps) - 1, window.tail - 1, -1):
+            rendered = render(steps[at], strip)
+            left -= self.tokens(steps[at]) if rendered.attachments else rendered.tokens
+            if at in placed:
+                left += rendered.tokens
+            elif left < 0:
+                return chosen, False
+            else:
+                chosen.append(at)
+        return chosen, left >= 0

@@ -57,7 +57,8 @@ class Options:
         self._prompt = None if system_prompt is None else _prompt_steps(system_prompt, renderer)
         ratio = self.renderer.rules.token_ratio
         self.bill = NO_BILL if ratio == 1 else Bill(ratio=ratio)
-        # Beside the budget, these are aimed for; a request that misses them is still sent.
+        # Limits that a refusal showed, in the provider's tokens and in ours. Unlike the budget,
+        # they are only aimed for: a request that misses them is still sent.
         self._most_billed = self._most_counted = inf
         self._disregards_fixed_cost = False
         self.origin: Origin | None = None
@@ -65,11 +66,8 @@ class Options:
 
     def skip_counting(self) -> None:
         """Take all text for no tokens. Counting it is nearly half of a session's first read."""
-        renderer, self._counting_renderer = (
-            _renderer_without_counts(self.renderer.format),
-            self.renderer,
-        )
-        self.renderer, self.counts = renderer.under(self.renderer.rules), False
+        self._counting_renderer, self.counts = self.renderer, False
+        self.renderer = _renderer_without_counts(self.renderer.format).under(self.renderer.rules)
 
     def apply(self, learned: Learned) -> None:
         """Allow for what earlier bills and refusals showed about this model and format."""
@@ -84,7 +82,7 @@ class Options:
                 self._most_billed = ceiling.tokens or inf
                 if ceiling.bytes:
                     changes["max_request_bytes"] = ceiling.bytes
-        if self.bill.with_files > self._limit:
+        if self.bill.with_files > self._limit:  # links and uploads alone cost too much: name them
             changes["linked_files_after"] = self.bill.files_through
             self.bill = replace(self.bill, fixed=max(0, self.bill.fixed - self.bill.with_files))
         if changes:
@@ -95,7 +93,7 @@ class Options:
         self._most_counted = min(self._most_counted, tokens)
 
     def disregard_fixed_cost(self) -> None:
-        """From the next `apply` on."""
+        """From the next `apply` on, ignore what was billed beyond the count and its ratio."""
         self._disregards_fixed_cost = True
 
     def detached(self, *, limited: bool = True) -> Self:
@@ -109,7 +107,12 @@ class Options:
     @property
     def is_limited_by_budget(self) -> bool:
         """Rather than by a refusal, or not at all."""
-        return self._limit == self.budget and self._most_counted == inf
+        return self.budget is not None and not self.is_limited_by_refusal
+
+    @property
+    def is_limited_by_refusal(self) -> bool:
+        """Whether the provider takes less than the budget allows."""
+        return self._most_billed < (self.budget or inf) or self._most_counted < inf
 
     @property
     def most_tokens(self) -> float:

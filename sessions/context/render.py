@@ -11,7 +11,7 @@ from sessions.context.adapting import StepWriter, Variant
 from sessions.context.attachments import Weight
 from sessions.context.chat_rules import STAND_INS
 from sessions.context.repair import is_sound, repair
-from sessions.messages.codec import sendable
+from sessions.messages.codec import marshalled
 from sessions.messages.formats import Format
 from sessions.messages.formats.responses import AGENTS_PLACEHOLDER_ID
 from sessions.messages.message import Message
@@ -66,7 +66,7 @@ class Rendered(Struct, gc=False):
         if not ADAPTER_KEYS.isdisjoint(payload):
             payload = payload.copy()
             fields = {key: payload.pop(key) for key in ADAPTER_KEYS.intersection(payload)}
-            self.withheld += ((len(self.payloads), marshal.dumps(sendable(fields))),)
+            self.withheld += ((len(self.payloads), marshalled(fields)),)
         self.payloads.append(packed := _packed(payload))
         self.text_bytes += (
             len(packed) if type(packed) is bytes else sum(map(len, payload.values()), 32)
@@ -112,7 +112,7 @@ class Renderer:
         self._by_rules = {self.rules: self}
 
     def under(self, rules: Rules) -> "Renderer":
-        """Its like for other rules. Models that have the same rules share one."""
+        """The renderer with this format and counter, for other rules. Equal rules share one."""
         if (renderer := self._by_rules.get(rules)) is None:
             if len(self._by_rules) > _MOST_RULES:
                 self._by_rules.clear()
@@ -217,9 +217,10 @@ class Renderer:
 
 
 def _packed(payload: Json) -> Json | bytes:
+    """A dict of plain strings is left as it is, since copying it is quicker than unmarshalling."""
     for key, value in payload.items():
         if not (type(value) is str and value.isascii() and key.isascii()):
-            return marshal.dumps(sendable(payload))
+            return marshalled(payload)
     return payload
 
 

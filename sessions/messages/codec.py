@@ -145,6 +145,12 @@ def sendable(value: Any) -> Any:
     return _mended(value) if _SURROGATE.search(marshal.dumps(value)) else value
 
 
+def marshalled(value: Any) -> bytes:
+    """The `sendable` value, in a form from which `marshal.loads` makes copies quickly."""
+    data = marshal.dumps(value)
+    return marshal.dumps(_mended(value)) if _SURROGATE.search(data) else data
+
+
 class _Dump(dict[str, Any]):
     """An SDK's dump, whose other types are written as the SDK itself would send them."""
 

@@ -149,6 +149,16 @@ async def test_a_checkpoint_for_a_limit_or_on_request_is_not_lifted(holding):
         assert (await session.prepare(model="gpt-5")).summary
 
 
+async def test_with_no_budget_the_sessions_own_limit_decides_what_is_lifted(holding):
+    limited = await holding(turns(40), compression=Compression(max_tokens=20_000))
+    unlimited = await holding(turns(40))
+    for session in (limited, unlimited):
+        assert (await session.prepare(budget=600)).summary
+
+    assert (await limited.prepare()).messages == turns(40)
+    assert (await unlimited.prepare()).summary
+
+
 async def test_nothing_is_lifted_past_the_sessions_own_limit(holding):
     session = await holding(turns(40), compression=Compression(max_tokens=2_000))
     await session.prepare(budget=600)

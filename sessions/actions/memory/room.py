@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sessions.actions.backend import Access
 from sessions.compression.trigger import limit_of
 from sessions.context.fit import Fitter
-from sessions.context.newest import costs_from_newest
+from sessions.context.newest import NewestFirst
 from sessions.log.snapshot import Snapshot
 from sessions.messages.steps import StoredStep, always_kept, last_index
 from sessions.recall.quotation import Passage, Reference, written
@@ -50,8 +50,8 @@ class Room:
 
     @cached_property
     def _costs(self) -> list[int]:
-        renderer, strip = self._fitter.renderer, self._snapshot.strip_through
-        return list(costs_from_newest(self._steps, renderer, strip))[::-1]
+        counter = NewestFirst(self._fitter.renderer, self._snapshot.strip_through)
+        return [counter.tokens(step) for step in reversed(self._steps)][::-1]
 
     @property
     def _needed(self) -> int:
