@@ -196,6 +196,7 @@ def _handed_out(access: Access, snapshot: Snapshot, fitted: Context) -> Context:
     fitted._options.origin = Origin(
         key, access.log.record.name, snapshot.window, snapshot.checkpoint_seq, snapshot.move_seq
     )
+    access.log.cache.note_renderer(key, fitted._options.renderer)
     entry.note_need(len(fitted.messages), omits=fitted.omitted > 0)
     if fitted._options.counts:
         entry.context_sizes = [*entry.context_sizes[-3:], (snapshot.move_seq, fitted._size)]

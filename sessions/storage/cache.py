@@ -4,6 +4,7 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from sys import getsizeof
 
+from sessions.context.render import Renderer
 from sessions.context.size import RequestSize
 from sessions.log.snapshot import Snapshot
 from sessions.messages.message import Message
@@ -12,6 +13,7 @@ from sessions.messages.steps import StoredStep
 MAX_BYTES = 128 * 2**20
 _PER_SESSION, _PER_MESSAGE, _PER_REWIND = 2_000, 1_800, 150  # bytes
 _COPIES = 4  # of a payload: itself, and its renderings
+_COPIES_A_RENDERER = 2  # that each further format or model may add
 _SMALL_MESSAGE = 1_000  # characters; below this, the length stands in for a walk of the payload
 _FEW_STEPS = 512  # so many cost little to keep
 
@@ -19,7 +21,16 @@ _FEW_STEPS = 512  # so many cost little to keep
 class CacheEntry:
     """What is remembered of one session. It is checked against the database before any use."""
 
-    __slots__ = ("context_sizes", "has_drafts", "has_quoted", "snapshot", "steps_needed", "weight")
+    __slots__ = (
+        "charge",
+        "context_sizes",
+        "has_drafts",
+        "has_quoted",
+        "renderers",
+        "snapshot",
+        "steps_needed",
+        "weight",
+    )
 
     def __init__(self) -> None:
         self.snapshot: Snapshot | None = None
@@ -28,7 +39,9 @@ class CacheEntry:
         self.context_sizes: list[tuple[int, RequestSize]] = []
         self.has_drafts = False  # as of the last read of the session's row
         self.has_quoted = True  # False once the database has said that it holds no quotation
-        self.weight = 0  # bytes
+        self.weight = 0  # bytes, with the renderings for one format and model
+        self.renderers: set[Renderer] = set()  # that have made a request of its steps
+        self.charge = 0  # bytes, with the renderings of all of those
 
     def note_need(self, steps: int, *, omits: bool = False) -> None:
         """A read has used that many steps. `omits` if its budget left older ones out."""
@@ -66,17 +79,25 @@ class Cache:
         weight += _weight(snapshot.window.steps[shared:]) + _rewinds_weight(snapshot)
         self._weigh(entry, weight)
 
+    def note_renderer(self, key: int, renderer: Renderer) -> None:
+        """Steps remember a rendering for each format and model, which takes room too."""
+        if renderer not in (entry := self.of(key)).renderers:
+            entry.renderers.add(renderer)
+            self._weigh(entry, entry.weight)
+
     def forget(self, key: int) -> None:
         if entry := self._entries.pop(key, None):
-            self._weight -= entry.weight
+            self._weight -= entry.charge
 
     def clear(self) -> None:
         self._entries.clear()
         self._weight = 0
 
     def _weigh(self, entry: CacheEntry, weight: int) -> None:
-        self._weight += weight - entry.weight
-        entry.weight = weight
+        copies = _COPIES + _COPIES_A_RENDERER * max(len(entry.renderers) - 1, 0)
+        charge = weight * copies // _COPIES
+        self._weight += charge - entry.charge
+        entry.weight, entry.charge = weight, charge
         while self._weight > self._max_bytes and len(self._entries) > 1:
             self.forget(next(iter(self._entries)))
 

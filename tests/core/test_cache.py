@@ -5,8 +5,8 @@ import tracemalloc
 
 import pytest
 
-from devkit.build import assistant, calls, result, system, user
-from sessions import Conflict, SessionNotFound, Store, Truncate
+from devkit.build import assistant, calls, result, system, text, user
+from sessions import Conflict, Model, SessionNotFound, Store, Truncate
 from sessions.storage.cache import Cache
 from sessions.storage.database import Database
 from sessions.storage.postgres.driver import Postgres
@@ -79,6 +79,23 @@ async def test_the_bound_holds_for_all_that_is_cached(tmp_path, place, beside):
             session = await store.new_session()
             await session.append(message, **options)
             await session.context()
+        gc.collect()
+        held, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    assert held < 4_000_000
+
+
+async def test_the_bound_holds_when_each_session_is_rendered_for_many_models(tmp_path):
+    models = [Model("ours", max_images=n) for n in range(1, 11)]
+    async with Store(tmp_path / "chat.db") as store:
+        (await store._scope.backend()).cache = Cache(max_bytes=3_000_000)
+        await (await store.new_session()).context(model=models[0])
+        tracemalloc.start()
+        for _ in range(10):
+            session = await store.new_session()
+            await session.append({"role": "user", "content": [text("x" * 100_000)]})
+            for model in models:
+                await session.context(model=model)
         gc.collect()
         held, _ = tracemalloc.get_traced_memory()
         tracemalloc.stop()

@@ -4,7 +4,7 @@ import pytest
 
 from devkit.build import assistant, calls, result, turns, user
 from devkit.data import coding
-from sessions import Compression, Store
+from sessions import Archive, Compression, InvalidMessage, Store
 from tests.support.marks import needs_data
 
 UPLOAD = {
@@ -118,6 +118,19 @@ async def test_a_larger_budget_lifts_what_a_smaller_one_compressed(target, sessi
     metrics = await session.metrics()
     assert (metrics.messages_removed, metrics.compression_ratio) == (0, 1)
     assert (await session.prepare(model="gpt-5")).seq == context.seq
+
+
+async def test_an_imported_copy_is_lifted_as_the_original_would_be(store, session):
+    await squeezed_twice(session)
+    await session.prepare(budget=2_000)
+    records = await session.export()
+
+    await store.import_sessions([Archive.of_records(records).renamed("copy")])
+
+    assert (await (await store.session("copy")).prepare(budget=9_000)).messages == turns(80)
+    records[-1]["lift"]["before"] = 999
+    with pytest.raises(InvalidMessage, match="not on its branch"):
+        Archive.of_records(records)
 
 
 async def test_it_lifts_only_as_many_checkpoints_as_there_is_room_for(session):

@@ -16,7 +16,7 @@ from sessions.log import rows, writing
 from sessions.log.archive import records
 from sessions.log.archive.records import CheckpointRecord, MessageRecord, read_event
 from sessions.log.rows import Row
-from sessions.log.snapshot import Snapshot
+from sessions.log.snapshot import Lift, Snapshot
 from sessions.log.writing import NewMessage, Written
 from sessions.messages.codec import encode, encode_object
 from sessions.messages.formats import accept, get_format
@@ -117,10 +117,14 @@ class Rebuilder:
             raise InvalidMessage("This checkpoint's summary and its window don't agree.")
         clips = dict(record.clips)
         steps = [step for seqs in record.window for step in self._steps(record, seqs, clips)]
+        lift = Lift(**record.lift) if record.lift else None
+        if lift and lift.before not in self._branch:
+            raise InvalidMessage("This checkpoint would be lifted to what is not on its branch.")
         return writing.checkpoint(
             head,
             steps,
             _body(record, *rows.FIGURES, "summarized", "read_all", "quoted", "fallback", "usage"),
+            lift,
         )
 
     def _steps(

@@ -18,6 +18,7 @@ from sessions.limits import MAX_NAME_CHARS
 from sessions.log import rows
 from sessions.log.requests import Request
 from sessions.log.rows import Row
+from sessions.log.snapshot import Lift
 from sessions.messages.codec import decode, stored_form
 from sessions.messages.message import Message, moment
 from sessions.messages.parts import FormatName, Json
@@ -94,6 +95,7 @@ class CheckpointRecord(_Event):
     summary: str | None = None
     window: list[Annotated[list[Count], Field(min_length=1)]] = []  # its steps; itself the summary
     clips: list[Annotated[tuple[Count, list[str | None]], Field(strict=False)]] = []
+    lift: Annotated[Json, _shaped(Lift)] | None = None
 
 
 class RewindRecord(_Event):
@@ -186,7 +188,9 @@ def record_of(row: Row, message: Message | None, key: str | None, *, is_own: boo
     if row.kind == rows.REWIND:
         record["to"] = row.parent
     elif row.kind == rows.CHECKPOINT and row.outline:
-        record["window"] = decode(row.outline).get("steps", [])
+        outline = decode(row.outline)
+        record["window"] = outline.get("steps", [])
+        record |= {"lift": outline["lift"]} if outline.get("lift") else {}
     stored = {name: value for name, value in rows.fields(row).items() if value is not None}
     return record | {name: value for name, value in stored.items() if is_own or name != "usage"}
 
