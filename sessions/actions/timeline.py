@@ -15,14 +15,18 @@ from sessions.actions.backend import Access
 from sessions.context.join import Joined
 from sessions.context.lazy_window import LazyWindow
 from sessions.context.render import Item, Rendered, Renderer, payloads_of
-from sessions.log import rows
-from sessions.log.events import Abandoned, Event, event_of
+from sessions.log import requests, rows
+from sessions.log.events import Abandoned, Event, MessageEvent, event_of
 from sessions.log.outline import Outline
 from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
 from sessions.messages.message import Message
 from sessions.messages.steps import StoredStep, last_index
+from sessions.storage import quotations
+from sessions.storage.session_log import SessionLog
 from sessions.tokens.cost import PER_REQUEST
+
+_PAGE = 32  # of the quotations that one read gives, so many are sure to have no gap
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -46,11 +50,19 @@ class Moment(NamedTuple):
     saved: int  # tokens, by the branch's checkpoints
     billed: int  # of `tokens`, those that a reply's usage added
     clipped: list[int]  # for a checkpoint, the seqs of the results that it shows shortened
+    has_quotation: bool = False  # memory chose one for the turn that begins here
+
+    @property
+    def has_request(self) -> bool:
+        """Whether this is a reply that recorded its request."""
+        return isinstance(self.event, MessageEvent) and requests.KEY in self.event.message.extra
 
 
 async def timeline(access: Access, read_abandoned: Abandoned) -> list[Moment]:
     log, head = access.log, await access.log.current()
     found = [each async for each in log.events((1, head.tip))]
+
+    quoted = await _turns_with_quotations(log, head.tip)
 
     def moments() -> list[Moment]:
         folder = _Folder(access.renderer, found, head.erased_through)
@@ -59,7 +71,17 @@ async def timeline(access: Access, read_abandoned: Abandoned) -> list[Moment]:
             for row, message in found
         ]
 
-    return await asyncio.to_thread(moments)
+    made = await asyncio.to_thread(moments)
+    return [each._replace(has_quotation=each.event.seq in quoted) for each in made]
+
+
+async def _turns_with_quotations(log: SessionLog, tip: int) -> set[int]:
+    seqs: set[int] = set()
+    last = tip
+    while page := await quotations.newest(log.db, log.record, 1, tip + 1, last):
+        seqs.update(each.seq for each in page[:_PAGE])
+        last = min(seqs) - 1
+    return seqs
 
 
 class _Progress(NamedTuple):

@@ -12,7 +12,7 @@ from sessions.report.data import PageData
 from sessions.report.fates import branch_of, fates, last_request
 from sessions.wording import inert
 
-MOST_REPLIES = 2_000  # whose requests are read, as each takes as long as its context
+MOST_SHOWN = 200_000  # messages in all the requests that are read; older replies go without
 _SCRIPTS = ("model.js", "lists.js", "chart.js", "panels.js", "branches.js", "search.js", "main.js")
 
 
@@ -34,17 +34,28 @@ def templates() -> Environment:
 
 
 async def _add_requests(data: PageData, session: Session, moments: list[Moment]) -> None:
-    replies = [
-        event
-        for event in (moment.event for moment in moments)
-        if isinstance(event, MessageEvent) and event.message.role == "assistant"
-    ]
-    for reply in replies[-MOST_REPLIES:]:
-        if context := await session.sent(reply.seq):
+    is_quoted = {0: False}  # whether memory quoted anything for each event's turn
+    replies, last_of_turn = [], set()
+    for moment in moments:
+        event = moment.event
+        # A turn lasts until a reply that calls no tool.
+        goes_on = is_quoted[event.parent] and event.parent not in last_of_turn
+        is_quoted[event.seq] = moment.has_quotation or goes_on
+        if isinstance(event, MessageEvent) and event.message.role == "assistant":
+            replies.append(event)
+            if event.message.text and not event.message.calls:
+                last_of_turn.add(event.seq)
+    shown = 0
+    for reply in reversed(replies):
+        context = await session.sent(reply.seq) if moments[reply.seq - 1].has_request else None
+        if context:
             data.add_request(reply.seq, context)
-        else:  # a turn's quotation is stored whether or not its request is
+        elif is_quoted[reply.seq]:  # a quotation is stored even where its request isn't
             context = await session.context(at=reply.parent)
-        data.add_quotations(reply.seq, context, session.id)
+        if context:
+            data.add_quotations(reply.seq, context, session.id)
+            if (shown := shown + len(context.messages)) > MOST_SHOWN:
+                break
 
 
 def _page(session: Session, moments: list[Moment], metrics: Metrics, data: PageData) -> str:

@@ -67,7 +67,10 @@ def test_a_checkpoint_that_a_redaction_erased_is_mentioned(library, opened):
     expect(note).to_contain_text("A redaction erased 1 checkpoint")
 
 
-def test_search_finds_folded_text_behind_a_models_summary_and_answers_as_why(cli, library, opened):
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_search_finds_folded_text_behind_a_models_summary_and_answers_as_why(
+    cli, library, opened, is_recorded
+):
     async def summarised(store):
         with Provider() as provider:
             provider.script += ["## Plan\nThe team goes to **Lisbon**.\n- A hotel is booked."] * 9
@@ -79,7 +82,8 @@ def test_search_finds_folded_text_behind_a_models_summary_and_answers_as_why(cli
                 await session.append(*sample.MESSAGES[2:])
                 await session.compress()
         await session.append(user("What is my otter called?"))
-        return await session.append(REPLY, context=await session.prepare())
+        context = await session.prepare()
+        return await session.append(REPLY, context=context if is_recorded else None)
 
     reply = library(summarised)
     [said] = cli("why", "s", "called quill", "--json").json["said"]

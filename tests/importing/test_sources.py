@@ -15,6 +15,7 @@ from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart, ToolCall
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.instrumented import InstrumentationSettings
 
+from sessions import History
 from tests.importing.exports import CLAUDE_CODE, NOON, OWN, chatgpt, node, said
 
 ARGS = {"n": 2}
@@ -87,6 +88,13 @@ async def test_open_webui_has_its_html_taken_apart(imported):
     assert session.user_id == "ann"
 
 
+async def test_an_open_webui_reply_with_no_text_is_read_from_its_items(imported):
+    output = [{"type": "message", "role": "assistant", "content": [{"text": "Four."}]}]
+    messages = [{"role": "user", "content": "2+2?"}, {"role": "assistant", "output": output}]
+    session = await imported({"chat": {"messages": messages}}, source="open-webui")
+    assert await said(session) == [("user", "2+2?"), ("assistant", "Four.")]
+
+
 @pytest.mark.parametrize("is_nested", [False, True])
 async def test_librechat_is_read_flat_or_nested(imported, is_nested):
     call = {"id": "c", "name": "double", "args": json.dumps(ARGS), "output": "4"}
@@ -119,6 +127,11 @@ async def test_claude_code_joins_a_replys_lines_and_parts_sub_agents(imported, s
     aside = await store.session("s-agent-x1")
     assert await said(aside) == [("user", "Look around."), ("assistant", "Nothing here.")]
     assert aside.metadata["sub_agent_of"] == "s"
+
+
+def test_a_transcripts_damaged_lines_are_counted(saved):
+    history = History(saved(*CLAUDE_CODE, 42, {"type": "user", "uuid": "z", "message": {}}))
+    assert history.passed_over["damaged lines"] == 2
 
 
 async def test_codex_says_each_thing_once_and_follows_a_rollback(imported):
@@ -232,6 +245,21 @@ async def test_adk_keeps_its_agents_names_and_its_state(imported, by_alias):
     await check(session)
     assert (await session.message(4)).name == "sums"
     assert (session.user_id, await session.state()) == ("ann", {"n": 1})
+
+
+async def test_otlp_spans_are_unwrapped(imported):
+    def messages(key, role, text):
+        listed = [{"role": role, "parts": [{"type": "text", "content": text}]}]
+        return {"key": f"gen_ai.{key}.messages", "value": {"stringValue": json.dumps(listed)}}
+
+    tokens = {"key": "gen_ai.usage.input_tokens", "value": {"intValue": "7"}}
+    attributes = [messages("input", "user", "Hi"), messages("output", "assistant", "Yes?"), tokens]
+    times = dict.fromkeys(("startTimeUnixNano", "endTimeUnixNano"), str(NOON * 10**9))
+    spans = [{"traceId": "t", "attributes": attributes, **times}]
+    otlp = {"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}
+    reply = await (await imported(otlp, source="opentelemetry")).message(2)
+    assert (reply.text, reply.usage["prompt_tokens"]) == ("Yes?", 7)
+    assert reply.created_at.timestamp() == NOON
 
 
 async def test_a_vercel_tool_part_becomes_a_call_and_its_result(imported):

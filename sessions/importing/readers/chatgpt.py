@@ -51,6 +51,9 @@ def _oldest_first(nodes: Json) -> list[str]:
 
 def _read(message: Json, source: Source) -> tuple[Role, list[Part]]:
     author, content = message["author"], message.get("content") or {}
+    if author["role"] not in parts.ROLES:
+        source.pass_over("messages", author["role"])
+        return "assistant", []
     role, said = parts.role_of(author["role"]), list(_content(content, source))
     if content.get("content_type") == "user_editable_context":  # the custom instructions
         return "system", said

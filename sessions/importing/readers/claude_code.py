@@ -62,6 +62,9 @@ def read(source: Source) -> Iterator[Conversation]:
     places: dict[str, tuple[_Thread, str | None]] = {}  # by a line's uuid: its thread and turn
     titles: Json = {}
     for line in source:
+        if not isinstance(line, dict) or (recognises(line) and "content" not in line["message"]):
+            source.pass_over("damaged lines")
+            continue
         titles |= {key: line[key] for key in _TITLES if isinstance(line.get(key), str)}
         id, is_message = line.get("uuid"), recognises(line)
         if id in places:

@@ -5,8 +5,9 @@ from typing import Any
 
 from sessions.importing import parts
 from sessions.importing.conversation import Conversation
+from sessions.importing.response_items import read_item
 from sessions.importing.source import Source
-from sessions.messages.parts import Json, Part, Reasoning, Role, text_of
+from sessions.messages.parts import Json, Part, Role, text_of
 
 TITLE = "a Codex transcript"
 
@@ -53,7 +54,7 @@ def _conversation(lines: list[tuple[int, Json]], source: Source) -> Conversation
         kind = payload.get("type") or line.get("type") or line.get("record_type")
         if kind in _SPEAKERS and _SPEAKERS[kind] not in roles and line["type"] == "event_msg":
             payload = {"type": "message", "role": _SPEAKERS[kind], "content": payload["message"]}
-        if said := _read(payload):
+        if said := read_item(payload):
             rollout.take(*said, f"{header.get('id')}:{number}", line.get("timestamp"))
         elif kind == "thread_rolled_back":
             rollout.roll_back(payload["num_turns"])
@@ -112,32 +113,3 @@ class _Rollout:
         if usage and any(entry.accepted[2] == "assistant" for entry in new):
             self.conversation.bill(usage, within=len(new))
             self._billed = len(self.conversation.entries)
-
-
-def _read(item: Json) -> tuple[Role, list[Part]] | None:
-    id = item.get("call_id")
-    match item.get("type"):
-        case "message":
-            return parts.role_of(item["role"]), _content(item["content"])
-        case "reasoning":
-            blocks = [*(item.get("summary") or ()), *(item.get("content") or ())]
-            return "assistant", [Reasoning(block["text"]) for block in blocks]
-        case "function_call" | "custom_tool_call" | "local_shell_call":
-            asked = item.get("arguments") or item.get("input") or item.get("action")
-            return "assistant", [parts.call(id, item.get("name", "shell"), asked)]
-        case "function_call_output" | "custom_tool_call_output":
-            output = item["output"]  # early versions add whether it succeeded
-            content = _content(output["content"] if isinstance(output, dict) else output)
-            return "tool", [parts.result(id, None, tuple(content))]
-    return None
-
-
-def _content(content: str | list[Json]) -> list[Part]:
-    if isinstance(content, str):
-        return [parts.text(content)]
-    return [
-        parts.text(block["text"])
-        if "text" in block
-        else parts.media(block["type"].removeprefix("input_"), url=block.get("image_url"))
-        for block in content
-    ]

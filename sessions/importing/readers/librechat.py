@@ -24,12 +24,12 @@ def read(source: Source) -> Iterator[Conversation]:
     for chat in source:
         conversation = Conversation(chat["conversationId"], chat.get("title"))
         prompt = (chat.get("options") or {}).get("promptPrefix")
-        conversation.say("system", [parts.text(prompt)], id="system")
-        messages = _flattened(chat.get("messagesTree") or chat["messages"])
+        conversation.say("system", [parts.text(prompt)], id=conversation.id)
+        messages = _flattened(chat.get("messagesTree") or chat.get("messages") or [])
         for id in parents_first({id: each["parentMessageId"] for id, each in messages.items()}):
             message = messages[id]
             parent, is_users = message["parentMessageId"], message["isCreatedByUser"]
-            conversation.go_to(parent if parent in messages else "system")
+            conversation.go_to(parent if parent in messages else conversation.id)
             conversation.say(
                 "user" if is_users else "assistant",
                 _parts(message, source),
@@ -58,7 +58,8 @@ def _flattened(tree: list[Json]) -> dict[str, Json]:
 def _parts(message: Json, source: Source) -> Iterator[Part]:
     for file in message.get("files") or ():
         yield parts.media(file.get("type"), url=file.get("filepath"), name=file.get("filename"))
-    for part in filter(None, message.get("content") or [{"type": "text", "text": message["text"]}]):
+    text = {"type": "text", "text": message.get("text")}
+    for part in filter(None, message.get("content") or [text]):
         kind = part["type"]
         value: Any = part.get(kind) or ""
         if kind in ("text", "think"):

@@ -8,6 +8,7 @@ from typing import Any
 
 from sessions.importing import parts
 from sessions.importing.conversation import Conversation, parents_first
+from sessions.importing.response_items import read_item
 from sessions.importing.source import Source
 from sessions.messages.parts import Json, Part, Reasoning
 
@@ -38,16 +39,17 @@ def read(source: Source) -> Iterator[Conversation]:
             started=row.get("created_at") or chat.get("timestamp"),
         )
         prompt = chat.get("system") or (chat.get("params") or {}).get("system")
-        conversation.say("system", [parts.text(prompt)], id="system")
         history = chat.get("history") or {}
         messages = history.get("messages") or _chained(chat.get("messages") or [])
+        start = f"before:{next(iter(messages), '')}"
+        conversation.say("system", [parts.text(prompt)], id=start)
         for id in parents_first({id: each.get("parentId") for id, each in messages.items()}):
             message = messages[id]
             parent = message.get("parentId")
-            conversation.go_to(parent if parent in messages else "system")
+            conversation.go_to(parent if parent in messages else start)
             conversation.say(
                 role := parts.role_of(message["role"]),
-                [*_files(message), *_content(message.get("content") or "", role)],
+                [*_files(message), *_said(message, role)],
                 id=id,
                 time=message.get("timestamp"),
                 usage=message.get("usage"),
@@ -69,6 +71,14 @@ def _files(message: Json) -> Iterator[Part]:
     for file in message.get("files") or ():
         kind = file.get("content_type") or file.get("type")
         yield parts.media(kind, url=file.get("url"), name=file.get("name"))
+
+
+def _said(message: Json, role: str) -> list[Part]:
+    """Newer versions also keep a reply as items, and may leave its text empty."""
+    if content := message.get("content"):
+        return list(_content(content, role))
+    items = filter(None, map(read_item, message.get("output") or ()))
+    return [part for _, said in items for part in said]
 
 
 def _content(content: str, role: str) -> Iterator[Part]:
