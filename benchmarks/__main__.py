@@ -16,6 +16,7 @@ NAMES = (
     "search_speed",
     "memory_speed",
     "command",
+    "large_import",
     "erasure",
     "chat_product",
 )

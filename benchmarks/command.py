@@ -23,6 +23,7 @@ COMMANDS = (
     "log {id}",
     "context {id} --budget 8000",
     "search {id} allergic",
+    "why {id} allergic to peanuts",
     "stats {id}",
     "compress {id} --dry-run",
     "report {id} -o report.html",
@@ -34,7 +35,7 @@ COMMANDS = (
     "rewind {id} --undo 1",
     "delete {id}-copy --yes",
 )
-QUICK = [each for each in COMMANDS if each.startswith(("context", "report"))]
+QUICK = [each for each in COMMANDS if each.startswith(("context", "report", "why"))]
 
 
 def conversation(size):
