@@ -16,7 +16,7 @@ from sessions.limits import MAX_FILE_BYTES
 
 _ZIP_MARK = b"PK\x03\x04"
 _EXPORTED = re.compile(r"conversations(-\d+)?\.json")  # ChatGPT splits a large export
-_READABLE = re.compile(r"[^.].*\.(jsonl?|ndjson|csv|tsv)")
+_READABLE = re.compile(r"\A[^.].{0,255}\.(jsonl?|ndjson|csv|tsv)")
 _ENCRYPTED = 1  # a flag of a zip's member
 
 

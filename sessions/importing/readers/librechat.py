@@ -58,7 +58,7 @@ def _flattened(tree: list[Json]) -> dict[str, Json]:
 def _parts(message: Json, source: Source) -> Iterator[Part]:
     for file in message.get("files") or ():
         yield parts.media(file.get("type"), url=file.get("filepath"), name=file.get("filename"))
-    text = {"type": "text", "text": message.get("text")}
+    text: Json = {"type": "text", "text": message.get("text")}
     for part in filter(None, message.get("content") or [text]):
         kind = part["type"]
         value: Any = part.get(kind) or ""
