@@ -12,6 +12,7 @@ NAMES = (
     "adapter_agents",
     "adapter_adk",
     "adapter_langchain",
+    "adapter_langgraph",
     "adapter_pydantic_ai",
     "search_speed",
     "memory_speed",

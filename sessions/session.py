@@ -10,6 +10,7 @@ from sessions.actions import (
     appending,
     branching,
     compressing,
+    entries,
     history,
     measuring,
     pinning,
@@ -380,6 +381,22 @@ class Session:
         if seq is None and merged is not None:
             self._metadata = merged
         return merged is not None
+
+    async def entries(
+        self, prefix: str = "", *, before: str | None = None, limit: int | None = None
+    ) -> dict[str, dict[str, Any]]:
+        """The entries whose names begin with `prefix` and sort before `before`, the last first."""
+        return await entries.read((await self._access()).log, prefix, before, limit)
+
+    async def put_entries(
+        self, values: Mapping[str, dict[str, Any] | None], *, erasures: int | None = None
+    ) -> str | None:
+        """Set a framework's own records beside the log, all or none. A value of None deletes one.
+
+        Returns the session's `version`. If `erasures` is no longer that of `info()`, it returns
+        None and saves nothing. An erasure reaches what an entry holds under the key "content".
+        """
+        return await entries.write(await self._access(), values, erasures)
 
     async def search(self, query: str, *, limit: int = 10, literal: bool = False) -> list[Hit]:
         """The branch's messages that best match plain text, compressed or not, best first.

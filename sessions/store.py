@@ -92,6 +92,11 @@ class Store:
         return f"Store({str(self._scope.backends.location)!r})"
 
     @property
+    def compression(self) -> Compression | None:
+        """As it was given."""
+        return self._compression
+
+    @property
     def memory(self) -> Memory | None:
         """As it was given."""
         return self._memory

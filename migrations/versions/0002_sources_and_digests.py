@@ -14,6 +14,7 @@ def upgrade() -> None:
     extend_sessions()
     create_sources()
     create_prompts()
+    create_entries()
     create_memory()
     create_attachments()
     create_drafts()
@@ -46,6 +47,16 @@ def create_sources() -> None:
         sa.Column("last", sa.BigInteger, nullable=False),
     )
     op.create_index("sessions_sources_holders", "sessions_sources", ["holder", "seq"])
+
+
+def create_entries() -> None:
+    by_bytes = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.create_table(
+        "sessions_entries",
+        key("session"),
+        sa.Column("name", by_bytes, primary_key=True),
+        sa.Column("body", sa.Text, nullable=False),
+    )
 
 
 def create_prompts() -> None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from sessions.actions.backend import Access, Scope
+from sessions.actions.entries import encoded as encoded_entries
+from sessions.actions.entries import read as read_entries
 from sessions.actions.erasure import sources
 from sessions.errors import InvalidArgument, InvalidMessage
 from sessions.limits import check_name
@@ -16,7 +18,7 @@ from sessions.log.writing import NewMessage, Written
 from sessions.messages.codec import EXACT_KEY, decode, dump, encode_object
 from sessions.messages.message import Message, micros_of
 from sessions.messages.parts import FormatName, Json
-from sessions.storage import catalog, prompts
+from sessions.storage import catalog, entries, prompts
 from sessions.storage.catalog import SessionInfo
 from sessions.storage.driver import Driver
 from sessions.storage.tables import escape, unescape
@@ -35,6 +37,7 @@ class Archive:
     _written: Written = field(repr=False)
     _columns: Json = field(repr=False)  # the rest of its row
     _prompts: dict[int, dict[str, str]] = field(repr=False, default_factory=dict)
+    _entries: dict[str, str] = field(repr=False, default_factory=dict)
 
     def __post_init__(self) -> None:
         check_name("id", self.id)
@@ -72,7 +75,13 @@ class Archive:
             "beginning": {"erased_through": min(header.erased_through, header.events)},
         }
         return cls(
-            header.id, header.format, header.user_id, rebuilder.written, columns, rebuilder.prompts
+            header.id,
+            header.format,
+            header.user_id,
+            rebuilder.written,
+            columns,
+            rebuilder.prompts,
+            encoded_entries(header.entries),
         )
 
     @staticmethod
@@ -88,6 +97,8 @@ class Archive:
 async def export(access: Access) -> list[Json]:
     """The header, then every event. A fork's are all there, so it will stand alone."""
     log, record = access.log, access.log.record
+    seen = await log.current()
+    kept = await read_entries(log, "", None, None)  # first, so the events have all that they name
     head, events = await log.current(), []
     unwritten = await prompts.read_all(log.db, record, head.tip)
     async for row, message in log.events((1, head.tip)):
@@ -107,7 +118,9 @@ async def export(access: Access) -> list[Json]:
         "events": head.tip,
         "erased_through": head.erased_through,
     }
-    if await log.since(head, await log.current()) is None:  # some of what was read has been erased
+    if kept:
+        header["entries"] = kept
+    if await log.since(seen, await log.current()) is None:  # some of what was read has been erased
         return await export(access)
     return [json.loads(dump(record)) for record in (header, *events)]
 
@@ -129,6 +142,7 @@ async def add(db: Driver, namespace: str, new: Archive) -> SessionInfo:
     await store(db, info._key, Snapshot(), new._written)
     for seq, bodies in new._prompts.items():
         await prompts.add(db, info._key, seq, bodies)
+    await entries.write(db, info._key, new._entries)
     await sources.record_stored(db, info._key)
     return await catalog.describe(db, info._key, new.id)
 

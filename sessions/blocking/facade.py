@@ -157,6 +157,8 @@ class Session:
     state = _blocking(AsyncSession.state)
     update_state = _blocking(AsyncSession.update_state)
     update_metadata = _blocking(AsyncSession.update_metadata)
+    entries = _blocking(AsyncSession.entries)
+    put_entries = _blocking(AsyncSession.put_entries)
     search = _blocking(AsyncSession.search)
     recall = _blocking(AsyncSession.recall)
     run_tool = _blocking(AsyncSession.run_tool)

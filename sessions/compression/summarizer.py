@@ -14,13 +14,14 @@ from sessions.compression.keyfacts import KeyFacts
 from sessions.compression.live import LiveRequest
 from sessions.compression.plan import Target
 from sessions.errors import CompressionError, InvalidArgument
-from sessions.messages.message import Message
+from sessions.messages.message import Message, is_private
 from sessions.messages.parts import Json
 from sessions.telemetry import logger
 from sessions.threads import in_daemon_thread
 from sessions.tokens.cost import Count
 
 FAR_TOO_MUCH = 3  # times the tokens asked for
+_ONLY_PRIVATE = "Agents worked on their own branches."
 _NEVER_TOO_MUCH = 100  # tokens
 _PUBLIC_OPTIONS = ("max_tokens", "instructions")  # the others must be declared keyword-only
 
@@ -77,6 +78,10 @@ class Summarizer:
 
         `is_whole` unless the text is only one section of the summary.
         """
+        if any(map(is_private, messages)):  # every agent is shown the summary
+            messages, is_whole = [each for each in messages if not is_private(each)], False
+            if not messages:
+                return _ONLY_PRIVATE
         options: dict[str, Any] = {
             "max_tokens": max_tokens,
             "instructions": "\n".join(filter(None, (instructions, self.instructions))) or None,

@@ -8,8 +8,9 @@ from sessions.integrations.models import (
     model_for,
     needs_fitting,
     recovered,
+    tokens_of_prompt,
 )
-from sessions.integrations.saving import count_saved, save_new
+from sessions.integrations.saving import count_resent, count_saved, is_spoken, save_new
 from sessions.integrations.shown import Shown, as_openai, shown_in
 
 __all__ = [
@@ -17,14 +18,17 @@ __all__ = [
     "Shown",
     "as_openai",
     "async_store",
+    "count_resent",
     "count_saved",
     "fit_request",
     "is_changed",
     "is_shortened",
+    "is_spoken",
     "model_for",
     "needs_fitting",
     "recovered",
     "require",
     "save_new",
     "shown_in",
+    "tokens_of_prompt",
 ]

@@ -5,8 +5,9 @@ from functools import lru_cache
 from sys import maxsize
 from typing import Any
 
-from sessions import Compiled, Model, Session, compile_budget, is_too_long
+from sessions import Compiled, Estimate, Model, Session, compile_budget, is_too_long
 
+_PROMPT_FRAMING = 4  # tokens that a message takes beside its text
 _UNNAMED = Model("unknown", sets_budget=False)
 
 
@@ -33,6 +34,11 @@ def _for_framework(given: str | Model, *, sets_budget: bool) -> Model:
     return replace(
         model, tools=True, extra_fields=True, system="leading" if is_strict else model.system
     )
+
+
+def tokens_of_prompt(text: str | None) -> int:
+    """For the reserve, since a framework sends its instructions beside any stored system prompt."""
+    return Estimate().count(text) + _PROMPT_FRAMING if text else 0
 
 
 def needs_fitting(model: str | Model | None, budget: int | None, *, has_media: bool) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from hashlib import sha256
 from typing import Protocol, TypeVar
 
-from sessions import Context, Json, Session
+from sessions import Context, Json, Message, Session, parse_message
 
 
 class HasId(Protocol):
@@ -20,6 +20,38 @@ Encode = Callable[[M], tuple[Json, Json]]  # a payload, and the fields that it h
 def count_saved(messages: Sequence[T], is_last_saved: Callable[[T], bool]) -> int:
     """How many of the messages are saved already. It looks from the end, where the new ones are."""
     return next((n for n in range(len(messages), 0, -1) if is_last_saved(messages[n - 1])), 0)
+
+
+async def count_resent(session: Session, given: Sequence[Message]) -> int:
+    """How many of the first messages are history that a client has sent again, without ids.
+
+    They must repeat how the conversation ends or begins, with both speakers, so that a user who
+    says the same thing twice is heard twice. Clients often leave out tool calls, so only what was
+    said is compared.
+    """
+    said = [(at, message) for at, message in enumerate(given) if is_spoken(message)]
+    if len({message.role for _, message in said}) < 2:
+        return 0
+    stored = [message for message in await session.history() if is_spoken(message)]
+
+    def overlap(start: int) -> int:
+        for count in range(most := min(len(said), len(stored) - start)):
+            new, old = said[count][1], stored[start + count]
+            if new.role != old.role or not (old.erased or new.text == old.text):
+                return count
+        return most
+
+    starts = range(max(0, len(stored) - len(said)), len(stored))
+    count = next((len(stored) - at for at in starts if overlap(at) == len(stored) - at), 0)
+    opening = overlap(0)  # a lone exchange there may be an example that goes with every turn
+    repeated = said[: max(count, opening if opening > 2 else 0)]
+    return repeated[-1][0] + 1 if len({message.role for _, message in repeated}) == 2 else 0
+
+
+def is_spoken(message: Message) -> bool:
+    """Whether it is only words, of the user or the assistant."""
+    is_speaker = message.role in ("user", "assistant")
+    return is_speaker and bool(message.text) and not (message.calls or message.results)
 
 
 async def save_new(
@@ -42,6 +74,8 @@ async def save_new(
     for newest in [] if skip else await session.history(limit=1):
         seq, last_id = newest.seq, newest.metadata.get(name, {}).get("id")
     saved = count_saved(messages, lambda message: message.id == last_id) if last_id else skip
+    if not saved and len(messages) > 1:
+        saved = await count_resent(session, [parse_message(encode(each)[0]) for each in messages])
     for at in range(saved, len(messages)):
         payload, fields = encode(messages[at])
         # A cached reply has the same id each time, so a reply is also known by what it follows.

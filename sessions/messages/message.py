@@ -14,6 +14,7 @@ from sessions.errors import InvalidArgument
 from sessions.messages.codec import copy
 from sessions.messages.formats.base import as_words, optional
 from sessions.messages.parts import (
+    ADK_EVENT,
     Call,
     FormatName,
     Json,
@@ -193,3 +194,9 @@ def _transcribed(part: Part) -> str:
         text = "\n".join(map(as_words, part.content))
         return f"[failed] {text}" if part.failed else text
     return "" if type(part) is Reasoning else as_words(part)
+
+
+def is_private(message: Message) -> bool:
+    """ADK keeps the events of one branch from the other agents."""
+    event = message.raw.get(ADK_EVENT)
+    return isinstance(event, dict) and bool(event.get("branch"))

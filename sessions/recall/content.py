@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Iterator
 
-from sessions.messages.message import Message
-from sessions.messages.parts import ADK_EVENT, Call, Media, Opaque, Part, Result, Text
+from sessions.messages.message import Message, is_private
+from sessions.messages.parts import Call, Media, Opaque, Part, Result, Text
 
 SEARCH_TOOL = "search_history"
 READ_TOOL = "read_message"
@@ -35,9 +35,8 @@ def spoken_text(message: Message) -> str:
 
 
 def is_quotable(message: Message) -> bool:
-    """Whether memory may show it. ADK keeps the events of one branch from the other agents."""
-    event = message.raw.get(ADK_EVENT)
-    return message.role != "system" and not (isinstance(event, dict) and event.get("branch"))
+    """Whether memory may show it."""
+    return message.role != "system" and not is_private(message)
 
 
 def _pieces(parts: tuple[Part, ...]) -> Iterator[str]:

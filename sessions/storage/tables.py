@@ -174,6 +174,15 @@ drafts = Table(
     Column("text", Text, nullable=False),
 )
 
+# A framework's own records. Names sort by their bytes, whatever the database's collation.
+entries = Table(
+    "sessions_entries",
+    metadata,
+    Column("session", BigInteger, primary_key=True, autoincrement=False),
+    Column("name", Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
 # Tables that go by an event's (session, seq). Deleting a session drops those that no fork shows.
 BY_SEQ = (annotations, prompts, quotations)
 

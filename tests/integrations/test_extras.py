@@ -13,6 +13,7 @@ from sessions import SessionsError
         ("pydantic_ai", "pydantic_ai", "pydantic-ai"),
         ("adk", "google.adk", "adk"),
         ("langchain", "langchain", "langchain"),
+        ("langgraph", "langgraph", "langgraph"),
     ],
 )
 def test_an_adapter_without_its_framework_names_the_extra(monkeypatch, adapter, framework, extra):

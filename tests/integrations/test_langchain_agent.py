@@ -277,3 +277,49 @@ async def test_the_edits_of_other_middleware_are_never_undone(store):
     chat = Chat(SessionMiddleware(store), mask)
     await chat.say("My PIN is 4821")
     assert chat.texts == ["[masked]"]
+
+
+async def test_beside_a_checkpointer_going_back_leaves_out_the_later_turns(store):
+    chat = Chat(SessionMiddleware(store), checkpointer=InMemorySaver())
+    ends = []
+    for text in ("one", "two"):
+        await chat.say(text)
+        state = await chat.agent.aget_state({"configurable": {"thread_id": "chat"}})
+        ends.append(state.config["configurable"])
+
+    await chat.say("alt", **ends[0])
+    assert chat.texts == ["one", "Done.", "alt"]
+    await chat.say("three", **ends[1])
+    assert chat.texts == ["one", "Done.", "two", "Done.", "three"]
+
+
+@pytest.mark.parametrize("last_run", ["ended", "failed"])
+@pytest.mark.parametrize("erasure", ["delete", "clear"])
+async def test_beside_a_checkpointer_erased_messages_are_not_stored_again(store, erasure, last_run):
+    chat = Chat(SessionMiddleware(store), checkpointer=InMemorySaver())
+    await chat.say("A secret")
+    if last_run == "failed":
+        chat.model.script.append(ConnectionError())
+        with pytest.raises(ConnectionError):
+            await chat.say("Another secret")
+    session = await store.session("chat")
+    await (session.clear() if erasure == "clear" else store.delete_session("chat"))
+
+    await chat.say("Hello")
+    await (await store.session("chat")).redact(2)
+    await chat.say("Again")
+
+    assert chat.texts == ["Hello", "[erased]", "Again"]
+    assert not await (await store.session("chat")).find("secret")
+
+
+async def test_beside_a_checkpointer_a_waiting_run_cannot_bring_a_deleted_session_back(store):
+    approval = HumanInTheLoopMiddleware({"track": True})
+    chat = Chat(SessionMiddleware(store), approval, checkpointer=InMemorySaver())
+    await chat.say("Find P-1")
+    await store.delete_session("chat")
+
+    for _ in range(2):
+        with pytest.raises(SessionNotFound):
+            await chat.run(Command(resume={"decisions": [{"type": "approve"}]}))
+    assert await store.list_sessions() == []

@@ -292,7 +292,8 @@ async def test_the_agents_filter_applies_the_rules_to_a_runs_own_input(provider,
     )
 
     assert provider.requests[0].body["input"] == [{"role": "user", "content": "[image: image/png]"}]
-    assert await sent_for_each_reply(await session.open()) == [None]
+    [recorded] = await sent_for_each_reply(await session.open())
+    assert recorded.messages[1:] == provider.requests[0].body["input"]
 
 
 async def test_a_recovering_agents_model_retries_once_and_later_runs_start_smaller(provider, store):

@@ -5,7 +5,7 @@ from copy import deepcopy
 import pytest
 from pydantic_ai.conversation_store import ConversationConflict
 
-from tests.integrations.secret_agents import PydanticAI
+from tests.contract.secret_agents import PydanticAI
 
 
 @pytest.fixture

@@ -62,6 +62,8 @@ SESSION_CALLS = {
     "redact": lambda session: session.redact(1),
     "find": lambda session: session.find("password"),
     "still_holds": lambda session: session.still_holds("0-0"),
+    "entries": lambda session: session.entries(),
+    "put_entries": lambda session: session.put_entries({"a": {"content": "new"}}),
     "export": lambda session: session.export(),
     "timeline": lambda session: session.timeline(),
     "clear": lambda session: session.clear(),

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import starmap
 
 from sessions.actions.erasure import remains, unindexing
+from sessions.actions.erasure.entries import erase_copies
 from sessions.actions.erasure.family import Family
 from sessions.log import digest, rows
 from sessions.log.branches import as_spans
@@ -52,6 +53,7 @@ class Eraser:
         self.changed: set[int] = set()  # the keys of the sessions that read differently now
         self.deleted = 0  # sessions
         self._condemned: defaultdict[int, _Condemned] = defaultdict(_Condemned)
+        self._erased: defaultdict[int, list[Row]] = defaultdict(list)  # as they were, by owner
         self._unfollowed: dict[int, None] = {}  # owners with newly condemned rows, in order
 
     def condemn(self, owner: int, seq: int) -> None:
@@ -83,6 +85,9 @@ class Eraser:
             if session.id in self._condemned:
                 await self._overwrite(session.id, changes[session.id])
             await self._drop_what_is_beside(session, changes[session.id])
+            inherited = self._erased.get(session.forked_from or 0, ())
+            self._erased[session.id] += [row for row in inherited if row.seq <= session.source_seq]
+            await erase_copies(self.db, session.id, self._erased[session.id])
         await self.end_erasing([session.id for session in sharers])
 
     async def sources(self, statement: Statement, batch: Sequence[Values]) -> list[Source]:
@@ -118,6 +123,7 @@ class Eraser:
             new = {"new_body": left.body, "new_extra": left.extra, "new_outline": left.outline}
             await self.db.run(sql.overwrite, [{"session": owner, "at": row.seq, **new}])
         erased = [row for row in found if row.seq in whole]
+        self._erased[owner] += erased
         messages = {row.seq for row in erased if row.kind == rows.MESSAGE}
         changes.messages |= messages
         changes.first_voided = min({changes.first_voided, *(r.seq for r in erased)} - messages)

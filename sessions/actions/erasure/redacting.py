@@ -17,9 +17,9 @@ from sessions.log.rows import Row
 from sessions.messages.codec import decode
 from sessions.messages.message import Message
 from sessions.storage import erasure_statements as sql
-from sessions.storage import prompts
+from sessions.storage import prompts, statements
 from sessions.storage.cache import Cache
-from sessions.storage.erasure_statements import Relation
+from sessions.storage.erasure_statements import Relation, Source
 from sessions.storage.session_log import SessionLog
 
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]){1,1000}')
@@ -55,14 +55,23 @@ async def find(log: SessionLog, text: str) -> list[Message]:
 
 
 async def _original(eraser: Eraser, owner: int, seq: int) -> tuple[int, int]:
-    """A rollover's copy is erased from its original, which takes every other copy with it."""
+    """A copy is erased from its original, which takes every other copy with it."""
     while True:
         await eraser.family.ensure_sources(await eraser.family.run(sql.relative, [owner]))
         found = await eraser.sources(sql.sources_of_event, [{"session": owner, "seq": seq}])
         carried = [s for s in found if s.relation in (Relation.CARRIED, Relation.CARRIED_SYSTEM)]
+        carried = carried or [s for s in found[:1] if await _is_exact_copy(eraser, s)]
         if not carried:
             return owner, seq
         owner, seq = carried[0].session, carried[0].first
+
+
+async def _is_exact_copy(eraser: Eraser, source: Source) -> bool:
+    """Whether a message repeats its source whole, as when an adapter has had to move one."""
+    places = (source.session, source.first), (source.holder, source.seq)
+    asked = [{"session": key, "first": seq, "last": seq} for key, seq in places]
+    found = [Row(*row) for row in await eraser.db.run(statements.events_between, asked)]
+    return source.first == source.last and len(found) == 2 and found[0].body == found[1].body
 
 
 def _carried_summary(row: Row) -> Message | None:

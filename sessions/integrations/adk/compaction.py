@@ -5,6 +5,7 @@ from them itself. So each difference between the events and the window becomes o
 which tells ADK to show something else for a span of time. These are never stored.
 """
 
+from asyncio import to_thread
 from collections.abc import Iterator
 from itertools import accumulate, zip_longest
 from math import inf
@@ -13,12 +14,13 @@ from google.adk.events import Event, EventActions, get_active_events
 from google.adk.events.event_actions import EventCompaction
 from google.genai.types import Content, Part
 
-from sessions import Session
+from sessions import KeyFacts, Session, parse_message
 from sessions.integrations import Shown, shown_in
-from sessions.integrations.adk.entries import entry_of, is_conversation
+from sessions.integrations.adk.entries import entry_of, is_conversation, payload_of
 
 _ID_PREFIX = "sessions-window-"  # begins the ids of the events that are made here
 _LEFT_OUT = "[Earlier messages are left out here.]"
+_BRANCH_EVENTS, _BRANCH_TOKENS = 200, 1_000  # read and written for the summary of one branch
 
 Added = dict[str, list[Event]]  # by the id of the event that they follow
 
@@ -54,12 +56,32 @@ async def with_window(session: Session, tip: int, events: list[Event]) -> list[E
         content = Content(role="user", parts=[Part(text=text)])
         added.setdefault(run[-1].id, []).append(_compaction(run, content))
     shown_events = list(_interleaved(events, added))
+    if (context.summary or context.omitted) and any(event.branch for run in runs for event in run):
+        later = (each for each in conversation if each.timestamp > runs[-1][-1].timestamp)
+        if following_event := next(later, None):
+            at = next(at for at, each in enumerate(shown_events) if each is following_event)
+            hidden = [event for run in runs for event in run if event.branch]
+            shown_events[at:at] = await _summaries_of_branches(hidden, following_event)
     for at, event in enumerate(shown_events):
         if event.id == turn and context.quotation:
             quotation = _aside("memory", context.quotation)
             quotation.timestamp, quotation.invocation_id = event.timestamp, event.invocation_id
             return [*shown_events[:at], quotation, *shown_events[at:]]
     return shown_events
+
+
+async def _summaries_of_branches(hidden: list[Event], before: Event) -> list[Event]:
+    """The stored summary leaves out these events, which ADK shows only on their own branches."""
+    made = []
+    for branch in dict.fromkeys(event.branch for event in hidden):
+        own = [event for event in hidden if event.branch == branch][-_BRANCH_EVENTS:]
+        messages = [parse_message(payload_of(event), "gemini") for event in own]
+        text = await to_thread(KeyFacts().compress, messages, max_tokens=_BRANCH_TOKENS)
+        aside = _aside(f"branch-{branch}", f"[Summary of earlier work by {own[-1].author}]\n{text}")
+        aside.branch, aside.timestamp = branch, before.timestamp
+        aside.invocation_id = before.invocation_id
+        made.append(aside)
+    return made
 
 
 def is_of_window(event: Event) -> bool:

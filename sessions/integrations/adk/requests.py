@@ -25,11 +25,17 @@ class Requests:
 
     def __init__(self) -> None:
         self._waiting: dict[tuple[str, ...], Asked] = {}
+        self._last: dict[str, Asked] = {}  # by app
 
     def note(self, session: adk.Session, agent: str, asked: Asked) -> None:
         if len(self._waiting) > _MAX_WAITING:  # requests that failed are never taken
             self._waiting.clear()
         self._waiting[session.app_name, session.user_id, session.id, agent] = asked
+        self._last[session.app_name] = asked
+
+    def last(self, session: adk.Session) -> Asked:
+        """The app's last request, whose instructions and tools the next is likely to have too."""
+        return self._last.get(session.app_name, Asked())
 
     def take(self, session: adk.Session, events: list[Event]) -> Asked | None:
         """None unless the events begin with a model's reply."""

@@ -25,7 +25,7 @@ from sessions import (
     Store,
     blocking,
 )
-from sessions.integrations import async_store, model_for
+from sessions.integrations import async_store, model_for, tokens_of_prompt
 from sessions.integrations.adk import appending, own_state, shared_state
 from sessions.integrations.adk.cache import EntryCache
 from sessions.integrations.adk.compaction import is_of_window, with_window
@@ -40,7 +40,7 @@ class SessionService(adk.BaseSessionService):
     """ADK's sessions in a Store, compressed by the Store's `Compression`.
 
     Each is the Store's session "app/user/id", owned by its user, with its app as `agent_id`.
-    With a `model`, they are also compressed to its input limit.
+    With a `budget` or a `model`, they are also compressed to that many tokens or its input limit.
     """
 
     def __init__(
@@ -48,8 +48,11 @@ class SessionService(adk.BaseSessionService):
         store: Store | blocking.Store,
         *,
         model: str | Model | None = None,
+        budget: int | None = None,
+        reserve_for_output: int = 0,
         memory: Memory | None = None,
     ) -> None:
+        self._budget, self._reserve = budget, reserve_for_output
         self.model, self.requests = model, Requests()
         self.store = async_store(store, "SessionService")
         self._memory = memory or self.store.memory
@@ -194,7 +197,7 @@ class SessionService(adk.BaseSessionService):
         payloads, after = await appending.payloads_of(handle, seen, events)
         sources = await appending.sources_of(handle, seen, events, payloads, erasures=erasures)
         asked, context = self.requests.take(session, events), None
-        model = asked.model if asked and asked.model else model_for(self.model, None, None)
+        model = asked.model if asked and asked.model else model_for(self.model, None, self._budget)
         if asked and asked.is_whole and after is None and _holds_window(session, seen):
             context = await context_of(handle, seen, asked._replace(model=model))
         delta = shared_state.part_of(own_state.merged(e.actions.state_delta for e in events))
@@ -212,8 +215,16 @@ class SessionService(adk.BaseSessionService):
         session.last_update_time = events[-1].timestamp
         for event in events:
             await super().append_event(session, event)
-        if model:  # past its input limit, or one that a refusal showed, this compresses
-            await handle.prepare(format="gemini", model=model, count=False)
+        if model or self._budget is not None:  # past a limit, or one that a refusal showed
+            last = self.requests.last(session)
+            await handle.prepare(
+                format="gemini",
+                model=model,
+                budget=self._budget,
+                reserve_for_output=self._reserve + tokens_of_prompt(last.instructions),
+                tools=last.tools or None,
+                count=False,
+            )
         info = await handle.info()
         if info.erasures != erasures:
             await self._drop_erased(session)

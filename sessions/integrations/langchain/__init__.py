@@ -5,7 +5,7 @@ from sessions.integrations import require
 
 require("langchain", extra="langchain")
 
-from sessions.integrations.langchain.messages import to_langchain
+from sessions.integrations.langchain.messages import from_langchain, to_langchain
 from sessions.integrations.langchain.middleware import SessionMiddleware
 
-__all__ = ["SessionMiddleware", "to_langchain"]
+__all__ = ["SessionMiddleware", "from_langchain", "to_langchain"]

@@ -17,7 +17,7 @@ from langchain_core.messages import (
 )
 from pydantic_core import from_json, to_json
 
-from sessions import Json, Message
+from sessions import Json, Message, parse_message
 from sessions.integrations import as_openai
 
 NAME = "langchain"  # the key of a message's metadata that holds LangChain's own fields
@@ -29,7 +29,16 @@ _KINDS: dict[str, tuple[type[BaseMessage], str]] = {
     "function": (FunctionMessage, "user"),
     "chat": (ChatMessage, "user"),
 }
+PLAIN_CLASSES = frozenset(cls for cls, _ in _KINDS.values())
+_STORABLE = tuple(PLAIN_CLASSES)
 _CALLS = ("tool_call", "tool_call_chunk", "invalid_tool_call")
+
+
+def is_storable(value: object) -> bool:
+    """Whether it is a message of a conversation, which a `RemoveMessage` is not."""
+    return type(value) in PLAIN_CLASSES or (
+        not isinstance(value, str | dict | list) and isinstance(value, _STORABLE)
+    )
 
 
 def encode(message: BaseMessage) -> tuple[Json, Json]:
@@ -122,6 +131,12 @@ def converted(payload: Json) -> BaseMessage:
             for call in payload["tool_calls"]
         ]
         return AIMessage(payload.get("content") or "", tool_calls=calls)
+
+
+def from_langchain(messages: Iterable[Any]) -> list[Message]:
+    """LangChain's messages, for `Archive.of_messages()`. `to_langchain()` gives them back whole."""
+    encoded = map(encode, convert_to_messages(messages))
+    return [parse_message(payload, metadata={NAME: fields}) for payload, fields in encoded]
 
 
 def to_langchain(messages: Iterable[Message]) -> list[BaseMessage]:

@@ -1,15 +1,14 @@
 """A context as LangChain's messages: the originals, wherever the context shows them unchanged."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 from weakref import finalize
 
-from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
-from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from sessions import Context, Json, is_signed_thinking
-from sessions.integrations import shown_in
+from sessions import Context, Json, Model, Session, is_signed_thinking
+from sessions.integrations import model_for, shown_in, tokens_of_prompt
 from sessions.integrations.langchain.messages import NAME, calls_of, converted, original_of
 
 _definitions: dict[int, Json] = {}  # by a tool's id
@@ -47,17 +46,47 @@ def _drop_signed_thinking(message: AIMessage) -> None:
     message.additional_kwargs = {k: v for k, v in extra.items() if not is_signed_thinking(v)}
 
 
-def model_name(request: ModelRequest[Any]) -> object:
+class Limits(NamedTuple):
+    """An adapter's options for every request."""
+
+    model: str | Model | None
+    budget: int | None
+    reserve_for_output: int
+
+    async def prepare(
+        self,
+        session: Session,
+        chat_model: Any,
+        prompt: str | None,
+        tools: Iterable[Any],
+        *,
+        at: int | None = None,
+    ) -> Context:
+        """The context for a request that also has this system prompt and these tools."""
+        model = model_for(self.model, _model_name(chat_model), self.budget)
+        definitions = [tool if isinstance(tool, dict) else _definition(tool) for tool in tools]
+        if self.budget is None and self.model is None:
+            context = await session.prepare(model=model, at=at, count=False)
+        else:
+            reserve = self.reserve_for_output + tokens_of_prompt(prompt)
+            context = await session.prepare(
+                model=model,
+                at=at,
+                budget=self.budget,
+                reserve_for_output=reserve,
+                tools=definitions,
+            )
+        context.request()  # raises if it doesn't fit
+        return context.extended(instructions=prompt, tools=definitions)
+
+
+def _model_name(model: Any) -> str | None:
     """Each provider's class has its own field for it."""
-    names = (getattr(request.model, field, None) for field in ("model_name", "model", "model_id"))
-    return next((name for name in names if isinstance(name, str)), None)
+    names = (getattr(model, field, None) for field in ("model_name", "model", "model_id"))
+    return next((name for name in (model, *names) if isinstance(name, str)), None)
 
 
-def tools_of(request: ModelRequest[Any]) -> list[Json]:
-    return [tool if isinstance(tool, dict) else _definition(tool) for tool in request.tools]
-
-
-def _definition(tool: BaseTool) -> Json:
+def _definition(tool: Any) -> Json:
     """Working one out takes longer than the rest of a turn, so it is kept while its tool lives."""
     if id(tool) not in _definitions:
         _definitions[id(tool)] = convert_to_openai_tool(tool)

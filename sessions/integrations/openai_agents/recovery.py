@@ -5,7 +5,7 @@ from typing import Any
 
 from agents import Model, ModelResponse
 
-from sessions.integrations.openai_agents.budget import name_of
+from sessions.integrations.openai_agents.requests import name_of
 
 # Given the error, the instructions and the input: the input to try instead, if there is one.
 Shorten = Callable[[Exception, str | None, Any], Awaitable[list[Any] | None]]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from agents import Agent, Handoff, ItemHelpers, RunConfig
 
-from sessions.integrations.openai_agents.budget import name_of
+from sessions.integrations.openai_agents.requests import name_of
 
 
 class Run(NamedTuple):
@@ -20,11 +20,11 @@ class Run(NamedTuple):
     def model_name(self) -> str | None:
         return name_of(self.config.model or self.agent.model)
 
-    @property
-    def sends_history_whole(self) -> bool:
+    def sends_history_whole(self, own_filter: object = None) -> bool:
         """Whether each request is what the session gave, followed by what the run has stored."""
         config = self.config
-        filters: list[object] = [config.call_model_input_filter, config.session_input_callback]
+        filters: list[object] = [config.session_input_callback]
+        filters += [config.call_model_input_filter not in (None, own_filter)]
         if self.agent.handoffs:
             filters += [config.handoff_input_filter]
             filters += [h.input_filter for h in self.agent.handoffs if isinstance(h, Handoff)]
@@ -42,12 +42,15 @@ def calling_run() -> Run | None:
     return None
 
 
-def upcoming_text() -> str | None:
-    """What the user says in the run's input, which the runner stores only after this read."""
+def upcoming_items() -> list[Any]:
+    """The run's input, which the runner stores only after it has read the session."""
     frame = inspect.currentframe()
     while frame and frame.f_code.co_name != "prepare_input_with_session":
         frame = frame.f_back
-    items = ItemHelpers.input_to_new_input_list(frame.f_locals.get("input", [])) if frame else []
+    return ItemHelpers.input_to_new_input_list(frame.f_locals.get("input", [])) if frame else []
+
+
+def users_text(items: list[Any]) -> str | None:
     said: list[Any] = [item.get("content") for item in items if item.get("role") == "user"]
     if said and isinstance(said[-1], list):
         return "\n".join(part["text"] for part in said[-1] if part.get("type") == "input_text")

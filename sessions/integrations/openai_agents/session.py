@@ -1,6 +1,9 @@
 """The SDK's `Session` protocol, over a Store."""
 
+from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any, TypedDict, Unpack, cast
+from weakref import ref
 
 from agents import ItemHelpers, TResponseInputItem
 from agents import Model as AgentsModel
@@ -10,9 +13,11 @@ from agents.memory import (
     coerce_session_settings,
     resolve_session_limit,
 )
+from agents.run import CallModelData
 
 from sessions import (
     Compression,
+    Compressor,
     Conflict,
     Context,
     InvalidArgument,
@@ -21,11 +26,20 @@ from sessions import (
     Model,
     Session,
     Store,
+    parse_message,
 )
-from sessions.integrations import model_for, recovered
-from sessions.integrations.openai_agents.budget import function_tools, name_of, prompt_of
+from sessions.integrations import count_resent, is_spoken, model_for, recovered, tokens_of_prompt
 from sessions.integrations.openai_agents.recovery import Recovering
-from sessions.integrations.openai_agents.running import Run, calling_run, upcoming_text
+from sessions.integrations.openai_agents.requests import (
+    function_tools,
+    name_of,
+    prompt_of,
+    schemas_of,
+)
+from sessions.integrations.openai_agents.running import Run, calling_run, upcoming_items, users_text
+
+# The session that the runner last used in this task, with which a filter finds it.
+_in_use: ContextVar["ref[AgentsSession] | None"] = ContextVar("in_use", default=None)
 
 
 class Options(TypedDict, total=False):
@@ -77,6 +91,9 @@ class AgentsSession:
         self._model = model
         self._session: Session | None = None
         self._asked: Context | None = None  # what the present run's requests began with
+        self._run: Run | None = None
+        self._resent = 0  # how many items of the run's input are stored already
+        self._first_request = 0  # how many items the run's first request has, unless it is filtered
 
     def __repr__(self) -> str:
         return f"AgentsSession({self.session_id!r})"
@@ -93,27 +110,80 @@ class AgentsSession:
         """The compressed view or, with a limit, the newest items exactly as they were added."""
         session = await self.open()
         limit = resolve_session_limit(limit, self.session_settings)
-        if limit is None:
-            run = calling_run()
-            context = await session.prepare(
-                model=model_for(self._model, run and run.model_name, self._budget),
-                budget=self._budget,
-                reserve_for_output=self._reserve,
-                count=False,
-                upcoming=upcoming_text(),
-            )
-            items = context.messages
-            if run:
-                self._asked = _extended(context, run) if run.sends_history_whole else None
-        else:
-            items = [message.payload for message in await session.history(limit=max(limit, 0))]
+        self._first_request = self._resent = 0
+        if limit is not None:
+            self._run = None
+            newest = await session.history(limit=max(limit, 0))
+            return cast("list[TResponseInputItem]", [message.payload for message in newest])
+        run, upcoming = self._note_run(), upcoming_items()
+        context = await session.prepare(
+            model=model_for(self._model, run and run.model_name, self._budget),
+            budget=self._budget,
+            reserve_for_output=self._reserve,
+            count=False,
+            upcoming=users_text(upcoming),
+        )
+        items = context.messages
+        if len(upcoming) > 1:
+            given = [parse_message(item, "responses") for item in upcoming]
+            self._resent = await count_resent(session, given)
+            items = _without_last(items, sum(map(is_spoken, given[: self._resent])))
+        if run:
+            is_whole = run.sends_history_whole() and not self._resent
+            self._asked = _extended(context, run) if is_whole else None
+            self._first_request = len(items) + len(upcoming)
         return cast("list[TResponseInputItem]", items)
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         """Store all of the items or none. A cancelled call waits until it knows which."""
+        if run := self._note_run():
+            items, self._resent = items[self._resent :], 0
         if items:
-            context = self._asked if self._asked and calling_run() else None
+            context = self._asked if run else None
             await await_session_mutation((await self.open()).append(*items, context=context))
+
+    async def context_for(
+        self,
+        call: CallModelData[Any],
+        *,
+        model: str | Model | None,
+        budget: int | None,
+        reserve: int,
+        summarizer: Compressor | None,
+    ) -> Context | None:
+        """For `within_budget`. None unless the request is this session's whole conversation."""
+        given, session = call.model_data, await self.open()
+        items: list[Any] = given.input
+        newest = await session.history(limit=1)
+        if not (items and newest and _identity(newest[0].payload) == _identity(items[-1])):
+            return None
+        # An agent that a tool calls may be asked the very words that its caller was.
+        if "call_id" not in items[-1] and len(items) != self._first_request:
+            return None
+        self._first_request = 0
+        if summarizer:
+            settings = self._options.get("compression") or self._store.compression
+            session = await self._store.session(
+                self.session_id,
+                format="responses",
+                compression=replace(
+                    settings or Compression(threshold=10**9), compressor=summarizer
+                ),
+                memory=self._options.get("memory"),
+            )
+        if budget is None:
+            budget, reserve = self._budget, reserve or self._reserve
+        tools = schemas_of(call.agent)
+        context = await session.prepare(
+            model=model_for(model or self._model, name_of(call.agent.model), budget),
+            budget=budget,
+            reserve_for_output=reserve + tokens_of_prompt(given.instructions),
+            tools=tools,
+            count=False,
+        )
+        context.request()  # raises if it doesn't fit
+        self._asked = context.extended(instructions=given.instructions, tools=tools)
+        return context
 
     def recovering(self, model: AgentsModel) -> AgentsModel:
         """The model, made to try once more with a shorter input if one is refused as too long.
@@ -148,6 +218,39 @@ class AgentsSession:
 
     def close(self) -> None:
         """Does nothing, since the Store owns the connections. `SQLiteSession` has it too."""
+
+    def _note_run(self) -> Run | None:
+        if run := calling_run():
+            self._run = run
+            _in_use.set(ref(self))
+        return run
+
+    def is_sent_whole(self, filter: object) -> bool:
+        """Whether its run has this filter, and nothing else that limits or edits the history."""
+        if not (run := self._run) or run.config.call_model_input_filter is not filter:
+            return False
+        limits = (
+            each.limit for each in (self.session_settings, run.config.session_settings) if each
+        )
+        return run.sends_history_whole(filter) and all(limit is None for limit in limits)
+
+
+def session_of_run(filter: object) -> AgentsSession | None:
+    session = found() if (found := _in_use.get()) else None
+    return session if session and session.is_sent_whole(filter) else None
+
+
+def _identity(item: dict[str, Any]) -> object:
+    return (item.get("type"), item["call_id"]) if "call_id" in item else item.get("content")
+
+
+def _without_last(items: list[Any], spoken: int) -> list[Any]:
+    """The history before its last few spoken messages, which the run's input repeats."""
+    end = len(items)
+    while spoken and end:
+        end -= 1
+        spoken -= is_spoken(parse_message(items[end], "responses"))
+    return items[:end]
 
 
 def _extended(context: Context, run: Run) -> Context:

@@ -1,4 +1,4 @@
-"""Fitting each request of a run to its model and budget, since a run is saved only when it ends."""
+"""Fitting each request of a run to its model and budget."""
 
 from dataclasses import replace
 from itertools import accumulate, chain, pairwise
@@ -15,6 +15,7 @@ from sessions.integrations import (
     model_for,
     needs_fitting,
     recovered,
+    tokens_of_prompt,
 )
 from sessions.integrations.pydantic_ai.decoding import messages_of, stored_in
 from sessions.integrations.pydantic_ai.encoding import payloads_of
@@ -26,7 +27,7 @@ class Requests:
     def __init__(self, model: str | Model | None, budget: int | None, reserve: int) -> None:
         self._model, self._budget, self._reserve = model, budget, reserve
         self._session: Session | None = None
-        self._start: Context | None = None  # the history that the run began with
+        self._start: Context | None = None  # the history as it was last prepared
         self._breaks_rules = False  # the model can't take that history as it was stored
         self._retry_budget: int | None = None  # since a refusal
         # What every request so far had beside its messages, unless they differed or were shortened.
@@ -34,13 +35,17 @@ class Requests:
         self._is_recordable = True
 
     async def prepare(self, session: Session, name: str, **options: Any) -> Context:
+        """Within a run, it leaves room for what the last request had beside its messages."""
+        _, instructions, tools = self._beside or (name, None, None)
         context = await session.prepare(
             model=model_for(self._model, name, self._budget),
             budget=self._budget,
-            reserve_for_output=self._reserve,
+            reserve_for_output=self._reserve + tokens_of_prompt(instructions),
+            tools=tools or None,
             count=False,
             **options,
         )
+        self._beside, self._is_recordable, self._retry_budget = None, True, None
         self._session, self._start = session, context
         self._breaks_rules = any(context.is_rewritten(item.seq or 0) for item in context.items)
         return context

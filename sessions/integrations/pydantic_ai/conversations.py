@@ -23,6 +23,7 @@ from sessions import (
     Memory,
     Message,
     Session,
+    SessionExists,
     SessionInfo,
     SessionNotFound,
     Store,
@@ -88,8 +89,10 @@ class SessionConversationStore(ConversationStore):
         with _conflicts(record.conversation_id):
             if expected_revision is None:
                 if record.head_id and not new_entries:  # a fork
-                    new_entries = await self.read_history(record.head_id)
                     record.forked_at = record.head_id
+                    if await self._fork(record, Place.parse(record.head_id)):
+                        return
+                    new_entries = await self.read_history(record.head_id)
                 session, info = await self._open(record.conversation_id, create_for=record)
                 expected, parent = records.start_of(info), 0
             else:
@@ -126,7 +129,7 @@ class SessionConversationStore(ConversationStore):
         """Erases the conversation for good, with the branches that it left."""
         with _conflicts(conversation_id):
             await self._unchanged(conversation_id, expected_revision)
-            await self._store.delete_session(conversation_id)
+            await self._store.delete_session(conversation_id, forks="keep")
 
     async def read_entry(self, entry_id: str) -> ConversationEntry:
         return (await self.read_history(entry_id, limit=1))[0]
@@ -170,6 +173,18 @@ class SessionConversationStore(ConversationStore):
             return None
         return (await self._open(record.conversation_id, create_for=record))[0]
 
+    async def _fork(self, record: ConversationRecord, at: Place) -> bool:
+        """Share the past, so that a redaction reaches both. Another owner gets a copy instead."""
+        source = await self.session_at(at)
+        if source.user_id != record.scope:
+            return False
+        await source.fork(at.seq, id=record.conversation_id)
+        session, info = await self._open(record.conversation_id)
+        start = records.start_of(info)._replace(seq=at.seq)
+        await save(session, record, (), start, at.seq, None)
+        record.head_id = start.at(at.seq)
+        return True
+
     async def _open(
         self, id: str, *, create_for: ConversationRecord | None = None
     ) -> tuple[Session, SessionInfo]:
@@ -209,7 +224,7 @@ class SessionConversationStore(ConversationStore):
 def _conflicts(conversation_id: str) -> Iterator[None]:
     try:
         yield
-    except (Conflict, EventNotFound, SessionNotFound) as error:
+    except (Conflict, EventNotFound, SessionExists, SessionNotFound) as error:
         raise ConversationConflict(conversation_id) from error
 
 

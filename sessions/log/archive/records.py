@@ -54,6 +54,7 @@ class Header(_Record):
     state: Json = {}  # before the first change
     events: Count  # so that a file cut short is noticed
     erased_through: Count = 0
+    entries: dict[str, Json] = {}
 
 
 class _Event(_Record):

@@ -23,6 +23,7 @@ from pydantic_ai.models.function import FunctionModel
 
 from sessions.integrations.adk import SessionService
 from sessions.integrations.langchain import SessionMiddleware, to_langchain
+from sessions.integrations.langgraph import SessionSaver
 from sessions.integrations.openai_agents import AgentsSession
 from sessions.integrations.pydantic_ai import SessionConversationStore, SessionHistory
 from tests.integrations import langchain_script
@@ -165,6 +166,9 @@ class LangChain(SecretAgent):
         super().__init__(store)
         self.middleware = SessionMiddleware(store, user_id="ada")
 
+    def checkpointer(self):
+        return InMemorySaver()
+
     async def ask(self):
         async def track(parcel: str) -> str:
             """Find a parcel."""
@@ -184,7 +188,7 @@ class LangChain(SecretAgent):
             HumanInTheLoopMiddleware({"pay": True}),
             script=script,
             tools=[track, pay],
-            checkpointer=InMemorySaver(),
+            checkpointer=self.checkpointer(),
         )
         await self._run(chat, {"messages": [self.question()]})
         return chat
@@ -200,6 +204,23 @@ class LangChain(SecretAgent):
 
     async def reads(self):
         return to_langchain(await (await self.store.session("chat", create=True)).history())
+
+
+class LangGraph(LangChain):
+    """The same agent, with every checkpoint in the session."""
+
+    def __init__(self, store):
+        super().__init__(store)
+        self.saver = SessionSaver(store, user_id="ada")
+
+    def checkpointer(self):
+        return self.saver
+
+    async def reads(self):
+        return [
+            each
+            async for each in self.saver.alist({"configurable": {"thread_id": "chat"}}, limit=20)
+        ]
 
 
 class PydanticAI(SecretAgent):
@@ -243,4 +264,4 @@ class PydanticAI(SecretAgent):
         return await self.conversations.load("chat"), await self.conversations.list_conversations()
 
 
-AGENTS = [OpenAIAgents, Adk, LangChain, PydanticAI]
+AGENTS = [OpenAIAgents, Adk, LangChain, LangGraph, PydanticAI]

@@ -10,9 +10,11 @@ from pydantic_ai.models.function import FunctionModel
 from sessions import Compression, Memory, Store
 from sessions.integrations.adk import SessionService
 from sessions.integrations.langchain import SessionMiddleware
+from sessions.integrations.langgraph import SessionSaver
 from sessions.integrations.openai_agents import AgentsSession
 from sessions.integrations.pydantic_ai import SessionHistory
 from tests.integrations import adk_script, agents_script, langchain_script
+from tests.saver import graphs
 
 FACT, QUESTION = "The lockbox at the cabin opens with 4821-K.", "What opens the lockbox?"
 FORGETFUL = Compression(threshold=10, compressor=lambda *_, **__: "They talked.")
@@ -47,6 +49,19 @@ async def langchain(store, chat, text, **options):
     return talk.texts
 
 
+async def langgraph(store, chat, text, **options):
+    saver, sent = SessionSaver(store, **options), []
+
+    async def reply(state):
+        sent[:] = graphs.texts(await saver.acontext(state["messages"]))
+        return {"messages": [("ai", "Fine.")]}
+
+    await graphs.chain(saver, reply).ainvoke(
+        {"messages": [text]}, graphs.config(chat, user_id="ada")
+    )
+    return sent
+
+
 async def pydantic_ai(store, chat, text, **options):
     sent = []
 
@@ -63,7 +78,7 @@ async def pydantic_ai(store, chat, text, **options):
 
 
 every_adapter = pytest.mark.parametrize(
-    "say", [agents, agents_streamed, adk, langchain, pydantic_ai]
+    "say", [agents, agents_streamed, adk, langchain, langgraph, pydantic_ai]
 )
 
 
@@ -114,7 +129,7 @@ async def test_a_new_chat_knows_what_an_old_one_said(tmp_path, say, given_to):
         assert (await (await newest_session(store)).context()).recalled
 
 
-@pytest.mark.parametrize("say", [agents, langchain, pydantic_ai])
+@pytest.mark.parametrize("say", [agents, langchain, langgraph, pydantic_ai])
 async def test_the_recorded_request_has_the_quotation_before_the_question(tmp_path, say):
     async with Store(tmp_path / "chat.db", compression=FORGETFUL) as store:
         await tell_and_bury(say, store)

@@ -9,7 +9,7 @@ from google.adk.errors.session_not_found_error import SessionNotFoundError
 from pydantic_ai.conversation_store import ConversationConflict
 
 from sessions import Compression, SessionNotFound, Store
-from tests.integrations.secret_agents import AGENTS, Adk, LangChain, OpenAIAgents
+from tests.contract.secret_agents import AGENTS, Adk, LangChain, LangGraph, OpenAIAgents, PydanticAI
 
 # How each framework's run ends when its session goes from under it.
 GONE = SessionNotFound, SessionNotFoundError, StaleSessionError, ConversationConflict
@@ -122,9 +122,9 @@ async def test_nothing_that_was_erased_comes_back(agent, eraser, readable, erasu
     assert among(secrets, await next_requests(agent) + await readable()) == []
 
 
-@pytest.mark.parametrize("kind", [Adk, LangChain])
+@pytest.mark.parametrize("kind", [Adk, LangChain, LangGraph, PydanticAI])
 async def test_a_run_under_way_stops_sending_what_is_redacted(store, eraser, kind):
-    """The other two frameworks read their history once, as a run begins."""
+    """The Agents SDK reads its history once, unless the run has the filter."""
     agent = kind(store)
     await agent.turn()
     secrets = list(agent.secrets)

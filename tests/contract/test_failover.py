@@ -5,8 +5,8 @@ from google.adk.sessions.base_session_service import GetSessionConfig
 
 from sessions import Store
 from sessions.integrations.adk import SessionService
+from tests.contract.secret_agents import AGENTS
 from tests.integrations.adk_script import KEYS, event
-from tests.integrations.secret_agents import AGENTS
 from tests.production.test_failover import primary, setback  # noqa: F401 - fixtures
 
 

@@ -1,0 +1,68 @@
+"""Working beside a checkpointer that keeps its own copy of the messages.
+
+That copy outlives a deletion of the session, and the application can go back in it.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, NotRequired
+
+from langchain.agents.middleware import AgentState
+from langchain.agents.middleware.types import PrivateStateAttr
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+
+from sessions import MessageEvent, Session
+from sessions.integrations import count_saved
+from sessions.integrations.langchain.messages import NAME
+
+
+class MarkedState(AgentState[Any]):
+    # Two ids: of the last message of earlier runs, and of the last of this run's input.
+    session_marks: NotRequired[Annotated[list[str | None], PrivateStateAttr]]
+
+
+def marks_for_run(state: MarkedState) -> dict[str, Any]:
+    """With no marks yet, the thread is older than the middleware, so all of it is to be saved."""
+    messages, earlier = state["messages"], 0
+    if marks := state.get("session_marks"):
+        earlier = count_saved(
+            messages, lambda each: each.id == marks[1] or isinstance(each, AIMessage | ToolMessage)
+        )
+    ids = [messages[count - 1].id if count else None for count in (earlier, len(messages))]
+    return {"session_marks": ids}
+
+
+def is_first_request(state: MarkedState) -> bool:
+    return any(each.id == state.get("session_marks", [None])[-1] for each in state["messages"][-1:])
+
+
+def is_under_way(state: MarkedState) -> bool:
+    """Whether this run has saved messages before, so that a missing session was deleted."""
+    later = state["messages"][_count_through(state, 1) :] if "session_marks" in state else []
+    return any(isinstance(each, AIMessage) for each in later)
+
+
+async def follow_checkpointer(session: Session, state: MarkedState) -> Sequence[BaseMessage]:
+    """Rewind if the graph has gone back, and return the messages that may be saved."""
+    messages = state["messages"]
+    ids = {message.id: at for at, message in enumerate(messages)}
+    newest = await session.history(limit=1)
+    newest_id = newest[0].metadata.get(NAME, {}).get("id") if newest else None
+    if newest_id and newest_id in ids:
+        return messages[ids[newest_id] :]
+    if newest_id:
+        stored = (each.message for each in await session.events() if isinstance(each, MessageEvent))
+        shared = [
+            (ids[id], message.seq)
+            for message in stored
+            if (id := message.metadata.get(NAME, {}).get("id")) in ids
+        ]
+        if shared:
+            at, seq = max(shared)
+            await session.rewind(seq)
+            return messages[at:]
+    return messages[_count_through(state, 0) :]  # any earlier ones that it lacks were erased
+
+
+def _count_through(state: MarkedState, mark: int) -> int:
+    id = state.get("session_marks", [None, None])[mark]
+    return count_saved(state["messages"], lambda each: each.id == id) if id else 0

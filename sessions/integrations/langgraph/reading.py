@@ -1,0 +1,97 @@
+"""Checkpoints as LangGraph takes them."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import CheckpointTuple, DeltaChannelHistory
+from langgraph.constants import START
+
+from sessions import Json
+from sessions.integrations.langchain.places import Place, ThreadId
+from sessions.integrations.langgraph import records
+from sessions.integrations.langgraph.conversation import MOVING, Conversation
+from sessions.integrations.langgraph.records import Record
+from sessions.integrations.langgraph.thread import Lookup, Thread, keep_last
+from sessions.integrations.langgraph.values import Values
+
+
+def config_of(place: Place, namespace: str, id: str) -> RunnableConfig:
+    named = {"thread_id": ThreadId.of(place), "checkpoint_ns": namespace, "checkpoint_id": id}
+    whose = {"user_id": place.owner, "namespace": place.namespace}
+    return {"configurable": named | {key: name for key, name in whose.items() if name}}
+
+
+class Reader:
+    """The caller has the thread's turn. It reads records first, and then refreshes the messages."""
+
+    def __init__(self, place: Place, conversation: Conversation, values: Values) -> None:
+        self._place, self._conversation, self._session = place, conversation, conversation.session
+        self._values = values.referring_to(Lookup(conversation.tree))
+
+    async def current(self, newest: Record) -> Record | None:
+        """The root graph's checkpoint, which follows the application's `session.rewind()`."""
+        tree = self._conversation.tree
+        if tree.leads_to(newest.entry["tip"], tree.tip):
+            return newest
+        if await self._session.entries(MOVING):
+            self._conversation.is_moving = True
+            return newest
+        branch = {0} | {node.seq for node in tree.branch()}
+        async for record in records.newest_first(self._session, ""):
+            last = (record.entry["messages"] or [[record.entry["start"]]])[-1][0]
+            if last in branch and record.entry["metadata"].get("source") != "input":
+                return record
+        return None
+
+    def metadata(self, record: Record) -> Json:
+        own, others = self._values.unpack([record.entry["metadata"], record.entry["content"][1]])
+        return {**own, **others}
+
+    async def whole(self, record: Record) -> CheckpointTuple:
+        channels = [*record.entry["content"][0], *record.entry["shared"]]
+        checkpoint = self._values.unpack(record.entry["checkpoint"])
+        checkpoint["channel_values"] = {name: await self._value(record, name) for name in channels}
+        return CheckpointTuple(
+            config_of(self._place, record.namespace, record.id),
+            checkpoint,
+            cast(Any, self.metadata(record)),
+            config_of(self._place, record.namespace, record.parent) if record.parent else None,
+            [
+                (task, name, self._values.unpack(value))
+                for task, name, value in record.ordered_writes()
+            ],
+        )
+
+    async def deltas(
+        self, ancestors: Sequence[Record], channels: Sequence[str]
+    ) -> dict[str, DeltaChannelHistory]:
+        found: dict[str, DeltaChannelHistory] = {}
+        for channel in channels:
+            history = found[channel] = DeltaChannelHistory(writes=[])
+            for record in ancestors:
+                history["writes"][:0] = [
+                    (task, name, self._values.unpack(value))
+                    for task, name, value in record.ordered_writes()
+                    if name == channel
+                ]
+                if record.holds(channel):
+                    history["seed"] = await self._value(record, channel)
+                    break
+        return found
+
+    async def _value(self, record: Record, channel: str) -> Any:
+        if name := record.entry["shared"].get(channel):
+            [entry] = (await self._session.entries(records.LARGE_VALUES + name)).values()
+            return self._values.unpack(entry["content"])
+        return self._values.unpack(record.entry["content"][0][channel])
+
+
+def note_resumed(thread: Thread, record: Record) -> None:
+    """A run may go on from this checkpoint."""
+    entry = record.entry
+    thread.note_checkpoint(record.name, entry)
+    keep_last(thread.lines, record.namespace, (entry["start"], entry["messages"]))
+    waiting = record.writes | ({record.name: entry} if record.holds(START) else {})
+    for name, each in waiting.items():
+        keep_last(thread.unlogged, name, each, most=1_024)

@@ -1,0 +1,121 @@
+"""Checkpoints and their pending writes, as a session's entries.
+
+A checkpoint's entry is named `langgraph/c/<namespace>/<id>`, and those of its writes begin with
+that, so one read from the end gives the newest checkpoint with its writes.
+"""
+
+from collections.abc import AsyncIterator, Iterator
+from hashlib import sha256
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from langgraph.checkpoint.base import writes_sort_key
+
+from sessions import Json, Session
+
+PREFIX = "langgraph/"
+LARGE_VALUES = "langgraph/value/"  # a value that later checkpoints share while it is unchanged
+_CHECKPOINTS = "langgraph/c/"
+_JOINT = "!"  # it sorts before every character of a quoted id
+_FIRST_PAGE, _LARGEST_PAGE = 4, 512
+
+
+class Record(NamedTuple):
+    """A checkpoint as it is stored."""
+
+    name: str
+    entry: Json
+    writes: dict[str, Json]  # by name
+
+    @property
+    def id(self) -> str:
+        return str(self.entry["checkpoint"]["id"])
+
+    @property
+    def namespace(self) -> str:
+        return str(self.entry["namespace"])
+
+    @property
+    def parent(self) -> str | None:
+        return self.entry.get("parent")
+
+    @property
+    def delta_channels(self) -> set[str]:
+        """Those whose values must be replayed from its ancestors' writes."""
+        return set(self.entry["metadata"].get("counters_since_delta_snapshot") or ())
+
+    def holds(self, channel: str) -> bool:
+        return channel in self.entry["content"][0] or channel in self.entry["shared"]
+
+    def ordered_writes(self) -> Iterator[tuple[str, str, Any]]:
+        """Each one's task, channel and packed value, in the order that LangGraph applies them."""
+        found = [
+            (writes_sort_key(entry["path"], entry["task"], index), channel, value)
+            for entry in self.writes.values()
+            for (index, channel), value in zip(entry["channels"], entry["content"], strict=True)
+        ]
+        for (_, task, _), channel, value in sorted(found, key=lambda write: write[0]):
+            yield task, channel, value
+
+
+def checkpoint_name(namespace: str, id: str) -> str:
+    return _prefix(namespace) + quote(id, safe="")
+
+
+def writes_name(namespace: str, id: str, task: str, slot: int) -> str:
+    """A task's ordinary writes share slot 0. Errors, interrupts and answers each have their own."""
+    return _JOINT.join((checkpoint_name(namespace, id), _short(task), str(slot)))
+
+
+def checkpoint_of(name: str) -> str:
+    return name.partition(_JOINT)[0]
+
+
+async def newest_first(
+    session: Session, namespace: str | None, through: str | None = None
+) -> AsyncIterator[Record]:
+    """One namespace's checkpoints from that id back, or each namespace's in turn."""
+    prefix = _CHECKPOINTS if namespace is None else _prefix(namespace)
+    before = None
+    if through and namespace is not None:
+        before = checkpoint_name(namespace, through) + chr(ord(_JOINT) + 1)
+    size, writes = _FIRST_PAGE, dict[str, Json]()
+    while True:
+        page = await session.entries(prefix, before=before, limit=size)
+        for name, entry in page.items():
+            if _JOINT in name:
+                writes[name] = entry
+            else:  # writes can be saved before their checkpoint, or without it
+                yield Record(
+                    name, entry, {n: w for n, w in writes.items() if checkpoint_of(n) == name}
+                )
+                writes = {}
+        if len(page) < size:
+            return
+        before, size = min(page), min(4 * size, _LARGEST_PAGE)
+
+
+async def read(session: Session, namespace: str, id: str) -> Record | None:
+    name = checkpoint_name(namespace, id)
+    found = await session.entries(name, before=name + chr(ord(_JOINT) + 1))
+    entry = found.pop(name, None)
+    return None if entry is None else Record(name, entry, found)
+
+
+async def ancestors(session: Session, record: Record) -> AsyncIterator[Record]:
+    """Its parent, then that one's, and so on. They are mostly adjacent, so read in pages."""
+    seen = {record.id}
+    while (parent := record.parent) and parent not in seen:
+        async for each in newest_first(session, record.namespace, parent):
+            if each.id == record.parent and each.id not in seen:
+                seen.add(each.id)
+                yield (record := each)
+        seen.add(parent)
+
+
+def _prefix(namespace: str) -> str:
+    return f"{_CHECKPOINTS}{namespace and _short(namespace)}/"
+
+
+def _short(name: str) -> str:
+    return sha256(ascii(name).encode()).hexdigest()[:20]

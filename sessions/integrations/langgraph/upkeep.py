@@ -1,0 +1,43 @@
+"""Deleting some of a thread's checkpoints, and copying threads."""
+
+from collections.abc import Callable, Iterable
+
+from sessions import Session
+from sessions.integrations.langgraph import records
+from sessions.integrations.langgraph.records import Record
+
+
+async def delete_checkpoints(
+    session: Session, choose: Callable[[list[Record]], Iterable[Record]]
+) -> None:
+    """Delete the chosen, but none from which a remaining one's `DeltaChannel` is replayed."""
+    every = {record.name: record async for record in records.newest_first(session, None)}
+    doomed = {record.name for record in choose(list(every.values()))}
+    for record in every.values():  # newest first, so each one that is spared spares its own parent
+        if record.name not in doomed and record.parent and record.delta_channels:
+            doomed.discard(records.checkpoint_name(record.namespace, record.parent))
+    names = [each for name in doomed for each in (name, *every[name].writes)]
+    unused = _large_values(every[name] for name in doomed)
+    unused -= _large_values(record for name, record in every.items() if name not in doomed)
+    if names:
+        await session.put_entries(dict.fromkeys([*names, *unused]))
+
+
+def all_but_latest(newest_first: list[Record]) -> list[Record]:
+    latest = {record.namespace: record.name for record in reversed(newest_first)}
+    return [record for record in newest_first if latest[record.namespace] != record.name]
+
+
+async def copy_thread(source: Session, target: str) -> None:
+    """A fork has the same seqs, so the references in the checkpoints hold for it too."""
+    erasures = (await source.info()).erasures
+    entries = await source.entries(records.PREFIX)  # first, so that the fork has all that they name
+    fork = await source.fork(id=target)
+    while not await fork.put_entries(entries, erasures=erasures):
+        erasures = (await fork.info()).erasures
+        current = await source.entries(records.PREFIX)
+        entries = {name: current[name] for name in entries.keys() & current.keys()}
+
+
+def _large_values(found: Iterable[Record]) -> set[str]:
+    return {records.LARGE_VALUES + name for each in found for name in each.entry["shared"].values()}
