@@ -12,7 +12,7 @@ from sessions.log.events import Checkpoint
 from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
-from sessions.messages.parts import is_empty
+from sessions.messages.parts import Json, is_empty
 from sessions.storage import statements
 from sessions.storage.session_log import SessionLog
 from sessions.storage.tables import escape
@@ -70,7 +70,7 @@ async def rewind(
         """None if an erasure came while the note was being written."""
         seen = await access.log.current()
         reached = await access.log.at(await target(access.log, seen), seen)
-        note = await _note(access, seen.tip, reached.tip) if summarize else None
+        note, usage = await _note(access, seen.tip, reached.tip) if summarize else (None, [])
 
         def build_from_cache(head: Snapshot) -> Written | None:
             is_unchanged = (head.tip, head.digest) == (seen.tip, seen.digest)
@@ -81,7 +81,7 @@ async def rewind(
                 return None
             check_expected(log, head, expect)
             point = reached.tip if summarize else await target(log, head)
-            written = writing.rewind(head, await log.at(point, head), note)
+            written = writing.rewind(head, await log.at(point, head), note, usage)
             if note:
                 left = (await log.branches(head)).abandoned(seen.tip, point)
                 record = log.record
@@ -95,11 +95,11 @@ async def rewind(
     return written.rows[0]
 
 
-async def _note(access: Access, previous: int, to: int) -> str | None:
+async def _note(access: Access, previous: int, to: int) -> tuple[str | None, list[Json]]:
     if messages := await history.abandoned(access.log, previous, to):
         summarizer = summarizer_for(access, falls_back=True, instructions=_NOTE)
-        return await summarizer.summarize(messages, max_tokens=NOTE_TOKENS)
-    return None
+        return await summarizer.summarize(messages, max_tokens=NOTE_TOKENS), summarizer.usages
+    return None, []
 
 
 async def _before_turns(log: SessionLog, head: Snapshot, turns: int) -> int:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from sessions.actions.backend import Scope
 from sessions.log import rows
-from sessions.log.spending import spent_by_checkpoint, spent_by_message
+from sessions.log.spending import spent_by_message, spent_by_summary
 from sessions.messages.codec import decode
 from sessions.messages.message import moment
 from sessions.models.prices import Till
@@ -54,7 +54,7 @@ class _Ledger:
 
     def add(self, events: Iterable[tuple[int, int, str]]) -> None:
         for kind, micros, text in events:
-            read = spent_by_message if kind == rows.MESSAGE else spent_by_checkpoint
+            read = spent_by_message if kind == rows.MESSAGE else spent_by_summary
             for model, counts in read(decode(text)):
                 if model not in self._tills:
                     self._tills[model] = Till(model)

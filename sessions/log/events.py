@@ -132,7 +132,7 @@ def rewind_of(row: Row, abandoned: Abandoned) -> Rewind:
     async def read(previous: int, to: int) -> list[Message]:
         return await abandoned(previous, to)  # a deep copy of a method would copy its Store
 
-    return Rewind(**_common(row), **rows.fields(row), _read_abandoned=read)
+    return Rewind(**_common(row), summary=rows.fields(row).get("summary"), _read_abandoned=read)
 
 
 def event_of(

@@ -30,7 +30,7 @@ def spent_by_message(extra: Json) -> list[Spent]:
     return [Spent(next(names, None), counts_of(usage))]
 
 
-def spent_by_checkpoint(stored: Json) -> list[Spent]:
+def spent_by_summary(stored: Json) -> list[Spent]:
     return [
         each for usage in stored.get("usage", ()) for each in spent_by_message({"usage": usage})
     ]

@@ -95,8 +95,12 @@ def pin(snapshot: Snapshot, body: Json, found: Mapping[int, Row]) -> Written:
     return Written([row], snapshot)
 
 
-def rewind(head: Snapshot, target: Snapshot, summary: str | None = None) -> Written:
-    row = _row(head.tip + 1, target.tip, rows.REWIND, {"summary": summary} if summary else {})
+def rewind(
+    head: Snapshot, target: Snapshot, summary: str | None = None, usage: Sequence[Json] = ()
+) -> Written:
+    """`usage` is that of the requests for its note."""
+    body = {"summary": summary, "usage": list(usage)}
+    row = _row(head.tip + 1, target.tip, rows.REWIND, {k: v for k, v in body.items() if v})
     row, snapshot = _with_outline(row, target.in_log_of(head).then([row]))
     return Written([row], snapshot)
 

@@ -25,12 +25,12 @@ _heads = Statement(lambda: select(s.id, s.head).where(among(s.id, "keys")))
 
 @Statement
 def _billed() -> ClauseElement:
-    is_checkpoint = e.kind == constant(rows.CHECKPOINT)
-    return select(e.kind, e.created_at, case((is_checkpoint, e.body), else_=e.extra)).where(
+    has_summary = or_(e.kind == constant(rows.CHECKPOINT), e.kind == constant(rows.REWIND))
+    return select(e.kind, e.created_at, case((has_summary, e.body), else_=e.extra)).where(
         among(e.session, "keys"),
         e.seq.between(int_param("first"), int_param("last")),
         e.created_at >= int_param("since"),
-        or_(is_checkpoint, (e.kind == constant(rows.MESSAGE)) & e.extra.is_not(None)),
+        or_(has_summary, (e.kind == constant(rows.MESSAGE)) & e.extra.is_not(None)),
     )
 
 

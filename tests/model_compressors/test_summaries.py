@@ -12,7 +12,7 @@ from anthropic import Anthropic
 from openai import OpenAI
 
 from devkit.build import assistant, calls, result, user
-from sessions import AnthropicCompressor, InvalidArgument, OpenAICompressor
+from sessions import AnthropicCompressor, Archive, InvalidArgument, OpenAICompressor
 from tests.model_compressors.conftest import SUMMARY
 from tests.model_compressors.support import chat, prompt_of, session_with, stored
 from tests.support.provider import Reply
@@ -176,3 +176,17 @@ def test_the_compressors_import_no_sdk():
     )
 
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+async def test_a_models_summaries_and_notes_count_in_usage_even_once_erased(store, compressor):
+    session = await session_with(store, compressor, *chat())
+    await session.compress()
+    await session.rewind(undo=1, summarize=True)
+    before = await session.usage()
+    assert before.requests == 2 and before.input_tokens > 0
+
+    for message in await session.events():
+        if message.kind == "message":
+            await session.redact(message.seq)
+    await store.scoped("copy").import_sessions([Archive.of_records(await session.export())])
+    assert await session.usage() == await store.scoped("copy").usage() == before

@@ -125,8 +125,8 @@ async def fork_inside_a_transaction(path):
         session = await store.new_session()
         append = SQLite.append
 
-        async def interrupted(self, claims, now):
-            won = await append(self, claims, now)
+        async def interrupted(self, claims):
+            won = await append(self, claims)
             fork_and_wait()
             return won
 

@@ -65,3 +65,19 @@ async def test_its_sessions_carry_on(store):
     assert (await (await store.session("rollover")).context()).summary is None
     assert_valid("openai", (await main.context()).request(), strict=True, sending=True)
     assert await store.delete_user("ann") == 5
+
+
+async def test_it_counts_in_usage_previews_and_alternatives(store):
+    main = await store.session("main")
+    page, [info] = (
+        await main.history(alternatives=True),
+        await store.list_sessions(user_id="ann", preview=True, limit=1),
+    )
+    last = (await (await store.session(info.id)).history())[-1]
+
+    assert (
+        (await main.usage()).input_tokens == (await store.usage(user_id="ann")).input_tokens == 900
+    )
+    assert info.preview and last.text.startswith(info.preview)
+    assert list(map(dict, page)) == list(map(dict, await main.history()))
+    assert max(len(message.alternatives) for message in page) > 1

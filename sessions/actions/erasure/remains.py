@@ -25,7 +25,9 @@ def erased(row: Row) -> Row:
         payload, extra = blanked(rows.message_of(row))
         return replace(row, body=dump(payload), extra=dump(extra))
     body: Json = {"seqs": []} if row.kind == rows.RECALL else {}
-    if row.kind == rows.CHECKPOINT:
+    if row.kind == rows.REWIND:
+        body = {name: value for name, value in rows.fields(row).items() if name == "usage"}
+    elif row.kind == rows.CHECKPOINT:
         stored = rows.fields(row)
         body = {name: stored[name] for name in (*rows.FIGURES, "usage") if name in stored}
         body["erased"] = True

@@ -64,7 +64,7 @@ class Rebuilder:
                 return self._checkpoint(record, head)
             case records.RewindRecord():
                 self._return_to(self._earlier(record.to, least=0))
-                return writing.rewind(head, self._as_of(record.to), record.summary)
+                return writing.rewind(head, self._as_of(record.to), record.summary, record.usage)
             case records.LabelRecord():
                 stored = self._escape(check_name("A label", record.name))
                 return writing.event(head, rows.LABEL, {"name": record.name}, stored)

@@ -102,6 +102,7 @@ class CheckpointRecord(_Event):
 class RewindRecord(_Event):
     kind: Literal["rewind"]
     to: Count
+    usage: list[dict[str, Any]] = []
     summary: str | None = None
 
 

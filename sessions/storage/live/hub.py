@@ -101,12 +101,12 @@ class Hub:
                 await asyncio.sleep(_RETRY)
 
     async def _listen(self, driver: Driver) -> None:
-        try:
-            self._may_listen = await driver.listen(self._look_soon, self._wake.set)
-            if self._may_listen:
+        self._may_listen = await driver.listen(self._look_soon, self._wake.set)
+        if self._may_listen:
+            try:
                 await self._watch(driver, is_listening=True)
-        finally:
-            driver.is_broken |= self._may_listen  # closing it is the sure way to stop listening
+            finally:
+                driver.is_broken = True  # closing it is the sure way to stop listening
 
     async def _watch(self, db: Runner, *, is_listening: bool) -> None:
         next_sweep, unheard = 0.0, set[int]()
