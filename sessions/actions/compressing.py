@@ -16,7 +16,7 @@ from sessions.compression.live import LiveRequest
 from sessions.compression.run import Compressed, Run
 from sessions.compression.settings import Compression
 from sessions.compression.summarizer import Summarizer
-from sessions.compression.trigger import footing_of, is_slow_to_count, limit_of, may_be_past
+from sessions.compression.trigger import is_slow_to_count, limit_of, may_be_past, window_version
 from sessions.compression.window import Strategy
 from sessions.context.lazy_window import LazyWindow
 from sessions.errors import CompressionError, SessionNotFound, SessionsError
@@ -228,7 +228,7 @@ async def commit(
 ) -> Checkpoint | None:
     async def build(log: SessionLog, head: Snapshot) -> Written | None:
         newer = await log.since(planned, head)
-        if newer is None or footing_of(head) != footing_of(planned):
+        if newer is None or window_version(head) != window_version(planned):
             return None
         meanwhile = filter(None, map(rows.shown_of, newer))
         steps = LazyWindow(steps=tuple(outcome.steps)).then(meanwhile).steps

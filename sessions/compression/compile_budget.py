@@ -160,7 +160,7 @@ async def _summarized(
     kept = sum(step.tokens for step in whole.steps if step.protected)
     share = min(int(room * _SUMMARY_SHARE), room - kept)
     shorter = await planned(whole, Summary(max(share, 1)), Target(room))
-    if shorter.summary:  # a place in the list is nothing that a model could look up
+    if shorter.summary:  # a model can't look up a place in the list
         shorter = shorter.apply(Plan(summary=without_seqs(shorter.summary)))
     return replace(
         window, steps=tuple(shorter._as_stored()), size=window.size + bool(shorter.summary)

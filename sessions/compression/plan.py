@@ -25,12 +25,12 @@ class Step:
 
     @property
     def seq(self) -> int:
-        """Its first message's."""
+        """The seq of its first message."""
         return self._stored.seq
 
     @property
     def role(self) -> str:
-        """Its first message's."""
+        """The role of its first message."""
         return self._stored.messages[0].role
 
     @property

@@ -72,25 +72,21 @@ class Vocabulary:
 
     def __init__(self, ignored: Iterable[str] = ()) -> None:
         self._tokens: dict[str, Terms] = {token: {} for token in ignored}
-        self._texts: dict[str, Terms] = {}
 
     def terms(self, text: str) -> Terms:
-        """Each term of `text` with its weight. The result is shared: don't change it."""
-        found = self._texts.get(text)
-        if found is None:
-            found = self._texts[text] = {}
-            tokens = _TOKEN.findall(text)
-            if tokens and tokens[0].istitle() and tokens[0].isalpha():
-                next_is_plain = len(tokens) > 1 and tokens[1].islower()
-                opener = next_is_plain or text.startswith((",", "!"), len(tokens[0]))
-                tokens[0] = tokens[0].lower() if opener else tokens[0]  # its capital makes no name
-            for token in tokens:
-                known = self._tokens.get(token)
-                if known is None:
-                    known = self._tokens[token] = _terms_of(token)
-                found.update(known)
-            if NUMBER in found.values():
-                found.update(dict.fromkeys(_DAY.findall(text), FIGURE))
+        """Each term of `text`, with its weight."""
+        found: Terms = {}
+        tokens = _TOKEN.findall(text)
+        if tokens and tokens[0].istitle() and tokens[0].isalpha():
+            next_is_plain = len(tokens) > 1 and tokens[1].islower()
+            if next_is_plain or text.startswith((",", "!"), len(tokens[0])):
+                tokens[0] = tokens[0].lower()  # its capital only opens the sentence
+        for token in tokens:
+            if token not in self._tokens:
+                self._tokens[token] = _terms_of(token)
+            found.update(self._tokens[token])
+        if NUMBER in found.values():
+            found.update(dict.fromkeys(_DAY.findall(text), FIGURE))
         return found
 
 
@@ -100,7 +96,7 @@ def stem_of(term: str) -> str:
 
 
 def is_path(text: str) -> bool:
-    return " " not in text and bool(_PATH.search(text[:_LONGEST]))
+    return text.split() == [text] and bool(_PATH.search(text[:_LONGEST]))
 
 
 def is_identifier(text: str) -> bool:

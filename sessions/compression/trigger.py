@@ -12,7 +12,7 @@ from sessions.messages.steps import StoredStep, last_index
 from sessions.tokens.cost import PER_REQUEST
 from sessions.tokens.learned import Bill
 
-_MUCH = 100_000  # characters; counting more would hold up the event loop
+_MOST_ON_LOOP = 100_000  # characters; counting more would hold up the event loop
 _PER_MESSAGE = 300  # characters that take as long to count as a message takes to render
 
 
@@ -59,20 +59,20 @@ def may_be_past(settings: Compression, snapshot: Snapshot, renderer: Renderer, k
 
 
 def is_slow_to_count(steps: Iterable[StoredStep], renderer: Renderer) -> bool:
-    """Whether those that haven't been counted yet need a thread."""
-    return sum([_work(step) for step in steps if not renderer.knows(step)]) > _MUCH
+    """Whether the steps that haven't been counted yet are large enough to need a thread."""
+    return sum([_characters_of(step) for step in steps if not renderer.knows(step)]) > _MOST_ON_LOOP
 
 
-def footing_of(snapshot: Snapshot) -> tuple[int, ...]:
+def window_version(snapshot: Snapshot) -> tuple[int, ...]:
     """While this stays the same, the window only grows at its end."""
     return snapshot.rewind_seq, snapshot.checkpoint_seq, snapshot.erasures, snapshot.pins.newest
 
 
-def _work(step: StoredStep) -> int:
-    work = 0
+def _characters_of(step: StoredStep) -> int:
+    characters = 0
     for message in step.messages:
-        work += message.size + _PER_MESSAGE
-    return work
+        characters += message.size + _PER_MESSAGE
+    return characters
 
 
 def _running_total(snapshot: Snapshot, renderer: Renderer, key: int) -> float:
@@ -83,14 +83,17 @@ def _running_total(snapshot: Snapshot, renderer: Renderer, key: int) -> float:
     """
     window, strip = snapshot.window, snapshot.strip_through
     steps, settled = window.steps, last_index(window.steps) - 1
-    footing = key, renderer, footing_of(snapshot)  # forks share steps
-    tokens = unsettled = work = 0
+    version = key, renderer, window_version(snapshot)  # forks share steps
+    tokens = unsettled = characters = 0
     for at in range(len(steps) - 1, window.tail - 1, -1):
-        mark = steps[at].memo.get(_running_total)
-        if mark and mark[0] == footing:
-            tokens += mark[1]
+        subtotal = steps[at].memo.get(_running_total)
+        if subtotal and subtotal[0] == version:
+            tokens += subtotal[1]
             break
-        if not renderer.knows(steps[at]) and (work := work + _work(steps[at])) > _MUCH:
+        if (
+            not renderer.knows(steps[at])
+            and (characters := characters + _characters_of(steps[at])) > _MOST_ON_LOOP
+        ):
             return inf
         tokens += renderer.render(steps[at], strip).tokens
         if at > settled:
@@ -99,5 +102,5 @@ def _running_total(snapshot: Snapshot, renderer: Renderer, key: int) -> float:
         if window.unread:
             return inf
     if settled >= window.tail:
-        steps[settled].memo[_running_total] = footing, tokens - unsettled
+        steps[settled].memo[_running_total] = version, tokens - unsettled
     return tokens

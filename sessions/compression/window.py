@@ -23,7 +23,7 @@ _LARGE = 30_000  # tokens; a larger window is clipped in a thread
 
 
 class NothingToSave(Exception):
-    """No summary that is worth having would make the window smaller by enough."""
+    """A summary of useful length would not shrink the window enough."""
 
     def __init__(self, *, is_trivial: bool) -> None:
         self.is_trivial = is_trivial  # the steps are shorter than any summary
@@ -47,7 +47,7 @@ class Window:
     _summary_place: float  # it stands before the steps with a higher seq
     _renderer: Renderer
     _summarizer: Summarizer
-    _most_tokens: Callable[[int], float]  # that a checkpoint of so many messages may leave
+    _most_tokens: Callable[[int], float]  # that a checkpoint may leave, given its size
 
     @property
     def summary(self) -> str | None:
@@ -61,12 +61,12 @@ class Window:
 
     @cached_property
     def tokens(self) -> int:
-        """Those of the steps and the summary."""
+        """The tokens of the steps and the summary together."""
         return self.summary_tokens + tokens_of(self.steps)
 
     @cached_property
     def size(self) -> int:
-        """In messages, of which the summary is one."""
+        """The number of messages. The summary counts as one."""
         return bool(self._summary) + size_of(self.steps)
 
     def count(self, text: str) -> int:

@@ -3,8 +3,8 @@
 import pytest
 
 from devkit.build import assistant, tool, user
-from sessions import Compression
-from tests.retention.talk import line_with, summary_of
+from sessions import Compression, Hierarchical, Summary
+from tests.retention.talk import chatter, line_with, summary_of
 from tests.retention.test_withdrawals import reads
 
 STEPS = ["Parse the config", "Add the retry loop", "Fix the flaky test", "Write docs", "Release"]
@@ -127,3 +127,36 @@ async def test_a_coding_sessions_summary_has_every_request_and_only_whole_lines(
     replies = [point for point in context.key_points if " assistant: " in point]
     assert len(replies) > 10
     assert not [reply for reply in replies if reply.removesuffix(" …").endswith(":")]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "line"),
+    [
+        ("edit", {"file_path": "My Notes/a b.txt", "new": "x y"}, "edit('My Notes/a b.txt')"),
+        ("search_and_replace", {"path": "Makefile", "new": "x"}, "search_and_replace('Makefile')"),
+        ("apply_patch", {"input": "*** Begin\n*** Update File: a/b.py\n"}, "apply_patch(a/b.py)"),
+    ],
+)
+async def test_a_changed_file_is_named_once_however_it_was_changed(store, name, arguments, line):
+    session = await store.new_session(compression=Compression(max_tokens=1_500))
+    for message in [user("Go."), *(tool(name, "OK", **arguments) + reads(5)) * 4, *reads(60)]:
+        await session.append(message)
+
+    summary = (await session.context()).summary
+
+    assert summary.count(name) == 1 and line in summary
+
+
+async def test_each_yes_stays_with_its_own_question(store):
+    talk = [assistant("Shall I cancel it?"), user("Yes."), assistant("And rebook?"), user("Yes.")]
+
+    assert (await summary_of(store, talk)).count("user: Yes.") == 2
+
+
+async def test_a_summary_in_tiers_is_carried_on_by_another_strategy(store):
+    session = await store.new_session(compression=Compression(max_tokens=8_000, enabled=False))
+    await session.append(*chatter(150), user("The gate code is 7731."), *chatter(15, 150))
+    assert "7731" in (await session.compress(Hierarchical())).summary.splitlines()[-1]
+    await session.append(*chatter(100, 170))
+
+    assert "7731" in (await session.compress(Summary())).summary

@@ -54,7 +54,9 @@ class _Ranker:
         if use.failed:
             return _ERROR
         if not only_looks(use):
-            return _CHANGE - 0.1 * (1 - fading)
+            # Of hundreds of clicks or queries, the replies tell more than the old calls do.
+            is_routine = self._times_called[use.tool] > _HALF_LIFE and not acts_on_file(use)
+            return _CHANGE - (0.7 if is_routine else 0.1) * (1 - fading)
         if is_named or (use.subject and self._times_called[use.tool] == 1):
             return _RECORD_IN_USE
         core = self._stems[use.pieces[0]]

@@ -19,14 +19,18 @@ _LONGEST_OUTPUT = 200
 # Tools and commands are named in English, whatever the conversation's language.
 _LOOKS = re.compile(
     r"(?:^|[_.:/-])(?:get|read|view|list|search|find|look_?up|fetch|query|show|describe|retrieve"
-    r"|think|calculate|glob|grep|rg|ls|cat|head|tail|wc|pwd|echo|which)(?![a-z])"
+    r"|think|calculate|glob|grep|rg|ls|cat|head|tail|wc|pwd|echo|which|select)(?![a-z])"
 )
+_CHANGES = re.compile(r"(?:^|_)(?:add|create|delete|edit|replace|send|set|update|write)(?![a-z])")
 _FIRST_WORD = re.compile(
     r'"(?:cd \S+ && )?(?:git (?=show|grep))?(sed -n|git (?:log|diff|status)|\S+)'
 )
-_ID_KEY = re.compile(r"(?:^|_)(?:id|path|file|filename|url|key|number|sku)$|[a-z](?:Id|ID|Path)$")
+_ID_KEY = re.compile(r"(?:^|_)(?:id|url|key|number|sku)$|[a-z](?:Id|ID)$")
+_FILE_KEY = re.compile(r"(?:path|file|filename)$", re.IGNORECASE)
+_PATCHED = re.compile(r"^(?:\*\*\* \w{1,6} File: |\+\+\+ b/)(\S+)", re.MULTILINE)
 _CHECKBOX = re.compile(r"^[ \t]*+(?:[-*]|\d+\.) \[.\] ", re.MULTILINE)
 _PLAN_NAME = re.compile(r"todo|plan(?![a-z])|task_?list|checklist", re.IGNORECASE)
+_STATES = {"status", "done"}
 _ERROR_OPENING = re.compile(
     r"\W{0,2}(?:\w*error|\w*exception|fail(?:ed|ure)|fatal|错误|失败)\b", re.I
 )
@@ -36,7 +40,8 @@ _FAILED_RUN = re.compile(
 
 
 def acts_on_file(use: ToolUse) -> bool:
-    return not runs_command(use) and is_path(use.subject) and "@" not in use.subject[1:]
+    is_plain_path = is_path(use.subject) and "@" not in use.subject[1:]
+    return use.subject.startswith("'") or (is_plain_path and not runs_command(use))
 
 
 def runs_command(use: ToolUse) -> bool:
@@ -45,10 +50,12 @@ def runs_command(use: ToolUse) -> bool:
 
 def only_looks(use: ToolUse) -> bool:
     """Whether it seems to change nothing."""
-    if _LOOKS.search(re.sub("(?<=[a-z])(?=[A-Z])", "_", use.tool).lower()):
-        return True
+    if _LOOKS.search(name := re.sub("(?<=[a-z])(?=[A-Z])", "_", use.tool).lower()):
+        return not _CHANGES.search(name)
     if command := _FIRST_WORD.match(use.subject):
-        return (" " in command[1] or bool(_LOOKS.match(command[1]))) and " >" not in use.subject
+        return (
+            " " in command[1] or bool(_LOOKS.match(command[1].lower()))
+        ) and " >" not in use.subject
     return use.arguments.startswith(("command=view", "action=read"))
 
 
@@ -80,17 +87,22 @@ def tool_use(call: Call, result: Result | None, seq: int, day: str, told: set[st
 
 
 def _take_subject(given: dict[str, Any]) -> str:
-    for key, value in given.items():
-        if type(value) not in (str, int) or not 0 < len(text := str(value)) < 300:
-            continue
-        if _ID_KEY.search(str(key)) or (" " not in text and is_identifier(text)):
-            if not re.search(r'[\s=",]', text):
-                return plain(given.pop(key), 300)
-            return ""
-    for key in ("command", "cmd", "script", "code", "input"):
-        if command := given.get(key):
-            del given[key]
-            text = " ".join(map(str, command)) if isinstance(command, list) else str(command)
+    """Removes it from the arguments. A command is in double quotes, and an odd path in single."""
+    texts = {key: str(value) for key, value in given.items() if type(value) in (str, int) and value}
+    for key, text in texts.items():
+        if paths := _PATCHED.findall(text):
+            given |= {f"file{at}": path for at, path in enumerate(paths[1:], 2)}
+            key, text = "path", paths[0]
+        is_bare = not re.search(r"""[\s=",']""", text)
+        if len(text) < 300 and _FILE_KEY.search(str(key)):
+            given.pop(key, None)
+            return plain(text, 300) if is_bare and is_path(text) else f"'{plain(text, 300)}'"
+        if len(text) < 300 and is_bare and (_ID_KEY.search(str(key)) or is_identifier(text)):
+            return plain(given.pop(key), 300)
+    for key in ("command", "cmd", "script", "code", "input", "sql"):
+        command = given.get(key) or ""
+        text = " ".join(map(str, command)) if isinstance(command, list) else str(command)
+        if " " in text or (text and key in ("command", "cmd")):
             given.clear()
             return '"' + one_line(ends(text, _LONGEST_ARGUMENT * 3 // 2)).replace("→", ">") + '"'
     return ""
@@ -106,9 +118,7 @@ def _plan(use: ToolUse, given: dict[str, Any]) -> str:
             if is_rewritten and (is_named or len(_CHECKBOX.findall(value[:_LONGEST_PLAN])) > 1):
                 rows = [plain(line, 400) for line in value.splitlines() if line.strip()]
         elif isinstance(value, list) and not only_looks(use):
-            has_states = all(
-                isinstance(row, dict) and row.keys() & {"status", "done"} for row in value
-            )
+            has_states = all(type(row) is dict and row.keys() & _STATES for row in value)
             if _PLAN_NAME.search(f"{use.tool} {key}") or (has_states and not use.subject):
                 rows = list(map(row_of, value)) or ["none"]
         if rows:
@@ -120,23 +130,17 @@ def _arguments(use: ToolUse, given: dict[str, Any]) -> str:
     """Of a call on a file, only the kind of operation: the file itself has the rest."""
     scalars = {key: v for key, v in given.items() if is_scalar(v) and v not in (None, "")}
     if acts_on_file(use):
-        scalars = {
-            key: v
-            for key, v in scalars.items()
-            if key in ("command", "action") or is_path(str(v)[:300])
-        }
+        kinds = ("command", "action", "method")
+        scalars = {k: v for k, v in scalars.items() if k in kinds or is_path(str(v)[:300])}
     written = [f"{key_of(key)}={plain(v, _LONGEST_ARGUMENT)}" for key, v in scalars.items()]
     return ", ".join(written[:_MOST_ARGUMENTS])
 
 
 def _given_lists(given: dict[str, Any], result: str) -> list[Piece]:
     """The arguments that are lists or records, unless the result repeats them."""
-    nested = {
-        f"given_{key}": value
-        for key, value in given.items()
-        if not is_scalar(value)
-        and not all(str(leaf) in result[:20_000] for _, leaf in leaves(value))
-    }
+    shown = result[:20_000]
+    unshown = [key for key, v in given.items() if any(str(x) not in shown for _, x in leaves(v))]
+    nested = {f"given_{key}": given[key] for key in unshown if not is_scalar(given[key])}
     return records.pieces_of_record({"": "", **nested}, ())[0][1:]
 
 

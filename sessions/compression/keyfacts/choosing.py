@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from sessions.compression.keyfacts.lines import Line, Piece
 from sessions.compression.keyfacts.priorities import WORTH_SAYING
-from sessions.compression.keyfacts.summary_text import day_heading, head_of, write
+from sessions.compression.keyfacts.summary_text import DAY_HEADING, head_of, write
 from sessions.compression.keyfacts.talk import Talk
 
 _MOST_MISFITS = 300  # candidates in a row that were too large, after which the room counts as full
@@ -78,7 +78,7 @@ class Choice:
             if line not in self._paid and line not in costs:
                 total += costs.setdefault(line, count(head_of(line)))
             if line.day and line.day not in self._paid and line.day not in costs:
-                total += costs.setdefault(line.day, count(day_heading(line.day)))
+                total += costs.setdefault(line.day, count(DAY_HEADING.format(line.day)))
             if total > most:
                 return {}
             waiting += piece.needs

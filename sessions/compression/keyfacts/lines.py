@@ -1,6 +1,5 @@
 """What a summary is made of: a line for each message or call, in pieces that can be left out."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 # The speakers, as a summary names them. The lines of another compressor's summary name none.
@@ -50,11 +49,3 @@ class ToolUse(Line):
     arguments: str  # the others
     failed: bool = False
     is_plan: bool = False  # the arguments are a list, such as of things to do, to be kept whole
-
-
-def speeches(lines: Iterable[Line]) -> list[Speech]:
-    return [line for line in lines if isinstance(line, Speech)]
-
-
-def tool_uses(lines: Iterable[Line]) -> list[ToolUse]:
-    return [line for line in lines if isinstance(line, ToolUse)]

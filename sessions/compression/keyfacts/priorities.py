@@ -1,38 +1,48 @@
 """How much each piece tells someone who takes the conversation over, from 0 to about 1."""
 
 import re
+from itertools import pairwise
+from math import prod, sqrt
 
 from sessions.compression.keyfacts import lines as speakers
 from sessions.compression.keyfacts.call_priorities import rank_calls
-from sessions.compression.keyfacts.lines import Piece, Speech, ToolUse
+from sessions.compression.keyfacts.lines import Line, Piece, Speech, ToolUse
 from sessions.compression.keyfacts.sentences import is_question
 from sessions.compression.keyfacts.talk import Talk
-from sessions.compression.terms import DATE, NUMBER
+from sessions.compression.terms import DATE, NAME, NUMBER
 
 _ORDER, _OUTCOME, _REMARK = 0.8, 0.7, 0.45
 WORTH_SAYING = 0.15  # a lower priority leaves the room unused
 _USUAL_DENSITY = 0.25  # weight per token, which gives a sentence a priority of one half
 
-# Where someone tells of themselves or of a time. It helps in English, and no language needs it.
-_PERSONAL = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b|我")
-_WHEN = re.compile(r"\b(?:yesterday|tomorrow|ago|recently|(?:last|next) \w+|\w+day|years?)\b", re.I)
+# Signs that a sentence is news, or only a response, each with the factor on its priority. The
+# words help in English. A name, and a place straight after a question, count in any language.
+_SIGNS = (
+    (re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b|我"), 1.2),
+    (
+        re.compile(r"(?i)\b(?:yesterday|tomorrow|ago|recently|(?:last|next) \w+|\w+day|years?)\b"),
+        1.6,
+    ),
+    (re.compile(r"\b[Yy]our?\b"), 0.75),
+    (re.compile(r"^(?:It|That|This|They|\w+ing)\b"), 0.8),
+)
+_PLAIN, _NAMED, _ANSWER = 0.6, 1.3, 1.4
 
 
 def rank(talk: Talk, instructions: str) -> None:
-    turns, turn, has_acted = sum(map(talk.directs, talk.speeches)), 0, False
-    for line in talk.lines:
+    turns, turn = sum(map(talk.directs, talk.speeches)), 0
+    for before, line in pairwise([None, *talk.lines]):
         if isinstance(line, Speech):
             turn += talk.directs(line)
-            _rank_speech(talk, line, (turn + 1) / (turns + 1), reports=has_acted)
-        has_acted = isinstance(line, ToolUse)
+            _rank_speech(talk, line, before, recency=(turn + 1) / (turns + 1))
     rank_calls(talk)
     if wanted := talk.stems_of(instructions).keys():
         for piece in (piece for line in talk.lines for piece in line.pieces):
             piece.priority += 0.5 * (not wanted.isdisjoint(talk.stems_of(piece.text)))
 
 
-def _rank_speech(talk: Talk, speech: Speech, recency: float, *, reports: bool) -> None:
-    """A reply that `reports` comes straight after a call, and its lead says how that ended."""
+def _rank_speech(talk: Talk, speech: Speech, before: Line | None, recency: float) -> None:
+    reports = isinstance(before, ToolUse)  # so its lead says how the work ended
     lead = next((p for p in speech.pieces if len(talk.stems[p]) >= 3), None)
     for piece in speech.pieces:
         priority = _density(talk, piece)
@@ -43,9 +53,9 @@ def _rank_speech(talk: Talk, speech: Speech, recency: float, *, reports: bool) -
         elif is_question(piece.text):
             priority *= 0.3
         elif talk.is_among_people:
-            priority *= _as_news(piece)
+            priority *= _as_news(talk, piece, before, speech)
         elif not talk.is_task:
-            priority *= max(1, _as_news(piece))
+            priority *= max(1, _as_news(talk, piece, before, speech))
         elif speech.speaker == speakers.MID_TASK:
             priority *= 0.8
         else:
@@ -61,13 +71,16 @@ def _density(talk: Talk, piece: Piece) -> float:
     stems, heaviest = talk.stems[piece].items(), NUMBER if talk.is_task else DATE
     weight = sum([min(w, heaviest) / talk.spread[stem] ** 0.25 for stem, w in stems])
     # In talk, a longer sentence is more often a whole fact.
-    density = (
-        weight / (talk.count(piece.text) + 10)
-        if talk.is_task
-        else 1.6 * weight / (talk.count(piece.text) + 30)
-    )
+    tokens = talk.count(piece.text)
+    density = weight / (tokens + 10) if talk.is_task else 1.6 * weight / (tokens + 30)
     return density / (density + _USUAL_DENSITY)
 
 
-def _as_news(piece: Piece) -> float:
-    return 0.7 + 0.3 * bool(_PERSONAL.search(piece.text)) + 0.4 * bool(_WHEN.search(piece.text))
+def _as_news(talk: Talk, piece: Piece, before: Line | None, speech: Speech) -> float:
+    factor = _PLAIN * prod([factor for sign, factor in _SIGNS if sign.search(piece.text)])
+    factor *= _NAMED if NAME in talk.stems[piece].values() else 1
+    if (
+        not isinstance(before, Speech) or speech.seq - before.seq > 1
+    ):  # what came before it is no longer known
+        return factor * sqrt(_ANSWER)
+    return factor * (_ANSWER if is_question(before.text) and piece in speech.pieces[:2] else 1)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from sessions.compression.keyfacts import lines as speakers
 from sessions.compression.keyfacts.calls import acts_on_file, only_looks, runs_command
 from sessions.compression.keyfacts.lines import Line, Piece, Speech, ToolUse
+from sessions.compression.keyfacts.sentences import is_question
 
 _ERROR_TURNS = 3  # after which the replies tell better than a command's error how things stand
 _COMPARED = 20  # later commands
@@ -39,6 +40,8 @@ class _Later:
             is_repeated, self._next_order = speech.text == self._next_order, speech.text
             self._turns, self._has_reply = self._turns + 1, False
             return is_repeated
+        if is_question(speech.text):  # the same "yes" before it answered something else
+            self._next_order = ""
         # The closing report of a turn replaces the guesses that were made on the way.
         self._has_reply |= speech.speaker == speakers.ASSISTANT
         return speech.speaker == speakers.MID_TASK and self._has_reply
@@ -90,9 +93,8 @@ def _words_of_command(use: ToolUse) -> set[str]:
 
 
 def _has_same_fields(newer: ToolUse, older: ToolUse) -> bool:
-    def fields(use: ToolUse) -> set[str]:
-        return {
-            name for p in use.pieces for name in ([p.group] if p.group else _FIELD.findall(p.text))
-        }
-
-    return bool(fields(older)) and fields(older) <= fields(newer)
+    old, new = (
+        {name for p in use.pieces for name in ([p.group] if p.group else _FIELD.findall(p.text))}
+        for use in (older, newer)
+    )
+    return bool(old) and old <= new

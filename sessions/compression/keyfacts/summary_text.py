@@ -14,8 +14,7 @@ from sessions.compression.keyfacts.lines import Line, Piece, Speech, ToolUse
 from sessions.compression.keyfacts.sentences import ITEM, STOPS, one_line, sentences
 
 LEGEND = "Excerpts in order; later lines override earlier ones. #n is the seq."
-LEFT_OUT = " …"
-NOTHING = "- (left out)"
+DAY_HEADING, LEFT_OUT, NOTHING = "On {}:", " …", "- (left out)"
 
 _NO_SEQS = " #n is the seq."
 _FAILED, _PLAN, _BETWEEN_ITEMS = "failed: ", "latest ", " · "
@@ -25,7 +24,7 @@ _DAY = re.compile(r"(?:- )?On (\d{4}-\d\d-\d\d):")
 _BULLET = re.compile(r"(?:[-*•] |#+ |\d\d?\. )?(?:#(\d{1,18}) )?")
 _SPEECH = re.compile(rf"({'|'.join(_NAMED)})(?: \(([^()]*)\))?: (.+)")
 _CALL = re.compile(rf"({_PLAN})?([\w.:/-]+)\((.*?)\)(?: → (.*))?")
-_SUBJECT = re.compile(r'(".*"|[^\s=]+)(?:, (.*))?')
+_SUBJECT = re.compile(r"""(".*"|'.*?'|[^\s=]+)(?:, (.*))?""")
 _LIST = re.compile(r"([^\s=]+)=\[(.*)\]")
 
 
@@ -34,13 +33,9 @@ def write(lines: Iterable[Line], chosen: Container[object]) -> str:
     for line in lines:
         if pieces := [piece for piece in line.pieces if piece in chosen]:
             if line.day not in (day, ""):
-                written.append(day_heading(day := line.day))
+                written.append(DAY_HEADING.format(day := line.day))
             written.append(head_of(line) + _body(line, pieces))
     return "\n".join(written)
-
-
-def day_heading(day: str) -> str:
-    return f"On {day}:"
 
 
 def head_of(line: Line) -> str:
@@ -62,10 +57,11 @@ def parse(summary: str) -> list[Line]:
     """Any text will do. A line that we didn't write is carried on as it is."""
     lines: list[Line] = []
     day = ""
-    for text in map(one_line, summary.splitlines()):
+    unlabelled = summary.replace(LEGEND, "").replace(LEGEND.removesuffix(_NO_SEQS), "")
+    for text in map(one_line, unlabelled.splitlines()):
         if dated := _DAY.fullmatch(text):
             day = dated[1]
-        elif text != NOTHING and LEGEND.removesuffix(_NO_SEQS) not in text:
+        elif text not in (NOTHING, "-"):
             bullet = _BULLET.match(text)
             assert bullet
             if rest := text[bullet.end() :].removesuffix(LEFT_OUT):

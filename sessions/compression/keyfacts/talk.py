@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
-from sessions.compression.keyfacts.lines import Line, Piece, Speech, speeches, tool_uses
+from sessions.compression.keyfacts.lines import Line, Piece, Speech, ToolUse
 from sessions.compression.keyfacts.sentences import ends, is_question
 from sessions.compression.terms import NAME, Terms, Vocabulary, stem_of
 from sessions.messages.message import Message
@@ -45,7 +45,8 @@ class Talk:
     def __init__(
         self, lines: Sequence[Line], upcoming: Sequence[Message], room: int, count: Count
     ) -> None:
-        self.lines, self.speeches, self.uses = lines, speeches(lines), tool_uses(lines)
+        self.lines, self.uses = lines, [line for line in lines if isinstance(line, ToolUse)]
+        self.speeches = [line for line in lines if isinstance(line, Speech)]
         self.room, self.count = room, cache(count)
         self.is_task = bool(self.uses) or any(message.calls for message in upcoming)
         names = {speech.name for speech in self.speeches} - {""}

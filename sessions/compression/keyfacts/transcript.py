@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sessions.compression.keyfacts import lines as speakers
 from sessions.compression.keyfacts.calls import tool_use
-from sessions.compression.keyfacts.lines import Line, Speech, tool_uses
+from sessions.compression.keyfacts.lines import Line, Speech, ToolUse
 from sessions.compression.keyfacts.sentences import one_line, pieces_of_order, pieces_of_reply
 from sessions.compression.keyfacts.summary_text import parse
 from sessions.messages.message import Message
@@ -19,7 +19,7 @@ def lines_of(messages: Sequence[Message], upcoming: Sequence[Message], room: int
     # "Tomorrow" needs its date, but only once the conversation has run past one day.
     days = {message.created_at.date() for message in (*messages, *upcoming[-1:])}
     is_dated = len(days) > 1 or any(line.day for line in lines)
-    told = {use.subject for use in tool_uses(lines)}
+    told = {line.subject for line in lines if isinstance(line, ToolUse)}
     results = dict(_results(messages))
     for message in messages:
         if message.erased:
@@ -31,12 +31,7 @@ def lines_of(messages: Sequence[Message], upcoming: Sequence[Message], room: int
             seq, result = results.get(id(call), (message.seq, None))
             lines.append(tool_use(call, result, seq, day, told))
     # The newest user's message stays in view longer than the steps after it, so it comes late.
-    return sorted(lines, key=lambda line: line.seq) if _has_seqs_last(lines) else lines
-
-
-def _has_seqs_last(lines: Sequence[Line]) -> bool:
-    known = [bool(line.seq) for line in lines]
-    return known == sorted(known)
+    return sorted(lines, key=lambda line: line.seq)
 
 
 def _results(messages: Sequence[Message]) -> Iterator[tuple[int, tuple[int, Result]]]:
@@ -56,6 +51,7 @@ def _results(messages: Sequence[Message]) -> Iterator[tuple[int, tuple[int, Resu
 
 def _speech(message: Message, day: str, room: int) -> Speech | None:
     said = [part for part in message.parts if isinstance(part, Text | Opaque | Media)]
+    said = [part for part in said if not (type(part) is Opaque and part.text.startswith("{"))]
     text = "\n".join([part.note if isinstance(part, Media) else part.text for part in said])
     if message.origin == "note":
         speaker, pieces = speakers.ABANDONED, pieces_of_reply(text)

@@ -12,14 +12,14 @@ _AS_PARAGRAPH = "Write one paragraph that tells what happened."
 
 _HEADING = "\n\nThe next {} turns, in brief:\n"
 _MIDDLE = re.compile(r"\n\nThe next (\d{1,9}) turns, in brief:\n(.*)\Z")
-_JOINT = " • "  # between the lines of a compressor that writes no paragraphs
+_SEPARATOR = " • "  # between the lines of a compressor that writes no paragraphs
 
-_LEAST = 80  # tokens that a summary may always take
+_LEAST_SUMMARY = 80  # tokens that a summary may always take
 _LEAST_TIER = 24  # tokens; with less, there is only one tier
 _SHARE = 1 / 12  # of the tokens that it replaces, while a summary is short
 _SLOWING = 1_000  # tokens; a summary of this size grows at half that rate
-_LONG = 50  # turns; a window of so many is brought down to _LEFT of its tokens
-_LEFT = 0.3
+_MANY_TURNS = 50  # turns; a window of so many is brought down to _SHARE_LEFT of its tokens
+_SHARE_LEFT = 0.3
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ class Hierarchical:
     async def plan(self, window: Window, target: Target) -> Plan:
         aged = [step for step in window.steps if step.age >= self.recent and not step.protected]
         size = _allowance(window, target, max(aged, window.excess(target), key=len))
-        if len({step.age for step in window.steps}) >= max(_LONG, 5 * self.recent):
-            most = int(_LEFT * window.tokens)
-            # The summary gives way first, and then recent turns that are unusually large.
+        if len({step.age for step in window.steps}) >= max(_MANY_TURNS, 5 * self.recent):
+            most = int(_SHARE_LEFT * window.tokens)
+            # To get there, shrink the summary first, and then drop recent turns.
             size = min(size, max(size // 2, most - tokens_of(window.steps) + tokens_of(aged)))
             target = replace(target, tokens=min(most, target.tokens or most))
         going = max(aged, window.excess(target, summary_tokens=size), key=len)
@@ -51,7 +51,7 @@ class Hierarchical:
         return Plan(drop=going, summary=await self._tiers(window, going, room))
 
     async def _tiers(self, window: Window, going: list[Step], room: int) -> str:
-        facts, turns, told = _read(window.summary or "")
+        facts, turns, middle_text = _tiers_of(window.summary or "")
         verbatim = min(self.recent, going[-1].age)
         middle = [step for step in going if step.age < verbatim + self.middle]
         share = (room - window.count(_HEADING.format(self.middle)) - 2) // 2
@@ -60,13 +60,13 @@ class Hierarchical:
         distant = going[: len(going) - len(middle)]
         new_turns = len({step.age for step in middle})
         if distant or turns + new_turns > self.middle:  # the old paragraph has become distant
-            facts, turns, told = f"{facts}\n{told}".strip(), 0, ""
+            facts, turns, middle_text = f"{facts}\n{middle_text}".strip(), 0, ""
         condense = partial(window.condense, dropped=going)
         paragraph = ""
         if middle:
             # Distant turns are many and these are few, so these get no more than half.
             size = share if facts or distant else 2 * share
-            text = await condense(told, middle, max_tokens=size, instructions=_AS_PARAGRAPH)
+            text = await condense(middle_text, middle, max_tokens=size, instructions=_AS_PARAGRAPH)
             paragraph = _HEADING.format(turns + new_turns) + _as_paragraph(text)
         left = max(1, room - window.count(paragraph))
         if distant or window.count(facts) > left:
@@ -75,23 +75,23 @@ class Hierarchical:
 
 
 def _allowance(window: Window, target: Target, going: list[Step]) -> int:
-    """A token limit that is passed sets the size. Else it is the root of all that is replaced."""
+    """Past a token limit, the full share. Else it grows as the square root of what is replaced."""
     if target.limit and not target.limit.allows(window.tokens, 0):
         return target.summary_tokens
     before, added = window.summary_tokens, _SHARE * tokens_of(going)
     tokens = sqrt((before + _SLOWING) ** 2 + 2 * _SLOWING * added) - _SLOWING
-    return min(target.summary_tokens, max(_LEAST, int(tokens)))
+    return min(target.summary_tokens, max(_LEAST_SUMMARY, int(tokens)))
 
 
-def _read(summary: str) -> tuple[str, int, str]:
+def _tiers_of(summary: str) -> tuple[str, int, str]:
     """The facts, and the paragraph's turns and lines. Any other summary counts as facts."""
     text = f"\n\n{summary}"
     if not (found := _MIDDLE.search(text)):
         return summary, 0, ""
-    lines = [f"- {line}" for line in found[2].split(_JOINT)]
+    lines = [f"- {line}" for line in found[2].split(_SEPARATOR)]
     return text[: found.start()].strip(), int(found[1]), "\n".join(lines)
 
 
 def _as_paragraph(text: str) -> str:
     lines = (line.strip().removeprefix("- ") for line in text.splitlines())
-    return _JOINT.join(filter(None, lines))
+    return _SEPARATOR.join(filter(None, lines))

@@ -11,10 +11,10 @@ from sessions.messages.message import Message
 
 Scorer = Callable[[Message], float | Awaitable[float]]
 
-_READ = 4_000  # characters of each step
-_INSTRUCTING = 3  # a tool can be asked again; the user shouldn't be
+_MOST_CHARACTERS = 4_000  # characters of each step
+_USER_FACTOR = 3  # a tool can be called again, but the user shouldn't have to repeat themselves
 _HALF_LIFE = 10  # turns
-_PER_STEP = 20  # tokens; so that the shortest steps don't win by their shortness
+_PER_STEP = 20  # tokens; added to each step, so that a very short one doesn't score too high
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,10 @@ async def _scored(window: Window, scorer: Scorer, steps: Sequence[Step]) -> list
 def _informativeness(steps: Sequence[Step]) -> list[float]:
     vocabulary, scores = Vocabulary(), []
     for step in steps:
-        text = step.text[:_READ]
+        text = step.text[:_MOST_CHARACTERS]
         worth = sum(vocabulary.terms(text).values())
         if step.role in ("user", "system"):
-            worth *= _INSTRUCTING
+            worth *= _USER_FACTOR
         density = worth / (step.tokens + _PER_STEP) * _HALF_LIFE / (_HALF_LIFE + step.age)
         scores.append(density / (density + 0.25))
     return scores

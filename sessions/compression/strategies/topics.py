@@ -18,14 +18,14 @@ _HEADING = re.compile(rf"^{_MARK}(.*)\n", re.MULTILINE)
 _EARLIER = "earlier topics"
 _LONGEST_NAME = 48  # characters
 _LEAST_SECTION = 60  # tokens; with less, more topics share a section
-_READ = 2_000  # characters of each message, for telling topics apart
+_MOST_CHARACTERS = 2_000  # characters of each message, for telling topics apart
 _MOST_TURNS = 200  # of a backlog, the older turns share one section
-_LOOSE = 0.85  # of the limit: the window may stay this full to keep the current topic whole
+_FULLEST = 0.85  # of the limit: the window may stay this full to keep the current topic whole
 
 
 @dataclass
 class _Section:
-    told: str = ""
+    text: str = ""
     steps: list[Step] = field(default_factory=list)
 
 
@@ -53,15 +53,15 @@ class Topics:
         check_count("max_topics", self.max_topics, least=1)
 
     async def plan(self, window: Window, target: Target) -> Plan:
-        told = _read(window.summary or "")
-        topic = await self._detect(window, told)
-        going = self._going(window, target, topic)
+        previous = _sections_of(window.summary or "")
+        topic = await self._detect(window, previous)
+        going = self._steps_to_drop(window, target, topic)
         if not self.summarize_old:
             return Plan(drop=going)
         if not going:
             return Plan(summary=await window.summarize((), max_tokens=target.summary_tokens))
         room = window.room_for_summary(going, target.summary_tokens)
-        sections = {name: _Section(text) for name, text in told.items()}
+        sections = {name: _Section(text) for name, text in previous.items()}
         for step in going:  # a topic that returns moves to the end
             section = sections[topic[step]] = sections.pop(topic[step], _Section())
             section.steps.append(step)
@@ -72,16 +72,20 @@ class Topics:
             summary = await _write(window, _at_most(most, sections), going, room)
         return Plan(drop=going, summary=summary)
 
-    async def _detect(self, window: Window, told: dict[str, str]) -> dict[Step, str]:
+    async def _detect(self, window: Window, previous: dict[str, str]) -> dict[Step, str]:
         """Each step's topic, which is that of its turn."""
         turns = [list(steps) for _, steps in groupby(window.steps, key=lambda step: step.age)]
-        known = {name: text for name, text in told.items() if name != _EARLIER}
+        known = {name: text for name, text in previous.items() if name != _EARLIER}
         newest = turns[-_MOST_TURNS:]
         names: list[Any] = [_EARLIER] * (len(turns) - len(newest))
         if self.detector is None:
-            names += await window.call(lambda: lexical.detect(list(map(_said, newest)), known))
+            names += await window.call(
+                lambda: lexical.detect(list(map(_text_of_turn, newest)), known)
+            )
         elif isinstance(self.detector, asking.Model):
-            names += await window.call(asking.ask, self.detector, list(map(_said, newest)), known)
+            names += await window.call(
+                asking.ask, self.detector, list(map(_text_of_turn, newest)), known
+            )
         else:
             messages = [message for step in window.steps for message in step.messages]
             given = await window.call(self.detector, list(messages))
@@ -93,34 +97,34 @@ class Topics:
         names = [" ".join(str(name).split())[:_LONGEST_NAME].strip() or "other" for name in names]
         return {step: name for name, turn in zip(names, turns, strict=True) for step in turn}
 
-    def _going(self, window: Window, target: Target, topic: dict[Step, str]) -> list[Step]:
+    def _steps_to_drop(self, window: Window, target: Target, topic: dict[Step, str]) -> list[Step]:
         """The older topics, and the start of the current one if that is too long."""
         current = topic[window.steps[-1]] if self.keep_current and window.steps else None
         free = [step for step in window.steps if not step.protected]
         older = [step for step in free if topic[step] != current]
         order = older + [step for step in free if topic[step] == current]
         room = target.summary_tokens if self.summarize_old else None
-        loose = target.limit.scaled(_LOOSE, window) if target.limit else target
+        loose = target.limit.scaled(_FULLEST, window) if target.limit else target
         if older and len(window.excess(loose, order, summary_tokens=room)) <= len(older):
             return older
         going = max(older, window.excess(target, order, summary_tokens=room), key=len)
         return sorted(going, key=lambda step: step.seq)
 
 
-def _said(turn: list[Step]) -> str:
+def _text_of_turn(turn: list[Step]) -> str:
     """Tool results are left out: their words tell of the tool, not of the topic."""
     messages = (message for step in turn for message in step.messages if message.role != "tool")
-    return "\n".join([message.transcript[:_READ] for message in messages])
+    return "\n".join([message.transcript[:_MOST_CHARACTERS] for message in messages])
 
 
-def _read(summary: str) -> dict[str, str]:
+def _sections_of(summary: str) -> dict[str, str]:
     """Each section's text by its name. A summary of any other kind is that of earlier topics."""
     untitled, *rest = _HEADING.split(summary)
-    told: dict[str, str] = {}
+    previous: dict[str, str] = {}
     for name, text in zip([_EARLIER, *rest[::2]], [untitled, *rest[1::2]], strict=True):
         if text.strip():
-            told[name] = f"{told.get(name, '')}\n{text}".strip()
-    return told
+            previous[name] = f"{previous.get(name, '')}\n{text}".strip()
+    return previous
 
 
 def _at_most(most: int, sections: dict[str, _Section]) -> dict[str, _Section]:
@@ -129,8 +133,8 @@ def _at_most(most: int, sections: dict[str, _Section]) -> dict[str, _Section]:
     named = [name for name in sections if name != _EARLIER]
     kept = {name: sections[name] for name in named[len(named) - most + 1 :]}
     others = [section for name, section in sections.items() if name not in kept]
-    told = "\n".join([section.told for section in others if section.told])
-    return {_EARLIER: _Section(told, [step for each in others for step in each.steps]), **kept}
+    text = "\n".join([section.text for section in others if section.text])
+    return {_EARLIER: _Section(text, [step for each in others for step in each.steps]), **kept}
 
 
 async def _write(
@@ -138,15 +142,17 @@ async def _write(
 ) -> str:
     """Each section gets an equal share, and what the short ones leave goes to the long ones."""
     needs = {
-        name: window.count(each.told) + tokens_of(each.steps) for name, each in sections.items()
+        name: window.count(each.text) + tokens_of(each.steps) for name, each in sections.items()
     }
     room -= sum([window.count(f"\n\n{_MARK}{name}\n") for name in sections])
     written: dict[str, str] = {}
     for name in sorted(sections, key=needs.__getitem__):
         share = max(1, min(needs[name], room // (len(sections) - len(written))))
-        text, steps = sections[name].told, sections[name].steps
+        text, steps = sections[name].text, sections[name].steps
         if steps or needs[name] > share:
             text = await window.condense(text, steps, max_tokens=share, dropped=going)
-        written[name] = text.strip().replace(_MARK, _MARK.lstrip("# "))  # no text passes for one
+        written[name] = text.strip().replace(
+            _MARK, _MARK.lstrip("# ")
+        )  # it must not pass for a heading
         room -= window.count(written[name])
     return "\n\n".join([f"{_MARK}{name}\n{written[name]}" for name in sections])

@@ -60,7 +60,7 @@ def _cuts(turns: Sequence[Vector]) -> list[int]:
     said = sum(map(bool, turns))
     usual = (_dot(whole, whole) - said) / max(1, said * (said - 1))
     best, begins = [0.0] + [-inf] * size, [0] * (size + 1)
-    within = [0.0] * size  # for each start, how far its run's pairs of turns are more alike
+    within = [0.0] * size  # for each start, how much more alike than usual its run's turns are
     for end, turn in enumerate(turns, 1):
         added = 0.0
         for start in range(end - 1, max(end - _LONGEST_RUN, 0) - 1, -1):
@@ -92,7 +92,7 @@ def _name(run: Sequence[Bag], spread: Mapping[str, int], text: str) -> str:
 
 
 def _whole(word: str, text: str) -> str:
-    """A few characters, with the neighbours that they have each time that they recur."""
+    """Extends a few characters to the longer word that they always occur in."""
     at, times = text.find(word), max(2, text.count(word))
     while at >= 0 and len(word) < _LONGEST_WORD:
         longer = text[max(at - 1, 0) : at + len(word)], text[at : at + len(word) + 1]
