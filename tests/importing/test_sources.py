@@ -130,8 +130,9 @@ async def test_claude_code_joins_a_replys_lines_and_parts_sub_agents(imported, s
 
 
 def test_a_transcripts_damaged_lines_are_counted(saved):
-    history = History(saved(*CLAUDE_CODE, 42, {"type": "user", "uuid": "z", "message": {}}))
-    assert history.passed_over["damaged lines"] == 2
+    broken = [{"type": "user", "uuid": "z", "message": each} for each in ({}, {"content": [1]})]
+    history = History(saved(*CLAUDE_CODE, 42, *broken))
+    assert history.passed_over["damaged lines"] == 3
 
 
 async def test_codex_says_each_thing_once_and_follows_a_rollback(imported):

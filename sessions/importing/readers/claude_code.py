@@ -62,7 +62,7 @@ def read(source: Source) -> Iterator[Conversation]:
     places: dict[str, tuple[_Thread, str | None]] = {}  # by a line's uuid: its thread and turn
     titles: Json = {}
     for line in source:
-        if not isinstance(line, dict) or (recognises(line) and "content" not in line["message"]):
+        if _is_damaged(line):
             source.pass_over("damaged lines")
             continue
         titles |= {key: line[key] for key in _TITLES if isinstance(line.get(key), str)}
@@ -93,6 +93,15 @@ def read(source: Source) -> Iterator[Conversation]:
     for thread in sorted(threads.values(), key=lambda each: each.sub_agent is not None):
         if thread.turns:
             yield _conversation(thread, None if thread.sub_agent else title, source)
+
+
+def _is_damaged(line: Any) -> bool:
+    if not recognises(line):
+        return not isinstance(line, dict)
+    content = line["message"].get("content")
+    if isinstance(content, list):
+        return not all(isinstance(block, dict) and "type" in block for block in content)
+    return not isinstance(content, str)
 
 
 def _thread_of(
