@@ -21,7 +21,7 @@ from sessions import Compression, Store, Truncate, parse_message
 
 LIMITS = {"coding": 20_000, "airline": 1_500, "locomo": 4_000}
 STRATEGIES = {"default": {}, "truncate": {"strategy": Truncate()}, "whole": {"enabled": False}}
-LOCOMO_QUESTIONS = 40  # for each talk
+LOCOMO_QUESTIONS = 60  # for each talk
 
 WRITE = """\
 Someone must take over as the assistant at the end of each conversation below. Ask what they would
