@@ -187,6 +187,11 @@ class Store:
         return f"blocking.{self.aio!r}"
 
     @property
+    def compression(self) -> Compression | None:
+        """As it was given."""
+        return self.aio.compression
+
+    @property
     def memory(self) -> Memory | None:
         """As it was given."""
         return self.aio.memory

@@ -3,10 +3,12 @@
 import asyncio
 import json
 import sys
+from typing import Annotated, TypedDict
 
 import pytest
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
+from langgraph.channels.transcript import TranscriptChannel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
@@ -293,3 +295,13 @@ async def test_threads_move_in_with_their_history_owner_and_interrupts(
 
     result = await ours.ainvoke(Command(resume="yes"), where)
     assert texts(result["messages"]) == await stored(store) and len(result["messages"]) == 5
+
+
+async def test_a_transcript_channel_and_a_foreign_serializer_are_refused(store):
+    class State(TypedDict):
+        messages: Annotated[list, TranscriptChannel(list)]
+
+    with pytest.raises(TypeError, match="does not store transcripts"):
+        await say(chain(SessionSaver(store), state=State), "one")
+    with pytest.raises(InvalidArgument, match="JsonPlusSerializer"):
+        SessionSaver(store, serde=object())
