@@ -78,7 +78,7 @@ class StepWriter:
         if not self.is_native(message):
             parts = list(_portable(parts))
         given, parts = parts, self.attachments.apply(parts, message.seq)
-        if parts != given:
+        if parts != given or self._is_converted:
             self.rewritten.append(message.seq)
         return _attributed(parts, message) if parts and self._loses_name(message) else parts
 

@@ -62,7 +62,8 @@ async def test_a_spoken_reply_goes_as_its_transcript_once_its_id_has_expired(hol
 
     monkeypatch.setattr("sessions.context.join.time", lambda: audio["expires_at"])
 
-    assert (await session.context()).messages[1] == assistant("Hello.")
+    context = await session.context()
+    assert context.messages[1] == assistant("Hello.") and context.is_rewritten(2)
 
 
 async def test_gemini_3_gets_a_signature_on_each_first_call_through_chat_completions(holding):
