@@ -24,9 +24,9 @@ DAYS_BEFORE, DAYS_AFTER = 3, 14  # things are mostly told after they happen
 
 UNSEEN = 20  # messages; a word isn't common just because a conversation has barely begun
 
-MEANING_WEIGHT = 2.0  # of the likest message, against the best by words
-CLEAR_LIKENESS = 0.3  # where no message is so alike, meaning counts for less
-FEEDBACK, FEEDBACK_WEIGHT = 5, 0.5  # the best by words also show what the query means
+MEANING_WEIGHT = 1.2  # of the likest message, against the best by words
+CLEAR_LIKENESS = 0.4  # where no message is so alike, meaning counts for less
+FEEDBACK, FEEDBACK_WEIGHT = 8, 0.35  # the best by words also show what the query means
 
 
 class Meaning(NamedTuple):

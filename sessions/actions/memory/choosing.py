@@ -15,6 +15,7 @@ from sessions.recall.corrections import Corrections
 from sessions.recall.packing import packed
 from sessions.recall.quotation import Passage, Reference, whole_text
 from sessions.recall.words import CORRECTS, Array
+from sessions.storage import attachments
 from sessions.threads import off_loop_if
 
 MOST_EVENTS, MOST_CHARS = 5_000, 2_000_000  # that one `prepare()` indexes by words
@@ -70,9 +71,12 @@ async def chosen(access: Access, snapshot: Snapshot, room: Room, turn: int) -> l
             if each.reference in quoted or (each.reference.corrects and at < last)
         ]
 
-    return await off_loop_if(
-        sum([len(p.text) for group in groups for p in group]) > _QUICK_CHARS, pack
-    )
+    is_slow = sum([len(each.text) for group in groups for each in group]) > _QUICK_CHARS
+    passages = await off_loop_if(is_slow, pack)
+    whole = await attachments.filled(access.log.db, [each.message for each in passages])
+    return [
+        p if p.message is m else p._replace(message=m) for p, m in zip(passages, whole, strict=True)
+    ]
 
 
 async def _turn_before(access: Access, snapshot: Snapshot, seq: int) -> tuple[str, str]:
