@@ -38,11 +38,13 @@ def are_lacking(steps: Iterable[StoredStep]) -> bool:
 
 def taken_out(row: Row, owner: bytes) -> tuple[Row, dict[str, bytes]]:
     """The row as it is stored, and its attachments by digest."""
-    body, markers, files = row.body, [], {}
-    for media in media_in(rows.message_of(row).parts):
+    message, body, markers, files = rows.message_of(row), row.body, [], {}
+    for media in media_in(message.parts):
         if not media.data or len(media.data) < LEAST:
             continue
         text = b64encode(media.data).decode() if isinstance(media.data, bytes) else media.data
+        if text in message.transcript:  # a preview or a search would show the marker there
+            continue
         data, spelling = _decoded(text), _spelling_of(text)
         digest, written = sha256(owner + data).hexdigest(), _written(data, spelling)
         marker = digest + spelling

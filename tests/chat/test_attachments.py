@@ -133,3 +133,11 @@ async def test_an_old_image_reaches_the_model_a_record_a_search_and_an_export(se
     assert await payloads(await other.scoped("t").session("chat")) == await payloads(session)
     await cold.pin(1)
     assert message in (await session.context()).messages
+
+
+async def test_text_that_repeats_an_attachment_is_previewed_as_it_was_written(store, session):
+    message = showing(data := photo())
+    message["content"].insert(0, {"type": "text", "text": f"Is this {data}?"})
+    await session.append(message)
+    [info] = await store.list_sessions(preview=True)
+    assert info.preview == f"Is this {data}"[:200]

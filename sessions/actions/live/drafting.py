@@ -29,6 +29,7 @@ from sessions.telemetry import warn
 class _Open(NamedTuple):
     access: Access
     kept: Kept
+    stored: StoredDraft
     seen: Snapshot  # the session when the draft began, without its window
 
 
@@ -81,27 +82,32 @@ class Draft:
             access.backend.database,
         )
 
+        name = self._key and escape(self._key)
+        stored = StoredDraft(
+            kept.session, kept.id, 0, self._after, self._expect, name, access.format.name
+        )
+
         async def begin(db: Driver) -> tuple[Snapshot, int | None]:
-            log, name = access.log.on(db), self._key and escape(self._key)
+            log = access.log.on(db)
             head = await log.current(lock=True)
             asked = [{"session": kept.session, "name": name}]
             if used := name and await db.run(statements.seq_of_key, asked):
                 return head, used[0][0]
             appending.check_expected(log, head, self._expect)
-            after = None if self._after is None else log.check(self._after, head)
-            stored = kept.session, kept.id, head.tip, after, self._expect, name, access.format.name
-            await drafts.add(db, StoredDraft(*stored))
+            log.check(self._after or 0, head)
+            await drafts.add(db, stored._replace(seq=head.tip))
             return head, None
 
         head, self.seq = await database.transaction(begin, kept.session)
-        self._open = _Open(access, kept, Snapshot(tip=head.tip, digest=head.digest))
+        seen = Snapshot(tip=head.tip, digest=head.digest)
+        self._open = _Open(access, kept, stored._replace(seq=head.tip), seen)
         kept.is_gone = self.seq is not None
         if not kept.is_gone:
             access.backend.keeper.keep(kept)
 
     async def write(self, text: str) -> None:
         """Add to the reply. It is saved in the background, so this doesn't wait."""
-        access, kept, _ = self._opened()
+        access, kept, *_ = self._opened()
         if not isinstance(text, str):
             raise InvalidArgument(f"write() takes a string, not {type(text).__name__}.")
         if self._size + len(text) > MAX_DRAFT_CHARS:
@@ -125,7 +131,7 @@ class Draft:
         Returns its seq, or None if the draft was dropped.
         """
         self._opened()
-        await self._end(reply, self._key, usage=usage, context=context, metadata=metadata)
+        await self._end(reply, usage=usage, context=context, metadata=metadata)
         return self.seq
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -142,9 +148,9 @@ class Draft:
         try:
             if is_interrupted:
                 with suppress(Conflict):  # what ended the block matters more
-                    await self._end((), None, metadata=lapsed.INTERRUPTED)
+                    await self._end((), is_interrupted=True, metadata=lapsed.INTERRUPTED)
             else:
-                await self._end((), self._key)
+                await self._end(())
         except StorageError as error:
             if not is_interrupted:
                 raise
@@ -152,9 +158,11 @@ class Draft:
         finally:
             self._close()
 
-    async def _end(self, reply: tuple[Any, ...], key: str | None, **options: Any) -> None:
+    async def _end(
+        self, reply: tuple[Any, ...], *, is_interrupted: bool = False, **options: Any
+    ) -> None:
         assert self._open
-        access, kept, seen = self._open
+        access, kept, stored, seen = self._open
 
         async def run() -> None:
             nonlocal access
@@ -166,10 +174,10 @@ class Draft:
                         access,
                         given,
                         access.format,
-                        key=key,
+                        key=None if is_interrupted else self._key,
                         expect=self._expect,
                         after=self._after,
-                        ending=Ending(kept.id, seen),
+                        ending=Ending(kept.id, seen, stored if is_interrupted else None),
                         **options,
                     )
                     self.seq = seq or None

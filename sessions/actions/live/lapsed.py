@@ -94,5 +94,10 @@ async def _is_outdated(log: SessionLog, head: Snapshot, draft: StoredDraft) -> b
     has_place = draft.after is not None or draft.expect is not None
     if head.rewind_seq > draft.seq or (has_place and head.move_seq > draft.seq):
         return True
+    return await is_answered(log, draft)
+
+
+async def is_answered(log: SessionLog, draft: StoredDraft) -> bool:
+    """Whether a retry has used its key."""
     asked = [{"session": draft.session, "name": draft.name}]
     return bool(draft.name and await log.db.run(statements.seq_of_key, asked))
