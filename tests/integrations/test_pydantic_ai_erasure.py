@@ -81,3 +81,19 @@ async def test_a_copy_that_was_loaded_before_an_erasure_cannot_bring_the_text_ba
     with pytest.raises(ConversationConflict):
         await agent.conversations.save(held)
     await agent.conversations.save(await agent.conversations.load("chat"))
+
+
+async def test_redacting_a_conversation_reaches_its_fork_which_outlives_it(store):
+    agent = PydanticAI(store)
+    await agent.turn()
+    secret = agent.secrets[0]
+    await agent.conversations.fork("chat", new_conversation_id="copy")
+    assert secret in str(await agent.conversations.load("copy"))
+
+    session = await store.session("chat")
+    for message in await session.find(secret):
+        await session.redact(message.seq)
+    await store.delete_session("chat", forks="keep")
+
+    left = str(await agent.conversations.load("copy"))
+    assert secret not in left and agent.secrets[-1] in left
