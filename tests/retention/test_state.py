@@ -153,6 +153,12 @@ async def test_each_yes_stays_with_its_own_question(store):
     assert (await summary_of(store, talk)).count("user: Yes.") == 2
 
 
+async def test_the_same_exchange_over_and_over_does_not_push_out_earlier_words(store):
+    loop = [assistant("Shall I plan this day?"), user("Not yet, show me the next.")] * 40
+
+    assert "ZK4821" in await summary_of(store, [user("My booking is ZK4821."), *loop], 80)
+
+
 async def test_a_summary_in_tiers_is_carried_on_by_another_strategy(store):
     session = await store.new_session(compression=Compression(max_tokens=8_000, enabled=False))
     await session.append(*chatter(150), user("The gate code is 7731."), *chatter(15, 150))

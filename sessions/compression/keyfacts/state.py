@@ -24,7 +24,7 @@ class _Later:
 
     def __init__(self) -> None:
         self._turns, self._has_reply = 0, False
-        self._next_order = ""
+        self._next_order = self._question = ""
         self._calls: set[tuple[str, ...]] = set()
         self._newest: dict[str, ToolUse] = {}  # by subject, of those that succeeded
         self._tried: set[tuple[str, str]] = set()
@@ -40,8 +40,8 @@ class _Later:
             is_repeated, self._next_order = speech.text == self._next_order, speech.text
             self._turns, self._has_reply = self._turns + 1, False
             return is_repeated
-        if is_question(speech.text):  # the same "yes" before it answered something else
-            self._next_order = ""
+        if is_question(last := speech.pieces[-1].text) and last != self._question:
+            self._next_order, self._question = "", last  # an earlier "yes" answered something else
         # The closing report of a turn replaces the guesses that were made on the way.
         self._has_reply |= speech.speaker == speakers.ASSISTANT
         return speech.speaker == speakers.MID_TASK and self._has_reply
