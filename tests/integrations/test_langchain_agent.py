@@ -323,3 +323,14 @@ async def test_beside_a_checkpointer_a_waiting_run_cannot_bring_a_deleted_sessio
         with pytest.raises(SessionNotFound):
             await chat.run(Command(resume={"decisions": [{"type": "approve"}]}))
     assert await store.list_sessions() == []
+
+
+async def test_beside_a_checkpointer_history_that_is_sent_again_is_stored_once(store):
+    chat, said = Chat(SessionMiddleware(store), checkpointer=InMemorySaver()), []
+    for text in ("one", "yes", "yes"):
+        said.append({"role": "user", "content": text})
+        await chat.say(*said)
+        said.append({"role": "assistant", "content": "Done."})
+
+    assert chat.texts == ["one", "Done.", "yes", "Done.", "yes"]
+    assert len(await (await store.session("chat")).events()) == 6

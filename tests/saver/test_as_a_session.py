@@ -172,6 +172,19 @@ async def test_a_redacted_message_leaves_every_checkpoint_write_and_copy(store, 
     assert result.get("status", "card") == "card"
 
 
+async def test_redacting_a_message_that_names_a_channel_leaves_that_channel(store):
+    class Parcel(MessagesState):
+        address1: str
+
+    graph = chain(SessionSaver(store), echo, lambda _: interrupt("Sure?"), state=Parcel)
+    given = {"messages": ["No address1 at branch:to:node1"], "address1": "Elm Street"}
+    await graph.ainvoke(given, config())
+    await (await store.session("chat")).redact(1)
+
+    state = await graph.aget_state(config())
+    assert (state.values["address1"], state.next) == ("Elm Street", ("node1",))
+
+
 async def test_redacting_a_message_that_an_edit_moved_erases_it_from_earlier_checkpoints(store):
     graph = chain(SessionSaver(store), lambda _: {})
     await say(graph, HumanMessage("one", id="1"), SECRET)
@@ -256,7 +269,8 @@ async def test_a_checkpoint_cannot_import_a_module_or_call_a_function(store, tmp
     session = await store.session("chat")
     [(name, entry)] = (await session.entries("langgraph/c/", limit=1)).items()
     made = str(tmp_path / "made")
-    entry["content"][0] |= {"note": {"$0 os mkdir": [made]}, "status": {"$0 this s": ["x"]}}
+    entry["channels"] += ["note", "status"]
+    entry["content"][0] += [{"$0 os mkdir": [made]}, {"$0 this s": ["x"]}]
     await session.put_entries({name: entry})
 
     assert (await graph.aget_state(config())).values["note"] == made

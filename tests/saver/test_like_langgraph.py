@@ -241,3 +241,26 @@ async def test_runs_that_race_on_one_thread_each_keep_their_own_state(store):
         s.values["messages"] async for s in graphs[0].aget_state_history(config()) if not s.next
     ]
     assert sorted(texts(each[2:]) for each in ends) == [[], *([n, f"Heard {n}"] for n in "012")]
+
+
+@pytest.mark.parametrize("state", [Anything, DeltaState])
+async def test_a_copy_of_a_checkpoint_has_all_that_its_last_step_wrote(store, state):
+    def reply(values):
+        return {**echo(values), "value": values["messages"][-1].text * 300}
+
+    graph = chain(SessionSaver(store), reply, state=state)
+    for text in ("one", "two"):
+        await graph.ainvoke({"messages": [text]}, config())
+    original = await graph.aget_state(config())
+    copy = await graph.aupdate_state(original.config, None, as_node="__copy__")
+
+    assert (await graph.aget_state(copy)).values == original.values
+    assert await branch(store) == ["one", "Heard one", "two", "Heard two"]
+
+
+async def test_a_reply_whose_blocks_have_no_text_comes_back_exactly(store):
+    blocks = [{"type": "reasoning", "reasoning": None}, {"type": "text", "text": None}]
+    reply = AIMessage(blocks, id="a")
+    await chain(SessionSaver(store), lambda _: {}).ainvoke({"messages": [reply]}, config())
+
+    assert (await chain(SessionSaver(store)).aget_state(config())).values["messages"] == [reply]

@@ -10,9 +10,9 @@ from langchain.agents.middleware import AgentState
 from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from sessions import MessageEvent, Session
-from sessions.integrations import count_saved
-from sessions.integrations.langchain.messages import NAME
+from sessions import MessageEvent, Session, parse_message
+from sessions.integrations import count_resent, count_saved
+from sessions.integrations.langchain.messages import NAME, encode
 
 
 class MarkedState(AgentState[Any]):
@@ -48,7 +48,7 @@ async def follow_checkpointer(session: Session, state: MarkedState) -> Sequence[
     newest = await session.history(limit=1)
     newest_id = newest[0].metadata.get(NAME, {}).get("id") if newest else None
     if newest_id and newest_id in ids:
-        return messages[ids[newest_id] :]
+        return await _without_resent(session, messages[ids[newest_id] :])
     if newest_id:
         stored = (each.message for each in await session.events() if isinstance(each, MessageEvent))
         shared = [
@@ -59,8 +59,15 @@ async def follow_checkpointer(session: Session, state: MarkedState) -> Sequence[
         if shared:
             at, seq = max(shared)
             await session.rewind(seq)
-            return messages[at:]
+            return await _without_resent(session, messages[at:])
     return messages[_count_through(state, 0) :]  # any earlier ones that it lacks were erased
+
+
+async def _without_resent(session: Session, messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """The graph gives new ids to history that a client sends again, and adds it to its own."""
+    last_saved, *later = messages
+    resent = await count_resent(session, [parse_message(encode(each)[0]) for each in later])
+    return [last_saved, *later[resent:]]
 
 
 def _count_through(state: MarkedState, mark: int) -> int:

@@ -81,14 +81,14 @@ def _content(message: BaseMessage) -> Json:
         return {"content": message.content}
     blocks: list[Any] = [b for b in message.content_blocks if b["type"] not in _CALLS]
     content: Json = {"content": [_block(b) for b in blocks if b["type"] != "reasoning"]}
-    if thoughts := "".join(b.get("reasoning", "") for b in blocks if b["type"] == "reasoning"):
+    if thoughts := "".join(b.get("reasoning") or "" for b in blocks if b["type"] == "reasoning"):
         content["reasoning_content"] = thoughts
     return content
 
 
 def _block(block: Json) -> Json:
     if block["type"] in ("text", "text-plain"):
-        return {"type": "text", "text": block.get("text", "[file]")}
+        return {"type": "text", "text": block.get("text", "[file]") or ""}
     if block["type"] not in ("image", "audio", "video", "file"):
         return {"type": "text", "text": _as_text(block)}
     try:

@@ -49,7 +49,7 @@ class Reader:
         return {**own, **others}
 
     async def whole(self, record: Record) -> CheckpointTuple:
-        channels = [*record.entry["content"][0], *record.entry["shared"]]
+        channels = [*record.entry["channels"], *record.entry["shared"]]
         checkpoint = self._values.unpack(record.entry["checkpoint"])
         checkpoint["channel_values"] = {name: await self._value(record, name) for name in channels}
         return CheckpointTuple(
@@ -84,7 +84,8 @@ class Reader:
         if name := record.entry["shared"].get(channel):
             [entry] = (await self._session.entries(records.LARGE_VALUES + name)).values()
             return self._values.unpack(entry["content"])
-        return self._values.unpack(record.entry["content"][0][channel])
+        at = record.entry["channels"].index(channel)
+        return self._values.unpack(record.entry["content"][0][at])
 
 
 def note_resumed(thread: Thread, record: Record) -> None:

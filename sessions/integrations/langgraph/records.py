@@ -45,7 +45,7 @@ class Record(NamedTuple):
         return set(self.entry["metadata"].get("counters_since_delta_snapshot") or ())
 
     def holds(self, channel: str) -> bool:
-        return channel in self.entry["content"][0] or channel in self.entry["shared"]
+        return channel in self.entry["channels"] or channel in self.entry["shared"]
 
     def ordered_writes(self) -> Iterator[tuple[str, str, Any]]:
         """Each one's task, channel and packed value, in the order that LangGraph applies them."""

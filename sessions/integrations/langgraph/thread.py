@@ -75,9 +75,8 @@ class Thread:
 
     def note_checkpoint(self, name: str, entry: Json) -> None:
         """With what a child of it needs, and none of its content."""
-        keep_last(
-            self.recent, name, {k: entry[k] for k in ("parent", "start", "messages", "shared")}
-        )
+        needed = "parent", "checkpoint", "start", "messages", "shared"
+        keep_last(self.recent, name, {key: entry[key] for key in needed})
 
     def line(self, tree: Tree, namespace: str) -> Line | None:
         start, runs = self.lines.get(namespace, (0, None))

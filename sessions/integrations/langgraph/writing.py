@@ -75,11 +75,15 @@ class Writer:
             thread.ahead = max(thread.ahead, metadata.get("parents", {}).get("", ""))
         base = Line(parent["start"], self._tree.along(parent["messages"])) if parent else None
         given = checkpoint["channel_values"]
+        # A copy of a checkpoint becomes its sibling, and LangGraph then names no new versions.
+        before = self._values.unpack(parent["checkpoint"])["channel_versions"] if parent else {}
+        versions = checkpoint["channel_versions"]
+        changed = {*new_versions, *(key for key in versions if versions[key] != before.get(key))}
         messages = _listed(given.get(self._key))
         is_whole = messages is not None and type(given[self._key]) is list
-        if messages is None or (base and base.nodes and self._key not in new_versions):
+        if messages is None or (base and base.nodes and self._key not in changed):
             messages = [node.message for node in base.nodes] if base else []
-        if parent_id and self._key in new_versions and self._key not in given:
+        if parent_id and self._key in changed and self._key not in given:
             messages = await self._replayed(messages, namespace, parent_id)
         leads = not namespace and checkpoint["id"] > thread.ahead
         line = await self.record(namespace, messages, base, leads=leads)
@@ -89,7 +93,7 @@ class Writer:
         for channel, value in given.items():
             if channel == self._key and is_whole:
                 values[channel] = {"$messages": runs}
-            elif channel not in new_versions and parent and channel in parent["shared"]:
+            elif channel not in changed and parent and channel in parent["shared"]:
                 shared[channel] = parent["shared"][channel]
             else:
                 packed = await self._packed(value, may_wait=channel == START)
@@ -109,7 +113,8 @@ class Writer:
             "messages": runs,
             "tip": self._tree.tip,
             "shared": shared,
-            "content": [values, self._values.pack(others)],
+            "channels": list(values),  # outside the content, where no erasure can rename them
+            "content": [list(values.values()), self._values.pack(others)],
         }
         await self._add_queued()
         if parent_id:  # its step is over, so what isn't in the log by now never will be
@@ -208,7 +213,8 @@ class Writer:
         for name, entry in list(self._unlogged.items()):
             if name == checkpoint:
                 values, others = entry["content"]
-                content = [{**values, START: await settled(values[START])}, others]
+                at = entry["channels"].index(START)
+                content = [[*values[:at], await settled(values[at]), *values[at + 1 :]], others]
             elif records.checkpoint_of(name) == checkpoint:
                 content = [await settled(value) for value in entry["content"]]
             else:
