@@ -4,7 +4,7 @@ from sessions.log import rows
 from sessions.log.rows import Row
 from sessions.messages.codec import decode, dump
 from sessions.messages.copies import Copies
-from sessions.storage import entries
+from sessions.storage import attachments, entries
 from sessions.storage.driver import Runner
 
 CONTENT = "content"  # the key of an entry that may hold users' text
@@ -15,8 +15,10 @@ async def erase_copies(db: Runner, session: int, erased: list[Row]) -> None:
     messages = [row for row in erased if row.kind == rows.MESSAGE]
     if not messages:
         return
+    copies = None  # made only if there are entries, as it reads the attachments
     async for page in entries.pages(db, session):
-        copies, changed = Copies(map(rows.message_of, messages)), {}
+        copies = copies or Copies(await attachments.filled(db, [*map(rows.message_of, messages)]))
+        changed = {}
         for name, body in page.items():
             entry = decode(body)
             if (left := copies.erased_from(entry.get(CONTENT))) != entry.get(CONTENT):

@@ -80,14 +80,17 @@ class Eraser:
         sharers = self.family.sharers_oldest_first()
         await self.family.run(sql.begin_erasing, [session.id for session in sharers])
         changes: dict[int | None, _Changes] = {}
+        extras: list[str | None] = []
         for session in sharers:
             changes[session.id] = _inherited(changes.get(session.forked_from), session.source_seq)
             if session.id in self._condemned:
-                await self._overwrite(session.id, changes[session.id])
+                erased = await self._overwrite(session.id, changes[session.id])
+                extras += [row.extra for row in erased]
             await self._drop_what_is_beside(session, changes[session.id])
             inherited = self._erased.get(session.forked_from or 0, ())
             self._erased[session.id] += [row for row in inherited if row.seq <= session.source_seq]
             await erase_copies(self.db, session.id, self._erased[session.id])
+        await attachments.release(self.db, extras)  # last, as finding their copies needs the bytes
         await self.end_erasing([session.id for session in sharers])
 
     async def sources(self, statement: Statement, batch: Sequence[Values]) -> list[Source]:
@@ -110,7 +113,8 @@ class Eraser:
                 if source.holder == owner and source.seq in self._condemned[owner].whole:
                     insort(gone, source.seq)
 
-    async def _overwrite(self, owner: int, changes: _Changes) -> None:
+    async def _overwrite(self, owner: int, changes: _Changes) -> list[Row]:
+        """Returns the rows that were erased whole, as they were."""
         whole, trims = self._condemned[owner].whole, defaultdict(list)
         for source in self._condemned[owner].partial:
             trims[source.seq].append(source)
@@ -128,13 +132,13 @@ class Eraser:
         changes.messages |= messages
         changes.first_voided = min({changes.first_voided, *(r.seq for r in erased)} - messages)
         await prompts.drop_unused(self.db, owner, erased)
-        await attachments.release(self.db, [row.extra for row in erased])
         if whole:
             await self.db.run(
                 sql.drop_sources_of_event, [{"session": owner, "seq": s} for s in whole]
             )
         if messages:
             await unindexing.remove(self.db, owner, messages)
+        return erased
 
     async def _drop_what_is_beside(self, session: Relative, changes: _Changes) -> None:
         own = {"session": session.id}
