@@ -5,8 +5,9 @@ and names what it withdraws. Both are found by their form, in any language. Cue 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from itertools import chain
+from collections.abc import Iterator, Mapping
+from itertools import chain, islice
+from math import inf
 
 import numpy as np
 
@@ -18,7 +19,8 @@ from sessions.recall.words import BY_USER, CORRECTS, SPOKEN, Array
 
 _SOON = 6  # spoken messages, within which a correction needs to name nothing
 _WITHIN = 60  # places, since tool calls may lie between those
-_SHORT = 8  # words
+_TURNS = 3  # of the user's, for which the same holds at any distance
+_SHORT, _BARE = 8, 4  # words
 _READ = 240  # characters of a message whose rare words are followed
 _RARE = 8  # messages that hold such a word, at most
 _SHARED = 0.4  # of those words, which a later message repeats if it is about the same thing
@@ -27,31 +29,43 @@ _SHARED = 0.4  # of those words, which a later message repeats if it is about th
 class Corrections:
     def __init__(self, corpus: Corpus, quotable: Array) -> None:
         self._corpus, self._quotable = corpus, quotable
+        self._by_user = np.flatnonzero(corpus.flags & (BY_USER | SPOKEN) == BY_USER | SPOKEN)
 
     def soon_after(self, place: int, *, is_main: bool = False) -> list[int]:
-        """The speaker's next message if it is short, and any near one with a cue word.
-
-        For one of the main hits, the user's next message comes whatever its length.
-        """
-        corpus, found, spoken = self._corpus, [], 0
-        own, *flags = corpus.flags[place : place + _WITHIN].tolist()
-        awaits_speaker = own & SPOKEN
-        for at, each in enumerate(flags, 1):
-            if not each & SPOKEN:
-                continue
-            is_next = awaits_speaker and each & BY_USER == own & BY_USER
-            if each & CORRECTS or (
-                is_next and ((is_main and own & BY_USER) or corpus.words[place + at] <= _SHORT)
-            ):
-                found.append(at)
-            awaits_speaker = awaits_speaker and not is_next
-            if (spoken := spoken + 1) == _SOON:
-                break
+        """The messages that may take it back without naming it, in order."""
+        found = {*self._near(place), *self._in_next_turns(place, is_main)}
         return [
-            place + at
-            for at in found
-            if self._quotable[place + at] and corpus.are_one_conversation(place, place + at)
+            each
+            for each in sorted(found)
+            if self._quotable[each] and self._corpus.are_one_conversation(place, each)
         ]
+
+    def _near(self, place: int) -> Iterator[int]:
+        """The speaker's next message if it is short, and any near one with a cue word."""
+        own, *flags = self._corpus.flags[place : place + _WITHIN].tolist()
+        spoken = ((at, each) for at, each in enumerate(flags, place + 1) if each & SPOKEN)
+        awaits_speaker = own & SPOKEN
+        for at, each in islice(spoken, _SOON):
+            is_next = awaits_speaker and each & BY_USER == own & BY_USER
+            if each & CORRECTS or (is_next and self._corpus.words[at] <= _SHORT):
+                yield at
+            awaits_speaker = awaits_speaker and not is_next
+
+    def _in_next_turns(self, place: int, is_main: bool) -> Iterator[int]:
+        """The user's next words, however long the assistant worked before them.
+
+        The first message comes if it is short, or follows a main hit of the user's. It may be an
+        order itself, so the bare ones that follow it come too. So does any with a cue word.
+        """
+        corpus, start = self._corpus, self._by_user.searchsorted(place, "right")
+        own = int(corpus.flags[place])
+        most_words = (inf if is_main and own & BY_USER else _SHORT) if own & SPOKEN else -1
+        for at in self._by_user[start : start + _TURNS].tolist():
+            if corpus.words[at] <= most_words or corpus.flags[at] & CORRECTS:
+                yield at
+                most_words = _BARE
+            else:
+                most_words = -1
 
     def naming(self, texts: Mapping[int, str]) -> dict[int, list[int]]:
         """For each place and its text, the newest messages that return to its rare words."""

@@ -23,7 +23,7 @@ def packed(
 ) -> list[Passage]:
     """The groups that fit, best first. Each is a hit, then the messages that must come with it.
 
-    Those come before their hit in the result, so that cutting its end never leaves a hit alone.
+    The result has each group backwards, so that cutting its end never leaves an order alone.
     `shown` holds the texts that the model will see anyway.
     """
     taken: dict[tuple[int, int], Passage] = {}
@@ -36,7 +36,7 @@ def packed(
             continue
         # The best hits are the likeliest to be needed whole.
         share = max(tokens // min(3 * rank + 3, 16), room // (len(groups) - rank), _LEAST_SHARE)
-        new = [each for each in (*corrections, hit) if _key(each) not in taken]
+        new = [each for each in (*reversed(corrections), hit) if _key(each) not in taken]
         share = min(share, max(room // max(len(new), 1) - _PER_HEADING - 2 * _PER_LINE, 20))
         least = _LEAST_SHARE if taken else 0  # but a scrap of the best hit is better than nothing
         cut = [_shortened(each, terms, max(share, least), count) for each in new]

@@ -27,7 +27,7 @@ class Reference(Struct, frozen=True, array_like=True, omit_defaults=True):
 
     seq: int
     score: float
-    corrects: bool = False  # it sounds like a correction, so it is kept even if the window has it
+    corrects: bool = False  # it may withdraw another, so it is kept even if the window has it
     start: int = 0  # the characters that are quoted, where that isn't all of them
     end: int = 0
     session: int = 0  # the key of the session that shows it, if that is another

@@ -153,6 +153,18 @@ async def test_a_choice_for_an_upcoming_message_holds_only_if_that_message_comes
     assert "tulips" in (await never_came.prepare()).quotation
 
 
+async def test_a_choice_for_an_upcoming_message_does_not_outlast_a_rewind(store):
+    session = await burying(store, user("Hello."))
+    before = (await session.info()).seq
+    await session.append(user(FACT), *chatter())
+    assert "4821-K" in (await session.prepare(upcoming=QUESTION)).quotation
+
+    await session.rewind(before)
+
+    assert "4821-K" not in sent(await session.prepare(upcoming=QUESTION))
+    assert "4821-K" not in sent(await asked(session))
+
+
 @pytest.mark.parametrize("max_tokens", [1, 100, 150, 300])
 async def test_max_tokens_bounds_the_quotation(max_tokens):
     async with Store(":memory:", memory=Memory(max_tokens=max_tokens)) as store:

@@ -94,7 +94,8 @@ async def _with_corrections(finder: Finder, choice: Choice, allowed: Array) -> l
         place: corrections.soon_after(place, is_main=rank < _MAIN_HITS)
         for rank, place in enumerate(choice.places)
     }
-    found = await finder.read({*later}.union(*later.values()))
+    following = set[int]().union(*later.values())
+    found = await finder.read({*later, *following})
     main = {p: spoken_text(found[p].message) for p in choice.places[:_MAIN_HITS] if p in found}
     for place, others in corrections.naming(main).items():
         # What repeats the hit may itself be taken back in the next breath.
@@ -104,7 +105,7 @@ async def _with_corrections(finder: Finder, choice: Choice, allowed: Array) -> l
     found |= await finder.read(set().union(*later.values()) - found.keys())
 
     def passage_at(place: int, score: float) -> Passage:
-        corrects = bool(finder.corpus.flags[place] & CORRECTS)
+        corrects = place in following or bool(finder.corpus.flags[place] & CORRECTS)
         message, owner, shown, is_own = found[place]
         elsewhere = (0, 0) if is_own else (shown.sessions[-1], owner)
         reference = Reference(message.seq, round(score + 0.005, 2), corrects, 0, 0, *elsewhere)

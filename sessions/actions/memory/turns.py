@@ -29,7 +29,8 @@ async def stored_for(
     near, log = message.seq - NEAR, access.log
     own = None
     for each in await quotations.newest(log.db, log.record, seqs[0] - NEAR, near, message.seq):
-        if not branches.leads_to(each.seq, message.seq):
+        # If a rewind took the seq of an upcoming message, that choice was for another branch.
+        if each.seq in branches.parents or not branches.leads_to(each.seq, message.seq):
             continue
         turn = bisect_left(seqs, each.seq)
         if turn < len(seqs) - 1:
