@@ -37,14 +37,15 @@ async def test_the_users_next_words_come_with_an_order_whatever_lies_between(sto
 async def test_an_order_that_only_follows_a_hit_comes_with_its_own_withdrawal(store):
     messages = (
         *(user("The staging cluster Orion keeps running late."), assistant("I see.")),
-        *(user(f"Whenever it suits you and the others, you may {ORDER}."), *calls(10)),
+        *(user(f"Whenever it suits you and the others, you may {ORDER}."), assistant("Good.")),
         user(WITHDRAWAL),
     )
-    session = await burying(store, *messages, memory=Memory(max_tokens=120))
 
-    shown = sent(await asked(session, "What did I say of the staging cluster Orion?"))
-
-    assert ORDER in shown and WITHDRAWAL in shown
+    for max_tokens in range(70, 125, 5):
+        session = await burying(store, *messages, memory=Memory(max_tokens=max_tokens))
+        shown = sent(await asked(session, "What did I say of the staging cluster Orion?"))
+        assert (ORDER in shown) <= (WITHDRAWAL in shown)
+    assert ORDER in shown
 
 
 async def test_a_withdrawal_that_leaves_the_window_during_the_turn_is_then_quoted(store):
