@@ -13,11 +13,11 @@ from sessions.limits import MAX_VALUE_BYTES
 # The usual names of each column, in lower case and without spaces or punctuation. Those after a
 # bar are vaguer, and count only where there is none of those before it.
 _USUAL = {
-    "role": "role messagerole authorrole senderrole sendertype | sender author speaker from "
-    "messagetype | type",
+    "role": "role messagerole authorrole senderrole sendertype | iscreatedbyuser isuser | "
+    "sender author speaker from messagetype | type",
     "text": "content text messagetext messagecontent body utterance | message msg value",
     "conversation": "conversationid convid sessionid threadid chatid dialogueid dialogid | "
-    "conversation session thread chat",
+    "conversation session thread chat | ticketid caseid",
     "time": "createdat timestamp datetime sentat created createtime | date | time",
     "time_of_day": "time",
     "position": "seq sequence position turnindex messageindex | turn",
@@ -33,6 +33,7 @@ _USUAL = {
     "input_tokens": "inputtokens prompttokens",
     "output_tokens": "outputtokens completiontokens",
 }
+_FLAGS = {"true": "user", "1": "user", "false": "assistant", "0": "assistant"}
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE = 20  # a title or a note may stand above the header
 
@@ -52,6 +53,10 @@ class Table:
         self._delimiter, self._header_line, self._header = self._find_header()
         source.line = self._header_line
         self.places = _places(self._header, self._named)
+        self._is_role_a_flag = _plain(self.heading("role")) in ("iscreatedbyuser", "isuser")
+
+    def heading(self, what: str) -> str:
+        return self._header[self.places[what]].strip()
 
     def __iter__(self) -> Iterator[Row]:
         header, taken = self._header, set(self.places.values())
@@ -67,6 +72,8 @@ class Table:
             cells += [""] * (len(header) - len(cells))
             found = {what: cells[at].strip() for what, at in self.places.items()}
             found["text"] = cells[self.places["text"]]
+            if self._is_role_a_flag:
+                found["role"] = _FLAGS.get(found["role"].lower(), found["role"])
             yield Row(line, found, {name: cells[at] for at, name in others if name and cells[at]})
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:

@@ -7,11 +7,16 @@ from typing import Any, NamedTuple
 from sessions.errors import InvalidMessage
 from sessions.importing.conversation import Conversation
 from sessions.importing.source import Source
+from sessions.importing.values import Record
 from sessions.messages.parts import Json
 
 _LISTS = ("messages", "input", "contents", "conversation", "conversations")
 _WRAPPERS = ("request", "body")
-_IDS = ("id", "conversation_id", "session_id", "thread_id", "chatId")
+CONVERSATION_IDS = (
+    *("conversation_id", "session_id", "thread_id", "chat_id"),
+    *("conversationId", "sessionId", "threadId", "chatId"),
+)
+_IDS = ("id", *CONVERSATION_IDS)
 
 
 class MessageList(NamedTuple):
@@ -46,8 +51,7 @@ def message_lists(source: Source) -> Iterator[MessageList]:
         return
     if not _is_conversation(first.data):
         for _, group in groupby(chain([first], records), lambda record: record.list_number):
-            items, lines, _ = zip(*group, strict=True)
-            yield MessageList({}, None, list(items), list(lines))
+            yield from _by_conversation(list(group))
         return
     for record in chain([first], records):
         if not _is_conversation(record.data):
@@ -57,13 +61,26 @@ def message_lists(source: Source) -> Iterator[MessageList]:
         yield from _lists_in(record.data)
 
 
-def holds(record: Any, is_message: Callable[[Json], bool]) -> bool:
-    """Whether this is such a message, or a conversation that begins with any."""
+def _by_conversation(records: list[Record]) -> Iterator[MessageList]:
+    """The rows of an application's table of messages each name their conversation."""
+    rows = [each.data if isinstance(each.data, dict) else {} for each in records]
+    key = next((key for key in CONVERSATION_IDS if all(key in row for row in rows)), None)
+    found: dict[str, MessageList] = {}
+    for record in records:
+        around = {key: record.data[key]} if key else {}
+        listed = found.setdefault(str(around), MessageList(around, None, [], []))
+        listed.items.append(record.data)
+        listed.lines.append(record.line)
+    yield from found.values()
+
+
+def holds(record: Any, is_message: Callable[[Json], bool], *, within: int | None = 4) -> bool:
+    """Whether this is such a message, or a conversation with any among its first few."""
     if not _is_conversation(record):
         return isinstance(record, dict) and is_message(record)
     if _depth(record) > 2 or (found := next(_lists_in(record), None)) is None:
         return False
-    items = found.items[:4] if isinstance(found.items, list) else []
+    items = found.items[:within] if isinstance(found.items, list) else []
     return any(isinstance(item, dict) and is_message(item) for item in items)
 
 

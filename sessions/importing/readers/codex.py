@@ -12,15 +12,19 @@ from sessions.messages.parts import Json, Part, Role, text_of
 TITLE = "a Codex transcript"
 
 _KINDS = ("session_meta", "response_item", "event_msg", "turn_context")
+_OLD_HEADER = {"id", "timestamp", "instructions", "git", "cwd", "model", "model_provider"}
 _SPEAKERS = {"user_message": "user", "agent_message": "assistant"}
-_INJECTED = ("<environment_context>", "<user_instructions>", "<turn_aborted>", "# AGENTS.md")
+_INJECTED = (
+    *("<environment_context>", "<user_instructions>", "<turn_aborted>", "# AGENTS.md"),
+    *("<skill>", "<user_shell_command>", "<subagent_notification>"),
+)
 
 
 def recognises(record: Any) -> bool:
     if not isinstance(record, dict):
         return False
     is_line = record.get("type") in _KINDS and isinstance(record.get("payload"), dict)
-    return is_line or _is_old_header(record)
+    return is_line or record == {"record_type": "state"} or _is_old_header(record)
 
 
 def read(source: Source) -> Iterator[Conversation]:
@@ -36,7 +40,7 @@ def read(source: Source) -> Iterator[Conversation]:
 
 def _is_old_header(line: Json) -> bool:
     """Early versions wrote this, and then bare items."""
-    return {"id", "timestamp"} <= line.keys() <= {"id", "timestamp", "instructions", "git"}
+    return {"id", "timestamp"} <= line.keys() <= _OLD_HEADER
 
 
 def _is_header(line: Json) -> bool:
@@ -55,7 +59,8 @@ def _conversation(lines: list[tuple[int, Json]], source: Source) -> Conversation
         if kind in _SPEAKERS and _SPEAKERS[kind] not in roles and line["type"] == "event_msg":
             payload = {"type": "message", "role": _SPEAKERS[kind], "content": payload["message"]}
         if said := read_item(payload):
-            rollout.take(*said, f"{header.get('id')}:{number}", line.get("timestamp"))
+            id = f"{header.get('id')}:{number}"
+            rollout.take(*said, id, line.get("timestamp"), payload.get("author"))
         elif kind == "thread_rolled_back":
             rollout.roll_back(payload["num_turns"])
         elif kind == "token_count" and (
@@ -80,7 +85,7 @@ class _Rollout:
         self._before_turns: list[str | None] = []
         self._billed = 0  # entries
 
-    def take(self, role: Role, said: list[Part], id: str, time: str | None) -> None:
+    def take(self, role: Role, said: list[Part], id: str, time: str | None, name: Any) -> None:
         if role == "assistant":
             if not self._reply:
                 self._last, self._time = id, time
@@ -91,7 +96,7 @@ class _Rollout:
         if role == "user" and not text_of(said).lstrip().startswith(_INJECTED):
             self._before_turns.append(self._last)
         self._last = id
-        self.conversation.say(role, said, id=id, time=time)
+        self.conversation.say(role, said, name=name, id=id, time=time)
 
     def end_reply(self) -> None:
         if reply := self._reply:

@@ -1,5 +1,6 @@
 """LibreChat's JSON export: a list of messages that name their parents, or a nested tree."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,8 @@ from sessions.importing.source import Source
 from sessions.messages.parts import Json, Part, Reasoning
 
 TITLE = "a LibreChat export"
+
+_THINKING = re.compile(r":::thinking(.*?):::\s*", re.DOTALL)  # before replies had parts
 
 
 def recognises(record: Any) -> bool:
@@ -58,8 +61,14 @@ def _flattened(tree: list[Json]) -> dict[str, Json]:
 def _parts(message: Json, source: Source) -> Iterator[Part]:
     for file in message.get("files") or ():
         yield parts.media(file.get("type"), url=file.get("filepath"), name=file.get("filename"))
-    text: Json = {"type": "text", "text": message.get("text")}
-    for part in filter(None, message.get("content") or [text]):
+    listed: list[Json] = list(filter(None, message.get("content") or ()))
+    if all(part["type"] != "text" for part in listed):
+        text = message.get("text") or ""
+        if not message["isCreatedByUser"] and (found := _THINKING.match(text)):
+            listed.append({"type": "think", "think": found[1].strip()})
+            text = text[found.end() :]
+        listed.append({"type": "text", "text": text})
+    for part in listed:
         kind = part["type"]
         value: Any = part.get(kind) or ""
         if kind in ("text", "think"):

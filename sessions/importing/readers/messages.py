@@ -7,7 +7,7 @@ from typing import Any
 
 from sessions.errors import InvalidMessage
 from sessions.importing.conversation import Conversation
-from sessions.importing.lists import MessageList, message_lists
+from sessions.importing.lists import CONVERSATION_IDS, MessageList, message_lists
 from sessions.importing.source import Source
 from sessions.messages.parsing import detect_format
 from sessions.messages.parts import FormatName, Json
@@ -17,6 +17,7 @@ TITLE = "a provider's messages"
 _PROMPTS = ("system", "instructions", "systemInstruction", "system_instruction")
 _SITTING = re.compile(r"session_\d+")
 _TIMES = ("created_at", "timestamp", "createdAt")
+_SAVED_WITH = ("id", "user_id", "model", "weight", "rating", *CONVERSATION_IDS, *_TIMES)
 _MESSAGE_KEYS = {"role", "type", "parts", "content", "id"}
 # Any other key of a message that an application saved with an id or a time is the application's.
 _PROVIDERS_KEYS = {
@@ -88,7 +89,8 @@ def _record(item: Json) -> Json:
     for key in ("payload", "message"):
         if isinstance(item.get(key), dict) and "content" not in item:
             return {**item, "message": item[key]}
-    if "role" not in item or "type" in item or item.keys().isdisjoint(("id", *_TIMES)):
+    is_item = "type" in item and (item["type"] == "message" or "content" not in item)
+    if "role" not in item or is_item or item.keys().isdisjoint(_SAVED_WITH):
         return {"message": item}
     own = {key: value for key, value in item.items() if key not in _PROVIDERS_KEYS}
     record = {key: own.pop(key) for key in (*_TIMES, "usage", "pinned") if key in own}

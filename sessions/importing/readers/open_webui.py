@@ -8,9 +8,9 @@ from typing import Any
 
 from sessions.importing import parts
 from sessions.importing.conversation import Conversation, parents_first
-from sessions.importing.response_items import read_item
+from sessions.importing.response_items import read_content, read_item
 from sessions.importing.source import Source
-from sessions.messages.parts import Json, Part, Reasoning
+from sessions.messages.parts import Json, Part, Reasoning, Text
 
 TITLE = "an Open WebUI export"
 
@@ -46,16 +46,21 @@ def read(source: Source) -> Iterator[Conversation]:
         for id in parents_first({id: each.get("parentId") for id, each in messages.items()}):
             message = messages[id]
             parent = message.get("parentId")
-            conversation.go_to(parent if parent in messages else start)
+            if parent in messages or "role" in message:
+                conversation.go_to(parent if parent in messages else start)
+            if "role" not in message:  # left by an update to a message that was never saved
+                source.pass_over("messages without a role")
+                conversation.add([], id=id)
+                continue
             conversation.say(
                 role := parts.role_of(message["role"]),
-                [*_files(message), *_said(message, role)],
+                [*_files(message), *_said(message, role, source)],
                 id=id,
                 time=message.get("timestamp"),
-                usage=message.get("usage"),
+                usage=_usage(message.get("usage") or message.get("info") or {}),
                 model=message.get("model"),
             )
-        if history.get("currentId") in conversation:
+        if "role" in messages.get(history.get("currentId", ""), ()):
             conversation.go_to(history["currentId"])
         yield conversation
 
@@ -73,12 +78,29 @@ def _files(message: Json) -> Iterator[Part]:
         yield parts.media(kind, url=file.get("url"), name=file.get("name"))
 
 
-def _said(message: Json, role: str) -> list[Part]:
-    """Newer versions also keep a reply as items, and may leave its text empty."""
-    if content := message.get("content"):
-        return list(_content(content, role))
-    items = filter(None, map(read_item, message.get("output") or ()))
-    return [part for _, said in items for part in said]
+def _usage(counts: Json) -> Json | None:
+    """It is the provider's own, and Ollama's has other names."""
+    if counts.keys().isdisjoint(("prompt_tokens", "input_tokens")):
+        return parts.usage(counts.get("prompt_eval_count"), counts.get("eval_count"))
+    return counts
+
+
+def _said(message: Json, role: str, source: Source) -> list[Part]:
+    """Newer versions also keep a reply as items, which say more, unless its text was edited."""
+    content, items = message.get("content") or "", message.get("output") or ()
+    shown = list(_content(content, role)) if isinstance(content, str) else read_content(content)
+    read = [read_item(item) for item in items]
+    whole = [part for each in read if each for part in each[1]]
+    if not whole or (content and _words(shown) != _words(whole)):
+        return shown
+    for item, each in zip(items, read, strict=True):
+        if each is None:
+            source.pass_over("parts", item.get("type"))
+    return whole
+
+
+def _words(said: list[Part]) -> list[str]:
+    return [word for part in said if type(part) is Text for word in part.text.split()]
 
 
 def _content(content: str, role: str) -> Iterator[Part]:
@@ -94,7 +116,7 @@ def _content(content: str, role: str) -> Iterator[Part]:
             given = {name: _unquoted(value) for name, value in _ATTRIBUTE.findall(found[2])}
             id, name = given.get("id"), given.get("name") or "tool"
             yield parts.call(id, name, given.get("arguments"))
-            if given.get("done") == "true":
+            if given.get("done") != "false":
                 yield parts.result(id, name, given.get("result", _unquoted(body)))
         at = end + len("</details>")
     yield parts.text(content[at:].strip() if at else content)

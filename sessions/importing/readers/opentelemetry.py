@@ -1,22 +1,27 @@
 """OpenTelemetry's GenAI messages: bare lists of them, spans that hold them, or OTLP's JSON.
 
-Each span repeats the conversation so far, so those of one conversation are laid over each other.
+A span repeats some or all of the conversation so far, so its spans are laid over each other.
 """
 
 import json
+import re
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain
+from itertools import takewhile
 from typing import Any
 
 from sessions.importing import parts
 from sessions.importing.conversation import Conversation, micros
 from sessions.importing.lists import holds, message_lists
 from sessions.importing.source import Source
+from sessions.importing.spans import is_otlp, spans_in
 from sessions.messages.parts import Json, Part, Reasoning
 
 TITLE = "OpenTelemetry GenAI messages"
 
 _INPUT, _OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
+_JSON_START = re.compile(r'\s*(\[\s*[{\]]|\{\s*")')
+_LATEST = 8  # of the places where the same words were said, those tried beside the first
 _OWN_PARTS = ("tool_call", "tool_call_response", "blob", "uri")
 
 
@@ -29,7 +34,7 @@ def _has_spans(record: Any) -> bool:
         return False
     attributes = record.get("attributes", record)
     has_messages = isinstance(attributes, dict) and (_INPUT in attributes or _OUTPUT in attributes)
-    return has_messages or "resourceSpans" in record
+    return has_messages or is_otlp(record)
 
 
 def _is_message(item: Json) -> bool:
@@ -51,82 +56,136 @@ def read(source: Source) -> Iterator[Conversation]:
 
 
 def _traced(source: Source) -> Iterator[Conversation]:
-    traces: dict[str | None, list[Json]] = {}
-    for span in chain.from_iterable(map(_spans, source)):
-        if _has_spans(span):
-            span["line"] = source.line
-            traces.setdefault(span.get("gen_ai.conversation.id") or span["trace"], []).append(span)
+    spans: list[Json] = []
+    ids: dict[str, str] = {}  # by trace, as often only one of its spans names the conversation
+    for span in (span for record in source for span in spans_in(record)):
+        span["id"] = span.get("gen_ai.conversation.id") or span.get("session.id")
+        if span["id"] and span["trace"]:
+            ids.setdefault(span["trace"], span["id"])
+        if _has_spans(span) and span.get("gen_ai.operation.name") != "execute_tool":
+            spans.append({**span, "line": source.line})
         else:
             source.pass_over("spans without messages")
-    for id, spans in traces.items():
-        conversation = Conversation(id, known_by="order")
-        known: dict[tuple[str | None, str], str] = {}  # ids, by parent and content
-        for span in sorted(spans, key=lambda each: micros(each["start"] or 0)):
-            source.line = span["line"]
-            _lay_over(conversation, span, known, source)
-        yield conversation
+    overlays: dict[str | None, _Overlay] = {}
+    for span in sorted(spans, key=lambda each: micros(each["start"] or 0)):
+        source.line, span["id"] = span["line"], span["id"] or ids.get(span["trace"])
+        if (id := span["id"] or span["trace"]) not in overlays:
+            overlays[id] = _Overlay(Conversation(id and str(id), known_by="order"), source)
+        overlays[id].add(span)
+    return (each.conversation for each in overlays.values())
 
 
-def _spans(record: Json) -> Iterator[Json]:
-    """Each span's attributes, with its trace and its times."""
-    if "resourceSpans" not in record:
-        trace = (record.get("context") or record).get("trace_id") or record.get("traceId")
-        times = {"start": record.get("start_time"), "end": record.get("end_time")}
-        yield {**record.get("attributes", record), "trace": trace, **times}
-        return
-    for resource in record["resourceSpans"]:
-        for span in (each for scope in resource["scopeSpans"] for each in scope["spans"]):
-            times = {key: int(span[f"{key}TimeUnixNano"]) / 1e9 for key in ("start", "end")}
-            attributes = _value({"kvlistValue": {"values": span.get("attributes", [])}})
-            yield {**attributes, "trace": span["traceId"], **times}
+class _Overlay:
+    """One conversation. A place in it is the id of a message, or None for its start."""
+
+    def __init__(self, conversation: Conversation, source: Source) -> None:
+        self.conversation, self._source = conversation, source
+        self._known: dict[tuple[str | None, str], str] = {}  # by the place before, and the gist
+        # These three are kept for each system prompt, as another prompt may be another agent.
+        self._ends: dict[str | None, str | None] = {}
+        self._said_at: dict[tuple[str | None, str], list[str | None]] = defaultdict(list)
+        self._openings: dict[tuple[str | None, str | None, str], str | None] = {}
+
+    def add(self, span: Json) -> None:
+        instructions = {"role": "system", "parts": _listed(span, "gen_ai.system_instructions")}
+        asked = [instructions, *_messages(span, _INPUT, "user")]
+        prompts = list(takewhile(lambda each: each["role"] == "system", asked))
+        asked, prompt = asked[len(prompts) :], None
+        for message in prompts:
+            prompt = self._after(prompt, message, time=span["start"])
+        reply = {
+            "time": span["end"],
+            "model": span.get("gen_ai.response.model") or span.get("gen_ai.request.model"),
+            "usage": parts.usage(
+                span.get("gen_ai.usage.input_tokens"),
+                span.get("gen_ai.usage.output_tokens"),
+                span.get("gen_ai.usage.cache_read.input_tokens"),
+            ),
+        }
+        last = self._start(span, prompt, asked)
+        for at, message in enumerate([*asked, *_messages(span, _OUTPUT, "assistant")]):
+            if (last, gist := _gist(message)) not in self._known:
+                self._said_at[prompt, gist].append(last)
+            beside = reply if at >= len(asked) else {"time": span["start"]}
+            last = self._after(last, message, **beside)
+        self._ends[prompt] = last
+        self.conversation.go_to(last)
+
+    def _start(self, span: Json, prompt: str | None, asked: list[Json]) -> str | None:
+        """A span may hold the whole history, its latest part, or only what is new."""
+        end = self._ends.get(prompt, prompt)
+        if not asked:
+            return end
+        gist = _gist(asked[0])
+        place = end if span["id"] or asked[0]["role"] == "tool" else prompt
+        if any(each["role"] == "assistant" for each in asked):
+            places = self._said_at[prompt, gist] or [place]
+            likely = [places[0], *places[-_LATEST:]]
+            return max(likely, key=lambda each: self._overlap(each, asked))
+        return self._openings.setdefault((prompt, span["trace"], gist), place)
+
+    def _overlap(self, place: str | None, asked: list[Json]) -> int:
+        for count, message in enumerate(asked):
+            if (place := self._known.get((place, _gist(message)))) is None:
+                return count
+        return len(asked)
+
+    def _after(self, last: str | None, message: Json, **beside: Any) -> str:
+        if (key := (last, _gist(message))) not in self._known:
+            id = self._known[key] = str(len(self._known))
+            self.conversation.go_to(last)
+            role, said = parts.role_of(message["role"]), _parts(message, self._source)
+            self.conversation.say(role, said, name=message.get("name"), id=id, **beside)
+        return self._known[key]
 
 
-def _value(typed: Json) -> Any:
-    """OTLP wraps each value in an object that names its type."""
-    if not typed:
-        return None
-    [(kind, value)] = typed.items()
-    if kind == "kvlistValue":
-        return {each["key"]: _value(each["value"]) for each in value.get("values", ())}
-    if kind == "arrayValue":
-        return [_value(each) for each in value.get("values", ())]
-    return int(value) if kind == "intValue" else value
+def _gist(message: Json) -> str:
+    """What stays the same when a reply is sent back, without its reasoning or its details."""
+    kept = (part for part in message["parts"] if part["type"] not in ("reasoning", "thinking"))
+    said = [part.get("id") or part.get("content") or part for part in kept]
+    return json.dumps([message["role"], said], sort_keys=True)
 
 
-def _lay_over(
-    conversation: Conversation, span: Json, known: dict[tuple[str | None, str], str], source: Source
-) -> None:
-    def listed(key: str) -> list[Json]:
-        value = span.get(key) or []
-        return list(json.loads(value) if isinstance(value, str) else value)
+def _listed(span: Json, key: str) -> list[Json]:
+    """An attribute is a list, its JSON, or plain text."""
+    value = span.get(key) or []
+    if isinstance(value, str):
+        is_json = _JSON_START.match(value)
+        value = json.loads(value) if is_json else {"type": "text", "content": value}
+    return value if isinstance(value, list) else [value]
 
-    prompt = {"role": "system", "parts": listed("gen_ai.system_instructions")}
-    asked, last = [prompt, *listed(_INPUT)], None
-    reply = {
-        "model": span.get("gen_ai.response.model") or span.get("gen_ai.request.model"),
-        "usage": parts.usage(
-            span.get("gen_ai.usage.input_tokens"),
-            span.get("gen_ai.usage.output_tokens"),
-            span.get("gen_ai.usage.cache_read.input_tokens"),
-        ),
-    }
-    for at, message in enumerate([*asked, *listed(_OUTPUT)]):
-        content = json.dumps([message["role"], message["parts"]], sort_keys=True)
-        if (id := known.get((last, content))) is None:
-            id = known[last, content] = str(len(known))
-            conversation.go_to(last)
-            beside = {"time": span["end"], **reply} if at >= len(asked) else {"time": span["start"]}
-            role, said = parts.role_of(message["role"]), _parts(message, source)
-            conversation.say(role, said, name=message.get("name"), id=id, **beside)
-        last = id
+
+def _messages(span: Json, key: str, role: str) -> list[Json]:
+    return [
+        _with_parts(each) if "role" in each else {"role": role, "parts": [each]}
+        for each in _listed(span, key)
+    ]
+
+
+def _with_parts(message: Json) -> Json:
+    """Some instrumentations write Chat Completions' messages in place of parts."""
+    if "parts" in message:
+        return message
+    content = message.get("content")
+    if message["role"] == "tool":
+        said = [
+            {"type": "tool_call_response", "id": message.get("tool_call_id"), "result": content}
+        ]
+    else:
+        said = content if isinstance(content, list) else [{"type": "text", "content": content}]
+    calls = [
+        {**each, **each.get("function", {}), "type": "tool_call"}
+        for each in message.get("tool_calls") or ()
+    ]
+    return {**message, "parts": [*said, *calls]}
 
 
 def _parts(message: Json, source: Source) -> Iterator[Part]:
-    for part in message["parts"]:
+    for part in _with_parts(message)["parts"]:
         mime = part.get("mime_type") or part.get("media_type") or part.get("modality")
         match kind := part["type"]:
             case "text":
-                yield parts.text(part.get("content"))
+                yield parts.text(part.get("content", part.get("text")))
             case "reasoning" | "thinking":
                 yield Reasoning(part.get("content") or "")
             case "tool_call":

@@ -15,16 +15,10 @@ from sessions.messages.parts import Part, Reasoning
 
 TITLE = "a table of messages"
 
-_NULLS = (
-    "",
-    "NULL",
-    "null",
-    "\\N",
-    "NaN",
-    "None",
-    "n/a",
-    "N/A",
-)  # as databases and data frames write nothing
+# As databases and data frames write nothing.
+_NULLS = ("", "NULL", "null", "\\N", "NaN", "None", "n/a", "N/A")
+_NUMBERED = ("id", "parent", "position")
+_WHOLE = re.compile(r"(\d+)\.0")  # as a data frame writes a column that has gaps
 _EXPONENT = re.compile(r"\d\.\d+[Ee]\+?0?\d")
 _COUNT = re.compile(r"(\d{1,3}(?:[,.'\s]\d{3})+|\d+)(?:[.,]00?)?")
 
@@ -47,11 +41,28 @@ def read(source: Source) -> Iterator[Conversation]:
             raise InvalidMessage("This row names no conversation, as others do.")
         held.setdefault(id, []).append(row)
         if row.line == last_lines[id]:
+            if "conversation" not in table.places:
+                _check_is_one_conversation(held[id], table)
             yield _conversation(id, held.pop(id), day_first, source)
+
+
+def _check_is_one_conversation(rows: list[Row], table: Table) -> None:
+    """Several people's conversations must not become one session, which the first would own."""
+    ids = [id for row in rows if (id := _cell(row, "id"))]
+    asking = (row for row in rows if parts.ROLES.get(row.cells["role"].lower()) == "user")
+    users = {_cell(row, "user") for row in asking} - {""}
+    if len(users) > 1 or 1 < len(set(ids)) < len(ids):
+        heading = table.heading("user" if len(users) > 1 else "id")
+        raise InvalidMessage(
+            f"The column {heading!r} suggests several conversations, but no column names them. "
+            f"Say which does, as in columns={{'conversation': {heading!r}}}."
+        )
 
 
 def _cell(row: Row, what: str) -> str:
     value = row.cells.get(what, "")
+    if what in _NUMBERED and (whole := _WHOLE.fullmatch(value)):
+        return whole[1]
     return "" if value in _NULLS else value
 
 

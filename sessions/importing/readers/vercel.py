@@ -15,13 +15,17 @@ _OWN_PARTS = ("step-start", "dynamic-tool", "source-url", "source-document")
 
 
 def recognises(record: Any) -> bool:
-    return holds(record, _is_message)
+    return holds(record, _is_message, within=None)  # in version 4, only a tool may show it
 
 
 def _is_message(item: Json) -> bool:
     listed = item.get("parts")
     if "toolInvocations" in item or "experimental_attachments" in item:
         return True
+    if isinstance(content := item.get("content"), list):  # as the SDK sends them to a model
+        blocks = (each for each in content if isinstance(each, dict))
+        if any("toolCallId" in each or "providerOptions" in each for each in blocks):
+            return "role" in item
     return "role" in item and isinstance(listed, list) and any(map(_is_part, listed))
 
 
@@ -34,17 +38,23 @@ def _is_part(part: Any) -> bool:
 def read(source: Source) -> Iterator[Conversation]:
     for found in message_lists(source):
         conversation = found.conversation()
+        if all(message.get("id") for message in found.each(source)):
+            conversation.known_by = "ids"
         for message in found.each(source):
+            if message["role"] == "data":  # for the application's screen, never for the model
+                source.pass_over("messages", "data")
+                continue
             about = message["metadata"] if isinstance(message.get("metadata"), dict) else {}
             counts = about.get("usage") or about.get("totalUsage") or {}
             cached = (counts.get("inputTokenDetails") or {}).get("cacheReadTokens")
             conversation.say(
                 parts.role_of(message["role"]),
                 [each for part in _parts_of(message) for each in _part(part, source)],
+                id=message.get("id"),
                 time=message.get("createdAt") or about.get("createdAt"),
                 usage=parts.usage(
-                    counts.get("inputTokens"),
-                    counts.get("outputTokens"),
+                    counts.get("inputTokens") or counts.get("promptTokens"),
+                    counts.get("outputTokens") or counts.get("completionTokens"),
                     cached or counts.get("cachedInputTokens"),
                 ),
                 metadata=about,
@@ -58,11 +68,17 @@ def _parts_of(message: Json) -> list[Json]:
         {"type": "file", "mediaType": each.get("contentType"), "filename": each.get("name"), **each}
         for each in message.get("experimental_attachments") or message.get("attachments") or ()
     ]
-    if "parts" in message:
-        return [*files, *message["parts"]]
+    listed = message.get("parts") or []
     invoked = message.get("toolInvocations") or ()
-    calls = [{"type": "tool-invocation", "toolInvocation": each} for each in invoked]
-    return [*files, *calls, {"type": "text", "text": message["content"]}]
+    beside = [
+        {"type": "reasoning", "text": message.get("reasoning")},
+        *({"type": "tool-invocation", "toolInvocation": each} for each in invoked),
+    ]
+    content = message.get("content") or ""
+    said = content if isinstance(content, list) else [{"type": "text", "text": content}]
+    kinds = {part["type"] for part in listed}
+    before, after = ([p for p in each if p["type"] not in kinds] for each in (beside, said))
+    return [*files, *before, *listed, *after]
 
 
 def _part(part: Json, source: Source) -> Iterator[Part]:
@@ -78,9 +94,14 @@ def _part(part: Json, source: Source) -> Iterator[Part]:
             yield parts.call(old["toolCallId"], old["toolName"], old.get("args"))
             if "result" in old:
                 yield parts.result(old["toolCallId"], old["toolName"], old["result"])
+        case "tool-result" if "state" not in part:  # with a state, it is a tool named "result"
+            returned = part.get("result", part.get("output"))
+            if isinstance(returned, dict) and returned.keys() == {"type", "value"}:
+                returned = returned["value"]
+            yield parts.result(part["toolCallId"], part.get("toolName"), returned)
         case _ if kind == "dynamic-tool" or kind.startswith("tool-"):
             id, name = part["toolCallId"], part.get("toolName") or kind.removeprefix("tool-")
-            yield parts.call(id, name, part.get("input", part.get("rawInput")))
+            yield parts.call(id, name, part.get("input", part.get("rawInput", part.get("args"))))
             if part.get("state") == "output-available":
                 yield parts.result(id, name, part.get("output"))
             elif part.get("state") in ("output-error", "output-denied"):
