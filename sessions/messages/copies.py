@@ -38,7 +38,7 @@ class Copies:
 
     def erased_from(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {self._within(key): self.erased_from(inner) for key, inner in value.items()}
+            return {self._key(key): self.erased_from(inner) for key, inner in value.items()}
         if isinstance(value, list):
             return [self.erased_from(inner) for inner in value]
         if isinstance(value, str):
@@ -47,6 +47,10 @@ class Copies:
             return b"" if self._files and _as_base64(value) in self._files else value
         is_long_number = type(value) is int and len(str(value)) >= _SHORTEST_EXCERPT
         return 0 if is_long_number and str(value) in self._joined else value
+
+    def _key(self, key: str) -> str:
+        """One that begins with `$` is an adapter's own tag, without which it can't read a value."""
+        return key if key.startswith("$") else self._within(key)
 
     def _within(self, text: str) -> str:
         if _is_distinctive(text, _SHORTEST_EXCERPT) and text in self._joined:

@@ -75,6 +75,24 @@ async def test_the_graph_follows_a_rewind_of_its_session(store):
     assert await say(graph, "anew") == await branch(store) == ["anew", "Heard anew"]
 
 
+@pytest.mark.parametrize("state", [MessagesState, DeltaState])
+@pytest.mark.parametrize("given", [None, {"messages": ["two"]}])
+async def test_a_reply_that_the_session_rewinds_is_not_used_again(store, state, given):
+    replies = iter(["First try", "Second try"])
+    graph = chain(
+        SessionSaver(store), lambda _: {"messages": [AIMessage(next(replies))]}, state=state
+    )
+    await say(graph, "one")
+    await (await store.session("chat")).rewind(1)
+
+    waiting = await graph.aget_state(config())
+    assert (texts(waiting.values["messages"]), waiting.next) == (["one"], ("node0",))
+    await graph.ainvoke(given, config())
+    said = ["one", *(given["messages"] if given else []), "Second try"]
+    assert texts((await graph.aget_state(config())).values["messages"]) == said
+    assert await branch(store) == said
+
+
 async def test_the_context_has_what_the_session_held_before_and_what_is_appended_to_it(store):
     saver, requests = SessionSaver(store), []
     graph = chain(saver, talker(saver, requests))
@@ -172,17 +190,18 @@ async def test_a_redacted_message_leaves_every_checkpoint_write_and_copy(store, 
     assert result.get("status", "card") == "card"
 
 
-async def test_redacting_a_message_that_names_a_channel_leaves_that_channel(store):
+async def test_redacting_a_message_that_names_a_channel_or_a_tag_leaves_the_state_whole(store):
     class Parcel(MessagesState):
         address1: str
 
     graph = chain(SessionSaver(store), echo, lambda _: interrupt("Sure?"), state=Parcel)
-    given = {"messages": ["No address1 at branch:to:node1"], "address1": "Elm Street"}
+    given = {"messages": ["No address1 in $messages at branch:to:node1"], "address1": "Elm Street"}
     await graph.ainvoke(given, config())
     await (await store.session("chat")).redact(1)
 
     state = await graph.aget_state(config())
     assert (state.values["address1"], state.next) == ("Elm Street", ("node1",))
+    assert texts(state.values["messages"]) == ["[erased]", f"Heard {given['messages'][0]}"]
 
 
 async def test_redacting_a_message_that_an_edit_moved_erases_it_from_earlier_checkpoints(store):

@@ -11,7 +11,7 @@ from sessions import Conflict, Context, EventNotFound, Json, Session, SessionNot
 from sessions.integrations.langchain.places import Place
 from sessions.integrations.langgraph import records
 from sessions.integrations.langgraph.conversation import Conversation
-from sessions.integrations.langgraph.reading import Reader, note_resumed
+from sessions.integrations.langgraph.reading import Reader, note_resumed, without_results
 from sessions.integrations.langgraph.records import Record
 from sessions.integrations.langgraph.thread import Thread, Writes, keep_last
 from sessions.integrations.langgraph.values import Values
@@ -46,7 +46,8 @@ class Access:
                 record = await reader.current(record)
             if reader and record:
                 note_resumed(thread, record)
-                return await reader.whole(record)
+                saved = await reader.whole(record)
+                return saved if record is found[0] else without_results(saved)
             if not (id or namespace):  # a first run goes on from what the session holds
                 tip = thread.conversation.tree.tip if thread.conversation else 0
                 keep_last(thread.lines, "", (tip, []))

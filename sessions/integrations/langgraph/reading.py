@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import CheckpointTuple, DeltaChannelHistory
+from langgraph.checkpoint.base import WRITES_IDX_MAP, CheckpointTuple, DeltaChannelHistory
 from langgraph.constants import START
 
 from sessions import Json
@@ -20,6 +20,18 @@ def config_of(place: Place, namespace: str, id: str) -> RunnableConfig:
     named = {"thread_id": ThreadId.of(place), "checkpoint_ns": namespace, "checkpoint_id": id}
     whose = {"user_id": place.owner, "namespace": place.namespace}
     return {"configurable": named | {key: name for key, name in whose.items() if name}}
+
+
+def without_results(saved: CheckpointTuple) -> CheckpointTuple:
+    """For a checkpoint whose next step a rewind took back, so that its tasks run again.
+
+    The writes stay, under no task's id, or LangGraph would replay them into a `DeltaChannel`.
+    """
+    writes = [
+        (task if channel in WRITES_IDX_MAP else f"rewound-{task}", channel, value)
+        for task, channel, value in saved.pending_writes or ()
+    ]
+    return saved._replace(pending_writes=writes)
 
 
 class Reader:
