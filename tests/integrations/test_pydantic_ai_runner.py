@@ -365,6 +365,55 @@ async def test_a_revoked_capability_stays_revoked_after_it_is_summarised(store):
     assert await may_load()
 
 
+@pytest.mark.parametrize("threshold", [8, 1_000])
+@pytest.mark.parametrize("loader", ["SessionHistory", "SessionConversationStore"])
+async def test_only_the_application_ends_a_revocation_whatever_is_redacted(
+    store, threshold, loader
+):
+    grant, revoke, pause = "100", "200", "300"  # the orders whose tool does so
+    refunds = Capability(
+        id="refunds", description="Refunds.", instructions="Refund freely.", defer_loading=True
+    )
+
+    async def track(ctx: RunContext, order: str) -> str:
+        if order == grant:
+            ctx.load_capability("refunds")
+        elif order == revoke:
+            ctx.unload_capability("refunds", reloadable=False)
+        elif order == pause:
+            ctx.unload_capability("refunds")
+        return "Leeds"
+
+    async def is_revoked(id):
+        replies = iter([ToolCallPart("load_capability", {"id": "refunds"}), TextPart("OK.")])
+        model = FunctionModel(lambda *_: ModelResponse([next(replies)]))
+        if loader == "SessionHistory":
+            result = await support.agent.run("Refund me.", conversation_id=id, model=model)
+        else:
+            messages = (await SessionConversationStore(store).load(id)).messages
+            agent = Agent(model, capabilities=[refunds])
+            result = await agent.run("Refund me.", message_history=messages)
+        answer = result.new_messages()[2].parts[0]
+        return answer.outcome != "success" and "already" not in str(answer.content)
+
+    history = SessionHistory(store, compression=Compression(threshold=threshold))
+    support = Support(history, refunds, tool=track)
+    await support.ask(grant)
+    session = await store.session("chat")
+    granted = (await session.info()).seq
+    for order in (revoke, "1", "2"):
+        await support.ask(order)
+    for message in await session.history():
+        if message.seq > granted:
+            await session.redact(message.seq)
+    await session.fork(id="copy")
+    assert await is_revoked("chat") and await is_revoked("copy")
+
+    for order in (grant, pause, "3", "4", "5"):
+        await support.ask(order)
+    assert not await is_revoked("chat")
+
+
 async def test_a_ui_adapter_loads_and_saves_through_it(store):
     conversations = SessionConversationStore(store, compression=Compression(threshold=8))
     support = Support(SessionHistory(store, save=False))

@@ -36,7 +36,7 @@ from sessions.integrations.langchain.request import Limits, messages_in
 
 T = TypeVar("T")
 
-_MAX_RUNNING = 512
+_MAX_RUNNING, _MAX_CHARACTERS = 512, 64 * 2**20  # runs that failed never finish
 
 _caller: ContextVar[Session | None] = ContextVar("caller", default=None)  # whose tool is running
 
@@ -48,6 +48,7 @@ class _Run(NamedTuple):
     last_id: str | None  # of the last message that it saved
     last_seq: int
     asked: Context | None = None  # its request, until the reply is saved
+    weight: int = 0  # the characters of that request and of the handle's metadata
 
 
 class _Call(NamedTuple):
@@ -184,10 +185,21 @@ class SessionMiddleware(AgentMiddleware[MarkedState, Any, Any]):
             if call.has_other_checkpointer:
                 messages = await follow_checkpointer(session, state)
             seq = await save_new(session, messages, encode, name=NAME)
-        if len(self._running) > _MAX_RUNNING:  # runs that failed never finish
-            del self._running[next(iter(self._running))]
         last_id = state["messages"][-1].id if state["messages"] else None
-        run = self._running[call.place] = _Run(session, last_id, seq or last_seq)
+        return self._keep(call.place, _Run(session, last_id, seq or last_seq))
+
+    def _keep(self, place: Place, run: _Run) -> _Run:
+        asked = run.asked.originals.values() if run.asked else ()
+        weight = len(str(run.session.metadata)) + sum(message.size for message in asked)
+        self._running.pop(place, None)
+        others = self._running.copy()  # sync runs change it from another thread
+        count, total = len(others), weight + sum(each.weight for each in others.values())
+        for oldest, each in others.items():
+            if count < _MAX_RUNNING and total <= _MAX_CHARACTERS:
+                break
+            self._running.pop(oldest, None)
+            count, total = count - 1, total - each.weight
+        self._running[place] = run._replace(weight=weight)
         return run
 
     async def _finish(self, call: _Call, state: MarkedState) -> None:
@@ -223,7 +235,7 @@ class SessionMiddleware(AgentMiddleware[MarkedState, Any, Any]):
                     last_seq=await run.session.append(payload, metadata={NAME: fields})
                 )
                 context = await self._context(run.session, request)
-        self._running[call.place] = run._replace(asked=context)
+        self._keep(call.place, run._replace(asked=context))
         return context
 
     async def _context(

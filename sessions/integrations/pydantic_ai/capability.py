@@ -208,8 +208,8 @@ class SessionHistory(AbstractCapability[Any]):
         context = await self._requests.prepare(session, ctx.model.model_name, upcoming=upcoming)
         self._context, self._quotation = context, context.quotation
         shown = [each for each in stored_in(context) if not quoting.is_quotation(each, context)]
-        window = [message for _, message in messages_of(shown)]
-        return revoking.restored(revoking.listed(each.payload for each in shown), window)
+        revoked = revoking.in_force(await session.state(at=context.seq), context.seq)
+        return [message for _, message in revoking.restored(revoked, messages_of(shown))]
 
 
 def _has_changed(earlier: Context | None, later: Context | None) -> bool:

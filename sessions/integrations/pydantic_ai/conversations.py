@@ -29,12 +29,13 @@ from sessions import (
     Store,
 )
 from sessions.integrations import as_openai
-from sessions.integrations.pydantic_ai import records
+from sessions.integrations.pydantic_ai import records, revoking
 from sessions.integrations.pydantic_ai.decoding import Stored, messages_of
 from sessions.integrations.pydantic_ai.records import DETAILS, Place
 from sessions.integrations.pydantic_ai.saving import save
 
 _HANDLES = 1_024
+_SMALL_METADATA = 4_096  # characters; a handle holds its metadata, so one with more is not kept
 _MANY = 256  # messages; more are read in a thread
 
 
@@ -123,6 +124,7 @@ class SessionConversationStore(ConversationStore):
             only_if = {DETAILS[name]: value for name, value in (expected or {}).items()}
             if not await session.update_metadata(values, only_if=only_if):
                 raise ConversationConflict(conversation_id)
+            self._handles.pop(conversation_id, None)  # its metadata may now be large
             return replace(record, **details)
 
     async def delete_record(self, conversation_id: str, *, expected_revision: str) -> None:
@@ -144,6 +146,7 @@ class SessionConversationStore(ConversationStore):
         reach = None if limit is None else limit + limit // 8 + 2
         while True:  # an entry may span several messages, and its parent must be read too
             found = await session.history(limit=reach, at=head.seq)
+            has_erased = any(message.erased for message in found)
             count, stored = len(found), _drained(found)
             messages = (
                 await to_thread(messages_of, stored) if count > _MANY else messages_of(stored)
@@ -151,6 +154,10 @@ class SessionConversationStore(ConversationStore):
             if limit is None or reach is None or len(messages) > limit or count < reach:
                 break
             reach *= 2
+        if has_erased:
+            revoked = revoking.in_force(await session.state(at=head.seq), head.seq)
+            numbered = revoking.restored(revoked, messages)
+            messages = numbered[-len(messages) :]  # an entry must be a stored message
         entries = [
             ConversationEntry(id=head.at(seq), parent_id=head.entry(parent), message=message)
             for (parent, _), (seq, message) in zip([(0, None), *messages], messages, strict=False)
@@ -191,7 +198,7 @@ class SessionConversationStore(ConversationStore):
         if (known := self._handles.pop(id, None)) and not create_for:
             with suppress(SessionNotFound):  # it was deleted, and the id may be in use again
                 info = await known[0].info()
-                self._handles[id] = known
+                self._keep(known[0], info)
                 return known[0], info
         if create_for:
             session = await self._store.session(
@@ -207,10 +214,14 @@ class SessionConversationStore(ConversationStore):
                 id, format="openai", compression=self._compression, memory=self._memory
             )
         info = await session.info()
+        self._keep(session, info)
+        return session, info
+
+    def _keep(self, session: Session, info: SessionInfo) -> None:
         if len(self._handles) >= _HANDLES:
             self._handles.clear()
-        self._handles[id] = session, records.start_of(info)
-        return session, info
+        if len(str(info.metadata)) <= _SMALL_METADATA:
+            self._handles[info.id] = session, records.start_of(info)
 
     async def _unchanged(self, id: str, revision: str) -> tuple[Session, ConversationRecord]:
         session, info = await self._open(id)

@@ -21,7 +21,7 @@ DETAILS = {"title": "title", "metadata": NATIVE}
 _RECORD = TypeAdapter(ConversationRecord)
 _KEPT_ELSEWHERE = {"conversation_id", "head_id", "scope", "revision", *DETAILS}
 _WAITING, _WAITING_BY_BRANCH = "deferred_tool_requests", "branch_deferred_tool_requests"
-LOOK_BACK = 64  # messages searched for a record, when the newest has none
+_LOOK_BACK = 64  # messages searched for a record, when the newest has none
 
 
 class Place(NamedTuple):
@@ -84,7 +84,7 @@ async def read(session: Session, info: SessionInfo) -> ConversationRecord | None
     elif isinstance(event, StateChange):
         saved = event.values[NATIVE]
     if saved is None or not isinstance(event, Message):
-        newest = (await session.history(limit=LOOK_BACK, at=event.seq))[::-1]
+        newest = (await session.history(limit=_LOOK_BACK, at=event.seq))[::-1]
         head = newest[0].seq if newest else 0
         if saved is None:  # the session itself was rewound or appended to
             records = [message.payload.get(NATIVE, {}).get("record") for message in newest]

@@ -1,40 +1,66 @@
-"""A capability that the application revoked stays revoked when that message is summarised.
+"""A capability that the application revoked stays revoked when that message is no longer shown.
 
-Pydantic AI reads revocations from the history. So each save's last payload lists those in force,
-and a window that no longer shows one gets it back.
+Pydantic AI reads revocations from the history, where a summary or a redaction can take them. So
+they are also in the session's state, which follows rewinds and forks, and which no redaction
+changes. Messages that have lost one get it back.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from pydantic_ai.messages import CapabilityLoadDeltaPart, ModelMessage, ModelRequest
 
 from sessions import Json
-from sessions.integrations.pydantic_ai.encoding import NATIVE
+
+STATE = "pydantic_ai_revoked"  # by capability, the seq that "revoked" it and any that "loaded" it
+
+Numbered = list[tuple[int, ModelMessage]]  # each message with the seq of its last payload
 
 
-def listed(payloads: Iterable[Json]) -> list[str]:
-    """The ids of the revoked capabilities, as the newest save among the payloads lists them."""
-    saves = [each[NATIVE] for each in payloads if "record" in each.get(NATIVE, ())]
-    return saves[-1].get("revoked", []) if saves else []
+def in_force(state: Json, at: int) -> dict[str, int]:
+    """The capabilities that are revoked at that seq, each with the seq that revoked it."""
+    changes = state.get(STATE, {}).items()
+    return {id: seqs["revoked"] for id, seqs in changes if seqs.get("loaded", at + 1) > at}
 
 
-def after(revoked: Iterable[str], messages: Iterable[ModelMessage]) -> list[str]:
-    """The ids that are revoked once these messages have followed."""
-    ids = set(revoked)
-    for part in (part for message in messages for part in message.parts):
-        if isinstance(part, CapabilityLoadDeltaPart):
-            if part.reloadable is False:
-                ids.update(part.unloaded)
-            ids.difference_update(part.loaded)
-    return sorted(ids)
+def after(revoked: dict[str, int], messages: Numbered) -> Json:
+    """The value for the state, once these messages have followed."""
+    changes = {id: {"revoked": seq} for id, seq in revoked.items()}
+    for seq, part in _deltas(messages):
+        for id in part.unloaded if part.reloadable is False else ():
+            changes[id] = {"revoked": seq}
+        for id in changes.keys() & part.loaded:
+            changes[id].setdefault("loaded", seq)
+    return changes
 
 
-def restored(revoked: list[str], window: list[ModelMessage]) -> list[ModelMessage]:
-    """The window, with a part that repeats any revocation which it no longer shows."""
-    if not revoked or not (lost := sorted({*revoked} - {*after((), window)})):
-        return window
-    part = CapabilityLoadDeltaPart(unloaded=lost, reloadable=False)
-    if isinstance(first := window[0], ModelRequest):
-        return [replace(first, parts=[*first.parts, part]), *window[1:]]
-    return [ModelRequest([part]), *window]
+def are_changed_by(messages: Iterable[ModelMessage]) -> bool:
+    return any(_deltas(enumerate(messages)))
+
+
+def restored(revoked: dict[str, int], messages: Numbered) -> Numbered:
+    """The messages, with each revocation that they have lost back where it was made."""
+    shown, messages = after({}, messages), list(messages)
+    for id, revoked_at in sorted(revoked.items()):
+        if id in shown and "loaded" not in shown[id]:
+            continue
+        part = CapabilityLoadDeltaPart(unloaded=[id], reloadable=False)
+        requests = [at for at, (_, each) in enumerate(messages) if isinstance(each, ModelRequest)]
+        if not requests:
+            messages.insert(0, (0, ModelRequest([part])))
+            continue
+        # A load that came before it must not seem to follow it.
+        earlier = (at for at, (seq, _) in enumerate(messages) if 0 < seq < revoked_at)
+        last_earlier = max(earlier, default=-1)
+        place = next((at for at in requests if at > last_earlier), requests[-1])
+        seq, request = messages[place]
+        assert isinstance(request, ModelRequest)
+        messages[place] = seq, replace(request, parts=[*request.parts, part])
+    return messages
+
+
+def _deltas(
+    messages: Iterable[tuple[int, ModelMessage]],
+) -> Iterator[tuple[int, CapabilityLoadDeltaPart]]:
+    for seq, message in messages:
+        yield from ((seq, p) for p in message.parts if isinstance(p, CapabilityLoadDeltaPart))

@@ -1,13 +1,15 @@
 """Writing a conversation's new entries and its record."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 from pydantic_ai.conversation_store import ConversationEntry, ConversationRecord
+from pydantic_ai.messages import ModelMessage
 
-from sessions import Context, Session
+from sessions import Context, Json, Session
 from sessions.integrations.pydantic_ai import records, revoking
 from sessions.integrations.pydantic_ai.encoding import NATIVE, payloads_of
-from sessions.integrations.pydantic_ai.records import LOOK_BACK, Place
+from sessions.integrations.pydantic_ai.records import Place
 
 
 async def save(
@@ -31,11 +33,12 @@ async def save(
     groups = payloads_of(messages)
     payloads = [payload for group in groups for payload in group]
     payloads[-1][NATIVE]["record"] = await records.dump(session, record, parent, payloads)
-    if revoked := revoking.after(await _revoked(session, parent), messages):
-        payloads[-1][NATIVE]["revoked"] = revoked
-    last = await session.append(
-        *payloads, expect=expected.seq, after=None if stays else parent, context=context
-    )
+    expect, after = expected.seq, None if stays else parent
+    if revoking.are_changed_by(messages):
+        if after is not None:
+            expect, after = (await session.rewind(after, expect=expect)).seq, None
+        await _note_revocations(session, messages, groups, expect)
+    last = await session.append(*payloads, expect=expect, after=after, context=context)
     record.head_id, record.revision = expected.at(last), expected.revision(last)
     seq = last - len(payloads)
     for entry, group in zip(entries, groups, strict=True):
@@ -49,8 +52,12 @@ async def _head(session: Session) -> int:
     return next((message.seq for message in await session.history(limit=1)), 0)
 
 
-async def _revoked(session: Session, at: int) -> list[str]:
-    payloads = [message.payload for message in await session.history(limit=1, at=at)]
-    if payloads and "record" not in payloads[0].get(NATIVE, ()):
-        payloads = [message.payload for message in await session.history(limit=LOOK_BACK, at=at)]
-    return revoking.listed(payloads)
+async def _note_revocations(
+    session: Session, messages: list[ModelMessage], groups: list[list[Json]], expect: int
+) -> None:
+    """Just before the messages, so that no failure leaves a revocation in them alone."""
+    tip = (await session.info()).seq
+    ends = (tip + 1 + count for count in accumulate(map(len, groups)))
+    revoked = revoking.in_force(await session.state(), tip)
+    if changes := revoking.after(revoked, list(zip(ends, messages, strict=True))):
+        await session.update_state({revoking.STATE: changes}, expect=expect)
