@@ -48,7 +48,8 @@ async def measure(kind, url, sessions, each, rounds):
         cells = []
         for said in texts.values():
             rivals = {name: await turn_taker(store, m, said) for name, m in memories.items()}
-            times = await race(rivals, rounds=rounds, warm_up=3)
+            # In runs, since each turn of one is a change to the user's sessions for the other.
+            times = await race(rivals, rounds=rounds // 10, each=10)
             cells += [
                 times["on"].median - times["off"].median,
                 mean(times["on"]) - mean(times["off"]),

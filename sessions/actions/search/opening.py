@@ -52,7 +52,6 @@ async def _of_others(
         shelf = Shelf(backend, reach, WORDS)
         part = await _caught_up(WordIndexing(shelf, stores=stores), 0, most)
         if next(shelf.gaps(1), None) is None:
-            cache.drop((WORDS, reach.name))  # it is counted here instead
             cache.put(name, (reach, part), part.indexed[0].size, [s.key for s in reach.sources])
     whole: _Part = part
     return whole
