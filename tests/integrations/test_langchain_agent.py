@@ -334,3 +334,16 @@ async def test_beside_a_checkpointer_history_that_is_sent_again_is_stored_once(s
 
     assert chat.texts == ["one", "Done.", "yes", "Done.", "yes"]
     assert len(await (await store.session("chat")).events()) == 6
+
+
+@pytest.mark.parametrize("is_async", [True, False])
+async def test_beside_a_checkpointer_going_back_to_the_start_leaves_every_turn_out(store, is_async):
+    await (await store.new_session("chat")).append({"role": "user", "content": "Imported"})
+    chat = Chat(SessionMiddleware(store), checkpointer=InMemorySaver(), is_async=is_async)
+    for text in ("one", "two"):
+        await chat.say(text)
+    *_, first = chat.agent.get_state_history({"configurable": {"thread_id": "chat"}})
+
+    for text in ("alt", "other"):
+        await chat.say(text, **first.config["configurable"])
+        assert chat.texts == ["Imported", text]

@@ -3,12 +3,14 @@
 That copy outlives a deletion of the session, and the application can go back in it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, NotRequired
 
 from langchain.agents.middleware import AgentState
 from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import CheckpointTuple
 
 from sessions import MessageEvent, Session, parse_message
 from sessions.integrations import count_resent, count_saved
@@ -29,6 +31,28 @@ def marks_for_run(state: MarkedState) -> dict[str, Any]:
         )
     ids = [messages[count - 1].id if count else None for count in (earlier, len(messages))]
     return {"session_marks": ids}
+
+
+def may_start_over(state: MarkedState, config: RunnableConfig) -> bool:
+    """Whether the run follows a checkpoint from before any marks. A new thread is at step 1."""
+    return "session_marks" not in state and config["metadata"]["langgraph_step"] > 1
+
+
+def left_behind(newest: Iterable[CheckpointTuple], marks: Sequence[str | None]) -> set[str]:
+    """For a run with no earlier marks: the messages of runs that it has gone back to before."""
+    states = (each.checkpoint["channel_values"] for each in newest)
+    others = (state for state in states if state.get("session_marks", marks) != marks)
+    return {message.id for state in others for message in state.get("messages", ())}
+
+
+async def rewind_to_before(session: Session, ids: set[str]) -> None:
+    for event in await session.events():
+        if (
+            isinstance(event, MessageEvent)
+            and event.message.metadata.get(NAME, {}).get("id") in ids
+        ):
+            await session.rewind(event.parent)
+            return
 
 
 def is_first_request(state: MarkedState) -> bool:

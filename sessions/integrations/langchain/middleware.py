@@ -28,7 +28,10 @@ from sessions.integrations.langchain.checkpointed import (
     follow_checkpointer,
     is_first_request,
     is_under_way,
+    left_behind,
     marks_for_run,
+    may_start_over,
+    rewind_to_before,
 )
 from sessions.integrations.langchain.messages import NAME, encode
 from sessions.integrations.langchain.places import Name, Naming, Place, SharedLog
@@ -37,6 +40,7 @@ from sessions.integrations.langchain.request import Limits, messages_in
 T = TypeVar("T")
 
 _MAX_RUNNING, _MAX_CHARACTERS = 512, 64 * 2**20  # runs that failed never finish
+_RECENT_CHECKPOINTS = 16  # enough to reach past this run's own to those of the last
 
 _caller: ContextVar[Session | None] = ContextVar("caller", default=None)  # whose tool is running
 
@@ -58,6 +62,23 @@ class _Call(NamedTuple):
     config: RunnableConfig
     shared: SharedLog | None  # the checkpointer, if it stores the messages in this same session
     has_other_checkpointer: bool
+
+    @property
+    def checkpointer(self) -> Any:
+        return self.config["configurable"]["__pregel_checkpointer"]
+
+    @property
+    def graph(self) -> RunnableConfig:
+        """Names the agent's own checkpoints. A node's namespace is its graph's, then its name."""
+        named = self.config["configurable"]
+        whose: dict[str, Any] = {
+            key: named[key]
+            for key in ("thread_id", "user_id", "namespace", "__pregel_runtime")
+            if key in named
+        }
+        return {
+            "configurable": {**whose, "checkpoint_ns": named["checkpoint_ns"].rpartition("|")[0]}
+        }
 
 
 class SessionMiddleware(AgentMiddleware[MarkedState, Any, Any]):
@@ -92,12 +113,27 @@ class SessionMiddleware(AgentMiddleware[MarkedState, Any, Any]):
         self._running: dict[Place, _Run] = {}
 
     def before_agent(self, state: MarkedState, runtime: Runtime[Any]) -> dict[str, Any] | None:
-        return marks_for_run(state) if self._call().has_other_checkpointer else None
+        if not (call := self._call()).has_other_checkpointer:
+            return None
+        update = marks_for_run(state)
+        if may_start_over(state, call.config):
+            newest = call.checkpointer.list(call.graph, limit=_RECENT_CHECKPOINTS)
+            blocking.run(self._start_over(call, left_behind(newest, update["session_marks"])))
+        return update
 
     async def abefore_agent(
         self, state: MarkedState, runtime: Runtime[Any]
     ) -> dict[str, Any] | None:
-        return self.before_agent(state, runtime)
+        if not (call := self._call()).has_other_checkpointer:
+            return None
+        update = marks_for_run(state)
+        if may_start_over(state, call.config):
+            newest = [
+                each
+                async for each in call.checkpointer.alist(call.graph, limit=_RECENT_CHECKPOINTS)
+            ]
+            await self._start_over(call, left_behind(newest, update["session_marks"]))
+        return update
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], T]
@@ -168,6 +204,10 @@ class SessionMiddleware(AgentMiddleware[MarkedState, Any, Any]):
             compression=self._compression,
             memory=self._memory,
         )
+
+    async def _start_over(self, call: _Call, abandoned: set[str]) -> None:
+        if abandoned:
+            await rewind_to_before(await self._open(call.place, create=True), abandoned)
 
     async def _save(self, call: _Call, state: Any) -> _Run:
         messages, run = state["messages"], self._running.pop(call.place, None)
