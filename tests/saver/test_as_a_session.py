@@ -288,7 +288,7 @@ async def test_a_checkpoint_cannot_import_a_module_or_call_a_function(store, tmp
     session = await store.session("chat")
     [(name, entry)] = (await session.entries("langgraph/c/", limit=1)).items()
     made = str(tmp_path / "made")
-    entry["channels"] += ["note", "status"]
+    entry["row"][-1] += ["note", "status"]  # its channels
     entry["content"][0] += [{"$0 os mkdir": [made]}, {"$0 this s": ["x"]}]
     await session.put_entries({name: entry})
 

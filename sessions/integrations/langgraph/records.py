@@ -7,7 +7,7 @@ that, so one read from the end gives the newest checkpoint with its writes.
 from collections.abc import AsyncIterator, Iterator
 from hashlib import sha256
 from typing import Any, NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from langgraph.checkpoint.base import writes_sort_key
 
@@ -18,6 +18,12 @@ LARGE_VALUES = "langgraph/value/"  # a value that later checkpoints share while 
 _CHECKPOINTS = "langgraph/c/"
 _JOINT = "!"  # it sorts before every character of a quoted id
 _FIRST_PAGE, _LARGEST_PAGE = 4, 512
+
+# Keys would be much of a stored entry, so it lists the values in these orders.
+_OF_WRITES = "task", "path", "channels"
+_OF_CHECKPOINT = "namespace", "parent", "start", "messages", "tip", "shared", "channels"
+_USUAL_FIELDS = "v", "ts", "channel_versions", "versions_seen", "updated_channels"
+_USUAL_METADATA = "source", "step", "parents"
 
 
 class Record(NamedTuple):
@@ -71,6 +77,18 @@ def checkpoint_of(name: str) -> str:
     return name.partition(_JOINT)[0]
 
 
+def stored_form(name: str, entry: Json | None) -> Json | None:
+    if entry is None or not name.startswith(_CHECKPOINTS):
+        return entry
+    if _JOINT in name:
+        row = [entry[key] for key in _OF_WRITES]
+    else:
+        fields = {key: value for key, value in entry["checkpoint"].items() if key != "id"}
+        row = [_listed(fields, _USUAL_FIELDS), _listed(entry["metadata"], _USUAL_METADATA)]
+        row += [entry[key] for key in _OF_CHECKPOINT]
+    return {"row": row, "content": entry["content"]}
+
+
 async def newest_first(
     session: Session, namespace: str | None, through: str | None = None
 ) -> AsyncIterator[Record]:
@@ -81,7 +99,7 @@ async def newest_first(
         before = checkpoint_name(namespace, through) + chr(ord(_JOINT) + 1)
     size, writes = _FIRST_PAGE, dict[str, Json]()
     while True:
-        page = await session.entries(prefix, before=before, limit=size)
+        page = await _entries(session, prefix, before, size)
         for name, entry in page.items():
             if _JOINT in name:
                 writes[name] = entry
@@ -97,7 +115,7 @@ async def newest_first(
 
 async def read(session: Session, namespace: str, id: str) -> Record | None:
     name = checkpoint_name(namespace, id)
-    found = await session.entries(name, before=name + chr(ord(_JOINT) + 1))
+    found = await _entries(session, name, name + chr(ord(_JOINT) + 1), None)
     entry = found.pop(name, None)
     return None if entry is None else Record(name, entry, found)
 
@@ -111,6 +129,34 @@ async def ancestors(session: Session, record: Record) -> AsyncIterator[Record]:
                 seen.add(each.id)
                 yield (record := each)
         seen.add(parent)
+
+
+async def _entries(
+    session: Session, prefix: str, before: str | None, limit: int | None
+) -> dict[str, Json]:
+    found = await session.entries(prefix, before=before, limit=limit)
+    return {
+        name: _from_row(name, stored["row"]) | {"content": stored["content"]}
+        for name, stored in found.items()
+    }
+
+
+def _from_row(name: str, row: list[Any]) -> Json:
+    if _JOINT in name:
+        return _named(row, _OF_WRITES)
+    fields, metadata, *rest = row
+    return _named(rest, _OF_CHECKPOINT) | {
+        "checkpoint": _named(fields, _USUAL_FIELDS) | {"id": unquote(name.rpartition("/")[2])},
+        "metadata": _named(metadata, _USUAL_METADATA),
+    }
+
+
+def _listed(values: Json, keys: tuple[str, ...]) -> list[Any] | Json:
+    return [values[key] for key in keys] if values.keys() == set(keys) else values
+
+
+def _named(values: list[Any] | Json, keys: tuple[str, ...]) -> Json:
+    return dict(zip(keys, values, strict=True)) if isinstance(values, list) else values
 
 
 def _prefix(namespace: str) -> str:

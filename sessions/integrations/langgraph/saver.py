@@ -1,10 +1,9 @@
-"""The checkpointer. Each sync call runs its async twin."""
+"""The checkpointer."""
 
-import asyncio
-from collections.abc import AsyncIterator, Coroutine, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from math import inf
-from typing import Any, TypeVar
+from typing import Any
 
 from langchain_core.messages import BaseMessage, SystemMessage, convert_to_messages
 from langchain_core.runnables import RunnableConfig
@@ -38,14 +37,14 @@ from sessions.integrations.langchain.request import Limits, messages_in
 from sessions.integrations.langgraph import importing, records, upkeep
 from sessions.integrations.langgraph.access import Access, Prepare
 from sessions.integrations.langgraph.reading import config_of
-from sessions.integrations.langgraph.thread import Threads, Writes, blocked_loop
+from sessions.integrations.langgraph.sync_calls import SyncCalls, wait
+from sessions.integrations.langgraph.thread import Threads, Writes
 from sessions.integrations.langgraph.values import Values
 
-T = TypeVar("T")
 Messages = list[BaseMessage]
 
 
-class SessionSaver(BaseCheckpointSaver[int], SharedLog):
+class SessionSaver(SyncCalls, SharedLog):
     """Keeps each thread in the session of the same id, with its messages stored once.
 
     The session's owner must be the config's `user_id`, even if there is none. `user_id` and a
@@ -222,7 +221,7 @@ class SessionSaver(BaseCheckpointSaver[int], SharedLog):
         """Copy threads from another saver, with their history, and return their ids."""
         return await importing.import_threads(source, self, thread_ids, self._imported_place)
 
-    # The sync twins
+    # The sync twins of our own calls
 
     def context(
         self,
@@ -232,68 +231,15 @@ class SessionSaver(BaseCheckpointSaver[int], SharedLog):
         tools: Iterable[Any] = (),
         model: Any = None,
     ) -> Messages:
-        return _wait(self.acontext(messages, system_prompt=system_prompt, tools=tools, model=model))
+        return wait(self.acontext(messages, system_prompt=system_prompt, tools=tools, model=model))
 
     def recover(self, error: BaseException) -> bool:
-        return _wait(self.arecover(error))
-
-    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return _wait(self.aget_tuple(config))
-
-    def list(
-        self,
-        config: RunnableConfig | None,
-        *,
-        filter: dict[str, Any] | None = None,
-        before: RunnableConfig | None = None,
-        limit: int | None = None,
-    ) -> Iterator[CheckpointTuple]:
-        async def collect() -> Sequence[CheckpointTuple]:
-            return [
-                each async for each in self.alist(config, filter=filter, before=before, limit=limit)
-            ]
-
-        yield from _wait(collect())
-
-    def put(
-        self,
-        config: RunnableConfig,
-        checkpoint: Checkpoint,
-        metadata: CheckpointMetadata,
-        new_versions: ChannelVersions,
-    ) -> RunnableConfig:
-        return _wait(self.aput(config, checkpoint, metadata, new_versions))
-
-    def put_writes(
-        self,
-        config: RunnableConfig,
-        writes: Sequence[tuple[str, Any]],
-        task_id: str,
-        task_path: str = "",
-    ) -> None:
-        _wait(self.aput_writes(config, writes, task_id, task_path))
-
-    def get_delta_channel_history(
-        self, *, config: RunnableConfig, channels: Sequence[str]
-    ) -> Mapping[str, DeltaChannelHistory]:
-        return _wait(self.aget_delta_channel_history(config=config, channels=channels))
-
-    def delete_thread(self, thread_id: str) -> None:
-        _wait(self.adelete_thread(thread_id))
-
-    def copy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
-        _wait(self.acopy_thread(source_thread_id, target_thread_id))
-
-    def prune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
-        _wait(self.aprune(thread_ids, strategy=strategy))
-
-    def delete_for_runs(self, run_ids: Sequence[str]) -> None:
-        _wait(self.adelete_for_runs(run_ids))
+        return wait(self.arecover(error))
 
     def import_threads(
         self, source: BaseCheckpointSaver[Any], thread_ids: Iterable[str] | None = None
     ) -> Sequence[str]:
-        return _wait(self.aimport_threads(source, thread_ids))
+        return wait(self.aimport_threads(source, thread_ids))
 
     def _access(self, config: RunnableConfig) -> Access:
         return self._at(self._naming.place(config))
@@ -339,11 +285,3 @@ def _namespace(config: RunnableConfig) -> str:
 def _graph_of_node(config: RunnableConfig) -> str:
     """A node's own namespace is its graph's, and then its name."""
     return _namespace(config).rpartition("|")[0]
-
-
-def _wait(work: Coroutine[Any, Any, T]) -> T:
-    token = blocked_loop.set(asyncio._get_running_loop())  # noqa: SLF001 - it is in asyncio's __all__
-    try:
-        return blocking.run(work)
-    finally:
-        blocked_loop.reset(token)

@@ -12,7 +12,12 @@ from typing import Any, Protocol
 
 import ormsgpack
 from langchain_core.messages import BaseMessage
-from langgraph.checkpoint.serde.jsonplus import EXT_PYDANTIC_V2, JsonPlusSerializer
+from langgraph.checkpoint.serde.jsonplus import (
+    EXT_DELTA_SNAPSHOT,
+    EXT_PYDANTIC_V2,
+    JsonPlusSerializer,
+)
+from langgraph.checkpoint.serde.types import _DeltaSnapshot
 from langgraph.types import Send
 from pydantic import BaseModel, SecretBytes, SecretStr
 
@@ -68,6 +73,8 @@ class Values:
         if kind in (list, tuple):
             runs = self._runs(value)
             return {"$messages": runs} if runs else [self.pack(inner) for inner in value]
+        if kind is _DeltaSnapshot:  # it holds every message, and the serializer would rebuild each
+            return {f"${EXT_DELTA_SNAPSHOT}": self.pack(value.value)}
         if runs := self._runs([value]):
             return {"$message": runs}
         if kind is _Object:
@@ -138,6 +145,8 @@ class Values:
     def _unpack_object(
         self, code: int, path: list[str], packed: Any, outer: set[tuple[str, ...]] | None
     ) -> Any:
+        if code == EXT_DELTA_SNAPSHOT and outer is None:
+            return _DeltaSnapshot(self.unpack(packed))
         classes = set() if outer is None else outer
         fields = self.unpack(packed, classes)
         if path:

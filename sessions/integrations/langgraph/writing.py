@@ -139,7 +139,8 @@ class Writer:
         tip = thread.root_tip if root_tip is None else root_tip
         if conversation.is_moving and self._tree.leads_to(tip, self._tree.tip):
             entries[MOVING] = None
-        version = await self._session.put_entries(entries, erasures=conversation.erasures)
+        stored = {name: records.stored_form(name, entry) for name, entry in entries.items()}
+        version = await self._session.put_entries(stored, erasures=conversation.erasures)
         if version is None:
             raise Stale
         conversation.version, conversation.unsaved = version, {}
