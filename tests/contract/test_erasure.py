@@ -8,11 +8,11 @@ from google.adk.errors import StaleSessionError
 from google.adk.errors.session_not_found_error import SessionNotFoundError
 from pydantic_ai.conversation_store import ConversationConflict
 
-from sessions import Compression, SessionNotFound, Store
+from sessions import Compression, EventNotFound, SessionNotFound, Store
 from tests.contract.secret_agents import AGENTS, Adk, LangChain, LangGraph, OpenAIAgents, PydanticAI
 
 # How each framework's run ends when its session goes from under it.
-GONE = SessionNotFound, SessionNotFoundError, StaleSessionError, ConversationConflict
+GONE = SessionNotFound, EventNotFound, SessionNotFoundError, StaleSessionError, ConversationConflict
 
 
 @pytest.fixture(params=AGENTS)

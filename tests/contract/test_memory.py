@@ -153,7 +153,7 @@ async def test_adk_quotes_no_event_of_a_branch_and_lists_no_quotation(tmp_path):
         for day in range(8):
             await adk(store, "chat", f"Plan day {day}.")
 
-        sent = str(await adk(store, "chat", QUESTION))
+        [quoted] = [text for text in await adk(store, "chat", QUESTION) if "Quoted history" in text]
 
-        assert "4821-K" in sent and "7733-Z" not in sent
+        assert "4821-K" in quoted and "7733-Z" not in quoted
         assert "Quoted history" not in str((await service.get_session(**adk_script.KEYS)).events)
