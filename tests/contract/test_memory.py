@@ -4,10 +4,11 @@ import json
 
 import pytest
 from agents import Runner
+from google.adk.events.event_actions import EventActions, EventCompaction
 from pydantic_ai import Agent, ModelResponse, TextPart
 from pydantic_ai.models.function import FunctionModel
 
-from sessions import Compression, Memory, Store
+from sessions import Compression, InvalidArgument, Memory, Store
 from sessions.integrations.adk import SessionService
 from sessions.integrations.langchain import SessionMiddleware
 from sessions.integrations.langgraph import SessionSaver
@@ -157,3 +158,18 @@ async def test_adk_quotes_no_event_of_a_branch_and_lists_no_quotation(tmp_path):
 
         assert "4821-K" in quoted and "7733-Z" not in quoted
         assert "Quoted history" not in str((await service.get_session(**adk_script.KEYS)).events)
+
+
+async def test_adk_may_not_store_a_summary_of_quotations_from_other_sessions(tmp_path):
+    async with Store(tmp_path / "chat.db", memory=Memory(scope="user")) as store:
+        service = SessionService(store)
+        session = await service.create_session(**adk_script.KEYS)
+        summary = EventCompaction(
+            start_timestamp=0, end_timestamp=1, compacted_content=adk_script.said(FACT, "model")
+        )
+        event = adk_script.event(author="user", actions=EventActions(compaction=summary))
+
+        with pytest.raises(InvalidArgument, match="EventsCompactionConfig"):
+            await service.append_event(session, event)
+
+        assert not (await service.get_session(**adk_script.KEYS)).events

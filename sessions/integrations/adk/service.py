@@ -15,6 +15,7 @@ from google.adk.sessions.base_session_service import GetSessionConfig, ListSessi
 from sessions import (
     Conflict,
     EventNotFound,
+    InvalidArgument,
     Json,
     Memory,
     MessageEvent,
@@ -189,6 +190,11 @@ class SessionService(adk.BaseSessionService):
             await handle.redact(entry.seq)
 
     async def _store_events(self, session: adk.Session, events: list[Event]) -> None:
+        if self._quotes_other_sessions and any(event.actions.compaction for event in events):
+            raise InvalidArgument(
+                "ADK's summary may repeat what memory quoted from other sessions, where no erasure "
+                'would reach it, so it was not stored. Drop EventsCompactionConfig or scope="user".'
+            )
         app, user = session.app_name, session.user_id
         handle = await self.session(app_name=app, user_id=user, session_id=session.id)
         seen, erasures = Revision.marked_on(session) or await self._revision_by_time(
@@ -238,10 +244,14 @@ class SessionService(adk.BaseSessionService):
         if seq // BOOKMARK_EVERY > seen // BOOKMARK_EVERY:
             await own_state.from_bookmark(self.store, self._cache, info, renews=True)
 
+    @property
+    def _quotes_other_sessions(self) -> bool:
+        return bool(self._memory and self._memory.enabled and self._memory.scope == "user")
+
     def _may_remember(self, session: adk.Session) -> bool:
-        if self._memory and (self._memory.scope == "user" or not self._memory.enabled):
-            return self._memory.enabled
-        return any(map(is_of_window, session.events))
+        if self._memory and not self._memory.enabled:
+            return False
+        return self._quotes_other_sessions or any(map(is_of_window, session.events))
 
     async def _revision_by_time(self, handle: Session, session: adk.Session) -> Revision:
         """An object that was serialised has lost its revision, and may predate any erasure."""
