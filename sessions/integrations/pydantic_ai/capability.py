@@ -208,7 +208,7 @@ class SessionHistory(AbstractCapability[Any]):
         context = await self._requests.prepare(session, ctx.model.model_name, upcoming=upcoming)
         self._context, self._quotation = context, context.quotation
         shown = [each for each in stored_in(context) if not quoting.is_quotation(each, context)]
-        revoked = revoking.in_force(await session.state(at=context.seq), context.seq)
+        revoked = revoking.in_force(await session.state(), context.seq)
         return [message for _, message in revoking.restored(revoked, messages_of(shown))]
 
 
