@@ -12,7 +12,7 @@ from sessions import Compression, EventNotFound, SessionNotFound, Store
 from tests.contract.secret_agents import AGENTS, Adk, LangChain, LangGraph, OpenAIAgents, PydanticAI
 
 # How each framework's run ends when its session goes from under it.
-GONE = SessionNotFound, EventNotFound, SessionNotFoundError, StaleSessionError, ConversationConflict
+GONE = SessionNotFound, SessionNotFoundError, StaleSessionError, ConversationConflict
 
 
 @pytest.fixture(params=AGENTS)
@@ -107,7 +107,7 @@ async def test_nothing_that_was_erased_comes_back(agent, eraser, readable, erasu
         if erasure == "redact":
             await agent.turn()
         else:
-            with suppress(*GONE):
+            with suppress(*GONE, *[EventNotFound] * isinstance(agent, OpenAIAgents)):
                 await agent.ask()
 
     if moment == "inside a tool":

@@ -87,3 +87,25 @@ async def test_an_exchange_keeps_the_names_of_items_beside_their_ids(store):
     summary = await summary_of(store, talk[:-2], 500)
     assert "exchange the Tent and the Kettle" in summary
     assert re.search(r"Tent product_id=\d+ item_id=\d+", summary)
+
+
+async def test_lookups_with_names_that_are_not_english_do_not_crowd_out_records(store):
+    talk = [user("Kijk mijn bestellingen na.")]
+    for number in range(3):
+        order = {"id": f"NL70{number}XK", "bedrag": 41 + number, "status": "verzonden"}
+        talk += tool("bestelling_ophalen", order, id=order["id"])
+    for day in range(12):
+        talk += tool("weerbericht", f"Dag {day}: zonnig, zacht en droog. " * 5, dag=day)
+
+    summary = await summary_of(store, talk, 250)
+
+    assert all(f"bedrag={amount}" in summary for amount in (41, 42, 43))
+
+
+async def test_an_assent_keeps_what_was_agreed_to(store):
+    talk = [user("Upgrade my seat."), *tool("get_fare", "Listed.", cabin="business")]
+    talk += [assistant("That would be 900 more. Agreed?"), user("Yes.")]
+    for number in range(12):
+        talk += tool("update_note", {"id": f"NT40{number}Q", "state": "saved"}, id=f"NT40{number}Q")
+
+    assert "That would be 900 more. Agreed?" in await summary_of(store, talk, 120)

@@ -4,7 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from math import sqrt
 
-from sessions.compression.keyfacts.calls import acts_on_file, only_looks, runs_command
+from sessions.compression.keyfacts.calls import (
+    acts_on_file,
+    is_named_as_a_change,
+    only_looks,
+    runs_command,
+)
 from sessions.compression.keyfacts.lines import ToolUse
 from sessions.compression.keyfacts.records import TIMESTAMP
 from sessions.compression.keyfacts.sentences import ends
@@ -15,7 +20,7 @@ _PLAN, _CHANGE, _ERROR = 2.0, 1.0, 0.9
 _RECORD_IN_USE, _RECORD, _COMMAND, _READ = 0.9, 0.7, 0.5, 0.3
 # Shares of a record's priority: for rows that bring ids, other fields, and mere bookkeeping.
 _NEW_IDS, _FIELD, _BOOKKEEPING = 0.95, 0.55, 0.25
-_HALF_LIFE = 15  # calls
+_HALF_LIFE, _A_FEW = 15, 3  # calls
 _SHORT_LIST = 8  # rows
 _DESCRIBED = 2  # words of a row that the talk must hold, to single it out
 _SHORT_ROW = 25  # tokens
@@ -53,13 +58,16 @@ class _Ranker:
             return (_RECORD if is_named else _READ) * sqrt(fading)
         if use.failed:
             return _ERROR
+        core = self._stems[use.pieces[0]]
         if not only_looks(use):
+            names_nothing = not (use.subject or _ids(core) or is_named_as_a_change(use))
+            if names_nothing and self._times_called[use.tool] > _A_FEW:
+                return _READ * sqrt(fading)  # most likely a lookup with a name that isn't English
             # Of hundreds of clicks or queries, the replies tell more than the old calls do.
             is_routine = self._times_called[use.tool] > _HALF_LIFE and not acts_on_file(use)
             return _CHANGE - (0.7 if is_routine else 0.1) * (1 - fading)
         if is_named or (use.subject and self._times_called[use.tool] == 1):
             return _RECORD_IN_USE
-        core = self._stems[use.pieces[0]]
         if use.subject or _ids(core):
             described = sqrt(self._share_mentioned(core))
             return _RECORD * sqrt(sqrt(fading)) + (_RECORD_IN_USE - _RECORD) * described

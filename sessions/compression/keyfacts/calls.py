@@ -16,7 +16,7 @@ _MOST_ARGUMENTS = 8
 _LONGEST_PLAN = 6_000
 _LONGEST_OUTPUT = 200
 
-# Tools and commands are named in English, whatever the conversation's language.
+# Tools and commands are mostly named in English, whatever the conversation's language.
 _LOOKS = re.compile(
     r"(?:^|[_.:/-])(?:get|read|view|list|search|find|look_?up|fetch|query|show|describe|retrieve"
     r"|think|calculate|glob|grep|rg|ls|cat|head|tail|wc|pwd|echo|which|select)(?![a-z])"
@@ -48,10 +48,18 @@ def runs_command(use: ToolUse) -> bool:
     return use.subject.startswith('"')
 
 
+def is_named_as_a_change(use: ToolUse) -> bool:
+    return bool(_CHANGES.search(_name_of(use)))
+
+
+def _name_of(use: ToolUse) -> str:
+    return re.sub("(?<=[a-z])(?=[A-Z])", "_", use.tool).lower()
+
+
 def only_looks(use: ToolUse) -> bool:
     """Whether it seems to change nothing."""
-    if _LOOKS.search(name := re.sub("(?<=[a-z])(?=[A-Z])", "_", use.tool).lower()):
-        return not _CHANGES.search(name)
+    if _LOOKS.search(_name_of(use)):
+        return not is_named_as_a_change(use)
     if command := _FIRST_WORD.match(use.subject):
         return (
             " " in command[1] or bool(_LOOKS.match(command[1].lower()))

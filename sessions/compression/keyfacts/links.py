@@ -205,3 +205,5 @@ def _link_bare_answer(talk: Talk, before: Speech, speech: Speech) -> None:
             core[0].needs.append(asking)
             if talk.directs(speech):  # or a run of answers would need all that went before
                 asking.needs[:] = [*asking.needs[: bool(asking.group)], core[0]]
+                if (at := before.pieces.index(asking)) and len(talk.stems[asking]) <= 2:
+                    asking.needs.append(before.pieces[at - 1])  # what "Agreed?" asks about
