@@ -6,6 +6,12 @@
     python -m benchmarks.answers score FOLDER
 
 No model is called here. Each file begins with the task to give to a fresh one.
+
+The questions ask what someone taking over would need: the goal, standing rules, decisions, what is
+done and open, and which files changed. Their writer has seen no summary. The coding session is
+taken over after 661 messages and after all 907. The airline conversations are the longest of each
+of eight tasks, without the system prompt. LoCoMo's are the last five talks, with 60 questions each.
+The grader sees a question's three answers in shuffled order, and gives 1, 0.5 or 0.
 """
 
 import asyncio

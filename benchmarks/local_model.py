@@ -1,9 +1,10 @@
 """OpenAICompressor against a real model behind llama.cpp. It needs `llama-server` on the PATH.
 
-    python -m benchmarks.local_model MODEL.gguf [CASE ...]
+    hf download HuggingFaceTB/SmolLM2-1.7B-Instruct --local-dir smollm2
+    python llama.cpp/convert_hf_to_gguf.py smollm2 --outtype q8_0 --outfile smollm2.gguf
+    python -m benchmarks.local_model smollm2.gguf [CASE ...]
 
-It prints each summary, to be read, with what it took. docs/model-compressors.md says how to get
-the model.
+It prints each summary, to be read, with what it took.
 """
 
 import asyncio

@@ -3,6 +3,16 @@
     python -m benchmarks.retention [--quick] [--plot docs/images/retention.png]
 
 KeyFacts was developed on the first 50 airline conversations. The other 50 are held out.
+
+Each conversation is appended one message at a time, and the context is taken before each reply. A
+needed value is a string in the arguments of the model's next call that has no space, has 5 to 120
+characters with a digit, `_` or `/`, and occurs in an earlier message other than the system prompt.
+The Chinese talk has no calls, so there every earlier number of three or more characters is needed.
+
+Tokens sent include the system prompt, and the mean context doesn't. Cache hits are the leading
+messages that equal the previous request's, ignoring providers' minimum lengths and expiry.
+`trim_messages` runs with `strategy="last"` and the same counts. `Progressive` is
+`ClipToolResults()` up to 1.25 times the limit, and `Summary()` from there.
 """
 
 import argparse

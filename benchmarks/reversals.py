@@ -1,6 +1,9 @@
 """How often a summary keeps an order and drops its withdrawal.
 
 python -m benchmarks.reversals [--quick]
+
+Two sets of 60 model-written reversals, in over 20 languages, are planted one at a time in other
+conversations. `--file benchmarks/indirect_reversals.json` runs the second, more indirect set.
 """
 
 import asyncio

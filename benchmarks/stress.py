@@ -1,6 +1,8 @@
 """Load and faults on both databases: `python -m benchmarks.stress [--quick]`.
 
 The exit status is 1 if any append was lost, doubled, half written or out of its writer's order.
+
+Each append is two messages, so that half of one would show. A full disk is a limit on file size.
 """
 
 import argparse

@@ -126,6 +126,10 @@ class Session:
         after that seq. `after` continues from that seq, rewinding first if need be. `sources` are
         the seqs of messages whose text these repeat, and with which they are to be erased.
         `context` records the request that a reply answers, for `sent()`.
+
+        `sources` may be a dict that gives each message its own, by its index from 0. In it, `-n`
+        means the message `n` places earlier in the same append. With `after`, `context` also keeps
+        the checkpoint that the request used. `usage` goes with the last model message.
         """
         with span("append", self._record.name):
             access = await self._access()
@@ -197,9 +201,15 @@ class Session:
     ) -> Context:
         """The context for the next request: compressed if need be, and with what memory quotes.
 
-        `upcoming` is the text of a user's message that will be sent after it and isn't stored yet.
-        With `at`, it is the request that was first made from there, and nothing is written.
-        With `count=False`, text is counted only if a budget or compression needs that.
+        `upcoming` is the text of a user's message that isn't stored yet, for frameworks that read
+        the history first. Memory's quotation then ends the context, room is left for the message,
+        and the choice holds once it is appended.
+
+        With `at`, it is the request that was first made from there, and nothing is written. With no
+        other option, it takes those that the first attempt recorded.
+
+        With `count=False`, text is counted only if a budget or compression needs that. Otherwise
+        the token figures leave it out, and a first read is quicker.
         """
         with span("context", self._record.name):
             fitter = self._fitter(
@@ -230,6 +240,11 @@ class Session:
         """Whether a provider refused the request as too long. If so, the next one is small enough.
 
         `context` is the refused one. Without it, that is the last that this process made.
+
+        If the refusal states a limit, requests keep within 90% of it. If not, the next is half of
+        the refused one, and later ones three quarters of it, but at least 2,000 tokens. After a
+        refusal of too many bytes, attachments are replaced by their names to halve the bytes. This
+        binds only the same model and format. If no model was named, a larger budget ends it.
         """
         return await recovering.recover(await self._access(), error, context)
 
@@ -325,6 +340,10 @@ class Session:
         """Pin or unpin a message of the branch, and return the event's seq.
 
         A pinned message that had been compressed is shown again.
+
+        Its calls and results stay with it. If it is unpinned before the next checkpoint, it leaves
+        the window again at once. `history()` and `message()` show the pins in force, while
+        `events()` and search hits show each message as it was appended.
         """
         return await pinning.pin(await self._access(), seq, pinned)
 
@@ -395,6 +414,9 @@ class Session:
 
         Returns the session's `version`. If `erasures` is no longer that of `info()`, it returns
         None and saves nothing. An erasure reaches what an entry holds under the key "content".
+
+        Names are printable ASCII of up to 1,000 characters, and must hold no user's text. Keys that
+        begin with `$` are never erased, so keep those for your own tags.
         """
         return await entries.write(await self._access(), values, erasures)
 
@@ -410,7 +432,11 @@ class Session:
         return await recalling.recall(await self._access(), query, max_tokens)
 
     async def run_tool(self, call: Any, *, format: FormatName | None = None) -> dict[str, Any]:
-        """The result message for the model's call to one of `recall_tools()`, ready to append."""
+        """The result message for the model's call to one of `recall_tools()`, ready to append.
+
+        `call` is the provider's dict, the SDK's object or one of `context.pending_calls`. A bad
+        argument gives the model a failed result that says what to change.
+        """
         access = await self._access()
         return await answer_call(
             call,
@@ -421,12 +447,20 @@ class Session:
         )
 
     async def find(self, text: str) -> list[Message]:
-        """Every message that holds this exact text in any field, on any branch: what to redact."""
+        """Every message that holds this exact text in any field, on any branch: what to redact.
+
+        It reads the whole log. In a rollover it also returns the summary that was carried over, and
+        for a recorded system prompt or tool, the replies that had it. It ignores entries.
+        """
         await lapsed.recover_for_reader(access := await self._access())
         return await redacting.find(access.log, text)
 
     async def clear(self) -> None:
-        """Erase the whole log and start again at seq 0. Its forks and rollovers stay whole."""
+        """Erase the whole log and start again at seq 0. Its forks and rollovers stay whole.
+
+        It keeps its id, owner, metadata and first state. Every handle keeps working, but a call
+        that names an old seq is refused. Its forks and rollovers no longer name it as their origin.
+        """
         await deleting.clear(await self._access())
         await self._follow_clearing()
 

@@ -203,6 +203,13 @@ class Store:
 
         `user_id=None` means no owner. `where` matches top-level metadata, and None a missing key.
         With `preview`, each has the start of its last message.
+
+        A message, a state change or a label makes a session active. A rewind, a pin, a checkpoint
+        or a change of metadata doesn't. A preview has up to 200 characters, and passes over system
+        messages and those with no text. A cursor is only a position, and grants no access.
+
+        Filters run in Python, not in SQL. A page takes at most four queries, and one more for each
+        20,000 sessions that a filter passes over.
         """
         return await listing.list_sessions(
             self._scope,
@@ -303,6 +310,9 @@ class Store:
 
         Erasures clean the files by themselves, but for those made through `using()`. This also
         gives their space back. It does nothing on PostgreSQL.
+
+        It is a VACUUM, so it needs free space of twice the file's size. It covers your own tables
+        in the same file, and may renumber the rowids of those with no INTEGER PRIMARY KEY.
         """
         database = (await self._scope.backend()).database
         if not isinstance(database, Pooled):
@@ -319,7 +329,15 @@ class Store:
         return self._view(self._scope._replace(namespace=path))
 
     def using(self, connection: AsyncConnection) -> Self:
-        """A view that works inside the connection's transaction, and leaves the commit to you."""
+        """A view that works inside the connection's transaction, and leaves the commit to you.
+
+        A write that fails leaves your transaction usable, unless the disk is full and SQLite rolls
+        all of it back. The error then says so, and the connection refuses more work until you roll
+        it back too. An in-memory engine's only connection does not refuse.
+
+        At REPEATABLE READ or SERIALIZABLE, `delete_user` also takes one of the Store's own
+        connections, to look for sessions that your transaction can't see.
+        """
         if not isinstance(connection, AsyncConnection):
             raise InvalidArgument(
                 f"using() takes an AsyncConnection, not {type(connection).__name__}. For an ORM "

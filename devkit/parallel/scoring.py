@@ -1,4 +1,10 @@
-"""Scores one language's side of the parallel conversations."""
+"""Scores one language's side of the parallel conversations.
+
+They are model-written and model-labelled. Each set has three talks, which are joined in all six
+orders, and one task with tools. Facts are mostly the user's, and figures the assistant's. A figure
+is with its subject if the nearest labelled subject before it is its own. Each score is the mean
+over five limits, from 30% to 70% of the session's tokens in that language.
+"""
 
 from itertools import permutations
 

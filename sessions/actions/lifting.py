@@ -1,4 +1,8 @@
-"""Undoing checkpoints that were made only to meet a budget, once a larger one has room."""
+"""Undoing checkpoints that were made only to meet a budget, once a larger one has room.
+
+The session's own limits must have room too, and with no budget they alone decide. Where there is no
+limit at all the checkpoint stays, since nothing says that the model could take everything.
+"""
 
 import asyncio
 from collections.abc import Sequence

@@ -20,6 +20,15 @@ from sessions.storage.session_log import SessionLog
 class Usage:
     """`input_tokens` includes the cached ones. `cost` is in US dollars, and None if any request's
     is unknown; `by_model` then still has the others'.
+
+    `output_tokens` includes reasoning. `requests` counts the replies that were appended with a
+    usage, and the requests of model compressors. A summary from a dry run, or one that lost a race,
+    is in no event and isn't counted. Prices are those of each request's date.
+
+    It reads the usage of OpenAI's two APIs, Anthropic, Gemini, Bedrock, DeepSeek, Cohere, Ollama,
+    LiteLLM, LangChain and Pydantic AI. The model is the first that is known of `usage["model"]`,
+    that of `context=`, `metadata["model"]`, and the one that this process last prepared the session
+    for. A name such as `groq/...` is priced at that host.
     """
 
     input_tokens: int

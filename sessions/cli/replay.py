@@ -1,4 +1,9 @@
-"""Replaying a conversation under one setting, and measuring each of its requests."""
+"""Replaying a conversation under one setting, and measuring each of its requests.
+
+The cached share is what repeats the start of the request before, where that has 1,024 tokens or
+more. A reply costs a token for every four characters. Details are the names, numbers and ids that
+replies took from earlier messages, and the share is of those that their requests still held.
+"""
 
 import re
 from collections.abc import Iterator

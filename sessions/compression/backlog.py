@@ -1,4 +1,12 @@
-"""How much of a large backlog one run reads, and one call of the application's compressor gets."""
+"""How much of a large backlog one run reads, and one call of the application's compressor gets.
+
+A backlog is an import, or a history whose summaries a redaction erased. `KeyFacts` condenses its
+older part, which the compressor gets as part of the previous summary.
+
+After a redaction an automatic run also reads less, so that the turn doesn't stall. What it skips
+leaves the window unsummarised, where memory can still quote it, and the checkpoint's figures
+estimate its tokens from a sample. `compress()`, or any `preserve` rule, reads everything.
+"""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -77,6 +77,10 @@ async def compile_budget(
 
     The last `keep_recent` turns stay even if they don't fit; `sliding-window` keeps only those.
     With `clip`, a last step that is too large has its tool results clipped, as by `prepare()`.
+
+    Without `keep_recent`, `sliding-window` keeps as much of the last 10 turns as fits. If your
+    `summarizer` fails, `KeyFacts` takes over. The list is read from its end and only as far as the
+    budget reaches, so a malformed message further back goes unnoticed.
     """
     if strategy not in STRATEGIES:
         raise InvalidArgument(f"strategy must be one of {', '.join(STRATEGIES)}, not {strategy!r}.")

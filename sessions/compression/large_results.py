@@ -1,4 +1,9 @@
-"""A last step whose results are so large that making room for them would cost the recent work."""
+"""A last step whose results are so large that making room for them would cost the recent work.
+
+A last step that would take over three quarters of the budget is clipped for that request alone. One
+that alone passes `max_tokens` stays whole, and isn't counted. Once the model has read a result that
+is larger than the target, `Hybrid()` clips it first, to a tenth of the target.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

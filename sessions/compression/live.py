@@ -1,4 +1,15 @@
-"""The conversation's own request, for a summariser whose provider has it in its prompt cache."""
+"""The conversation's own request, for a summariser whose provider has it in its prompt cache.
+
+The messages are sent as a transcript instead:
+
+- if this process has had no `prepare(model=)` for the session, or only an adapter's, whose
+  framework adds a prompt of its own;
+- if the window has tool calls and `prepare()` was given no tools;
+- if the last reply is over five minutes old, as the cache may have lapsed;
+- if the last request quoted another session, or lacked over half of what is being replaced;
+- for a backlog, a rollover, a rewind's note, and the sections of `Topics` and `Hierarchical`;
+- after a reply that is no summary, such as a tool call or an answer to the conversation.
+"""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any

@@ -28,6 +28,16 @@ class Compression:
 
     With neither, the threshold is 50. Past a limit, the window is brought down to
     `ratio` times that limit.
+
+    If the window is smaller than the limit, the target is `ratio` times its present size. Steps
+    that are always kept may exceed the target. The next run then waits until (1 - `ratio`) times
+    the limit more has gathered. Steps that are shorter than any summary are dropped without one
+    once the window is past its limit. A `recall()` that the model has yet to see outlives an
+    automatic run, and doesn't count towards the limit.
+
+    With `background`, a Store runs at most one task for each session, and runs it again if enough
+    gathered meanwhile. `close()` gives it five seconds and then cancels it, which loses nothing.
+    Through `using()`, compression stays in the foreground.
     """
 
     enabled: bool = True

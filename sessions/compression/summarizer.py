@@ -1,4 +1,9 @@
-"""Calling a compressor, and judging what it returns."""
+"""Calling a compressor, and judging what it returns.
+
+It has failed if it raises, times out, returns no text, or returns far too much: over 100 tokens,
+and either three times `max_tokens` or more than it replaces. Text that is only somewhat too long is
+cut at its end.
+"""
 
 import asyncio
 import inspect

@@ -1,4 +1,9 @@
-"""One stored message's parts, as the target can take them."""
+"""One stored message's parts, as the target can take them.
+
+For another format, a failure becomes `is_error`, `{"error": ...}` or text that begins `Error:`.
+Media in a result follows all the results in a user message, where the target takes none there. A
+compaction or an item reference becomes its text, or a note that earlier history is missing.
+"""
 
 import re
 from collections.abc import Iterator, Sequence, Set

@@ -1,4 +1,10 @@
-"""Keeping attachments within what the model takes. One that can't be sent is named in text."""
+"""Keeping attachments within what the model takes. One that can't be sent is named in text.
+
+At a limit, the oldest are named until half of it is free. Cutting deep and rarely keeps most of
+each request in the prompt cache. One that no request could hold is always named, and a mislabelled
+image is sent as the type that its bytes show. A named one costs a budget only its name, but
+`Compression.max_tokens` counts it whole, since that limit holds for all models.
+"""
 
 from collections import Counter, deque
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,8 @@
-"""A provider's own compaction, before which that provider reads nothing."""
+"""A provider's own compaction, before which that provider reads nothing.
+
+In Anthropic's format, what came before is not counted, and under a budget it is not sent. Pinned
+messages, system messages and a later summary of ours are moved after the compaction.
+"""
 
 from collections.abc import Sequence
 

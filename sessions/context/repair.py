@@ -1,4 +1,29 @@
-"""One step as payloads that a provider accepts. The stored messages are never changed."""
+"""One step as payloads that a provider accepts. The stored messages are never changed.
+
+docs/formats.md lists the common repairs. The rest are these:
+
+- Results that were appended one by one are joined into one turn, for `anthropic` and `gemini`.
+- An interrupted hosted call gets a result that says it failed, and an unanswered MCP approval
+  request is shown as refused.
+- Arguments that are no JSON object become `{"input": "<the text>"}`.
+- `_` replaces each character of a tool's name that the target refuses.
+- A refused or repeated call id becomes nine letters or digits, the same on every request.
+- More than 128 calls in one `openai` message become several replies, each with its results.
+- What Claude wrote before a `fallback` block loses its thinking and calls.
+- An `anthropic` failure that is empty or holds media, and a Gemini result with a `$ref` key, are
+  rewritten in a form that the provider takes.
+- A `responses` step loses its item ids and reasoning if it repeats an earlier item's id, or if the
+  item after its reasoning is empty, erased or without its id.
+- Reasoning that nothing follows, and unsigned `anthropic` thinking, are left out.
+- A Gemini step whose first call is unsigned gets Google's placeholder signature.
+- A spoken `openai` reply is sent as its audio's id until two minutes before `expires_at`, and then
+  as its transcript. With no `expires_at`, it lasts an hour from its append.
+- A speaker's name that the provider refuses is put before the text.
+- A lone surrogate becomes U+FFFD, so that the request is UTF-8.
+- Adapters' keys, and fields that only an SDK or an output has, are left out. The Agents SDK's
+  `__fake_id__` and `provider_data` stay in `messages`, as it needs them back. `request()` leaves
+  them out, with the reasoning items that have them.
+"""
 
 from sessions.context.adapting import Outgoing, StepWriter, has_foreign_id
 from sessions.context.chat_rules import under_chat_rules
@@ -54,7 +79,14 @@ def repair(writer: StepWriter) -> list[Outgoing]:
 
 
 def is_directive(step: StoredStep, format: Format) -> bool:
-    """Whether a system message has more than text, and so needs its role to have its effect."""
+    """Whether a system message has more than text, and so needs its role to have its effect.
+
+    Directives change tools or settings: `tool_addition`, `tool_removal` and `output_config` in
+    `anthropic`, and `configuration_update` and `additional_tools` in `responses`. In `anthropic`
+    one keeps its role unless the model refuses that, and moves after the user's next message if it
+    must. A message with `clear_at` goes unchanged to models that know the field, and to others only
+    until the conversation goes on. A `compaction_trigger` is sent only while it is last.
+    """
     first = step.messages[0]
     has_more = "clear_at" in first.raw or any(type(part) is Opaque for part in first.parts)
     return first.format == format.name and has_more

@@ -1,4 +1,10 @@
-"""A step of the model's: its replies, each followed by exactly one result for each call."""
+"""A step of the model's: its replies, each followed by exactly one result for each call.
+
+A hosted call whose result comes in a later reply is one step with everything between them. After an
+`anthropic` result with `status: "running"`, or a `responses` call with `async`, the call stays open
+while the conversation goes on. A later result is sent as a result while its call is in the request,
+and as quoted text after that, or in another format.
+"""
 
 from collections.abc import Sequence
 from itertools import groupby

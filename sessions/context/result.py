@@ -98,7 +98,11 @@ class Context:
 
     @cached_property
     def items(self) -> list[Item]:
-        """One for each of `messages`."""
+        """One for each of `messages`, with its `.seq`, `.tokens` and `.clipped`.
+
+        A placeholder's or a quotation's `seq` is None. A message that joins several results has the
+        seq of the first.
+        """
         return [Item._make(item) for rendered in self._shown for item in rendered.items]
 
     @cached_property
@@ -157,7 +161,12 @@ class Context:
         return list(with_withheld(self._shown))
 
     def request(self, cache: bool = False) -> dict[str, Any]:
-        """The keywords for the provider's SDK call. `cache` places Anthropic's cache markers."""
+        """The keywords for the provider's SDK call. `cache` places Anthropic's cache markers.
+
+        The markers go at the end of the system prompt, of the previous request and of this one.
+        They replace markers that were stored with the messages, and keep their `ttl`. Without
+        `cache`, stored markers stay, up to Anthropic's limit of four. Past that the oldest go.
+        """
         if self._excess_bytes:
             raise ContextTooLarge(
                 f"The request's text is {self._excess_bytes:,} bytes more than the provider takes. "

@@ -1,4 +1,8 @@
-"""The rows of a CSV file, as cells under the names that say what they hold."""
+"""The rows of a CSV file, as cells under the names that say what they hold.
+
+The header must be within the first 20 lines. Cells are separated by commas, semicolons, tabs or
+bars. Headings match in any letter case, with or without spaces and underscores.
+"""
 
 import csv
 import re

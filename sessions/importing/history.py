@@ -33,6 +33,10 @@ class History:
 
     Iterating it reads the file again, and gives one conversation at a time. `columns`, `roles` and
     `day_first` are for tables.
+
+    `file` is a path or a binary stream. `source` and `description` say what it was recognised as,
+    and `passed_over` counts what was no message. Each `Conversation` has an `id`, a `title`, a
+    `format` and its current branch's `messages`. A full export gives an `Archive` instead.
     """
 
     def __init__(

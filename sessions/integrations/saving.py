@@ -69,6 +69,9 @@ async def save_new(
     that still remembers such a message can't bring it back. They don't outlive `clear()`, so a
     run should `skip` as many messages as it has already saved. That spares a read too, and the
     result is then 0 if there are no others. `context` is recorded with the first new reply.
+
+    The fields and the id are stored as `metadata[name]`. If the fields hold a provider's
+    compaction, put `"holds_compaction": True` in the payload, so that the message is always kept.
     """
     seq, last_id = 0, None
     for newest in [] if skip else await session.history(limit=1):

@@ -7,7 +7,18 @@ from sessions import Context, Json, Message
 
 
 class Shown(NamedTuple):
-    """One message of a context."""
+    """One message of a context.
+
+    - Convert `payload` where you have no fields of your own for the message. An `original` lacks
+      them if it was redacted, or appended without the adapter.
+    - A tool result with no `seq` is the placeholder for an interrupted call.
+    - If `clipped`, take the results' text from `payload`. If `rewritten`, send `payload` whole.
+    - If `has_stale_thinking`, leave out the blocks for which `is_signed_thinking()` holds.
+    - In `openai`, a result's attachments follow it as a user's message, which has `attached_to`.
+      Skip that message if your restored result holds them and was not `rewritten`.
+    - A context renames a call whose id the provider would refuse. If you restore a call from your
+      own fields, give its result the same id.
+    """
 
     payload: Json  # as it is to be sent
     seq: int | None

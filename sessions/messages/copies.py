@@ -23,6 +23,8 @@ class Copies:
 
     A plain word or a short number counts only as a whole text, since statuses, names and counts
     are often found inside one by chance. An attachment counts only whole, as bytes or as base64.
+
+    An excerpt counts from 8 characters, and a number from 8 digits. An erased number becomes 0.
     """
 
     def __init__(self, messages: Iterable[Message]) -> None:

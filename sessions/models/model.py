@@ -23,6 +23,20 @@ class Model:
     """A model that the table lacks or has wrong. What is left as None is looked up by `name`.
 
     With `sets_budget=False`, the model sets the rules but its input limit is no budget.
+
+    - `input_tokens`: the input limit. For a model that you serve, the server's setting decides it.
+    - `images`, `audio`, `video`, `documents`: if false, they are replaced by their names.
+    - `max_images`, `max_image_bytes`, `max_request_bytes`, `max_pages`: limits on one request.
+      Bytes are those of the base64 that is sent.
+    - `tools`: if false, calls and results are sent as text.
+    - `extra_fields`: if false, each message is rewritten with only the standard fields.
+    - `alternates`: a short placeholder is put between two messages of the same side.
+    - `system`: where the system role may stand. It is "anywhere", "after_user" (at the start, or
+      between the user and the model), "directives" (the same, but only for messages that change
+      tools or settings), "leading", "one" (one message at the start) or "none".
+    - `reasoning`: what becomes of old reasoning. It is "kept", "required" (a reply with calls gets
+      a blank one if it has none), "refused", "bound" (left out once the history before it changes)
+      or "signed" (the same, but only for Claude's).
     """
 
     name: str

@@ -2,6 +2,13 @@
 
 A withdrawal either follows at once and names nothing ("I take that back"), or comes at any time
 and names what it withdraws. Both are found by their form, in any language. Cue words find more.
+
+Four kinds of message come along:
+
+- the speaker's next message, if it is short;
+- the user's next message if it is short, and up to two more of a few words each;
+- any of the next six messages, or of the user's next three, that sounds like a correction;
+- for the four best hits, the user's next message, and the newest that repeat the hit's rare words.
 """
 
 from collections import Counter, defaultdict

@@ -74,6 +74,9 @@ class LocalEmbedder:
 
     The model needs a `tokenizer.json` and an `onnx/model.onnx`. It is loaded here, and downloaded
     the first time.
+
+    The default model is under the Apache licence, needs no prefix on its texts, and knows only
+    English. `EmbedderError` is raised if a model can't be loaded.
     """
 
     def __init__(self, model: str | os.PathLike[str] = DEFAULT_MODEL) -> None:

@@ -1,4 +1,8 @@
-"""For a search box: the messages that hold the words, the last of which may be unfinished."""
+"""For a search box: the messages that hold the words, the last of which may be unfinished.
+
+Messages with the whole last word come first. A search for the beginning of an id reads every
+message with an id of the same first four characters, until it has enough.
+"""
 
 import numpy as np
 

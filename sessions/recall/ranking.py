@@ -5,6 +5,11 @@ it, but follows the message that does. So each term's BM25 score also counts for
 it, as does likeness in meaning, and speakers and dates are evidence of their own.
 
 Everything is computed from the corpus alone, so a rewind leaves no trace in the ranking.
+
+Messages that hold every word of the query come first. A score spreads to ten messages on either
+side, and one speaker's run of messages also counts as one turn. A date in the query favours the
+messages of that date, in UTC, and of the two weeks after it. Neighbours are ranked around the best
+150 matches, or the best `limit` if that is more.
 """
 
 from typing import NamedTuple

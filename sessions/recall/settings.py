@@ -13,6 +13,11 @@ class Memory:
 
     `max_tokens` bounds the quotation. `scope="user"` also draws on the other sessions of the same
     owner, agent and namespace.
+
+    By default a question's quotation may take 70% of the smaller of the budget and
+    `Compression.max_tokens`, or 25% where tools are in use, and at most 3,000 tokens. With neither
+    limit it may take 2,000. It leaves room for the summary and the turn before, unless that would
+    cut it below 25%. Other talk gets a sixth of that room, or 250 tokens.
     """
 
     enabled: bool = True

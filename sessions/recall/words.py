@@ -1,4 +1,8 @@
-"""The index by words: its blocks as they are stored, and several of them read for searching."""
+"""The index by words: its blocks as they are stored, and several of them read for searching.
+
+The index is our own because SQLite's FTS5 and PostgreSQL's `tsvector` split and rank text
+differently from each other, and both store the words themselves.
+"""
 
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple

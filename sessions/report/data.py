@@ -3,6 +3,8 @@
 Each text stands in it once, and is referred to by its number. A context is a chain of links, each
 `[previous, seqs, items]`, and contexts that begin alike share theirs. An item is
 `[seq, role, text, tokens, is_clipped]`.
+
+Requests and quotations are read from the newest reply back, until they hold 200,000 messages.
 """
 
 from typing import Any

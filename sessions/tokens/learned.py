@@ -1,6 +1,11 @@
 """What providers' answers have taught about a session's requests: their bills and refusals.
 
 The fields of these structs are stored under their names.
+
+A bill of up to 1.6 times our count is taken for another tokenizer, so it scales with new text until
+the next usage. A larger one is taken for a fixed cost, which lasts until the next usage or
+checkpoint. A fixed cost that no cut could fit in the budget is disregarded, so that nothing is
+dropped in vain. If the request held a linked or uploaded file, the cost is put down to that file.
 """
 
 from math import ceil

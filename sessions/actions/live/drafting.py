@@ -34,7 +34,20 @@ class _Open(NamedTuple):
 
 
 class Draft:
-    """From `session.draft()`, for `async with`. `seq` is its message's, once there is one."""
+    """From `session.draft()`, for `async with`. `seq` is its message's, once there is one.
+
+    A process saves all of its drafts together, up to 25 times a second. If it dies, the draft's
+    lease lapses within 20 seconds, and the next `append`, `prepare`, `follow`, `draft`, `find` or
+    `export` in any process stores the text as interrupted. A process that only stalled replaces
+    that text when it finishes, unless more was said meanwhile.
+
+    Interrupted text doesn't use up the `key`, and a retry with `after` leaves it behind as an
+    alternative. It is dropped if a retry has used the key, if it had `after` or `expect` and the
+    conversation has moved on, or if it would undo another reply that is still streaming.
+
+    `expect` is checked as the block begins and again as it ends. While a session has a draft, its
+    appends take the session's lock, which costs a few more round trips.
+    """
 
     def __init__(
         self,

@@ -26,6 +26,9 @@ class Delta:
     """More text of a reply that is being streamed. `start` is how much of it came before.
 
     `draft` tells simultaneous replies apart, and `after` is as that draft was given it.
+
+    Show the text until the next message or rewind. A reply that finishes before its text is first
+    saved arrives only as its message.
     """
 
     kind: ClassVar[str] = "delta"

@@ -19,7 +19,25 @@ _ROOM_FOR_LEGEND = 700  # tokens
 
 
 class KeyFacts:
-    """Summarises by quoting: offline, deterministic, and in any language."""
+    """Summarises by quoting: offline, deterministic, and in any language.
+
+    - The user's messages stay whole and in order, and get 60% of the room first. The oldest go
+      first, so nothing stays without what the user said later. Only formulaic messages and
+      pleasantries are skipped.
+    - Pasted output is cut to its ends and its errors. A message that would take half of the room
+      keeps its first and last sentences, and those that sound like an objection.
+    - Replies are quoted in whole sentences, without code. A turn's closing report replaces what was
+      said on the way, which until then is marked `mid-task`.
+    - A plan or a record stays in its newest version, and a file as one line with its last change.
+    - An error stays until the same thing is tried again. A command's or a file's lapses after three
+      turns.
+    - Talk between named people keeps dated sentences from each speaker, with their corrections.
+
+    Each line names its seq, except in a rollover or from `compile_budget`. `|` separates the rows
+    of a list, and a closing `…` marks a cut. Whether a tool only reads is guessed from its English
+    name, and an unknown one counts as a change. It reads the two ends of a text of over 20,000
+    characters, and 200 rows of a result.
+    """
 
     def compress(
         self,

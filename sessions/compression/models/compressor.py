@@ -1,4 +1,17 @@
-"""What the model compressors share: all but the request and the reading of its reply."""
+"""What the model compressors share: all but the request and the reading of its reply.
+
+The model is asked for three quarters of the summary's room, up to 2,000 tokens. A summary that is
+somewhat too long is sent back once to be shortened, and after that is cut at its end.
+
+A transcript that is too long goes in pieces, each with the summary so far, and if one fails the run
+does. Pieces are halved, down to 200 tokens, while the server says that they are too long. A server
+that drops the excess silently, as Ollama does, is noticed when the token count that it reports is a
+power of two or far too low.
+
+A reply that is cut off is asked for once more, with four times the limit and a smaller piece. These
+are failures: a refusal, a tool call, an empty reply or only headings, a few words with no bullet
+for a long transcript, and a reply over three times too long.
+"""
 
 import asyncio
 from abc import ABC, abstractmethod

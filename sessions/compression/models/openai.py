@@ -15,6 +15,10 @@ class OpenAICompressor(ModelCompressor):
     """Asks a model for a structured summary, through an `AsyncOpenAI` or `OpenAI` client.
 
     Any server that speaks Chat Completions will do.
+
+    OpenAI and Azure are sent `max_completion_tokens`, and other servers `max_tokens`, since Ollama
+    ignores the newer field. If one is rejected, the other is sent from then on. A conversation in
+    the `responses` format is repeated through the Responses API.
     """
 
     _METHOD = "chat.completions.create"

@@ -27,6 +27,13 @@ class Hierarchical:
     """`recent` turns verbatim, up to `middle` more as a paragraph, and the rest as key facts.
 
     The tiers shrink where the target needs it.
+
+    The paragraph grows until it covers `middle` turns, and then joins the key facts. A run makes at
+    most two calls of the compressor. With `KeyFacts`, the paragraph is a row of quotations.
+
+    Past a token limit, the summary takes half of the target. Otherwise it starts at a twelfth of
+    what it replaces, and grows as the square root. The recent tier also shrinks where a window of
+    50 turns or more would not lose 70% of its tokens.
     """
 
     recent: int = 10

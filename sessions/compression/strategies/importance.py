@@ -23,6 +23,8 @@ class Importance:
 
     `scorer` maps a `Message` to a number, sync or async, and a step scores as its best message.
     The default scores from 0 to 1, by the facts that a step tells per token and by its age.
+
+    It favours the user's words. Of two steps with equal scores, the older goes first.
     """
 
     scorer: Scorer | None = None

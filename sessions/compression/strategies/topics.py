@@ -36,6 +36,14 @@ class Topics:
     `detector` is a function, sync or async, that gives each of a list of messages a topic's name,
     or an `OpenAICompressor` or `AnthropicCompressor`. The default is offline. The summary has at
     most `max_topics` sections: the oldest topics share one.
+
+    Each section is headed `## Topic: name`, and each that changes costs one call of the compressor.
+    A current topic that outgrows the limit has its start summarised too.
+
+    With a function, a turn takes the topic of its first message. A model reads the start of each
+    turn, 40 turns to a request. The default compares the words of neighbouring turns, knows no
+    synonyms, and would rather split a long topic than miss a change. Those two look only at the
+    newest 200 turns.
     """
 
     detector: Detector | None = None

@@ -1,4 +1,7 @@
-"""ChatGPT's conversations.json. Each conversation maps ids to the nodes of a tree."""
+"""ChatGPT's conversations.json. Each conversation maps ids to the nodes of a tree.
+
+Custom instructions become a system message, and what the model sent to a tool becomes a call.
+"""
 
 from collections.abc import Iterator
 from typing import Any

@@ -2,6 +2,8 @@
 
 Each block of a reply has a line of its own, and so has each tool's result. Their parents follow
 the order in which tools finished, so only a prompt can begin a branch.
+
+A sub-agent's thread becomes the session `ID-agent-NAME`, whose metadata has `sub_agent_of`.
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,8 @@
-"""Codex's rollout files: the items of the Responses API, among events for its own screen."""
+"""Codex's rollout files: the items of the Responses API, among events for its own screen.
+
+A rollback becomes a branch. A sub-agent has its own file, and what another agent told it is a
+user's message under that agent's name.
+"""
 
 from collections.abc import Iterator
 from typing import Any

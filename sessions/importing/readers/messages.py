@@ -1,4 +1,10 @@
-"""Messages in a provider's own format: alone, in records, or in request bodies."""
+"""Messages in a provider's own format: alone, in records, or in request bodies.
+
+Where a message has a key that applications add, such as `id`, `session_id`, `model` or a time, the
+keys that no provider takes become its metadata. A request's tools, settings and recorded response
+are not stored. Plain text is valid in three formats, and counts as `openai` unless the request
+around it says otherwise.
+"""
 
 import re
 from collections.abc import Iterator

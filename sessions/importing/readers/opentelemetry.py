@@ -1,6 +1,9 @@
 """OpenTelemetry's GenAI messages: bare lists of them, spans that hold them, or OTLP's JSON.
 
 A span repeats some or all of the conversation so far, so its spans are laid over each other.
+
+Spans are joined by conversation or session id, or else by trace. Another system prompt starts a
+branch.
 """
 
 import json

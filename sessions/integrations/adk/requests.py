@@ -1,4 +1,8 @@
-"""Which request a model's event answers."""
+"""Which request a model's event answers.
+
+A reply has no record if its request was shortened, or if ADK showed only a branch or a part of the
+events. ADK's own wording may differ from the record, as where it quotes another agent.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

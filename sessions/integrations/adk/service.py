@@ -42,6 +42,18 @@ class SessionService(adk.BaseSessionService):
 
     Each is the Store's session "app/user/id", owned by its user, with its app as `agent_id`.
     With a `budget` or a `model`, they are also compressed to that many tokens or its input limit.
+
+    `/` and `%` in a name are percent-encoded, and the whole id may have 255 characters. An event is
+    one `gemini` message, with its other fields under `adk_event`. Partial events and `temp:` state
+    are not stored. Events in an isolation scope, and exchanges of credentials and confirmations,
+    are stored but never summarised or searched.
+
+    The handle's `state()` holds only what the session was created with, as the events' deltas apply
+    on top. Reading `user:` or `app:` state counts as activity for `prune()`, to within an hour. Up
+    to 64 MiB of events are cached, and checked against the database at each read.
+
+    Under a `ParallelAgent`, the stored summary leaves out the branches. Each gets its own, which
+    `KeyFacts` makes from its last 200 compressed events.
     """
 
     def __init__(

@@ -88,6 +88,12 @@ class SessionMiddleware(AgentMiddleware[MarkedState, Any, Any]):
     there is none. `session_id`, `user_id` and a tenant's `namespace` may instead be given here, as
     strings or as functions of the run's `context`. `budget` bounds every request's tokens.
     Without a `model`, the agent's sets the rules.
+
+    Each message is stored in the `openai` format, with LangChain's own fields in its metadata.
+    Objects inside those come back as JSON data. History that a client resends without ids is known
+    by its text, if it repeats a whole exchange at the end of the conversation, or more than one at
+    its start. Beside another checkpointer it keeps two message ids in the agent's state, as
+    `session_marks`, to follow that one's time travel.
     """
 
     state_schema = MarkedState

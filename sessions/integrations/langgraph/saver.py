@@ -51,6 +51,15 @@ class SessionSaver(SyncCalls, SharedLog):
     tenant's `namespace` may instead be given here, as strings or as functions of the run's
     `context`. `messages_key` is the state's key for the conversation. `model`, `budget` and
     `reserve_for_output` apply to `context()`.
+
+    When a message is edited or removed, the later ones are appended again, as copies that are
+    erased with their originals. A subgraph that has messages of its own, or runs beside another,
+    puts them on a side branch, which `find()` and `redact()` reach and no other agent sees. Its
+    `context()` fits the budget by leaving out old steps, and stores no summary.
+
+    `prune()` and `delete_for_runs()` keep the checkpoints from which a `DeltaChannel` is replayed.
+    `delete_for_runs()` reads every thread of the tenant. The messages of up to 1,024 threads and 64
+    MiB are cached, and checked at each read.
     """
 
     def __init__(

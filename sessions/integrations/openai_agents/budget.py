@@ -25,6 +25,11 @@ def within_budget(
     Without a `model`, the agent's sets the rules. In a run with an `AgentsSession`, the request is
     that session's context, so its summaries are stored and written once. One filter serves any
     number of runs. A request that cannot be made to fit raises `ContextTooLarge`.
+
+    In a run with no `AgentsSession`, with another filter of the history or a limit on items, or
+    with `counter=` or `strategy="drop-oldest"`, it works alone and fits each request afresh.
+    `summarizer=` replaces the session's compressor. It counts the instructions, function tools,
+    handoffs, the output schema and the MCP tools that a server has listed.
     """
 
     async def fit(call: CallModelData[Any]) -> ModelInputData:

@@ -78,6 +78,14 @@ async def import_sqlite_sessions(
     """Copy every session of a file, with its id and times. `owner` maps an id to its user's.
 
     The file is only read. Running it again adds just the items that the file has gained.
+
+    Of an `AdvancedSQLiteSession`, the main branch is imported. A row that is not JSON is skipped
+    and counted in `corrupt_rows`. Sessions that were erased from the Store are counted in `erased`.
+    To know them, it records each session's number of items, under a hash, in the namespace
+    `sqlite-imports`.
+
+    A session is refused if it differs from the Store's, has another owner there, has grown since it
+    was erased there, or holds an invalid item.
     """
     source, result = _Source(Path(path), messages_table), Imported()
     for id in await asyncio.to_thread(source.ids):

@@ -59,6 +59,11 @@ class AgentsSession:
 
     `budget` bounds the tokens of the history that a run starts from. Without a `model`, the run's
     sets the rules.
+
+    Input that repeats the stored history is stored and sent once. A reply has no recorded request
+    if the run has an input filter other than `within_budget()`, a handoff filter or a limit on
+    items, or was retried. A run that is under way when the session is cleared ends with
+    `EventNotFound`, so that it can't store what it had read.
     """
 
     session_settings: SessionSettings | None

@@ -52,6 +52,11 @@ class SessionHistory(AbstractCapability[Any]):
     `store` may be a function, to choose a tenant's view. `budget` bounds every request's tokens.
     Without a `model`, the agent's sets the rules.
     With `save=False` it only compresses, and a `SessionConversationStore` loads and saves.
+
+    With `save=False`, or once a run has been compressed, the session's context stands for all
+    messages up to the last stored response. So a small `limit` hides nothing from the model, and
+    history processors apply only to what is newer. A reply has no recorded request if that was
+    shortened beyond what the session stores, as for a retry.
     """
 
     store: Store | Callable[[RunContext[Any]], Store]

@@ -43,6 +43,10 @@ class SessionConversationStore(ConversationStore):
     """A conversation is the session of the same id, and its `scope` is that session's owner.
 
     It loads the original messages. `SessionHistory` gives the model the compressed ones.
+
+    `title` and `metadata` are in the session's metadata, under `title` and `pydantic_ai`. Waiting
+    approvals are kept in the response that made the calls. Redacting it erases them, and the model
+    is told that those calls were interrupted.
     """
 
     def __init__(

@@ -2,6 +2,11 @@
 
 The database is the only source of truth. A notification just says where to look at once, so one
 that is lost delays a follower until the next look at every session, and no more.
+
+On PostgreSQL it listens, and also looks at every session once a second. It marks a session as
+followed for a minute at a time, and only the writers of such a session notify. It polls instead on
+SQLite, through PgBouncer, on a standby, in a read-only role, or with a pool of under three
+connections: 25 times a second, or less often if that would take over a fifth of its time.
 """
 
 import asyncio

@@ -1,4 +1,9 @@
-"""Meeting a URL's demands for a safe connection, where asyncpg lacks libpq's way."""
+"""Meeting a URL's demands for a safe connection, where asyncpg lacks libpq's way.
+
+asyncpg has no channel binding and no GSS encryption. Both ask for proof that nobody stands between
+client and server, which `verify-full` gives too. The certificate is checked against `sslrootcert`,
+or `~/.postgresql/root.crt`, or the system's authorities, or else certifi's.
+"""
 
 import os
 import ssl

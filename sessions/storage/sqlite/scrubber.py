@@ -1,4 +1,13 @@
-"""Getting erased text out of SQLite's files."""
+"""Getting erased text out of SQLite's files.
+
+`secure_delete` is not enough, because SQLite leaves copies of rows that moved between pages. A file
+of up to 16 MiB is vacuumed. A larger one is cleaned by `sweep.py`, which reads it with no lock, and
+then takes the write lock for 1,000 pages at a time. In a file with no write-ahead log, writers wait
+for the reading too.
+
+A file with `auto_vacuum`, reserved bytes or 33 million pages can't be swept, nor can any in a
+program that is frozen or can't start `sys.executable`. It is vacuumed, while writers wait.
+"""
 
 import asyncio
 import sqlite3
