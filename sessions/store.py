@@ -11,7 +11,7 @@ from sqlalchemy import URL
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from sessions import tokens
-from sessions.actions import listing, recalling, transfer
+from sessions.actions import listing, opening, recalling, transfer
 from sessions.actions import usage as spending
 from sessions.actions.backend import Backends, Scope
 from sessions.actions.erasure import deleting, purging
@@ -39,7 +39,6 @@ from sessions.storage.borrowed import Borrowed
 from sessions.storage.catalog import LARGEST, UNSET, SessionInfo, Unset
 from sessions.storage.database import Pooled
 from sessions.storage.location import Location
-from sessions.storage.session_log import SessionLog
 from sessions.storage.tables import REVISION, escape
 
 
@@ -139,9 +138,8 @@ class Store:
             lambda db: catalog.add(db, namespace, name, **columns), (namespace, name)
         )
         backend.cache.remember(info._key, Snapshot())
-        return Session(
-            self._scope, info, catalog.root(info._key, name), format, compression, memory
-        )
+        backend.cache.note_name(namespace, record := catalog.root(info._key, name))
+        return Session(self._scope, info, record, format, compression, memory)
 
     async def session(
         self,
@@ -166,8 +164,7 @@ class Store:
         compression = check_compression(compression) or self._compression
         memory = check_memory(memory) or self._memory
         backend = await self._scope.backend()
-        database = backend.database
-        while (info := await catalog.find(database, self._scope.namespace, id)) is None and create:
+        while not (found := await opening.find(backend, self._scope.namespace, id)) and create:
             try:
                 return await self.new_session(
                     id,
@@ -181,12 +178,9 @@ class Store:
                 )
             except SessionExists:
                 continue
-        if info is None or (user_id is not UNSET and info.user_id != owner):
+        if not found or (user_id is not UNSET and found[0].user_id != owner):
             raise SessionNotFound(id)
-        record = await catalog.record_of(database, info)
-        log = SessionLog(database, record, backend.cache)
-        if (known := log.cached) and known.tip < info.seq:  # or the next append would need the lock
-            await log.catch_up(known, info._version)
+        info, record = found
         return Session(self._scope, info, record, format or info.format, compression, memory)
 
     async def list_sessions(

@@ -36,6 +36,7 @@ from sessions.tokens.spending import counts_of
 
 # An append past either size is built in a thread, and gets a commit of its own.
 _MANY, _LARGE = 256, 2**20  # messages, characters
+_USUAL_WINDOW = 2**18  # characters
 
 
 async def append(
@@ -85,13 +86,21 @@ async def append(
             change.recording = recording.record(context, messages, _place_of_reply(messages))
             change.after = recording.point_after(context, after) if type(after) is int else after
         write = access.backend.writer.write
-        written = await write(access.log, change.build, change.build_from_cache)
+        written = await write(access.log, change.build, change.build_from_cache, _reach(access))
         while change.is_behind_draft:
             await lapsed.recover(access)
             written = await write(access.log, change.build)
     if billed is not None and written:
         count_tokens(partial(counts_of, billed))
     return (written.rows[-1].seq, written.snapshot) if written else (change.repeated_seq, None)
+
+
+def _reach(access: Access) -> int:
+    """Compression looks at the whole window after an append, so it is loaded whole at once."""
+    settings = access.compression
+    if not (settings and settings.enabled):
+        return 0
+    return max(_USUAL_WINDOW, 8 * (settings.max_tokens or 0))
 
 
 def check_expected(log: SessionLog, head: Snapshot, expect: int | None) -> None:

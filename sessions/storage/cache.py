@@ -9,12 +9,14 @@ from sessions.context.size import RequestSize
 from sessions.log.snapshot import Snapshot
 from sessions.messages.message import Message
 from sessions.messages.steps import StoredStep
+from sessions.storage.catalog import Record
 
 MAX_BYTES = 128 * 2**20
 _PER_SESSION, _PER_MESSAGE, _PER_REWIND = 2_000, 1_800, 150  # bytes
 _COPIES = 4  # of a payload: itself, and its renderings
 _COPIES_A_RENDERER = 2  # that each further format or model may add
 _SMALL_MESSAGE = 1_000  # characters; below this, the length stands in for a walk of the payload
+_FEW_OWNERS = 16  # the record of a deeper fork would weigh more than `_PER_SESSION` allows for
 _FEW_STEPS = 512  # so many cost little to keep
 
 
@@ -26,6 +28,7 @@ class CacheEntry:
         "context_sizes",
         "has_drafts",
         "has_quoted",
+        "name",
         "renderers",
         "snapshot",
         "steps_needed",
@@ -33,6 +36,7 @@ class CacheEntry:
     )
 
     def __init__(self) -> None:
+        self.name: tuple[str, str] | None = None  # with its namespace, once it has been opened
         self.snapshot: Snapshot | None = None
         self.steps_needed = 8  # the most that a read has used, so the number worth holding
         # Of recent contexts, each with its snapshot's `move_seq`.
@@ -43,18 +47,31 @@ class CacheEntry:
         self.renderers: set[Renderer] = set()  # that have made a request of its steps
         self.charge = 0  # bytes, with the renderings of all of those
 
+    def keep(self, steps: int) -> None:
+        self.steps_needed = max(self.steps_needed, steps)
+
     def note_need(self, steps: int, *, omits: bool = False) -> None:
         """A read has used that many steps. `omits` if its budget left older ones out."""
         if omits and self.steps_needed > _FEW_STEPS:  # one whole read must not slow every turn
             self.steps_needed = max(_FEW_STEPS, self.steps_needed // 2)
-        self.steps_needed = max(self.steps_needed, steps * 5 // 4)  # later steps may be shorter
+        self.keep(steps * 5 // 4)  # later steps may be shorter
 
 
 class Cache:
     def __init__(self, max_bytes: int = MAX_BYTES) -> None:
         self._max_bytes = max_bytes
         self._entries: OrderedDict[int, CacheEntry] = OrderedDict()
+        self._records: dict[tuple[str, str], Record] = {}
         self._weight = 0
+
+    def record_named(self, namespace: str, name: str) -> Record | None:
+        """That of the session which had this name. It may have been deleted since."""
+        return self._records.get((namespace, name))
+
+    def note_name(self, namespace: str, record: Record) -> None:
+        if len(record.owners) <= _FEW_OWNERS:
+            name = self.of(record.key).name = namespace, record.name
+            self._records[name] = record
 
     def of(self, key: int) -> CacheEntry:
         if entry := self._entries.get(key):
@@ -88,9 +105,12 @@ class Cache:
     def forget(self, key: int) -> None:
         if entry := self._entries.pop(key, None):
             self._weight -= entry.charge
+            if entry.name:
+                self._records.pop(entry.name, None)
 
     def clear(self) -> None:
         self._entries.clear()
+        self._records.clear()
         self._weight = 0
 
     def _weigh(self, entry: CacheEntry, weight: int) -> None:

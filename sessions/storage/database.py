@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from sessions.errors import Busy, StorageError
 from sessions.storage.dialect import Dialect
-from sessions.storage.driver import Collided, Driver, Lost, Work
+from sessions.storage.driver import Collided, Driver, Lost, Read, Work
 from sessions.storage.location import Location
 from sessions.storage.pool import Pool
 from sessions.storage.slots import Slots
@@ -29,6 +29,11 @@ class Database(ABC):
 
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         return await self.read(lambda driver: driver.run(statement, batch))
+
+    async def run_together(self, reads: Sequence[Read]) -> list[list[Any]]:
+        if len(reads) == 1:  # any statement may be run alone
+            return [await self.run(reads[0][0], [reads[0][1]])]
+        return await self.read(lambda driver: driver.run_together(reads))
 
     @abstractmethod
     async def read(self, work: Work[T]) -> T:

@@ -14,12 +14,15 @@ from sessions.storage.statements import Statement, Values
 
 T = TypeVar("T")
 Work = Callable[["Driver"], Awaitable[T]]
+Read = tuple[Statement, Values]  # a SELECT, and its values
 
 
 class Runner(Protocol):
     """A database, or the driver of one of its transactions."""
 
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]: ...
+
+    async def run_together(self, reads: Sequence[Read]) -> list[list[Any]]: ...
 
 
 class Unreachable(StorageError):
@@ -96,6 +99,13 @@ class Driver(ABC):
     @abstractmethod
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         """The rows that the statement gives for each set of values, in one round trip."""
+
+    @abstractmethod
+    async def run_together(self, reads: Sequence[Read]) -> list[list[Any]]:
+        """The rows of each of several reads of one session, in one round trip.
+
+        No read sees an older database than the one before it. Their rows may come in any order.
+        """
 
     @abstractmethod
     async def sql(self, text: str) -> list[Any]:

@@ -15,6 +15,12 @@ class IsAmong(FunctionElement[bool]):
     type = Boolean()
 
 
+class OutlinedSeqs(FunctionElement[str]):
+    """The seqs that an outline is restored from, as a list for `IsAmong`."""
+
+    inherit_cache = True
+
+
 class Clock(FunctionElement[int]):
     """The database's time in microseconds, on which all processes agree."""
 

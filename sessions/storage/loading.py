@@ -11,7 +11,7 @@ from sessions.log.outline import OUTLINE_EVERY, Outline
 from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
 from sessions.messages.message import Message
-from sessions.storage import statements
+from sessions.storage import pages, statements
 from sessions.storage.catalog import Record
 from sessions.storage.driver import Runner
 
@@ -19,20 +19,33 @@ PAGE = 1024  # events read at a time
 _USUAL_EVENT = 300  # characters, for guessing how many events to ask for
 
 
+def events_for(reach: int, mean: int | None = None) -> int:
+    """How many events to ask for, if their `mean` size is known or not. A few too many cost less
+    than a second page.
+    """
+    most = 8 * PAGE if mean else PAGE
+    return min(max(reach, 0) * 5 // (4 * (mean or _USUAL_EVENT)), most)
+
+
 async def load(
-    db: Runner, record: Record, tip: int, reach: int, decoded: Mapping[int, Message] = {}
+    db: Runner,
+    record: Record,
+    tip: int,
+    reach: int,
+    decoded: Mapping[int, Message] = {},
+    read: Mapping[int, Row] = {},
 ) -> Snapshot:
     """The session just after event `tip`, with at least the last `reach` characters of its window.
 
-    `decoded` holds messages that need not be read or decoded again.
+    `decoded` holds messages that need not be read or decoded again, and `read` such events.
     """
-    found: dict[int, Row] = {}
+    found = dict(read)
     passed: list[Row | Message] = []  # newest first
     start, seq, characters = Snapshot(), tip, 0
     while seq:
         if seq not in found:
-            mean = characters // len(passed) if len(passed) > OUTLINE_EVERY else _USUAL_EVENT
-            wanted = min(max(reach - characters, 0) // mean, PAGE)
+            mean = characters // len(passed) if len(passed) > OUTLINE_EVERY else None
+            wanted = events_for(reach - characters, mean)
             found.update(await _page_ending_at(db, record, seq, wanted))
         row = found[seq]
         if row.outline and (not (outline := Outline.read(row)).unread or characters >= reach):
@@ -72,8 +85,8 @@ async def _page_ending_at(db: Runner, record: Record, last: int, events: int) ->
     """About that many events, and further back to an outline."""
     far = last - events
     pieces = record.pieces([(max(1, far - OUTLINE_EVERY), last)])
-    asked = [{**piece, "far": min(far, piece["last"])} for piece in pieces]
-    page = {row[0]: Row(*row) for row in await db.run(statements.page_to_outline, asked)}
+    asked = [{**piece, "count": max(piece["last"] - far, 0)} for piece in pieces]
+    page = {row[0]: Row(*row) for row in await db.run(pages.page_to_outline, asked)}
     if last not in page:
         raise SessionNotFound(record.name)
     return page

@@ -1,15 +1,15 @@
 """Reading one session's events, and its window as of any of them."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sessions.errors import EventNotFound, InvalidArgument, SessionNotFound
-from sessions.log import digest, rows
+from sessions.log import branches, digest, rows
 from sessions.log.attachments import characters
-from sessions.log.branches import Branches, Span, as_spans, pages
+from sessions.log.branches import Branches, Span, as_spans
 from sessions.log.outline import OUTLINE_EVERY
 from sessions.log.pins import Pins
 from sessions.log.rows import Row
@@ -18,11 +18,12 @@ from sessions.messages.codec import decode
 from sessions.messages.message import Message
 from sessions.messages.parts import Json
 from sessions.messages.steps import StoredStep
-from sessions.storage import attachments, filling, statements
+from sessions.storage import attachments, catalog, filling, pages, statements
 from sessions.storage.cache import Cache, CacheEntry
-from sessions.storage.catalog import LARGEST, LogVersion, Record
-from sessions.storage.driver import Runner
-from sessions.storage.loading import PAGE, load, read_rows
+from sessions.storage.catalog import LARGEST, LogVersion, Record, SessionInfo
+from sessions.storage.driver import Read, Runner
+from sessions.storage.loading import PAGE, events_for, load, read_rows
+from sessions.storage.read_ahead import ReadAhead
 from sessions.storage.statements import Statement
 
 EVERYTHING = LARGEST
@@ -57,8 +58,13 @@ class SessionLog(Struct):
 
         If it has to be loaded afresh, that takes in the last `reach` characters of its window.
         """
-        known, asked = self.cached, [{"session": self.record.key}]
-        found = await self.db.run(statements.lock if lock else statements.log_version, asked)
+        known, asked = self.cached, {"session": self.record.key}
+        events: list[list[Any]] = []
+        if lock:
+            found = await self.db.run(statements.lock, [asked])
+        else:
+            reads = [(statements.log_version, asked), *self._likely_reads(known, reach)]
+            found, *events = await self.db.run_together(reads)
         if not found:
             self.cache.forget(self.record.key)
             raise SessionNotFound(self.record.name)
@@ -66,30 +72,65 @@ class SessionLog(Struct):
         entry.has_drafts = bool(row[4])
         if not lock:
             entry.has_quoted = bool(row[5])
-        return await self.catch_up(known, LogVersion(*row[:4]), reach)
+        return await self._caught_up(known, LogVersion(*row[:4]), reach, events)
 
-    async def catch_up(
-        self, known: Snapshot | None, version: LogVersion, reach: int = 0
+    async def described(self) -> SessionInfo:
+        """The session's record. A cached snapshot is brought up to date in the same round trip."""
+        known = self.cached
+        db = ReadAhead(self.db, reads := self._likely_reads(known, 0) if known else [])
+        info = await catalog.describe(db, self.record.key, self.record.name)
+        if known:
+            await self._caught_up(known, info._version, 0, await db.run_together(reads))
+        return info
+
+    def _likely_reads(self, known: Snapshot | None, reach: int) -> list[Read]:
+        """The events that `_caught_up` will need, if it needs any."""
+        key = self.record.key
+        if not known:
+            return pages.newest(key, events_for(reach))
+        if self._is_too_narrow(known, reach):
+            steps = known.window.steps[known.window.tail :]
+            return pages.newest(key, events_for(reach, _characters(steps) // max(len(steps), 1)))
+        newer = {"session": key, "first": known.tip + 1, "last": known.tip + _FAR_BEHIND}
+        return [(statements.events_between, newer)]
+
+    def _is_too_narrow(self, known: Snapshot, reach: int) -> bool:
+        """After the first request, the cache holds as much as requests have needed."""
+        window = known.window
+        is_unused = reach and window.unread and not self.cache_entry.renderers
+        return bool(is_unused and _characters(window.steps[window.tail :]) < reach)
+
+    async def _caught_up(
+        self, known: Snapshot | None, version: LogVersion, reach: int, events: list[list[Any]]
     ) -> Snapshot:
-        """The session at that version: `known` with the events that it lacks, or loaded afresh."""
-        for each in (self.cached, known):
+        """The session at that version: `known` with the events that it lacks, or loaded afresh.
+
+        `events` were read with the version, or after it.
+        """
+        widens = known is not None and self._is_too_narrow(known, reach)
+        for each in () if widens else (self.cached, known):
             if each and (each.tip, each.digest) == (version.head, version.digest):
                 return each
-        is_near = known and version.head - known.tip <= _FAR_BEHIND
-        newer = (
-            await self._between(known, version.head, version.digest) if known and is_near else None
-        )
-        if known and newer and not any(row.kind in _RESHAPING for row in newer):
-            snapshot = known.then(newer).within(self.cache_entry.steps_needed)
+        read, newer = {row[0]: Row(*row) for part in events for row in part}, None
+        if known and version.head - known.tip <= _FAR_BEHIND:
+            newer = await self._between(known, version.head, version.digest, read)
+        if not known or newer is None:
+            snapshot = await load(self.db, self.record, version.head, reach, read=read)
+        elif widens or any(row.kind in _RESHAPING for row in newer):
+            held = _characters(known.window.steps) + sum([len(row.body) for row in newer])
+            read.update({row.seq: row for row in newer})
+            snapshot = await self._reloaded(version.head, known, max(reach, held), read)
         else:
-            snapshot = await load(self.db, self.record, version.head, reach)
+            snapshot, reach = known.then(newer).within(self.cache_entry.steps_needed), 0
         snapshot = replace(
             snapshot,
             erasures=version.erasures,
             erased_through=version.erased_through,
             digest=version.digest,
-            branches=known.branches if known and newer else Branches(),
+            branches=known.branches if known and newer is not None else Branches(),
         )
+        if reach:
+            self.cache_entry.keep(len(snapshot.window.steps))
         self.cache.remember(self.record.key, snapshot, replacing=known)
         return snapshot
 
@@ -101,8 +142,12 @@ class SessionLog(Struct):
         """
         return await self._between(seen, head.tip, head.digest)
 
-    async def _between(self, seen: Snapshot, tip: int, expected: int) -> list[Row] | None:
-        newer = await self.rows([(seen.tip + 1, tip)])
+    async def _between(
+        self, seen: Snapshot, tip: int, expected: int, read: Mapping[int, Row] = {}
+    ) -> list[Row] | None:
+        seqs = range(seen.tip + 1, tip + 1)
+        is_read = all(seq in read for seq in seqs)
+        newer = [read[seq] for seq in seqs] if is_read else await self.rows([(seen.tip + 1, tip)])
         return (
             newer if tip >= seen.tip and digest.extended(seen.digest, newer) == expected else None
         )
@@ -129,8 +174,7 @@ class SessionLog(Struct):
             wider = await self._reloaded(snapshot.tip, snapshot, min(reach, EVERYTHING))
             reach *= 4
         if self._cached_twin(wider):
-            entry = self.cache_entry
-            entry.steps_needed = max(entry.steps_needed, len(wider.window.steps))
+            self.cache_entry.keep(len(wider.window.steps))
             self.cache.remember(self.record.key, wider)
         return await self.filled(wider, asked)
 
@@ -172,7 +216,7 @@ class SessionLog(Struct):
         self, spans: Iterable[Span], *, backwards: bool, first_page: int = PAGE
     ) -> AsyncIterator[list[Row]]:
         """The events, a page at a time. With `backwards`, `spans` must come newest first."""
-        for page in pages(spans, min(max(first_page, 1), PAGE), PAGE, backwards=backwards):
+        for page in branches.pages(spans, min(max(first_page, 1), PAGE), PAGE, backwards=backwards):
             found = await self.rows(page)
             yield found[::-1] if backwards else found
 
@@ -260,13 +304,15 @@ class SessionLog(Struct):
         is_same = cached and (cached.tip, cached.digest) == (snapshot.tip, snapshot.digest)
         return cached if is_same else None
 
-    async def _reloaded(self, seq: int, like: Snapshot, reach: int) -> Snapshot:
+    async def _reloaded(
+        self, seq: int, like: Snapshot, reach: int, read: Mapping[int, Row] = {}
+    ) -> Snapshot:
         steps = (*like.window.prompt, *like.window.steps)
         decoded = {m.seq: m for step in steps for m in step.messages if m.origin == "message"}
         for repinned in like.pins.pinned_at:  # at that seq, they may have been otherwise
             decoded.pop(repinned, None)
-        snapshot = (await load(self.db, self.record, seq, reach, decoded)).reusing_steps_of(like)
-        return snapshot.in_log_of(like)
+        snapshot = await load(self.db, self.record, seq, reach, decoded, read)
+        return snapshot.reusing_steps_of(like).in_log_of(like)
 
 
 def _annotated(message: Message, metadata: str | None) -> Message:

@@ -1,6 +1,7 @@
 """Every portable statement. Each is built on first use, compiled once, and run on the driver."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import (
@@ -33,6 +34,13 @@ class Statement:
     def __init__(self, build: Callable[[], ClauseElement]) -> None:
         self._build = build
         self._compiled: dict[str, tuple[str, list[str], dict[str, Any]]] = {}
+
+    @cached_property
+    def width(self) -> int:
+        """The number of columns, if it is a SELECT."""
+        built = self._build()
+        assert isinstance(built, Select)
+        return len(built.selected_columns)
 
     def bind(self, dialect: Dialect, batch: Sequence[Values]) -> tuple[str, list[list[Any]]]:
         """The SQL, and its arguments for each set of values."""
@@ -133,11 +141,6 @@ def of_kind(kind: int) -> ColumnElement[bool]:
     return (e.kind != constant(rows.MESSAGE)) & (e.kind == constant(kind))
 
 
-def _newest(*conditions: ColumnElement[bool]) -> ColumnElement[int]:
-    newest = select(e.seq).where(_own, *conditions).order_by(e.seq.desc()).limit(constant(1))
-    return func.coalesce(newest.correlate(None).scalar_subquery(), constant(0))
-
-
 @Statement
 def newest_events() -> ClauseElement:
     """Newest first, each with its annotation."""
@@ -145,17 +148,6 @@ def newest_events() -> ClauseElement:
     annotated = _rows.add_columns(a.metadata).outerjoin_from(events, annotations, is_its_own)
     found = annotated.where(_own, e.seq <= int_param("last"), exists().where(_this, _is_live))
     return found.order_by(e.seq.desc()).limit(int_param("limit"))
-
-
-@Statement
-def page_to_outline() -> ClauseElement:
-    """Back from `last` to the outline at or before `far`, or to a nearer checkpoint."""
-    within = e.seq <= int_param("last")
-    starts = (
-        _newest(e.seq <= int_param("far"), e.outline.is_not(None)),
-        _newest(within, of_kind(rows.CHECKPOINT)),
-    )
-    return _rows.where(_own, within, e.seq >= greatest(*starts))
 
 
 class greatest(GenericFunction[int]):

@@ -6,7 +6,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from sessions.storage.dialect import Dialect
-from sessions.storage.expressions import Announcement, Clock, IsAmong
+from sessions.storage.expressions import Announcement, Clock, IsAmong, OutlinedSeqs
 from sessions.storage.postgres.driver import CLOCK, Postgres, announcement
 from sessions.storage.postgres.engine import Server
 
@@ -29,6 +29,13 @@ def _is_among(element: IsAmong, compiler: SQLCompiler, **options: Any) -> str:
     """In a subquery, so that the list is parsed once."""
     number, numbers = (compiler.process(each, **options) for each in element.clauses)
     return f"{number} = ANY((SELECT string_to_array({numbers}, ',')::int8[])::int8[])"
+
+
+@compiles(OutlinedSeqs, "postgresql")
+def _outlined_seqs(element: OutlinedSeqs, compiler: SQLCompiler, **options: Any) -> str:
+    outline = compiler.process(element.clauses, **options)
+    lists = "concat_ws(',', o -> 'prompt', o -> 'steps', o -> 'checkpoint')"
+    return f"(SELECT translate({lists}, '[]', '') FROM CAST({outline} AS json) o)"
 
 
 @compiles(Clock, "postgresql")

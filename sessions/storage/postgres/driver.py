@@ -8,8 +8,17 @@ from msgspec.structs import astuple, replace
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sessions.errors import Busy, StorageError
-from sessions.storage.driver import COLUMNS, Claim, Collided, Driver, Duplicate, Lost, ReadOnly
-from sessions.storage.postgres import encodings
+from sessions.storage.driver import (
+    COLUMNS,
+    Claim,
+    Collided,
+    Driver,
+    Duplicate,
+    Lost,
+    Read,
+    ReadOnly,
+)
+from sessions.storage.postgres import encodings, joined_reads
 from sessions.storage.statements import Statement, Values
 from sessions.storage.tables import events
 
@@ -102,6 +111,13 @@ class Postgres(Driver):
         if len(arguments) == 1:
             return await self._query(self.raw.fetch, sql, *arguments[0])
         return await self._query(self.raw.fetchmany, sql, arguments)
+
+    async def run_together(self, reads: Sequence[Read]) -> list[list[Any]]:
+        bound = [statement.bind(self.dialect, [values]) for statement, values in reads]
+        sql = joined_reads.joined(tuple([sql for sql, _ in bound]))
+        given = [argument for _, [arguments] in bound for argument in arguments]
+        rows = await self._query(self.raw.fetch, sql, *given)
+        return joined_reads.parted(rows, [statement.width for statement, _ in reads])
 
     async def sql(self, text: str) -> list[Any]:
         return await self._query(self.raw.fetch, text)

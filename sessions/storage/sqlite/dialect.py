@@ -6,7 +6,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from sessions.storage.dialect import Dialect
-from sessions.storage.expressions import Announcement, Clock, IsAmong
+from sessions.storage.expressions import Announcement, Clock, IsAmong, OutlinedSeqs
 from sessions.storage.sqlite.driver import SQLite
 from sessions.storage.sqlite.engine import address_of
 from sessions.storage.sqlite.scrubber import Scrubber
@@ -34,6 +34,13 @@ def _greatest(element: greatest, compiler: SQLCompiler, **options: Any) -> str:
 def _is_among(element: IsAmong, compiler: SQLCompiler, **options: Any) -> str:
     number, numbers = (compiler.process(each, **options) for each in element.clauses)
     return f"{number} IN (SELECT value FROM json_each('[' || {numbers} || ']'))"
+
+
+@compiles(OutlinedSeqs, "sqlite")
+def _outlined_seqs(element: OutlinedSeqs, compiler: SQLCompiler, **options: Any) -> str:
+    outline = compiler.process(element.clauses, **options)
+    lists = f"json_extract({outline}, '$.prompt', '$.steps', '$.checkpoint')"
+    return f"replace(replace({lists}, '[', ''), ']', '')"
 
 
 @compiles(Clock, "sqlite")

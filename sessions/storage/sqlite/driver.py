@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from msgspec.structs import astuple
 
 from sessions.errors import Busy, StorageError
-from sessions.storage.driver import COLUMNS, Claim, Driver, Duplicate, Lost, ReadOnly
+from sessions.storage.driver import COLUMNS, Claim, Driver, Duplicate, Lost, Read, ReadOnly
 from sessions.storage.sqlite.engine import Connection
 from sessions.storage.statements import Statement, Values
 from sessions.storage.tables import events, sessions
@@ -31,6 +31,12 @@ class SQLite(Driver):
         sql, arguments = statement.bind(self.dialect, batch)
         return await self.in_thread(
             lambda db: [row for each in arguments for row in db.execute(sql, each).fetchall()]
+        )
+
+    async def run_together(self, reads: Sequence[Read]) -> list[list[Any]]:
+        bound = [statement.bind(self.dialect, [values]) for statement, values in reads]
+        return await self.in_thread(
+            lambda db: [db.execute(sql, arguments).fetchall() for sql, [arguments] in bound]
         )
 
     async def sql(self, text: str) -> list[Any]:

@@ -26,6 +26,8 @@ class Job(Struct):
     build: Build
     build_from_cache: BuildFromCache | None
     outcome: asyncio.Future[Written | None]
+    reach: int = 0  # characters of the window that are worth loading, if it isn't cached
+    has_caught_up: bool = False
     unconfirmed: Written | None = None  # sent on a connection that then broke
 
     def succeed(self, written: Written | None) -> None:

@@ -11,7 +11,7 @@ from sessions.storage.session_log import SessionLog
 from sessions.storage.slots import Slots
 from sessions.storage.writer.jobs import BuildFromCache, Job
 from sessions.storage.writer.locked import commit_locked
-from sessions.storage.writer.shared import commit_shared, share_of
+from sessions.storage.writer.shared import caught_up, commit_shared, share_of
 
 W = TypeVar("W", bound=Written | None)
 
@@ -24,16 +24,17 @@ class Writer:
         self._database = database
         self._queue: list[Job] = []
         self._is_flushing = False
-        self._behind_lock: dict[int, list[Job]] = {}  # by session, while it has a locked commit
+        self._behind: dict[int, list[Job]] = {}  # by session, while it has jobs set aside
 
     async def write(
         self,
         log: SessionLog,
         build: Callable[[SessionLog, Snapshot], Awaitable[W]],
         build_from_cache: BuildFromCache | None = None,
+        reach: int = 0,
     ) -> W:
-        """Commit a change, and return what was written. `Job` describes the two functions."""
-        job = Job(log, build, build_from_cache, asyncio.get_running_loop().create_future())
+        """Commit a change, and return what was written. `Job` describes the arguments."""
+        job = Job(log, build, build_from_cache, asyncio.get_running_loop().create_future(), reach)
         if isinstance(self._database, Pooled):
             self._queue.append(job)
             self._flush_soon(self._database)
@@ -54,14 +55,14 @@ class Writer:
                 jobs, self._queue = self._queue, []
                 shares = []
                 for key, own in _by_session(jobs).items():
-                    if key in self._behind_lock:
-                        self._behind_lock[key] += own
+                    if key in self._behind:
+                        self._behind[key] += own
                     elif share := share_of(own):
                         shares.append(share)
                     else:
-                        self._start_locked(database, key, own)
+                        self._set_aside(database, key, own, may_be_stale=not own[0].log.cached)
                 for share in await commit_shared(database, shares) if shares else ():
-                    self._start_locked(database, share.claim.session, share.jobs)
+                    self._set_aside(database, share.claim.session, share.jobs, may_be_stale=True)
         except BaseException as error:
             for job in (*jobs, *self._queue):
                 job.fail(error)
@@ -70,17 +71,25 @@ class Writer:
         finally:
             self._is_flushing = False
 
-    def _start_locked(self, database: Pooled, key: int, jobs: list[Job]) -> None:
-        """In a task of its own, so that waiting for one session's lock holds up no other."""
+    def _set_aside(
+        self, database: Pooled, key: int, jobs: list[Job], *, may_be_stale: bool
+    ) -> None:
+        """In a task of its own, so that reading or waiting for one session holds up no other."""
 
         async def run() -> None:
             try:
-                await commit_locked(database, jobs)
+                if may_be_stale and await caught_up(jobs):
+                    self._behind[key][:0] = jobs
+                else:
+                    await commit_locked(database, jobs)
+            except Exception as error:
+                for job in jobs:
+                    job.fail(error)
             finally:
-                self._queue = self._behind_lock.pop(key) + self._queue
+                self._queue = self._behind.pop(key) + self._queue
                 self._flush_soon(database)
 
-        self._behind_lock[key] = []
+        self._behind[key] = []
         database.spawn(run())
 
 

@@ -50,6 +50,16 @@ async def commit_shared(database: Pooled, shares: list[Share]) -> list[Share]:
     return [share for share in shares if share.claim.session not in stored]
 
 
+async def caught_up(jobs: list[Job]) -> bool:
+    """Read what the cache lacks, once. True if the jobs deserve another try without the lock."""
+    if any(job.has_caught_up or job.unconfirmed or not job.build_from_cache for job in jobs):
+        return False
+    for job in jobs:
+        job.has_caught_up = True
+    log, before = jobs[0].log, jobs[0].log.cached
+    return await log.current(max(job.reach for job in jobs)) is not before
+
+
 def _after_failure(shares: list[Share], error: StorageError) -> list[Share]:
     """Under the lock, a fault falls only on the job that caused it."""
     is_final = isinstance(error, Busy | Unreachable) and not isinstance(error, Collided)

@@ -1,0 +1,21 @@
+"""Finding a session by its id."""
+
+from sessions.actions.backend import Backend
+from sessions.errors import SessionNotFound
+from sessions.storage import catalog
+from sessions.storage.catalog import Record, SessionInfo
+from sessions.storage.session_log import SessionLog
+
+
+async def find(backend: Backend, namespace: str, name: str) -> tuple[SessionInfo, Record] | None:
+    """If this process has seen it before, the same round trip reads what others have added."""
+    database, cache = backend.database, backend.cache
+    if record := cache.record_named(namespace, name):
+        try:
+            return await SessionLog(database, record, cache).described(), record
+        except SessionNotFound:  # another session may have the id by now
+            cache.forget(record.key)
+    if not (info := await catalog.find(database, namespace, name)):
+        return None
+    cache.note_name(namespace, record := await catalog.record_of(database, info))
+    return info, record
