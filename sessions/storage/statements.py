@@ -124,7 +124,7 @@ _log_version = [*(s[name] for name in LOG_VERSION), s.has_drafts]
 add_session = Statement(lambda: insert_into(sessions))
 session_named = Statement(lambda: described().where(_in_namespace, s.name == text_param("name")))
 session_by_id = Statement(lambda: described().where(_this))
-_has_quoted = exists().where(quotations.c.session == s.id)  # asked here, to spare a round trip
+_has_quoted = exists().where(quotations.c.session == int_param("session"))
 log_version = Statement(lambda: select(*_log_version, _has_quoted).where(_this, _is_live))
 # An update, so that a transaction with an older snapshot fails when it takes the same lock. With a
 # mere FOR UPDATE it would go on, blind to the forks and annotations that were made under this one.

@@ -19,17 +19,25 @@ class Queries:
 def queries(monkeypatch):
     seen = Queries()
 
-    def counting(run):
-        async def counted(driver, statement, batch):
-            found = await run(driver, statement, batch)
-            seen.count += len(batch)
-            seen.bytes += sum(len(v) for row in found for v in row if isinstance(v, bytes | str))
+    def note(count, rows):
+        seen.count += count
+        seen.bytes += sum(len(v) for row in rows for v in row if isinstance(v, bytes | str))
+
+    def count_on(driver):
+        async def run(self, statement, batch, run=driver.run):
+            note(len(batch), found := await run(self, statement, batch))
             return found
 
-        return counted
+        async def run_together(self, reads, run=driver.run_together):
+            found = await run(self, reads)
+            note(1, [row for part in found for row in part])
+            return found
+
+        monkeypatch.setattr(driver, "run", run)
+        monkeypatch.setattr(driver, "run_together", run_together)
 
     for driver in (Postgres, SQLite):
-        monkeypatch.setattr(driver, "run", counting(driver.run))
+        count_on(driver)
     return seen
 
 

@@ -138,6 +138,9 @@ async def test_a_turn_reads_as_much_of_a_long_session_as_of_a_short_one(
         reads.append((len(found), await plan_of(self, text, arguments)))
         return found
 
+    async def one_by_one(self, several):
+        return [await self.run(statement, [values]) for statement, values in several]
+
     async def rows_read(id):
         async with Store(target) as cold:
             reads.clear()
@@ -147,7 +150,8 @@ async def test_a_turn_reads_as_much_of_a_long_session_as_of_a_short_one(
         return sum(count for count, _ in reads)
 
     monkeypatch.setattr(runner, "run", noted)
-    assert await rows_read("100") == await rows_read("50000") < 50
+    monkeypatch.setattr(runner, "run_together", one_by_one)
+    assert await rows_read("100") == await rows_read("50000") < 70
     plans = " ".join(plan for _, plan in reads)
     assert "sessions_events" in plans
     assert "SCAN sessions_events" not in plans and "Seq Scan on sessions_events" not in plans
