@@ -92,5 +92,9 @@ class SchemaError(StorageError):
     """The database's tables are missing, or are of another version than this library's."""
 
 
+class EncryptionError(StorageError):
+    """A key is missing, wrong or out of reach, or an encrypted value was changed."""
+
+
 class Busy(StorageError):
     """A wait for a lock, a connection or the write queue timed out. It is safe to retry."""

@@ -18,6 +18,7 @@ def upgrade() -> None:
     create_memory()
     create_attachments()
     create_drafts()
+    create_keys()
 
 
 def downgrade() -> None:
@@ -36,6 +37,8 @@ def extend_sessions() -> None:
         sa.Column("cleared_from", sa.BigInteger),
         sa.Column("has_drafts", sa.SmallInteger, nullable=False, server_default="0"),
         sa.Column("followed_until", sa.BigInteger, nullable=False, server_default="0"),
+        sa.Column("data_key", sa.BigInteger),
+        sa.Column("plain_through", sa.BigInteger),
     ):
         op.add_column("sessions_sessions", column)
 
@@ -110,3 +113,16 @@ def create_drafts() -> None:
         sa.Column("format", sa.Text, nullable=False),
         sa.Column("text", sa.Text, nullable=False),
     )
+
+
+def create_keys() -> None:
+    op.create_table(
+        "sessions_keys",
+        key("shard"),
+        key("id"),
+        sa.Column("namespace", sa.Text, nullable=False),
+        sa.Column("user_id", sa.Text),
+        sa.Column("wrapped", sa.LargeBinary, nullable=False),
+    )
+    owner = ["shard", "namespace", "user_id"]
+    op.create_index("sessions_keys_owners", "sessions_keys", owner, unique=True)

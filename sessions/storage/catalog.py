@@ -132,6 +132,7 @@ async def add(
     values = {
         **dict.fromkeys((*statements.LOG_VERSION, "erasing", "source_seq", "deleted"), 0),
         **dict.fromkeys(("forked_from", "rolled_from", "cleared_from")),
+        **dict.fromkeys(("data_key", "plain_through")),
         **dict.fromkeys(("has_drafts", "followed_until"), 0),
         "has_sources": 1,
         "id": key,

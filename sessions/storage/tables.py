@@ -15,6 +15,15 @@ from sqlalchemy import (
     text,
 )
 
+from sessions.storage.sealing.columns import (
+    Sealed,
+    SealedBytes,
+    SealedEntryName,
+    SealedFile,
+    SealedMetadata,
+    SealedName,
+)
+
 REVISIONS = ("0001", "0002")  # those of `migrations/`, which a Store checks without loading Alembic
 REVISION = REVISIONS[-1]
 VERSION_TABLE = "sessions_alembic_version"
@@ -42,14 +51,16 @@ sessions = Table(
     Column("user_id", Text),
     Column("agent_id", Text),
     Column("format", Text, nullable=False),
-    Column("metadata", Text, nullable=False),
-    Column("state", Text, nullable=False),  # before any state event
+    Column("metadata", SealedMetadata("metadata", ("id",)), nullable=False),
+    Column("state", Sealed("state", ("id",)), nullable=False),  # before any state event
     Column("digest", BigInteger, nullable=False, server_default="0"),  # of its events
     Column("deleted", SmallInteger, nullable=False, server_default="0"),  # see `Deleted`
     Column("has_sources", SmallInteger, nullable=False, server_default="0"),  # 0 until recorded
     Column("cleared_from", BigInteger),  # its first id, if `clear()` has given it a new row
     Column("has_drafts", SmallInteger, nullable=False, server_default="0"),
     Column("followed_until", BigInteger, nullable=False, server_default="0"),  # writers notify
+    Column("data_key", BigInteger),  # what it is encrypted under, if it is
+    Column("plain_through", BigInteger),  # while it may still hold plain text: its last such event
     Index("sessions_sessions_name", "namespace", "name", unique=True),
     Index("sessions_sessions_user", "namespace", "user_id"),
     Index("sessions_sessions_forks", "forked_from"),
@@ -68,10 +79,11 @@ events = Table(
     Column("kind", SmallInteger, nullable=False),
     Column("version", SmallInteger, nullable=False),
     Column("format", SmallInteger),
-    Column("name", Text),
+    Column("name", SealedName("name", ("session",))),
     Column("outline", Text),
-    Column("extra", Text),
-    Column("body", Text, nullable=False),  # last, so that the rest is read without it
+    Column("extra", Sealed("extra", ("session", "seq"))),
+    # Last, so that the rest is read without it.
+    Column("body", Sealed("event", ("session", "seq")), nullable=False),
     Index(
         "sessions_events_keys",
         *("session", "name"),
@@ -93,7 +105,7 @@ annotations = Table(
     metadata,
     Column("session", BigInteger, primary_key=True, autoincrement=False),
     Column("seq", BigInteger, primary_key=True, autoincrement=False),
-    Column("metadata", Text, nullable=False),
+    Column("metadata", Sealed("annotation", ("session", "seq")), nullable=False),
 )
 
 # Which events hold text from which others. `erasure_statements.Source` describes a row.
@@ -113,9 +125,9 @@ prompts = Table(
     "sessions_prompts",
     metadata,
     Column("session", BigInteger, primary_key=True, autoincrement=False),
-    Column("digest", Text, primary_key=True),
+    Column("digest", SealedName("digest", ("session",)), primary_key=True),
     Column("seq", BigInteger, nullable=False),
-    Column("body", Text, nullable=False),
+    Column("body", Sealed("prompt", ("session", "digest")), nullable=False),
 )
 
 # The search index. A block covers a range of a session's own events, by words or by an embedder.
@@ -127,7 +139,8 @@ search_index = Table(
     Column("first_seq", BigInteger, primary_key=True, autoincrement=False),
     Column("last_seq", BigInteger, nullable=False),
     Column("stamp", BigInteger, nullable=False),
-    Column("data", LargeBinary, nullable=False),  # last, so that the rest is read without it
+    # Last, so that the rest is read without it.
+    Column("data", SealedBytes("index", ("session", "first_seq"), adopts=False), nullable=False),
 )
 
 # What memory chose to quote in a turn. `quotations.Stored` describes a row.
@@ -146,7 +159,7 @@ attachments = Table(
     metadata,
     Column("shard", BigInteger, primary_key=True, autoincrement=False),
     Column("digest", Text, primary_key=True),
-    Column("data", LargeBinary, nullable=False),
+    Column("data", SealedFile("attachment", ("digest",)), nullable=False),
 )
 
 # How many messages hold each.
@@ -169,9 +182,21 @@ drafts = Table(
     Column("expect", BigInteger),
     Column("lease", BigInteger, nullable=False),  # when it lapses
     Column("written_at", BigInteger, nullable=False),
-    Column("name", Text),
+    Column("name", SealedName("draft's key", ("session",))),
     Column("format", Text, nullable=False),
-    Column("text", Text, nullable=False),
+    Column("text", Text, nullable=False),  # each line is sealed by itself
+)
+
+# The data keys, wrapped. `sealing.key_table` says how their ids and shards are made.
+keys = Table(
+    "sessions_keys",
+    metadata,
+    Column("shard", BigInteger, primary_key=True, autoincrement=False),
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("namespace", Text, nullable=False),
+    Column("user_id", Text),
+    Column("wrapped", LargeBinary, nullable=False),
+    Index("sessions_keys_owners", "shard", "namespace", "user_id", unique=True),
 )
 
 # A framework's own records. Names sort by their bytes, whatever the database's collation.
@@ -179,8 +204,8 @@ entries = Table(
     "sessions_entries",
     metadata,
     Column("session", BigInteger, primary_key=True, autoincrement=False),
-    Column("name", Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True),
-    Column("body", Text, nullable=False),
+    Column("name", SealedEntryName("entry's name", ("session",)), primary_key=True),
+    Column("body", Sealed("entry", ("session", "name")), nullable=False),
 )
 
 # Tables that go by an event's (session, seq). Deleting a session drops those that no fork shows.
