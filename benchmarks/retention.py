@@ -1,6 +1,6 @@
 """What each compression strategy keeps, and what it costs.
 
-    python -m benchmarks.retention [--quick] [--plot docs/images/retention.png]
+    python -m benchmarks.retention [--quick] [--plot FILE.png]
 
 KeyFacts was developed on the first 50 airline conversations. The other 50 are held out.
 

@@ -11,7 +11,8 @@ import pytest
 import sessions
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
 
 # A page's blocks share one namespace and one event loop, and may use `await` as a notebook does.
@@ -72,8 +73,20 @@ def test_a_pages_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-def test_the_reference_covers_every_public_name():
-    reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
-    methods = [n for kind in (sessions.Store, sessions.Session) for n in vars(kind) if n[0] != "_"]
-    missing = [n for n in (*sessions.__all__, *methods) if not re.search(rf"`\.?{n}\b", reference)]
-    assert missing == []
+def absent(names, pages):
+    text = "".join(page.read_text("utf-8") for page in pages)
+    return [name for name in names if not re.search(rf"`\.?{name}\b", text)]
+
+
+def test_the_reference_covers_every_call_of_a_store_and_a_session():
+    calls = [n for kind in (sessions.Store, sessions.Session) for n in vars(kind) if n[0] != "_"]
+    assert absent(calls, [ROOT / "docs" / "reference.md"]) == []
+
+
+def test_the_manual_covers_every_public_name():
+    assert absent(sessions.__all__, PAGES) == []
+
+
+def test_the_readme_links_to_every_page():
+    links = [f"({name(page)})" for page in PAGES if page != README]
+    assert [link for link in links if link not in README.read_text("utf-8")] == []

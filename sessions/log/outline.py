@@ -2,6 +2,10 @@
 
 Every so often an event's row holds one. A reader starts from there, so its work doesn't depend on
 the length of the log.
+
+A checkpoint's outline lists its whole window, with its own seq in the summary's place. Any other
+lists only the summary, what is always kept and, from index `tail`, the last step. Those others are
+only shortcuts, and can be rebuilt from the events.
 """
 
 from collections.abc import Mapping

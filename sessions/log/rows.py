@@ -1,4 +1,21 @@
-"""Events as they are stored."""
+"""Events as they are stored.
+
+A message's `extra` may have these keys:
+
+- `pinned`, `metadata`, `usage` and `erased`.
+- `bill`: what its usage taught, a `tokens.learned.Bill`. Release 0.1 wrote `surplus`, a fixed cost.
+- `request`: the request that it answers, as `log.requests` describes.
+- `source`: the seq that a rollover copied. `sources`: ranges of the seqs that `append` was given.
+- `attachments`: its markers, as `log.attachments` describes.
+- `draft`: the id of the draft that it ended.
+- `spent`: each request's model and counts, in place of an erased or imported reply's `usage`.
+- `traits`: what keeps an erased message in its step. It began with reasoning (`reasons`), led on to
+  another item (`unfinished`), had no text (`wordless`) or held a compaction (`compacts`).
+
+A checkpoint's body also has `read_all` if its summary may draw on the steps that stay, and
+`quoted`, the seqs of a quotation that its model saw. A rewind's has `usage` if a model wrote its
+note, and a refusal's has `bill` if the provider gave its count.
+"""
 
 from msgspec import Struct
 
