@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import sessions
+from tests.support.provider import Provider
 
 ROOT = Path(__file__).resolve().parents[1]
 README = ROOT / "README.md"
@@ -29,8 +30,10 @@ with asyncio.Runner() as runner:
 """
 
 
-def blocks(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+def blocks(page, language="python"):
+    """Blocks marked `python` run as they are. Those marked `py` need more, such as a provider."""
+    pattern = rf"^```{language}\n(.*?)^```"
+    return re.findall(pattern, page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
 def name(path):
@@ -54,6 +57,17 @@ def run(folder, *arguments, input=""):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=name)
 def test_a_pages_code_runs(page, tmp_path):
     run(tmp_path, "-c", RUN_BLOCKS, input="\0".join(blocks(page)))
+
+
+def test_the_readmes_turn_works_with_the_real_sdk(tmp_path, monkeypatch):
+    turns = 'await chat("ann", "trip", "I am Ann.")\nprint(await chat("ann", "trip", "Who am I?"))'
+    with Provider("Hello.", "You are Ann.") as provider:
+        for variable, value in provider.environment.items():
+            monkeypatch.setenv(variable, value)
+        printed = run(tmp_path, "-c", RUN_BLOCKS, input="\0".join([*blocks(README, "py"), turns]))
+
+    sent = [message["content"] for message in provider.requests[-1].body["messages"]]
+    assert (sent, printed) == (["I am Ann.", "Hello.", "Who am I?"], "You are Ann.\n")
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=name)
