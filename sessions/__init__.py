@@ -61,7 +61,6 @@ if TYPE_CHECKING:
         Rewind,
         StateChange,
     )
-    from sessions.messages.copies import without_copies
     from sessions.messages.formats.gateways import is_signed_thinking
     from sessions.messages.message import Alternative, Message
     from sessions.messages.parsing import detect_format, parse_message
@@ -158,7 +157,6 @@ __all__ = [
     "is_too_long",
     "parse_message",
     "recall_tools",
-    "without_copies",
 ]
 
 # Names load on first use, so that the command's help needs none of the library.
@@ -220,7 +218,6 @@ _HOMES = {
         "Rewind",
         "StateChange",
     ),
-    "messages.copies": ("without_copies",),
     "messages.formats.gateways": ("is_signed_thinking",),
     "messages.message": (
         "Alternative",

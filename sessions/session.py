@@ -408,17 +408,18 @@ class Session:
         return await entries.read((await self._access()).log, prefix, before, limit)
 
     async def put_entries(
-        self, values: Mapping[str, dict[str, Any] | None], *, erasures: int | None = None
+        self,
+        values: Mapping[str, dict[str, Any] | None],
+        *,
+        erasures: int | None = None,
+        sources: Mapping[str, range] | None = None,
     ) -> str | None:
         """Set a framework's own records beside the log, all or none. A value of None deletes one.
 
-        Returns the session's `version`. If `erasures` is no longer that of `info()`, it returns
-        None and saves nothing. An erasure reaches what an entry holds under the key "content".
-
-        Names are printable ASCII of up to 1,000 characters, and must hold no user's text. Keys that
-        begin with `$` are never erased, so keep those for your own tags.
+        An entry is erased with any message in its range of `sources`. Returns the session's
+        `version`, or None with nothing saved if `erasures` is no longer that of `info()`.
         """
-        return await entries.write(await self._access(), values, erasures)
+        return await entries.write(await self._access(), values, erasures, sources)
 
     async def search(self, query: str, *, limit: int = 10, literal: bool = False) -> list[Hit]:
         """The branch's messages that best match plain text, compressed or not, best first.
@@ -450,7 +451,8 @@ class Session:
         """Every message that holds this exact text in any field, on any branch: what to redact.
 
         It reads the whole log. In a rollover it also returns the summary that was carried over, and
-        for a recorded system prompt or tool, the replies that had it. It ignores entries.
+        for a recorded system prompt or tool, the replies that had it. For an entry, it returns one
+        of its `sources`.
         """
         await lapsed.recover_for_reader(access := await self._access())
         return await redacting.find(access.log, text)

@@ -58,6 +58,8 @@ def create_entries() -> None:
         "sessions_entries",
         key("session"),
         sa.Column("name", by_bytes, primary_key=True),
+        sa.Column("first_seq", sa.BigInteger),
+        sa.Column("last_seq", sa.BigInteger),
         sa.Column("body", sa.Text, nullable=False),
     )
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from sessions.actions.backend import Access
 from sessions.errors import InvalidArgument, LimitExceeded, SessionNotFound
 from sessions.limits import MAX_BATCH_BYTES, check_count
+from sessions.log.branches import Span
 from sessions.messages.codec import decode, encode_object
 from sessions.messages.message import now
 from sessions.messages.parts import Json
@@ -15,6 +16,7 @@ from sessions.storage.driver import Driver
 from sessions.storage.session_log import SessionLog
 
 _MAX_NAME_CHARS = 1_000
+_LAST = 2**53  # no seq is greater, and JSON holds it exactly
 _PRINTABLE = re.compile(f"[ -~]{{0,{_MAX_NAME_CHARS}}}")
 
 
@@ -31,7 +33,10 @@ async def read(
 
 
 async def write(
-    access: Access, values: Mapping[str, Json | None], erasures: int | None
+    access: Access,
+    values: Mapping[str, Json | None],
+    erasures: int | None,
+    sources: Mapping[str, range] | None,
 ) -> str | None:
     if not isinstance(values, Mapping):
         raise InvalidArgument(f"Pass a dict of entries by name, not {type(values).__name__}.")
@@ -40,6 +45,9 @@ async def write(
     record = access.log.record
     dropped = [_checked(name) for name, value in values.items() if value is None]
     bodies = encoded({name: value for name, value in values.items() if value is not None})
+    spans = {name: _span(seqs) for name, seqs in (sources or {}).items()}
+    if unknown := spans.keys() - bodies.keys():
+        raise InvalidArgument(f"sources names {min(unknown)!r}, which this call doesn't set.")
     if sum(map(len, bodies.values())) > MAX_BATCH_BYTES:
         raise LimitExceeded(f"One call takes at most {MAX_BATCH_BYTES:,} bytes. Split it.")
 
@@ -50,7 +58,7 @@ async def write(
         [(head, digest, actual)] = found
         if erasures is not None and erasures != actual:
             return None
-        await entries.write(db, record.key, bodies)
+        await entries.write(db, record.key, bodies, spans)
         await entries.drop(db, record.key, dropped)
         return f"{head}-{digest:x}"
 
@@ -59,6 +67,12 @@ async def write(
 
 def encoded(values: Mapping[str, Json]) -> dict[str, str]:
     return {_checked(name): encode_object(value, "An entry")[0] for name, value in values.items()}
+
+
+def _span(seqs: object) -> Span:
+    if not (isinstance(seqs, range) and seqs.step == 1 and 0 < seqs.start < min(seqs.stop, _LAST)):
+        raise InvalidArgument(f"An entry's sources are a range of one or more seqs, not {seqs!r}.")
+    return seqs.start, min(seqs.stop - 1, _LAST)
 
 
 def _checked(name: object) -> str:

@@ -12,6 +12,7 @@ from sessions.actions.erasure import sources
 from sessions.errors import InvalidArgument, InvalidMessage
 from sessions.limits import check_name
 from sessions.log import archive, writing
+from sessions.log.branches import Span
 from sessions.log.requests import digests_in
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import NewMessage, Written
@@ -38,6 +39,7 @@ class Archive:
     _columns: Json = field(repr=False)  # the rest of its row
     _prompts: dict[int, dict[str, str]] = field(repr=False, default_factory=dict)
     _entries: dict[str, str] = field(repr=False, default_factory=dict)
+    _entry_sources: dict[str, Span] = field(repr=False, default_factory=dict)
 
     def __post_init__(self) -> None:
         check_name("id", self.id)
@@ -82,6 +84,7 @@ class Archive:
             columns,
             rebuilder.prompts,
             encoded_entries(header.entries),
+            header.entry_sources,
         )
 
     @staticmethod
@@ -120,6 +123,8 @@ async def export(access: Access) -> list[Json]:
     }
     if kept:
         header["entries"] = kept
+    if made_from := await entries.sources(log.db, record.key):
+        header["entry_sources"] = {name: list(span) for name, span in made_from.items()}
     if await log.since(seen, await log.current()) is None:  # some of what was read has been erased
         return await export(access)
     return [json.loads(dump(record)) for record in (header, *events)]
@@ -142,7 +147,7 @@ async def add(db: Driver, namespace: str, new: Archive) -> SessionInfo:
     await store(db, info._key, Snapshot(), new._written)
     for seq, bodies in new._prompts.items():
         await prompts.add(db, info._key, seq, bodies)
-    await entries.write(db, info._key, new._entries)
+    await entries.write(db, info._key, new._entries, new._entry_sources)
     await sources.record_stored(db, info._key)
     return await catalog.describe(db, info._key, new.id)
 

@@ -1,15 +1,15 @@
 """Named values beside a session's log, in which a framework keeps its own records."""
 
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from sqlalchemy import delete, exists, select, text, update
 
+from sessions.log.branches import Span
 from sessions.storage.driver import Runner
 from sessions.storage.statements import Statement, constant, int_param, text_param
 from sessions.storage.tables import entries, sessions
 
 AFTER_EVERY_NAME = "\x7f"  # names are printable ASCII
-_PAGE = 512
 
 n, s = entries.c, sessions.c
 _own = n.session == int_param("session")
@@ -25,6 +25,14 @@ _between = Statement(
     )
 )
 _drop = Statement(lambda: delete(entries).where(_own, n.name == text_param("name")))
+drop_made_from = Statement(
+    lambda: delete(entries).where(
+        _own, n.first_seq <= int_param("last"), n.last_seq >= int_param("first")
+    )
+)
+_with_sources = Statement(
+    lambda: select(n.name, n.first_seq, n.last_seq).where(_own, n.first_seq.is_not(None))
+)
 drop_all = Statement(lambda: delete(entries).where(_own))
 touch = Statement(
     lambda: (
@@ -38,8 +46,9 @@ touch = Statement(
 
 _set = Statement(
     lambda: text(
-        f"INSERT INTO {entries.name} (session, name, body) VALUES (:session, :name, :body) "
-        "ON CONFLICT (session, name) DO UPDATE SET body = excluded.body"  # the same on both
+        f"INSERT INTO {entries.name} (session, name, first_seq, last_seq, body) "
+        "VALUES (:session, :name, :first, :last, :body) ON CONFLICT (session, name) DO UPDATE SET "
+        "first_seq = excluded.first_seq, last_seq = excluded.last_seq, body = excluded.body"
     )
 )
 
@@ -50,15 +59,20 @@ async def read(db: Runner, session: int, first: str, before: str, limit: int) ->
     return dict(map(tuple, await db.run(_between, [asked])))
 
 
-async def pages(db: Runner, session: int) -> AsyncIterator[dict[str, str]]:
-    before = AFTER_EVERY_NAME
-    while page := await read(db, session, "", before, _PAGE):
-        yield page
-        before = min(page)
+async def sources(db: Runner, session: int) -> dict[str, Span]:
+    """The first and last message that each entry was made from, for those that name any."""
+    found = await db.run(_with_sources, [{"session": session}])
+    return {name: (first, last) for name, first, last in found}
 
 
-async def write(db: Runner, session: int, bodies: Mapping[str, str]) -> None:
-    if rows := [{"session": session, "name": name, "body": body} for name, body in bodies.items()]:
+async def write(
+    db: Runner, session: int, bodies: Mapping[str, str], sources: Mapping[str, Span]
+) -> None:
+    rows = []
+    for name, body in bodies.items():
+        first, last = sources.get(name, (None, None))
+        rows.append({"session": session, "name": name, "first": first, "last": last, "body": body})
+    if rows:
         await db.run(_set, rows)
 
 

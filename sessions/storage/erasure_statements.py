@@ -35,6 +35,7 @@ class Relation(IntEnum):
     CLIP = 3  # a checkpoint's excerpt of one result
     ERROR = 4  # a compressor's error, in a checkpoint
     WAITING_CALL = 5  # a tool call, in a record that Pydantic AI's adapter of release 0.1 wrote
+    COPY = 6  # the same payload, as when an adapter has had to move a message
 
 
 class Source(NamedTuple):

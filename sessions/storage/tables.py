@@ -205,6 +205,8 @@ entries = Table(
     metadata,
     Column("session", BigInteger, primary_key=True, autoincrement=False),
     Column("name", SealedEntryName("entry's name", ("session",)), primary_key=True),
+    Column("first_seq", BigInteger),  # it is erased with any message from this one to the last
+    Column("last_seq", BigInteger),
     Column("body", Sealed("entry", ("session", "name")), nullable=False),
 )
 

@@ -141,16 +141,3 @@ async def test_text_that_repeats_an_attachment_is_previewed_as_it_was_written(st
     await session.append(message)
     [info] = await store.list_sessions(preview=True)
     assert info.preview == f"Is this {data}"[:200]
-
-
-async def test_a_redacted_attachment_goes_from_the_entries_that_copied_it(session, target):
-    seq = await session.append(showing(data := photo()))
-    fork, another = await session.fork(), photo(seed=1)
-    copies = [data, f"data:image/png;base64,{data}", base64.b64decode(data), another]
-    for each in (session, fork):
-        await each.put_entries({"state": {"content": copies}})
-    await session.redact(seq)
-    for each in (session, fork):
-        left = (await each.entries())["state"]["content"]
-        assert left == ["[erased]", "data:image/png;base64,[erased]", b"", another]
-    assert await files(target) == 0

@@ -3,7 +3,7 @@
 import pytest
 
 from devkit.build import user
-from sessions import InvalidArgument, SessionNotFound, parse_message, without_copies
+from sessions import Archive, InvalidArgument, SessionNotFound
 
 
 async def test_entries_are_set_deleted_and_read_by_prefix_from_the_last_name(session):
@@ -40,12 +40,21 @@ async def test_entries_go_with_their_session_even_if_a_fork_stays(store, session
         await session.entries()
 
 
-def test_copies_excerpts_and_quotations_are_erased_and_chance_matches_are_not():
-    said = 'It is completed.\nMy "card" is 4111222233334444.'
-    copies = [said, "is 4111222233334444", f"They said {said!r}", 4111222233334444]
-    others = ["completed", 4, "Unrelated text"]
+async def test_an_entry_is_found_through_its_sources_and_erased_with_any_of_them(store, session):
+    await session.append(user("One"), user("Two"), user("Three"))
+    fork, made = await session.fork(), {"a": {"gist": "In other words"}, "b": {}, "c": {}}
+    for each in (session, fork):
+        await each.put_entries(made, sources={"a": range(2, 4), "b": range(1, 2)})
+    [copy] = await store.import_sessions([Archive.of_records(await fork.export()).renamed("copy")])
 
-    assert without_copies([*copies, *others], [parse_message(user(said))]) == [
-        *["[erased]", "[erased]", "They said '[erased]'", 0],
-        *others,
-    ]
+    assert [message.seq for message in await session.find("other words")] == [2]
+    await session.redact(3)
+    await (copy := await store.session(copy.id)).redact(2)
+    for each in (session, fork, copy):
+        assert await each.entries() == {"b": {}, "c": {}}
+
+
+@pytest.mark.parametrize("sources", [{"a": [1]}, {"a": range(0)}, {"other": range(1, 2)}])
+async def test_sources_that_are_no_range_or_name_no_entry_are_refused(session, sources):
+    with pytest.raises(InvalidArgument, match="sources"):
+        await session.put_entries({"a": {}}, sources=sources)

@@ -15,6 +15,8 @@ from types import SimpleNamespace
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from langchain_core.messages import HumanMessage
+from langgraph.graph import MessagesState
 from sqlalchemy import make_url
 from sqlalchemy.ext.asyncio import create_async_engine
 
@@ -30,7 +32,9 @@ from sessions import (
     Store,
     Summary,
 )
+from sessions.integrations.langgraph import SessionSaver
 from tests.production.tools import every_row, file_bytes, with_driver
+from tests.saver.graphs import chain, config
 
 WORDS = "and some more words, so that a summary is shorter than what it replaces " * 3
 LEVELS = {
@@ -40,7 +44,7 @@ LEVELS = {
 CALLS = [
     *("talk", "talk", "use_tool", "compress", "note", "prepare", "recall", "quote", "answer"),
     *("annotate", "rewind", "note", "fork", "fork", "rollover", "rollover", "read", "repeat"),
-    *("attach", "attach", "draft", "pin"),
+    *("attach", "attach", "draft", "pin", "graph", "graph", "entry"),
 ]
 ERASURES = ["redact"] * 6 + ["delete", "delete_forks", "delete_keeping", "clear", "user", "prune"]
 picks = st.integers(0, 10_000)
@@ -63,6 +67,18 @@ async def repeat_secrets(messages):
     return " ".join(["Earlier:", *sorted(secrets_in([m.transcript for m in messages]))])
 
 
+class Noting(MessagesState):
+    note: str
+
+
+def ask(state):
+    return {"messages": [HumanMessage(state["note"])]}
+
+
+def quote(state):
+    return {"note": f"They said {state['messages'][-1].text!r}"}
+
+
 class Machine(RuleBasedStateMachine):
     def __init__(self, target, run):
         super().__init__()
@@ -70,6 +86,7 @@ class Machine(RuleBasedStateMachine):
         compression = Compression(threshold=14, compressor=repeat_secrets)
         self.stores = [Store(target, compression=compression) for _ in range(3)]
         self.engine = create_async_engine(with_driver(target))
+        self.graph = chain(SessionSaver(self.stores[1]), ask, quote, state=Noting)
         self.said = {}  # each secret's session and seq, while it must be readable there
         self.erased = set()
         self.copied = {}  # the secrets in each kind of derived text, which erasures aim at
@@ -134,6 +151,12 @@ class Machine(RuleBasedStateMachine):
                     await asyncio.sleep(0.005)
                 if draft.seq:
                     self.said[secret] = session.id, draft.seq
+            case "graph":
+                await self.run_graph(session)
+            case "entry":
+                erasures, message = (await session.info()).erasures, await session.message(seq)
+                made, sources = {"gist": {"of": message.text}}, {"gist": range(seq, seq + 1)}
+                await session.put_entries(made, erasures=erasures, sources=sources)
             case "pin":
                 await session.pin(seq)
             case "annotate":
@@ -146,6 +169,13 @@ class Machine(RuleBasedStateMachine):
                 await session.rollover(id=str(next(numbers)))
             case "read":
                 await asyncio.gather(session.context(at=seq), session.search("words"))
+
+    async def run_graph(self, session):
+        """Its secret is in the state before it is in a message, and is copied from there again."""
+        secret, where = f"zq{next(numbers)}x", config(session.id, user_id="ann")
+        await self.graph.ainvoke({"note": f"{secret} {WORDS}"}, where)
+        for message in await session.find(secret):
+            self.said[secret] = session.id, message.seq
 
     async def erase(self, store, name, id, secret):
         if name == "redact":

@@ -286,7 +286,7 @@ async def test_a_checkpoint_cannot_import_a_module_or_call_a_function(store, tmp
     graph = chain(SessionSaver(store), state=Noting)
     await say(graph, "one")
     session = await store.session("chat")
-    [(name, entry)] = (await session.entries("langgraph/c/", limit=1)).items()
+    [(name, entry)] = (await session.entries("#langgraph/c/", limit=1)).items()
     made = str(tmp_path / "made")
     entry["row"][-1] += ["note", "status"]  # its channels
     entry["content"][0] += [{"$0 os mkdir": [made]}, {"$0 this s": ["x"]}]

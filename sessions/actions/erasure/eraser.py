@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 from itertools import starmap
 
 from sessions.actions.erasure import remains, unindexing
-from sessions.actions.erasure.entries import erase_copies
 from sessions.actions.erasure.family import Family
 from sessions.log import digest, rows
 from sessions.log.branches import as_spans
 from sessions.log.rows import Row
 from sessions.messages.codec import decode, dump
-from sessions.storage import attachments, prompts, quotations, statements
+from sessions.storage import attachments, entries, prompts, quotations, statements
 from sessions.storage import erasure_statements as sql
 from sessions.storage.catalog import LARGEST
 from sessions.storage.database import Database
@@ -53,7 +52,6 @@ class Eraser:
         self.changed: set[int] = set()  # the keys of the sessions that read differently now
         self.deleted = 0  # sessions
         self._condemned: defaultdict[int, _Condemned] = defaultdict(_Condemned)
-        self._erased: defaultdict[int, list[Row]] = defaultdict(list)  # as they were, by owner
         self._unfollowed: dict[int, None] = {}  # owners with newly condemned rows, in order
 
     def condemn(self, owner: int, seq: int) -> None:
@@ -87,10 +85,7 @@ class Eraser:
                 erased = await self._overwrite(session.id, changes[session.id])
                 extras += [row.extra for row in erased]
             await self._drop_what_is_beside(session, changes[session.id])
-            inherited = self._erased.get(session.forked_from or 0, ())
-            self._erased[session.id] += [row for row in inherited if row.seq <= session.source_seq]
-            await erase_copies(self.db, session.id, self._erased[session.id])
-        await attachments.release(self.db, extras)  # last, as finding their copies needs the bytes
+        await attachments.release(self.db, extras)
         await self.end_erasing([session.id for session in sharers])
 
     async def sources(self, statement: Statement, batch: Sequence[Values]) -> list[Source]:
@@ -127,7 +122,6 @@ class Eraser:
             new = {"new_body": left.body, "new_extra": left.extra, "new_outline": left.outline}
             await self.db.run(sql.overwrite, [{"session": owner, "at": row.seq, **new}])
         erased = [row for row in found if row.seq in whole]
-        self._erased[owner] += erased
         messages = {row.seq for row in erased if row.kind == rows.MESSAGE}
         changes.messages |= messages
         changes.first_voided = min({changes.first_voided, *(r.seq for r in erased)} - messages)
@@ -144,6 +138,7 @@ class Eraser:
         own = {"session": session.id}
         if spans := [{**own, "first": a, "last": b} for a, b in as_spans(changes.messages)]:
             await self.db.run(statements.drop_annotations, spans)
+            await self.db.run(entries.drop_made_from, spans)
             await self.db.run(quotations.drop_between, spans)  # they tell what it asked about
         if changes.first_voided < LARGEST:  # later outlines list it among their steps
             later = {**own, "first": changes.first_voided, "last": LARGEST}

@@ -39,7 +39,7 @@ async def checked(
                     new, accepted=accept(payload, FORMATS[new.format]), extra=extra
                 )
             else:
-                found += own
+                found += await sources.noting_copy(log, message, list(own))
     return stored, found
 
 

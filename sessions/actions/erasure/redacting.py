@@ -12,30 +12,34 @@ from sessions.actions.erasure.sources import ROLLOVER
 from sessions.actions.history import message_row
 from sessions.errors import InvalidArgument
 from sessions.log import rows
+from sessions.log.branches import Span
 from sessions.log.requests import digests_in
 from sessions.log.rows import Row
 from sessions.messages.codec import decode
 from sessions.messages.message import Message
+from sessions.storage import entries, prompts, statements
 from sessions.storage import erasure_statements as sql
-from sessions.storage import prompts, statements
 from sessions.storage.cache import Cache
-from sessions.storage.erasure_statements import Relation, Source
+from sessions.storage.erasure_statements import Relation
 from sessions.storage.session_log import SessionLog
 
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]){1,1000}')
+_COPIED = (Relation.CARRIED, Relation.CARRIED_SYSTEM, Relation.COPY)
 _JSON_DEPTH = 3  # of JSON inside a string inside JSON, as in a tool's arguments
 
 
 async def redact(access: Access, seq: int) -> None:
     async def erasure(eraser: Eraser) -> None:
         log = SessionLog(eraser.db, access.log.record, Cache())
-        head = await log.current()
-        found = await log.rows([(seq, seq)]) if log.check(seq, head) else []
-        if found and _carried_summary(found[0]):
+        found = await eraser.family.run(sql.relative, [log.record.key])
+        is_there = found and not found[0].deleted and type(seq) is int and 0 < seq <= found[0].head
+        kinds = await log.select(statements.kinds_between, [(seq, seq)]) if is_there else []
+        if kinds and kinds[0][1] == rows.MESSAGE:  # known without reading any content
+            eraser.condemn(*await _original(eraser, log.record.owner_of(seq), seq))
+        elif kinds and _carried_summary((await log.rows([(seq, seq)]))[0]):
             eraser.condemn(log.record.owner_of(seq), seq)
         else:
-            await message_row(log, head, seq)  # raises for any other kind of event
-            eraser.condemn(*await _original(eraser, log.record.owner_of(seq), seq))
+            await message_row(log, await log.current(), seq)  # raises, and says what is there
         await eraser.erase_condemned()
 
     await erase(access.backend, access.log.record.key, [erasure])
@@ -49,9 +53,25 @@ async def find(log: SessionLog, text: str) -> list[Message]:
     tip = (await log.current()).tip
     recorded = await prompts.read_all(log.db, log.record, tip)
     digests = {digest for digest, body in recorded.items() if _holds(decode(body), text)}
+    spans = await _sources_of_entries(log, text)
     async for page in log.walk([(1, tip)], backwards=False):
-        found += await asyncio.to_thread(_holders, text, digests, page, await log.messages(page))
+        messages, seqs = await log.messages(page), set()
+        for first, last in list(spans):  # one source is enough to take an entry with it
+            if seq := next((m.seq for m in messages if first <= m.seq <= last and not m.erased), 0):
+                seqs.add(seq)
+                spans.remove((first, last))
+        found += await asyncio.to_thread(_holders, text, digests, seqs, page, messages)
     return found
+
+
+async def _sources_of_entries(log: SessionLog, text: str) -> set[Span]:
+    """Of those that hold the text."""
+    made_from, spans = await entries.sources(log.db, log.record.key), set()
+    for name, span in made_from.items():
+        bodies = await entries.read(log.db, log.record.key, name, f"{name} ", 1)
+        if _holds([*map(decode, bodies.values())], text):
+            spans.add(span)
+    return spans
 
 
 async def _original(eraser: Eraser, owner: int, seq: int) -> tuple[int, int]:
@@ -59,19 +79,9 @@ async def _original(eraser: Eraser, owner: int, seq: int) -> tuple[int, int]:
     while True:
         await eraser.family.ensure_sources(await eraser.family.run(sql.relative, [owner]))
         found = await eraser.sources(sql.sources_of_event, [{"session": owner, "seq": seq}])
-        carried = [s for s in found if s.relation in (Relation.CARRIED, Relation.CARRIED_SYSTEM)]
-        carried = carried or [s for s in found[:1] if await _is_exact_copy(eraser, s)]
-        if not carried:
+        if not (originals := [source for source in found if source.relation in _COPIED]):
             return owner, seq
-        owner, seq = carried[0].session, carried[0].first
-
-
-async def _is_exact_copy(eraser: Eraser, source: Source) -> bool:
-    """Whether a message repeats its source whole, as when an adapter has had to move one."""
-    places = (source.session, source.first), (source.holder, source.seq)
-    asked = [{"session": key, "first": seq, "last": seq} for key, seq in places]
-    found = [Row(*row) for row in await eraser.db.run(statements.events_between, asked)]
-    return source.first == source.last and len(found) == 2 and found[0].body == found[1].body
+        owner, seq = originals[0].session, originals[0].first
 
 
 def _carried_summary(row: Row) -> Message | None:
@@ -81,9 +91,9 @@ def _carried_summary(row: Row) -> Message | None:
 
 
 def _holders(
-    text: str, digests: set[str], page: list[Row], messages: list[Message]
+    text: str, digests: set[str], seqs: set[int], page: list[Row], messages: list[Message]
 ) -> list[Message]:
-    """A reply also holds the text if the prompt or tools of its request do: `digests` are those."""
+    """With the replies whose prompt or tools are among `digests`, and the messages of `seqs`."""
     by_seq, found = {message.seq: message for message in messages}, []
     for row in page:
         message = by_seq.get(row.seq) or _carried_summary(row)
@@ -92,9 +102,8 @@ def _holders(
         # The row keeps the metadata that it was appended with, even after an update.
         beside = [message.extra, decode(row.extra or "{}")]
         fields = [each.get(name) for each in beside for name in ("metadata", "usage")]
-        if not digests.isdisjoint(digests_in(message.extra)) or _holds(
-            fields if message.erased else [message.raw, *fields], text
-        ):
+        is_named = row.seq in seqs or not digests.isdisjoint(digests_in(message.extra))
+        if is_named or _holds(fields if message.erased else [message.raw, *fields], text):
             found.append(message)
     return found
 

@@ -56,14 +56,28 @@ async def record_stored(db: Runner, key: int) -> None:
     }
     first = session.source_seq + 1 if session.forked_from else 1
     async for page in log.walk([(first, session.head)], backwards=False):
-        found = (source for row in page for source in reader.sources_of(row))
-        await save(db, [source for source in found if source.seq not in recorded])
+        found = []
+        for row in page:
+            own = list(reader.sources_of(row))
+            if row.kind == rows.MESSAGE and len(own) == 1 and row.seq not in recorded:
+                own = await noting_copy(log, (await log.messages([row]))[0], own)
+            found += [] if row.seq in recorded else own
+        await save(db, found)
     await db.run(sql.note_sources, [{"session": session.id}])
 
 
 async def save(db: Runner, found: Iterable[Source]) -> None:
     if values := [source._asdict() for source in found]:
         await db.run(sql.add_source, values)
+
+
+async def noting_copy(log: SessionLog, message: Message, found: list[Source]) -> list[Source]:
+    """Its sources, marked if it repeats the only one whole: redacting it then reaches that too."""
+    if len(found) != 1 or message.extra.get("sources") != [[found[0].first] * 2]:
+        return found
+    originals = await log.messages(await log.rows([(found[0].first, found[0].first)]))
+    is_copy = [each.raw for each in originals] == [message.raw]
+    return [found[0]._replace(relation=Relation.COPY)] if is_copy else found
 
 
 def within(

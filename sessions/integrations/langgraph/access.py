@@ -13,6 +13,7 @@ from sessions.integrations.langgraph import records
 from sessions.integrations.langgraph.conversation import Conversation
 from sessions.integrations.langgraph.reading import Reader, note_resumed, without_results
 from sessions.integrations.langgraph.records import Record
+from sessions.integrations.langgraph.referring import Referrer
 from sessions.integrations.langgraph.thread import Thread, Writes, keep_last
 from sessions.integrations.langgraph.values import Values
 from sessions.integrations.langgraph.writing import Stale, Writer
@@ -45,8 +46,8 @@ class Access:
                 thread.root_tip = record.entry["tip"]
                 record = await reader.current(record)
             if reader and record:
-                note_resumed(thread, record)
                 saved = await reader.whole(record)
+                note_resumed(thread, record, reader.large_values)
                 return saved if record is found[0] else without_results(saved)
             if not (id or namespace):  # a first run goes on from what the session holds
                 tip = thread.conversation.tree.tip if thread.conversation else 0
@@ -190,8 +191,9 @@ class Access:
         thread = self._thread
         assert thread.conversation
         head = thread.conversation.tree.head
-        if not (holds := await thread.conversation.refresh()):
-            thread.forget()
+        holds = await thread.conversation.refresh()
         if thread.conversation.tree.head < head:  # by `clear()`, a restore or a failover
+            thread.forget()
+            thread.conversation.referrer = Referrer()
             thread.was_cleared, thread.lines = True, {}
         return holds

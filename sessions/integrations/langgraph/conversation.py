@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 
-from sessions import Context, Json, Message, MessageEvent, Session, parse_message
-from sessions.integrations.langchain.messages import encode
+from sessions import Context, Json, MessageEvent, Session, parse_message
+from sessions.integrations.langgraph.referring import Referrer
 from sessions.integrations.langgraph.tree import Node, Tree
 from sessions.integrations.langgraph.values import Values
 
-MOVING = "langgraph/moving"  # an entry that is there while the saver's own rewinds are unrecorded
-_IDS = "langgraph/id/"  # each message's id is also an entry, so that it outlives a redaction
+MOVING = "#langgraph/moving"  # an entry that is there while the saver's own rewinds are unrecorded
+_IDS = "#langgraph/id/"  # each message's id is also an entry, so that it outlives a redaction
 _MAX_ASKED = 16
 
 
@@ -31,7 +31,7 @@ class Conversation:
         self.version, self.erasures = "", -1  # as of the last read, or write of entries
         self.unsaved: dict[str, Json | None] = {}  # entries that go with the next write
         self.is_moving = False
-        self.lately_erased: list[Message] = []  # a run under way may still hold their text
+        self.referrer = Referrer()
         self._asked: dict[int, Context] = {}  # by the message that the request ended with
 
     async def refresh(self) -> bool:
@@ -48,7 +48,7 @@ class Conversation:
         self.version, self.erasures = info.version, info.erasures
         for seq, node in () if holds else old.nodes.items():
             if not node.is_erased and seq in self.tree.nodes and self.tree.nodes[seq].is_erased:
-                self.lately_erased.append(parse_message(encode(node.message)[0], format="openai"))
+                self.referrer.note_erased(seq, node.texts)
                 self.tree.note_former(seq, node.message)
         return holds
 
@@ -121,7 +121,7 @@ class Conversation:
         )
         self.unsaved[f"{_IDS}{stored}"] = {"id": message.id}
         if stored == tree.head + 1 and not sources:
-            tree.add_appended(message, len(str(payload)))
+            tree.add_appended(message, parse_message(payload, format="openai"))
         else:
             await self._read_events()
         return tree.nodes[stored]

@@ -40,6 +40,7 @@ class Reader:
     def __init__(self, place: Place, conversation: Conversation, values: Values) -> None:
         self._place, self._conversation, self._session = place, conversation, conversation.session
         self._values = values.referring_to(Lookup(conversation.tree))
+        self.large_values: dict[str, Json] = {}  # the entries that have been read
 
     async def current(self, newest: Record) -> Record | None:
         """The root graph's checkpoint, which follows the application's `session.rewind()`."""
@@ -94,15 +95,19 @@ class Reader:
 
     async def _value(self, record: Record, channel: str) -> Any:
         if name := record.entry["shared"].get(channel):
-            [entry] = (await self._session.entries(records.LARGE_VALUES + name)).values()
-            return self._values.unpack(entry["content"])
+            if (name := records.LARGE_VALUES + name) not in self.large_values:
+                self.large_values |= await self._session.entries(name)
+            return self._values.unpack(self.large_values[name]["content"])
         at = record.entry["channels"].index(channel)
         return self._values.unpack(record.entry["content"][0][at])
 
 
-def note_resumed(thread: Thread, record: Record) -> None:
+def note_resumed(thread: Thread, record: Record, large_values: dict[str, Json]) -> None:
     """A run may go on from this checkpoint."""
+    assert thread.conversation
     entry = record.entry
+    held = [each["content"] for each in (entry, *record.writes.values(), *large_values.values())]
+    keep_last(thread.conversation.referrer.resumed, record.namespace, held)
     thread.note_checkpoint(record.name, entry)
     keep_last(thread.lines, record.namespace, (entry["start"], entry["messages"]))
     waiting = record.writes | ({record.name: entry} if record.holds(START) else {})

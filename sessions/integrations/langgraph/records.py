@@ -1,6 +1,6 @@
 """Checkpoints and their pending writes, as a session's entries.
 
-A checkpoint's entry is named `langgraph/c/<namespace>/<id>`, and those of its writes begin with
+A checkpoint's entry is named `#langgraph/c/<namespace>/<id>`, and those of its writes begin with
 that, so one read from the end gives the newest checkpoint with its writes.
 """
 
@@ -13,9 +13,10 @@ from langgraph.checkpoint.base import writes_sort_key
 
 from sessions import Json, Session
 
-PREFIX = "langgraph/"
-LARGE_VALUES = "langgraph/value/"  # a value that later checkpoints share while it is unchanged
-_CHECKPOINTS = "langgraph/c/"
+PREFIX = "#langgraph/"
+LARGE_VALUES = "#langgraph/value/"  # a value that later checkpoints share while it is unchanged
+_CHECKPOINTS = "#langgraph/c/"
+_SUBGRAPHS = "#langgraph/subgraph/"  # each run of one, by the checkpoint of the root that began it
 _JOINT = "!"  # it sorts before every character of a quoted id
 _FIRST_PAGE, _LARGEST_PAGE = 4, 512
 
@@ -50,6 +51,10 @@ class Record(NamedTuple):
         """Those whose values must be replayed from its ancestors' writes."""
         return set(self.entry["metadata"].get("counters_since_delta_snapshot") or ())
 
+    @property
+    def large_values(self) -> set[str]:
+        return {LARGE_VALUES + name for name in self.entry["shared"].values()}
+
     def holds(self, channel: str) -> bool:
         return channel in self.entry["channels"] or channel in self.entry["shared"]
 
@@ -73,6 +78,10 @@ def writes_name(namespace: str, id: str, task: str, slot: int) -> str:
     return _JOINT.join((checkpoint_name(namespace, id), _short(task), str(slot)))
 
 
+def subgraph_name(root_id: str, namespace: str) -> str:
+    return f"{_SUBGRAPHS}{quote(root_id, safe='')}{_JOINT}{_short(namespace)}"
+
+
 def checkpoint_of(name: str) -> str:
     return name.partition(_JOINT)[0]
 
@@ -93,31 +102,43 @@ async def newest_first(
     session: Session, namespace: str | None, through: str | None = None
 ) -> AsyncIterator[Record]:
     """One namespace's checkpoints from that id back, or each namespace's in turn."""
+    writes: dict[str, Json] = {}
+    async for name, entry in entries_of(session, namespace, through):
+        if _JOINT in name:
+            writes[name] = entry
+        else:  # writes can be saved before their checkpoint, or without it
+            yield Record(name, entry, {n: w for n, w in writes.items() if checkpoint_of(n) == name})
+            writes = {}
+
+
+async def entries_of(
+    session: Session, namespace: str | None, through: str | None = None
+) -> AsyncIterator[tuple[str, Json]]:
+    """The same by name, each checkpoint after its writes."""
     prefix = _CHECKPOINTS if namespace is None else _prefix(namespace)
     before = None
     if through and namespace is not None:
         before = checkpoint_name(namespace, through) + chr(ord(_JOINT) + 1)
-    size, writes = _FIRST_PAGE, dict[str, Json]()
-    while True:
-        page = await _entries(session, prefix, before, size)
-        for name, entry in page.items():
-            if _JOINT in name:
-                writes[name] = entry
-            else:  # writes can be saved before their checkpoint, or without it
-                yield Record(
-                    name, entry, {n: w for n, w in writes.items() if checkpoint_of(n) == name}
-                )
-                writes = {}
-        if len(page) < size:
-            return
-        before, size = min(page), min(4 * size, _LARGEST_PAGE)
+    async for name, stored in _paged(session, prefix, before):
+        yield name, _from_stored(name, stored)
 
 
 async def read(session: Session, namespace: str, id: str) -> Record | None:
     name = checkpoint_name(namespace, id)
-    found = await _entries(session, name, name + chr(ord(_JOINT) + 1), None)
+    stored = await session.entries(name, before=name + chr(ord(_JOINT) + 1))
+    found = {each: _from_stored(each, entry) for each, entry in stored.items()}
     entry = found.pop(name, None)
     return None if entry is None else Record(name, entry, found)
+
+
+async def subgraphs_since(session: Session, root_id: str) -> set[str]:
+    """The namespaces of those that began from that checkpoint of the root on."""
+    found, first = set(), _SUBGRAPHS + quote(root_id, safe="")
+    async for name, entry in _paged(session, _SUBGRAPHS, None):
+        if name < first:
+            break
+        found.add(entry["namespace"])
+    return found
 
 
 async def ancestors(session: Session, record: Record) -> AsyncIterator[Record]:
@@ -131,14 +152,21 @@ async def ancestors(session: Session, record: Record) -> AsyncIterator[Record]:
         seen.add(parent)
 
 
-async def _entries(
-    session: Session, prefix: str, before: str | None, limit: int | None
-) -> dict[str, Json]:
-    found = await session.entries(prefix, before=before, limit=limit)
-    return {
-        name: _from_row(name, stored["row"]) | {"content": stored["content"]}
-        for name, stored in found.items()
-    }
+async def _paged(
+    session: Session, prefix: str, before: str | None
+) -> AsyncIterator[tuple[str, Json]]:
+    size = _FIRST_PAGE
+    while True:
+        page = await session.entries(prefix, before=before, limit=size)
+        for each in page.items():
+            yield each
+        if len(page) < size:
+            return
+        before, size = min(page), min(4 * size, _LARGEST_PAGE)
+
+
+def _from_stored(name: str, stored: Json) -> Json:
+    return _from_row(name, stored["row"]) | {"content": stored["content"]}
 
 
 def _from_row(name: str, row: list[Any]) -> Json:

@@ -110,7 +110,7 @@ class Lookup:
     """Turns messages into references and back, and notes those that the log lacks."""
 
     def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+        self._tree, self.texts = tree, tree.texts
         self.missing: list[BaseMessage] = []
         self.waits = False  # for one of those, or for one that is written as a dict
 

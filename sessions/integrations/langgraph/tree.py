@@ -9,6 +9,7 @@ from langchain_core.messages import BaseMessage
 
 from sessions import Event, Json, Message, MessageEvent, SessionsError
 from sessions.integrations.langchain.messages import NAME, PLAIN_CLASSES, encode, to_langchain
+from sessions.integrations.langgraph.copies import Copies, texts_of
 from sessions.integrations.langgraph.values import Values
 
 MARK = "langgraph"  # in the metadata of a message that a graph stored
@@ -24,6 +25,7 @@ class Node:
     ) -> None:
         self.seq, self.before, self.message = seq, before, message
         self.is_erased = self.is_foreign = False  # a foreign one was appended outside any graph
+        self.texts: tuple[str, ...] = ()  # that other values may refer to
         self.former: BaseMessage | None = None  # what an erased one was, if it had no id
         self.pack = None if _is_plain_message(message) else pack  # its == can't be trusted
         fields = message.__dict__.items()
@@ -61,6 +63,7 @@ class Tree:
         self.head = 0  # the newest event
         self.tip = 0  # the last message of the session's branch
         self.size = 0
+        self.copies = Copies()
         self.newest_event = {0: 0}  # for each message, the newest event that has it as the tip
         self._tips = {0: 0}  # by event
         self._alike: dict[Hashable, list[Node]] = {}
@@ -93,9 +96,9 @@ class Tree:
             else:
                 self._move(event.seq, self._tips[event.parent])
 
-    def add_appended(self, message: BaseMessage, size: int) -> None:
+    def add_appended(self, message: BaseMessage, stored: Message) -> None:
         """For the event after `head`, which spares reading it back."""
-        self._add(Node(self.head + 1, self.tip, deepcopy(message), self._values.pack), size)
+        self._add(Node(self.head + 1, self.tip, deepcopy(message), self._values.pack), stored)
 
     def note_former(self, seq: int, message: BaseMessage) -> None:
         """So that an erased message with no id is still known when a run under way repeats it."""
@@ -107,6 +110,9 @@ class Tree:
         """The nodes that hold this message, newest first, and erased ones last."""
         found = [node for node in self._alike.get(_key(message), ()) if node.matches(message)]
         return sorted(found, key=lambda node: (node.is_erased, -node.seq))
+
+    def texts(self, seq: int) -> tuple[str, ...]:
+        return self._run(seq, 1)[0].texts
 
     def with_content(self, id: str, content: Any) -> Node | None:
         nodes = self._alike.get(id, ())
@@ -168,12 +174,13 @@ class Tree:
         node = Node(stored.seq, before, message, self._values.pack)
         node.is_erased = stored.erased
         node.is_foreign = mark is None and stored.seq not in erased_ids
-        self._add(node, stored.size)
+        self._add(node, stored)
 
-    def _add(self, node: Node, size: int) -> None:
-        self.nodes[node.seq] = node
+    def _add(self, node: Node, stored: Message) -> None:
+        self.nodes[node.seq], node.texts = node, texts_of(stored)
+        self.copies.add(node.seq, node.texts)
         self._alike.setdefault(_key(node.message), []).append(node)
-        self.size += size + _OVERHEAD
+        self.size += max(stored.size, sum(map(len, node.texts))) + _OVERHEAD
         self._move(node.seq, node.seq)
 
     def _move(self, event: int, tip: int) -> None:

@@ -17,8 +17,8 @@ async def delete_checkpoints(
         if record.name not in doomed and record.parent and record.delta_channels:
             doomed.discard(records.checkpoint_name(record.namespace, record.parent))
     names = [each for name in doomed for each in (name, *every[name].writes)]
-    unused = _large_values(every[name] for name in doomed)
-    unused -= _large_values(record for name, record in every.items() if name not in doomed)
+    unused = {each for name in doomed for each in every[name].large_values}
+    unused -= {each for name in every.keys() - doomed for each in every[name].large_values}
     if names:
         await session.put_entries(dict.fromkeys([*names, *unused]))
 
@@ -30,14 +30,5 @@ def all_but_latest(newest_first: list[Record]) -> list[Record]:
 
 async def copy_thread(source: Session, target: str) -> None:
     """A fork has the same seqs, so the references in the checkpoints hold for it too."""
-    erasures = (await source.info()).erasures
     entries = await source.entries(records.PREFIX)  # first, so that the fork has all that they name
-    fork = await source.fork(id=target)
-    while not await fork.put_entries(entries, erasures=erasures):
-        erasures = (await fork.info()).erasures
-        current = await source.entries(records.PREFIX)
-        entries = {name: current[name] for name in entries.keys() & current.keys()}
-
-
-def _large_values(found: Iterable[Record]) -> set[str]:
-    return {records.LARGE_VALUES + name for each in found for name in each.entry["shared"].values()}
+    await (await source.fork(id=target)).put_entries(entries)

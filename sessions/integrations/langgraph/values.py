@@ -1,10 +1,11 @@
 """A graph's values as JSON data, with references in place of the messages that are in the log.
 
-LangGraph's serializer handles objects. Its MessagePack is rewritten as JSON, so that erasure and
-export can read it. Whatever isn't plain data is a dict with one key, which begins with `$`.
+LangGraph's serializer handles objects. Its MessagePack is rewritten as JSON, so that the text in
+it can be referred to. Whatever isn't plain data is a dict with one key, which begins with `$`.
 """
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from enum import Enum
 from math import isfinite
@@ -22,6 +23,7 @@ from langgraph.types import Send
 from pydantic import BaseModel, SecretBytes, SecretStr
 
 from sessions.integrations.langchain.messages import is_storable
+from sessions.integrations.langgraph import copies
 
 _ANY_KEYS = ormsgpack.OPT_NON_STR_KEYS
 
@@ -34,6 +36,9 @@ class References(Protocol):
         """For a message that was written as a dict."""
 
     def resolve(self, runs: list[list[int]]) -> list[BaseMessage]: ...
+
+    @property
+    def texts(self) -> Callable[[int], tuple[str, ...]]: ...
 
 
 @dataclass(eq=False)
@@ -109,6 +114,8 @@ class Values:
                 return found if classes is None else self._as_msgpack(found, messages, classes)
             case "content" if self._references:
                 return self._references.resolve(inner)[0].content
+            case "copy" if self._references:
+                return copies.resolved(detail, inner, self._references.texts)
             case "send":
                 return Send(detail, self.unpack(inner))
             case "encoded":

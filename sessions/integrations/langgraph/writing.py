@@ -2,9 +2,12 @@
 
 A message enters the log with the first checkpoint that lists it, which fixes its place. Until then
 it waits inside the input or the write that brought it, and is then replaced there by a reference.
+Should the process die between the two, that entry is erased with any later message.
 """
 
+import sys
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import BaseMessage, RemoveMessage
@@ -14,10 +17,11 @@ from langgraph.constants import START
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.types import Overwrite
 
-from sessions import Json, without_copies
+from sessions import Json
 from sessions.integrations.langchain.messages import is_storable
 from sessions.integrations.langgraph import records
 from sessions.integrations.langgraph.conversation import MOVING, Conversation, Line
+from sessions.integrations.langgraph.referring import saved_copies
 from sessions.integrations.langgraph.thread import Lookup, Thread, Writes, keep_last
 from sessions.integrations.langgraph.tree import runs_of
 from sessions.integrations.langgraph.values import Values
@@ -41,6 +45,7 @@ class Writer:
         self._lookup = Lookup(self._tree)
         self._values = values.referring_to(self._lookup)
         self._entries: dict[str, Json | None] = {}
+        self._waiting: set[str] = set()  # of those entries
         self._unlogged = dict(thread.unlogged)
         self._queued = list(thread.queued)
 
@@ -72,7 +77,9 @@ class Writer:
         thread, name = self._thread, records.checkpoint_name(namespace, checkpoint["id"])
         parent = await self._parent(namespace, parent_id)
         if namespace:
-            thread.ahead = max(thread.ahead, metadata.get("parents", {}).get("", ""))
+            thread.ahead = max(thread.ahead, root_id := metadata.get("parents", {}).get("", ""))
+            if metadata.get("source") == "input":
+                self._entries[records.subgraph_name(root_id, namespace)] = {"namespace": namespace}
         base = Line(parent["start"], self._tree.along(parent["messages"])) if parent else None
         given = checkpoint["channel_values"]
         # A copy of a checkpoint becomes its sibling, and LangGraph then names no new versions.
@@ -113,7 +120,7 @@ class Writer:
             "messages": runs,
             "tip": self._tree.tip,
             "shared": shared,
-            "channels": list(values),  # outside the content, where no erasure can rename them
+            "channels": list(values),
             "content": [list(values.values()), self._values.pack(others)],
         }
         await self._add_queued()
@@ -123,7 +130,7 @@ class Writer:
         await self.commit(root_tip=None if namespace else self._tree.tip)
         thread.note_checkpoint(name, entry)
         if not namespace and metadata.get("source") == "input":
-            self._conversation.lately_erased = []
+            self._conversation.referrer.begin_run()
 
     async def put_writes(self) -> None:
         await self._add_queued()
@@ -131,22 +138,35 @@ class Writer:
 
     async def commit(self, root_tip: int | None) -> None:
         thread, conversation = self._thread, self._conversation
-        entries = conversation.unsaved | self._entries
-        for name, entry in entries.items() if conversation.lately_erased else ():
-            if entry and "content" in entry:
-                content = without_copies(entry["content"], conversation.lately_erased)
-                entries[name] = {**entry, "content": content}
+        entries = conversation.unsaved | await self._with_references()
         tip = thread.root_tip if root_tip is None else root_tip
         if conversation.is_moving and self._tree.leads_to(tip, self._tree.tip):
             entries[MOVING] = None
         stored = {name: records.stored_form(name, entry) for name, entry in entries.items()}
-        version = await self._session.put_entries(stored, erasures=conversation.erasures)
+        later = dict.fromkeys(self._waiting, range(self._tree.head + 1, sys.maxsize))
+        version = await self._session.put_entries(
+            stored, erasures=conversation.erasures, sources=later
+        )
         if version is None:
             raise Stale
         conversation.version, conversation.unsaved = version, {}
+        conversation.referrer.must_go_back = False
         conversation.is_moving &= MOVING not in entries
         thread.root_tip, thread.unlogged = tip, self._unlogged
         del thread.queued[: len(self._queued)]
+
+    async def _with_references(self) -> dict[str, Json | None]:
+        """This commit's entries, and the saved ones whose text a new message repeats."""
+        referrer = self._conversation.referrer
+        referrer.catch_up(self._tree)
+        refer, entries = partial(referrer.referring, self._tree), dict(self._entries)
+        for name, entry in entries.items():
+            if entry and "content" in entry:
+                content = refer(entry["content"], waits=name in self._waiting)
+                entries[name] = {**entry, "content": content}
+        if referrer.must_go_back:
+            return {**await saved_copies(self._session, refer, referrer.namespaces), **entries}
+        return entries
 
     async def _parent(self, namespace: str, id: str | None) -> Json | None:
         if id is None:
@@ -160,8 +180,12 @@ class Writer:
         self, messages: list[BaseMessage], namespace: str, parent: str
     ) -> list[BaseMessage]:
         """The value of a `DeltaChannel`, which a checkpoint lacks, from its parent's writes."""
+        name = records.checkpoint_name(namespace, parent)
         record = await records.read(self._session, namespace, parent)
-        for _, channel, packed in record.ordered_writes() if record else ():
+        # An erasure may have taken those that were waiting.
+        waiting = {n: e for n, e in self._unlogged.items() if name == records.checkpoint_of(n) != n}
+        writes = waiting | (record.writes if record else {})
+        for _, channel, packed in records.Record(name, {}, writes).ordered_writes():
             if channel == self._key:
                 messages = _applied(messages, self._values.unpack(packed))
         return messages
@@ -177,11 +201,14 @@ class Writer:
     def _add(self, name: str, entry: Json, *, waits: bool) -> None:
         self._entries[name] = entry
         self._unlogged.pop(name, None)
+        self._waiting.discard(name)
         if waits:
+            self._waiting.add(name)
             keep_last(self._unlogged, name, entry, most=1_024)
 
     async def _add_queued(self) -> None:
         for writes in self._queued:
+            self._conversation.referrer.namespaces.add(writes.namespace)
             for slot, numbered in _by_slot(writes).items():
                 self._lookup.waits = False
                 entry = {

@@ -55,6 +55,7 @@ class Header(_Record):
     events: Count  # so that a file cut short is noticed
     erased_through: Count = 0
     entries: dict[str, Json] = {}
+    entry_sources: dict[str, Annotated[tuple[Count, Count], Field(strict=False)]] = {}
 
 
 class _Event(_Record):
