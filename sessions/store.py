@@ -24,7 +24,6 @@ from sessions.errors import InvalidArgument, LimitExceeded, SessionExists, Sessi
 from sessions.importing.history import History
 from sessions.importing.storing import Imported, import_history
 from sessions.limits import MAX_NAME_CHARS, check_count, check_name, check_seconds
-from sessions.log.snapshot import Snapshot
 from sessions.messages import get_format
 from sessions.messages.codec import encode_object
 from sessions.messages.hit import Hit
@@ -72,7 +71,7 @@ class Store:
             scrubs=scrub,
         )
         counter, embedder = tokens.counter_or_default(counter), check_embedder(embedder)
-        self._scope = Scope(Backends(location, counter, embedder, migrate=migrate))
+        self._scope = Scope(Backends(location, counter, embedder, None, migrate=migrate))
         self._compression, self._memory = check_compression(compression), check_memory(memory)
         self._is_view = False
 
@@ -135,9 +134,11 @@ class Store:
         }
         backend, namespace = await self._scope.backend(), self._scope.namespace
         info = await backend.database.transaction(
-            lambda db: catalog.add(db, namespace, name, **columns), (namespace, name)
+            lambda db: catalog.add(db, namespace, name, **columns),
+            (namespace, name),
+            [catalog.owner_of(namespace, user_id)],
         )
-        backend.cache.remember(info._key, Snapshot())
+        backend.cache.remember(info._key, catalog.empty_log(info))
         backend.cache.note_name(namespace, record := catalog.root(info._key, name))
         return Session(self._scope, info, record, format, compression, memory)
 
@@ -337,7 +338,8 @@ class Store:
                 f"using() takes an AsyncConnection, not {type(connection).__name__}. For an ORM "
                 "session, pass `await session.connection()`."
             )
-        borrowed = Borrowed(connection, self._scope.backends.location.timeout)
+        backends = self._scope.backends
+        borrowed = Borrowed(connection, backends.location.timeout, backends.keyring)
         return self._view(self._scope._replace(borrowed=borrowed))
 
     def _view(self, scope: Scope) -> Self:

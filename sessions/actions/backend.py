@@ -14,6 +14,7 @@ from sessions import tokens
 from sessions.actions.last_requests import LastRequests
 from sessions.compression.settings import Compression
 from sessions.context.render import Renderer
+from sessions.encryption.settings import Encryption
 from sessions.messages.formats import FORMATS, Format
 from sessions.recall.embedders import Embedder
 from sessions.recall.settings import Memory
@@ -25,6 +26,7 @@ from sessions.storage.index_cache import IndexCache
 from sessions.storage.live.hub import Hub
 from sessions.storage.live.keeper import Keeper
 from sessions.storage.location import Location
+from sessions.storage.sealing.keyring import Keyring
 from sessions.storage.session_log import SessionLog
 from sessions.storage.writer.queue import Writer
 from sessions.tokens.learned import Bill
@@ -117,10 +119,11 @@ class Backends:
         location: Location,
         counter: tokens.Counter,
         embedder: Embedder | None,
+        encryption: Encryption | None,
         *,
         migrate: bool,
     ) -> None:
-        self._embedder = embedder
+        self._embedder, self.keyring = embedder, Keyring(encryption, location.timeout)
         self.location, self._counter, self._migrate = location, counter, migrate
         self.renderers = {name: Renderer(format, counter) for name, format in FORMATS.items()}
         self._open: dict[asyncio.AbstractEventLoop, _Open] = {}
@@ -133,7 +136,7 @@ class Backends:
             for ended in [each for each in list(self._open) if each.is_closed()]:
                 self._open.pop(ended, None)
             _abandon(lambda other: other.is_closed())
-            database = Pooled(self.location)
+            database = Pooled(self.location, self.keyring)
             found = self._open[loop] = _Open(
                 Backend(database, self._embedder), database, _closing(database)
             )

@@ -73,7 +73,7 @@ async def _roll(access: Access, name: str) -> SessionInfo | None:
             return None
         columns = {"rolled_from": access.log.record.key, "source_seq": seen.tip}
         info = await _add_like(access, db, name, state, columns)
-        await store(db, info._key, Snapshot(), written)
+        await store(db, info._key, catalog.empty_log(info), written)
         await sources.record_stored(db, info._key)
         return info
 

@@ -10,10 +10,10 @@ from sessions.actions.backend import Scope
 from sessions.errors import InvalidArgument
 from sessions.log import rows
 from sessions.log.rows import Row
-from sessions.messages.codec import decode, encode_object, sendable
+from sessions.messages.codec import encode_object, sendable
 from sessions.messages.parts import Json
 from sessions.storage import listing
-from sessions.storage.catalog import LARGEST, SessionInfo, Unset, info_of
+from sessions.storage.catalog import LARGEST, SessionInfo, Unset, info_of, metadata_of
 from sessions.storage.driver import Runner
 from sessions.storage.listing import Place
 from sessions.storage.statements import DESCRIBED
@@ -87,7 +87,7 @@ def _place_of(after: object) -> Place:
 def _matching(found: Sequence[Any], wanted: Json, limit: int) -> list[SessionInfo]:
     infos: list[SessionInfo] = []
     for row in found:
-        if not wanted or _matches(decode(row[_METADATA]), wanted):
+        if not wanted or _matches(metadata_of(row[_METADATA]), wanted):
             infos.append(info_of(row))
             if len(infos) == limit:
                 break

@@ -137,14 +137,15 @@ async def import_sessions(scope: Scope, archives: Sequence[Archive]) -> list[Ses
     async def add_all(db: Driver) -> list[SessionInfo]:
         return [await add(db, scope.namespace, each) for each in archives]
 
-    return await (await scope.backend()).database.transaction(add_all)
+    owners = [catalog.owner_of(scope.namespace, each.user_id) for each in archives]
+    return await (await scope.backend()).database.transaction(add_all, owners=owners)
 
 
 async def add(db: Driver, namespace: str, new: Archive) -> SessionInfo:
     info = await catalog.add(
         db, namespace, new.id, user_id=new.user_id, format=new.format, **new._columns
     )
-    await store(db, info._key, Snapshot(), new._written)
+    await store(db, info._key, catalog.empty_log(info), new._written)
     for seq, bodies in new._prompts.items():
         await prompts.add(db, info._key, seq, bodies)
     await entries.write(db, info._key, new._entries, new._entry_sources)

@@ -95,7 +95,7 @@ async def merge(db: Driver, info: SessionInfo, conversation: Conversation) -> in
     """Returns how many messages were added."""
     # With a cache of its own, since nothing that it reads has been committed.
     log = SessionLog(db, await catalog.record_of(db, info), Cache())
-    head = await log.current(lock=True) if info.seq else Snapshot()
+    head = await log.current(lock=True) if info.seq else catalog.empty_log(info)
     found = await log.rows([(1, head.tip)])
     stored = _Stored(found, await log.messages(found))
     if head.tip and not (

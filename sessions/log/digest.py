@@ -7,17 +7,20 @@ from zlib import crc32
 from sessions.log.rows import Row
 
 _CHECKSUM = 2**32 - 1  # the low bits. The others change only with an erasure
+SEALED = 2**62  # set in an encrypted session's, so that a claim on it says how to write
 
 
 def extended(digest: int, added: Iterable[Row]) -> int:
     """The digest after these events, however they were grouped into commits."""
     checksum = digest & _CHECKSUM
     for row in added:
-        text = f"{row.kind} {row.parent} {row.created_at} {row.extra} {row.body}"
+        # A checksum of an encrypted text would confirm a guess at it.
+        content = len(row.body) if digest & SEALED else f"{row.extra} {row.body}"
+        text = f"{row.kind} {row.parent} {row.created_at} {content}"
         checksum = crc32(text.encode(), checksum)
     return digest & ~_CHECKSUM | checksum
 
 
 def unrelated() -> int:
     """A digest that follows from no earlier one, and says nothing of the text that was erased."""
-    return secrets.randbits(63)
+    return secrets.randbits(62)

@@ -11,6 +11,7 @@ from sessions.messages.parts import FormatName, Json
 # seqs from itself to that one.
 KEY = "request"
 ALL_STALE = -1
+BY_DIGEST = ("system_prompt", "instructions", "tools")
 
 
 class Request(Struct, omit_defaults=True):
@@ -46,11 +47,7 @@ def request_in(extra: Json) -> Request | None:
 def digests_in(extra: Json) -> set[str]:
     """Those of the system prompt and tools that a reply's record refers to."""
     stored = extra.get(KEY)
-    found = (
-        map(stored.get, ("system_prompt", "instructions", "tools"))
-        if isinstance(stored, dict)
-        else ()
-    )
+    found = map(stored.get, BY_DIGEST) if isinstance(stored, dict) else ()
     return set(filter(None, found))
 
 

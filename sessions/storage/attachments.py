@@ -48,7 +48,7 @@ async def store(db: Runner, session: int, new: list[Row]) -> list[Row]:
         lighter[row.seq], files = await asyncio.to_thread(marking.taken_out, row, owner)
         for digest, uses in await _counted(db, Counter(files.keys())):
             if uses == 1:
-                await db.run(_add, [{**_key(digest), "data": files[digest]}])
+                await db.run(_add, [{**_key(digest), "session": session, "data": files[digest]}])
     return [lighter.get(row.seq, row) for row in new]
 
 

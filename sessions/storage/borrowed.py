@@ -15,6 +15,7 @@ from sessions.storage.database import Database
 from sessions.storage.driver import Driver, Lost, Work
 from sessions.storage.location import dialect_of
 from sessions.storage.pool import driver_of
+from sessions.storage.sealing.keyring import Keyring
 
 T = TypeVar("T")
 
@@ -33,15 +34,15 @@ _shared: WeakKeyDictionary[AsyncConnection, _Shared] = WeakKeyDictionary()
 class Borrowed(Database):
     """Each write is a savepoint, so one that fails leaves the application's transaction usable."""
 
-    def __init__(self, connection: AsyncConnection, timeout: float) -> None:
-        super().__init__(dialect_of(connection), timeout)
+    def __init__(self, connection: AsyncConnection, timeout: float, keyring: Keyring) -> None:
+        super().__init__(dialect_of(connection), timeout, keyring)
         self._connection = connection
         shared = _shared.setdefault(connection, _Shared())
         self._turn, self.erased = shared.turn, shared.erased
         self.has_schema = False
         self.made_schema = False  # so it is checked on each call: a rollback would undo it
 
-    async def read(self, work: Work[T]) -> T:
+    async def _read(self, work: Work[T]) -> T:
         async def alone() -> T:
             async with self._turn:
                 return await work(await self._driver(joins=False))

@@ -9,12 +9,16 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from sessions.errors import SessionExists, SessionNotFound
+from sessions.log import digest
 from sessions.log.branches import Span
+from sessions.log.snapshot import Snapshot
 from sessions.messages.codec import decode
 from sessions.messages.message import micros_of, moment, now
 from sessions.messages.parts import FormatName
 from sessions.storage import statements
-from sessions.storage.driver import Duplicate, Runner
+from sessions.storage.driver import Driver, Duplicate, Runner
+from sessions.storage.sealing.columns import Unopened, Unreadable
+from sessions.storage.sealing.key_table import Owner
 from sessions.storage.statements import Values
 from sessions.storage.tables import escape, unescape
 
@@ -112,7 +116,7 @@ def root(key: int, name: str) -> Record:
 
 
 async def add(
-    db: Runner,
+    db: Driver,
     namespace: str,
     name: str,
     *,
@@ -147,8 +151,13 @@ async def add(
         "state": state,
         **(beginning or {}),
     }
+    origin = (beginning and (beginning.get("forked_from") or beginning.get("rolled_from"))) or None
+    if data_key := await db.vault.key_for_new(key, owner_of(namespace, user_id), origin):
+        values["data_key"] = data_key.id
+        if not (beginning or {}).get("digest", 0) & digest.SEALED:
+            values["digest"] = digest.SEALED
     try:
-        await db.run(statements.add_session, [values])
+        await db.run(statements.add_session, [{**values, "session": key}])
     except Duplicate:
         raise SessionExists(name) from None
     return info_of([*(values[column] for column in statements.DESCRIBED), _stored(source)])
@@ -201,7 +210,7 @@ def info_of(row: Any) -> SessionInfo:
         user_id=user and unescape(user),
         agent_id=agent and unescape(agent),
         format=format,
-        metadata=decode(metadata),
+        metadata=metadata_of(metadata),
         created_at=moment(created),
         updated_at=moment(active),
         seq=version.head,
@@ -213,6 +222,18 @@ def info_of(row: Any) -> SessionInfo:
         _is_fork=bool(fork),
         _version=version,
     )
+
+
+def metadata_of(column: str) -> Any:
+    return Unreadable(column.error) if isinstance(column, Unopened) else decode(column)
+
+
+def empty_log(new: SessionInfo) -> Snapshot:
+    return Snapshot(digest=new._version.digest)
+
+
+def owner_of(namespace: str, user_id: str | None) -> Owner:
+    return Owner(namespace, _stored(user_id))
 
 
 def _stored(name: str | None) -> str | None:

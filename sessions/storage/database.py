@@ -2,8 +2,9 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Coroutine, Hashable, Sequence, Set
+from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterable, Sequence, Set
 from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -12,6 +13,11 @@ from sessions.storage.dialect import Dialect
 from sessions.storage.driver import Collided, Driver, Lost, Read, Work
 from sessions.storage.location import Location
 from sessions.storage.pool import Pool
+from sessions.storage.sealing.call_keys import CallKeys, KeysNeeded
+from sessions.storage.sealing.key_table import Owner
+from sessions.storage.sealing.keyring import Keyring
+from sessions.storage.sealing.session_keys import adopt
+from sessions.storage.sealing.vault import StillPlain, Vault
 from sessions.storage.slots import Slots
 from sessions.storage.statements import Statement, Values
 
@@ -23,8 +29,8 @@ _FOR_READS = 2  # connections
 class Database(ABC):
     blocks_other_writers = False  # its own transactions do, so long work is best split
 
-    def __init__(self, dialect: Dialect, timeout: float) -> None:
-        self.dialect, self.timeout = dialect, timeout
+    def __init__(self, dialect: Dialect, timeout: float, keyring: Keyring) -> None:
+        self.dialect, self.timeout, self.keyring = dialect, timeout, keyring
         self.tasks: set[asyncio.Future[Any]] = set()
 
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
@@ -35,17 +41,50 @@ class Database(ABC):
             return [await self.run(reads[0][0], [reads[0][1]])]
         return await self.read(lambda driver: driver.run_together(reads))
 
-    @abstractmethod
     async def read(self, work: Work[T]) -> T:
         """Do work that is safe to repeat and to abandon."""
+        return await self._with_keys(self._read, work)
 
-    async def transaction(self, work: Work[T], subject: Hashable = None) -> T:
+    async def transaction(
+        self, work: Work[T], subject: Hashable = None, owners: Iterable[Owner] = ()
+    ) -> T:
         """Do all of the work or none. It is run again if it collides with another transaction.
 
         Transactions on one `subject` take turns, so that those waiting for its lock hold only one
-        connection between them.
+        connection between them. `owners` are those for whom it adds sessions, so that a key
+        service can be asked beforehand.
         """
-        return await self.to_the_end(self._transaction(work, subject))
+        attempt = partial(self._transaction, subject=subject)
+        return await self.to_the_end(self._with_keys(attempt, work, owners))
+
+    async def _with_keys(
+        self,
+        attempt: Callable[[Work[T]], Awaitable[T]],
+        work: Work[T],
+        owners: Iterable[Owner] = (),
+    ) -> T:
+        """Work that lacks a key is undone, and done again once it has that."""
+        keys = CallKeys(self.keyring)
+
+        def with_vault(driver: Driver) -> Awaitable[T]:
+            driver.vault = Vault(driver, self.keyring, keys, shares=isinstance(self, Pooled))
+            return work(driver)
+
+        if owners and self.keyring.has_service:
+            await keys.ask([(0, each) for each in owners if not self.keyring.holds_key_of(each)])
+        try:
+            while True:
+                try:
+                    return await attempt(with_vault)
+                except KeysNeeded as needed:
+                    await keys.ask(needed.requests)
+                except StillPlain as plain:
+                    await self.transaction(partial(adopt, plain.session), plain.session)
+        finally:
+            keys.forget()
+
+    @abstractmethod
+    async def _read(self, work: Work[T]) -> T: ...
 
     @abstractmethod
     async def _transaction(self, work: Work[T], subject: Hashable) -> T: ...
@@ -73,8 +112,8 @@ class Database(ABC):
 class Pooled(Database):
     """An engine's connections, for one event loop."""
 
-    def __init__(self, location: Location) -> None:
-        super().__init__(location.dialect, location.timeout)
+    def __init__(self, location: Location, keyring: Keyring) -> None:
+        super().__init__(location.dialect, location.timeout, keyring)
         self.loop = asyncio.get_running_loop()
         self._location, self.pool = location, Pool(location, self.spawn)
         # Writers queue here, since a database with one writer makes the others sleep and retry.
@@ -88,7 +127,7 @@ class Pooled(Database):
         self._open = Slots(most, self.timeout, "this Store's other transactions")
         self._scrubber = self.dialect.scrubber and self.dialect.scrubber(self.write, self.timeout)
 
-    async def read(self, work: Work[T]) -> T:
+    async def _read(self, work: Work[T]) -> T:
         # After a restart each idle connection fails once. Where the database defaults to
         # SERIALIZABLE, even a read can collide.
         spare_connections, deadline = self._location.pool_size, self.loop.time() + self.timeout

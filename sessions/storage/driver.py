@@ -10,6 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from sessions.errors import Busy, StorageError
 from sessions.log.rows import LABEL, MESSAGE, STATE, Row
 from sessions.messages.message import now
+from sessions.storage.sealing.vault import Vault
 from sessions.storage.statements import Statement, Values
 
 T = TypeVar("T")
@@ -85,6 +86,8 @@ class Driver(ABC):
     Every method raises a `StorageError` in place of the driver's own.
     """
 
+    vault: Vault  # of the read or transaction that it is doing
+
     def __init__(self, connection: AsyncConnection, raw: Any, timeout: float) -> None:
         self.connection, self.raw, self.timeout = connection, raw, timeout
         self.dialect = connection.dialect
@@ -96,16 +99,29 @@ class Driver(ABC):
     @abstractmethod
     def in_transaction(self) -> bool: ...
 
-    @abstractmethod
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
-        """The rows that the statement gives for each set of values, in one round trip."""
+        """The rows that the statement gives for each set of values, in one round trip.
 
-    @abstractmethod
+        Content is sealed on its way to the database, and opened on its way back.
+        """
+        if (plan := statement.plan).parameters:
+            batch = await self.vault.sealed(plan, batch)
+        return await self.vault.opened(plan, await self._run(statement, batch))
+
     async def run_together(self, reads: Sequence[Read]) -> list[list[Any]]:
         """The rows of each of several reads of one session, in one round trip.
 
         No read sees an older database than the one before it. Their rows may come in any order.
         """
+        plans, found = [each.plan for each, _ in reads], await self._run_together(reads)
+        assert not any(plan.parameters for plan in plans), "a name may take two reads to look up"
+        return [await self.vault.opened(*each) for each in zip(plans, found, strict=True)]
+
+    @abstractmethod
+    async def _run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]: ...
+
+    @abstractmethod
+    async def _run_together(self, reads: Sequence[Read]) -> list[list[Any]]: ...
 
     @abstractmethod
     async def sql(self, text: str) -> list[Any]:

@@ -26,7 +26,7 @@ _heads = Statement(lambda: select(s.id, s.head).where(among(s.id, "keys")))
 @Statement
 def _billed() -> ClauseElement:
     has_summary = or_(e.kind == constant(rows.CHECKPOINT), e.kind == constant(rows.REWIND))
-    return select(e.kind, e.created_at, case((has_summary, e.body), else_=e.extra)).where(
+    return select(e.kind, e.created_at, case((has_summary, e.body)), e.extra).where(
         among(e.session, "keys"),
         e.seq.between(int_param("first"), int_param("last")),
         e.created_at >= int_param("since"),
@@ -55,4 +55,4 @@ async def billed_events(
         for some, first, last in ranges:
             asked = {"keys": some, "first": first, "last": last, "since": since}
             if page := await db.run(_billed, [asked]):
-                yield page
+                yield [(kind, time, body or extra or "{}") for kind, time, body, extra in page]

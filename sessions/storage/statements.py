@@ -25,6 +25,8 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import GenericFunction
 
 from sessions.log import rows
+from sessions.storage.sealing.columns import param_for
+from sessions.storage.sealing.plans import Plan, plan_of
 from sessions.storage.tables import annotations, events, quotations, sessions
 
 Values = Mapping[str, Any]
@@ -36,16 +38,20 @@ class Statement:
         self._compiled: dict[str, tuple[str, list[str], dict[str, Any]]] = {}
 
     @cached_property
+    def plan(self) -> Plan:
+        return plan_of(self._build())
+
+    @cached_property
     def width(self) -> int:
         """The number of columns, if it is a SELECT."""
-        built = self._build()
+        built = self.plan.clause
         assert isinstance(built, Select)
         return len(built.selected_columns)
 
     def bind(self, dialect: Dialect, batch: Sequence[Values]) -> tuple[str, list[list[Any]]]:
         """The SQL, and its arguments for each set of values."""
         if dialect.name not in self._compiled:
-            compiled = self._build().compile(dialect=dialect)
+            compiled = self.plan.clause.compile(dialect=dialect)
             assert isinstance(compiled, SQLCompiler)
             names = list(compiled.positiontup or ())
             fixed = {n: compiled.binds[n].value for n in names if not compiled.binds[n].required}
@@ -69,7 +75,11 @@ def constant(number: int) -> ColumnElement[int]:
 
 def insert_into(table: Table, *columns: str) -> ClauseElement:
     names = columns or table.c.keys()
-    return insert(table).values({name: bindparam(name) for name in names}).inline()
+    return (
+        insert(table)
+        .values({name: bindparam(name, type_=table.c[name].type) for name in names})
+        .inline()
+    )
 
 
 s, e, a = sessions.c, events.c, annotations.c
@@ -132,7 +142,9 @@ lock = Statement(
     lambda: update(sessions).where(_this, _is_live).values(head=s.head).returning(*_log_version)
 )
 first_state = Statement(lambda: select(s.state).where(_this))
-set_metadata = Statement(lambda: update(sessions).where(_this).values(metadata=text_param("text")))
+set_metadata = Statement(
+    lambda: update(sessions).where(_this).values(metadata=param_for(s.metadata, "text"))
+)
 
 # Events
 
@@ -162,12 +174,15 @@ pins_between = Statement(lambda: select(e.seq, e.body).where(_in_range, of_kind(
 checkpoints_between = Statement(lambda: _rows.where(_in_range, of_kind(rows.CHECKPOINT)))
 label_between = Statement(
     lambda: select(func.max(e.seq)).where(
-        _in_range, of_kind(rows.LABEL), e.name == text_param("name")
+        _in_range, of_kind(rows.LABEL), e.name == param_for(e.name, "name")
     )
 )
 seq_of_key = Statement(
     lambda: select(e.seq).where(
-        _own, e.kind == constant(rows.MESSAGE), e.name.is_not(None), e.name == text_param("name")
+        _own,
+        e.kind == constant(rows.MESSAGE),
+        e.name.is_not(None),
+        e.name == param_for(e.name, "name"),
     )
 )
 

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import starmap
 
-from sessions.actions.erasure import remains, unindexing
+from sessions.actions.erasure import unindexing
 from sessions.actions.erasure.family import Family
-from sessions.log import digest, rows
+from sessions.actions.erasure.trimming import trimmed
+from sessions.log import digest, remains, rows
 from sessions.log.branches import as_spans
 from sessions.log.rows import Row
 from sessions.messages.codec import decode, dump
@@ -118,7 +119,7 @@ class Eraser:
         # A deleted session's rows may be missing. Its sources then only pass the erasure on.
         found = list(starmap(Row, await self.db.run(statements.events_between, asked)))
         for row in found:
-            left = remains.erased(row) if row.seq in whole else remains.trimmed(row, trims[row.seq])
+            left = remains.erased(row) if row.seq in whole else trimmed(row, trims[row.seq])
             new = {"new_body": left.body, "new_extra": left.extra, "new_outline": left.outline}
             await self.db.run(sql.overwrite, [{"session": owner, "at": row.seq, **new}])
         erased = [row for row in found if row.seq in whole]

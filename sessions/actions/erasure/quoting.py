@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from sessions.actions.erasure import remains, sources
-from sessions.log import rows
+from sessions.actions.erasure import sources
+from sessions.log import remains, rows
 from sessions.log.writing import NewMessage
 from sessions.messages.codec import decode
 from sessions.messages.formats import FORMATS, accept

@@ -106,13 +106,13 @@ class Postgres(Driver):
     def in_transaction(self) -> bool:
         return bool(self.raw.is_in_transaction())
 
-    async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
+    async def _run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         sql, arguments = statement.bind(self.dialect, batch)
         if len(arguments) == 1:
             return await self._query(self.raw.fetch, sql, *arguments[0])
         return await self._query(self.raw.fetchmany, sql, arguments)
 
-    async def run_together(self, reads: Sequence[Read]) -> list[list[Any]]:
+    async def _run_together(self, reads: Sequence[Read]) -> list[list[Any]]:
         bound = [statement.bind(self.dialect, [values]) for statement, values in reads]
         sql = joined_reads.joined(tuple([sql for sql, _ in bound]))
         given = [argument for _, [arguments] in bound for argument in arguments]

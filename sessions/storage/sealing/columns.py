@@ -1,7 +1,8 @@
 """The types that mark a column as holding content, which `Driver.run` seals and opens."""
 
+from collections.abc import Mapping
 from copy import copy
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from sqlalchemy import (
     ColumnElement,
@@ -122,6 +123,21 @@ class SealedFile(SealedBytes):
 
 class Unopened(str):
     error: EncryptionError
+
+
+class Unreadable(Mapping[str, Any]):
+    """In place of a session's metadata that could not be opened. Any use of it says why."""
+
+    def __init__(self, error: EncryptionError) -> None:
+        self.error = error
+
+    def __repr__(self) -> str:
+        return "<encrypted>"
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise self.error.with_traceback(None)
+
+    __getitem__ = __iter__ = __len__ = _refuse
 
 
 def without_derived(metadata: str) -> str:

@@ -27,13 +27,13 @@ class SQLite(Driver):
     def in_transaction(self) -> bool:
         return bool(self.raw._connection and self.raw.in_transaction)
 
-    async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
+    async def _run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         sql, arguments = statement.bind(self.dialect, batch)
         return await self.in_thread(
             lambda db: [row for each in arguments for row in db.execute(sql, each).fetchall()]
         )
 
-    async def run_together(self, reads: Sequence[Read]) -> list[list[Any]]:
+    async def _run_together(self, reads: Sequence[Read]) -> list[list[Any]]:
         bound = [statement.bind(self.dialect, [values]) for statement, values in reads]
         return await self.in_thread(
             lambda db: [db.execute(sql, arguments).fetchall() for sql, [arguments] in bound]

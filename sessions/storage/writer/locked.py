@@ -2,18 +2,21 @@
 
 from functools import partial
 
-from sessions.errors import Busy, SessionNotFound, StorageError
+from sessions.errors import Busy, EncryptionError, SessionNotFound, StorageError
 from sessions.log import digest
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
 from sessions.storage import attachments
 from sessions.storage.database import Database
 from sessions.storage.driver import Claim, Driver, Lost, Unreachable
+from sessions.storage.sealing.events import sealed
 from sessions.storage.session_log import SessionLog
 from sessions.storage.writer.jobs import Job
+from sessions.threads import off_loop_if
 
 _ROWS_AT_ONCE = 2048  # to a statement, since encoding them holds the event loop
-_NO_JOBS_FAULT = (Busy, Lost, Unreachable, SessionNotFound)
+_QUICK, _A_ROW = 2**20, 2**12  # characters that are sealed with no thread, and a row's fixed cost
+_NO_JOBS_FAULT = (Busy, EncryptionError, Lost, Unreachable, SessionNotFound)
 
 
 async def commit_locked(database: Database, jobs: list[Job]) -> None:
@@ -41,10 +44,13 @@ async def commit_locked(database: Database, jobs: list[Job]) -> None:
 async def store(driver: Driver, key: int, base: Snapshot, written: Written) -> Written:
     """Add rows to a session that this transaction has locked. The result has their digest."""
     head, before = base.tip, base.digest
+    data_key = await driver.vault.key_to_write(key)
     for start in range(0, len(written.rows), _ROWS_AT_ONCE):
         some = await attachments.store(driver, key, written.rows[start : start + _ROWS_AT_ONCE])
         after = digest.extended(before, some)
-        if not await driver.append([Claim.of(key, head, before, after, some)]):
+        is_slow = bool(data_key) and sum([len(row.body) + _A_ROW for row in some]) > _QUICK
+        stored = await off_loop_if(is_slow, partial(sealed, data_key, key, some))
+        if not await driver.append([Claim.of(key, head, before, after, stored)]):
             raise StorageError("The session changed while it was locked. Nothing was saved. Retry.")
         head, before = some[-1].seq, after
     return written.with_digest(before)

@@ -57,7 +57,7 @@ class Writer:
                 for key, own in _by_session(jobs).items():
                     if key in self._behind:
                         self._behind[key] += own
-                    elif share := share_of(own):
+                    elif share := share_of(own, database.keyring):
                         shares.append(share)
                     else:
                         self._set_aside(database, key, own, may_be_stale=not own[0].log.cached)

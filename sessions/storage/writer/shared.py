@@ -7,6 +7,8 @@ from sessions.log import digest
 from sessions.log.writing import Written
 from sessions.storage.database import Pooled
 from sessions.storage.driver import Claim, Collided, Lost, Unreachable
+from sessions.storage.sealing.events import sealed_without_lock
+from sessions.storage.sealing.keyring import Keyring
 from sessions.storage.writer.jobs import Job
 
 
@@ -18,7 +20,7 @@ class Share(Struct):
     claim: Claim
 
 
-def share_of(jobs: list[Job]) -> Share | None:
+def share_of(jobs: list[Job], keyring: Keyring) -> Share | None:
     """Build one session's jobs on its cached snapshot. None if any of them needs the lock."""
     log = jobs[0].log
     if not (snapshot := log.cached):
@@ -30,7 +32,11 @@ def share_of(jobs: list[Job]) -> Share | None:
             return None
         built.append(written.with_digest(digest.extended(before.digest, written.rows)))
     rows = [row for written in built for row in written.rows]
-    claim = Claim.of(log.record.key, snapshot.tip, snapshot.digest, built[-1].snapshot.digest, rows)
+    if (stored := sealed_without_lock(keyring, log.record.key, snapshot.digest, rows)) is None:
+        return None
+    claim = Claim.of(
+        log.record.key, snapshot.tip, snapshot.digest, built[-1].snapshot.digest, stored
+    )
     repeats_a_key = len(jobs) > 1 and len(set(claim.keys)) < len(claim.keys)
     return None if repeats_a_key else Share(jobs, built, claim)
 

@@ -1,10 +1,7 @@
 """What is left of an event once text has been erased from it."""
 
-from collections.abc import Iterable
-
 from msgspec.structs import replace
 
-from sessions.actions.erasure.old_copies import drop_waiting_calls
 from sessions.log import rows, spending
 from sessions.log.rows import Row
 from sessions.messages import get_format
@@ -12,7 +9,6 @@ from sessions.messages.codec import dump
 from sessions.messages.message import Message
 from sessions.messages.parts import Call, Json, Part, Result, Text, is_empty
 from sessions.messages.steps import traits
-from sessions.storage.erasure_statements import Relation, Source
 
 ERASED = "[erased]"
 # Of what is stored beside a message, these stay: outlines and rollovers were built on them.
@@ -32,19 +28,6 @@ def erased(row: Row) -> Row:
         body = {name: stored[name] for name in (*rows.FIGURES, "usage") if name in stored}
         body["erased"] = True
     return replace(row, body=dump(body), extra=None, outline=None)
-
-
-def trimmed(row: Row, lost: Iterable[Source]) -> Row:
-    """The event without the clips, the error or the waiting calls that came from these sources."""
-    stored = rows.fields(row)
-    for source in lost:
-        if source.relation == Relation.CLIP and "clips" in stored:
-            stored["clips"] = [clip for clip in stored["clips"] if clip[0] != source.first]
-        elif source.relation == Relation.ERROR and stored.get("fallback"):
-            stored["fallback"] = ERASED
-        elif source.relation == Relation.WAITING_CALL:
-            drop_waiting_calls(stored)
-    return replace(row, body=dump(stored))
 
 
 def blanked(message: Message) -> tuple[Json, Json]:

@@ -1,0 +1,136 @@
+"""The wrapped data keys: one for each owner, and one for each session that has none."""
+
+import json
+import secrets
+from collections.abc import Iterable
+from hashlib import sha256
+from itertools import starmap
+from typing import TYPE_CHECKING, NamedTuple
+
+from sqlalchemy import (
+    ClauseElement,
+    LargeBinary,
+    bindparam,
+    delete,
+    func,
+    or_,
+    select,
+    text,
+    update,
+)
+
+from sessions.storage.statements import Statement, Values, constant, int_param, text_param
+from sessions.storage.tables import keys, unescape
+
+if TYPE_CHECKING:
+    from sessions.storage.driver import Runner
+
+_OWN_BITS = 32  # of a key's id. The rest are its shard, so a sealed value says where its key is
+_PAGE = 200
+
+
+class Owner(NamedTuple):
+    """As stored."""
+
+    namespace: str
+    user_id: str | None
+
+    @property
+    def as_given(self) -> tuple[str, str | None]:
+        """For a key service. A slash inside a tenant's name stays escaped."""
+        names = (unescape(name).replace("/", "%2F") for name in self.namespace.split("/")[1:])
+        return "/".join(names), self.user_id and unescape(self.user_id)
+
+    @property
+    def text(self) -> str:
+        return json.dumps(self)
+
+    @property
+    def shard(self) -> int:
+        return int.from_bytes(sha256(self.text.encode()).digest()[:4]) >> 1
+
+    def new_id(self, session: int) -> int:
+        """A key that is made after another was destroyed has another id."""
+        if self.user_id is None:
+            return session
+        return self.shard << _OWN_BITS | secrets.randbits(_OWN_BITS)
+
+
+class Wrapped(NamedTuple):
+    id: int
+    namespace: str
+    user_id: str | None
+    data: bytes
+
+    @property
+    def owner(self) -> Owner:
+        return Owner(self.namespace, self.user_id)
+
+
+k = keys.c
+_columns = select(k.id, k.namespace, k.user_id, k.wrapped)
+_in_shard = k.shard == int_param("shard")
+_this = _in_shard & (k.id == int_param("id"))
+_owners = (
+    _in_shard & (k.namespace == text_param("namespace")) & (k.user_id == text_param("user_id"))
+)
+
+_by_id = Statement(lambda: _columns.where(_this))
+_hold = Statement(lambda: _columns.where(_owners).with_for_update(read=True, key_share=True))
+_drop_owners = Statement(lambda: delete(keys).where(_owners).returning(k.id))
+_drop = Statement(lambda: delete(keys).where(_this, k.user_id.is_(None)).returning(k.id))
+_rewrap = Statement(
+    lambda: update(keys).where(_this).values(wrapped=bindparam("data", type_=LargeBinary))
+)
+_add = Statement(
+    lambda: text(
+        f"INSERT INTO {keys.name} (shard, id, namespace, user_id, wrapped) "
+        "VALUES (:shard, :id, :namespace, :user_id, :data) ON CONFLICT DO NOTHING RETURNING id"
+    )
+)
+
+
+@Statement
+def _page() -> ClauseElement:
+    start = func.substr(k.namespace, constant(1), func.length(text_param("prefix")))
+    is_below = or_(k.namespace == text_param("namespace"), start == text_param("prefix"))
+    found = _columns.where(k.shard >= int_param("shard"), k.id > int_param("id"), is_below)
+    return found.order_by(k.shard, k.id).limit(constant(_PAGE))
+
+
+async def read(db: "Runner", ids: Iterable[int]) -> list[Wrapped]:
+    return list(starmap(Wrapped, await db.run(_by_id, [*map(_place, ids)])))
+
+
+async def hold(db: "Runner", owner: Owner) -> Wrapped | None:
+    """The owner's key, which nobody can destroy until this transaction ends."""
+    found = await db.run(_hold, [{"shard": owner.shard, **owner._asdict()}])
+    return Wrapped(*found[0]) if found else None
+
+
+async def add(db: "Runner", key: Wrapped) -> bool:
+    """False if its owner has one already."""
+    return bool(await db.run(_add, [{**_place(key.id), **key._asdict()}]))
+
+
+async def page_after(db: "Runner", namespace: str, id: int) -> list[Wrapped]:
+    """Of that namespace and those below it, by id."""
+    asked = {**_place(id), "namespace": namespace, "prefix": f"{namespace}/"}
+    return list(starmap(Wrapped, await db.run(_page, [asked])))
+
+
+async def rewrap(changed: Iterable[Wrapped], db: "Runner") -> None:
+    await db.run(_rewrap, [{**_place(key.id), "data": key.data} for key in changed])
+
+
+async def drop_of_owner(db: "Runner", owner: Owner) -> list[int]:
+    return [id for (id,) in await db.run(_drop_owners, [{"shard": owner.shard, **owner._asdict()}])]
+
+
+async def drop_of_sessions(db: "Runner", sessions: Iterable[int]) -> list[int]:
+    """The keys of those that have no owner."""
+    return [id for (id,) in await db.run(_drop, [*map(_place, sessions)])]
+
+
+def _place(id: int) -> Values:
+    return {"shard": id >> _OWN_BITS, "id": id}
