@@ -7,6 +7,14 @@ MAX_BATCH_BYTES = 256 * 2**20
 MAX_BATCH_MESSAGES = 100_000
 MAX_FILE_BYTES = 512 * 2**20  # of an imported file, or of what is read from a zip
 MAX_DRAFT_CHARS = 4 * 2**20
+MAX_USAGE_BYTES = 2**20  # as JSON
+MAX_QUERY_CHARS = 2**20  # of a search, a recall or a `find()`
+MAX_LITERAL_CHARS = 2_000  # of a literal search, whose every word must be found
+MAX_WHERE_KEYS = 64
+MAX_DIMENSIONS = 16_384  # of an embedder's vectors
+MAX_OPEN_DRAFTS = 256  # of one session
+MAX_FOLLOWERS = 100_000  # of one Store, on one event loop
+MAX_MODEL_NAME_CHARS = 2_048  # which a Bedrock ARN may have
 MAX_NESTING = 128
 MAX_NAME_CHARS = 255  # ids, namespaces, keys and labels
 
@@ -15,9 +23,15 @@ def check_name(what: str, value: object) -> str:
     if not isinstance(value, str) or not value:
         got = "an empty one" if value == "" else type(value).__name__
         raise InvalidArgument(f"{what} must be a non-empty string, not {got}.")
-    if len(value) > MAX_NAME_CHARS:
+    return check_text(what, value, MAX_NAME_CHARS, "Use its hash.")
+
+
+def check_text(what: str, value: object, most: int, advice: str = "Shorten it.") -> str:
+    if not isinstance(value, str):
+        raise InvalidArgument(f"{what} must be a string, not {type(value).__name__}.")
+    if len(value) > most:
         raise LimitExceeded(
-            f"{what} has {len(value):,} characters; the limit is {MAX_NAME_CHARS}. Use its hash."
+            f"{what} has {len(value):,} characters; the limit is {most:,}. {advice}"
         )
     return value
 

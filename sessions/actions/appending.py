@@ -19,7 +19,13 @@ from sessions.actions.live.ending import Ending, Fate
 from sessions.actions.recording import Recording
 from sessions.context.result import Context
 from sessions.errors import Conflict, InvalidArgument, InvalidMessage, LimitExceeded
-from sessions.limits import MAX_BATCH_BYTES, MAX_BATCH_MESSAGES, check_count, check_name
+from sessions.limits import (
+    MAX_BATCH_BYTES,
+    MAX_BATCH_MESSAGES,
+    MAX_USAGE_BYTES,
+    check_count,
+    check_name,
+)
 from sessions.log import attachments, rows, writing
 from sessions.log.branches import as_spans
 from sessions.log.snapshot import Snapshot
@@ -70,7 +76,7 @@ async def append(
     if metadata is not None:
         extra = {**extra, "metadata": encode_object(metadata, "metadata")[1]}
     by_place = {} if sources == () else _sources_by_place(sources, len(given))
-    billed = None if usage is None else encode_object(usage, "usage")[1]
+    billed = None if usage is None else _checked_usage(usage)
     if context is not None:
         context = recording.checked_context(access.log.record, context)
     async with access.backend.writer.room:
@@ -149,6 +155,16 @@ def _checked(
             raise LimitExceeded(f"One append takes at most {MAX_BATCH_BYTES:,} bytes. Split it.")
         is_last = number == len(given)
         yield NewMessage(accepted, format.name, micros, extra, key if is_last else None)
+
+
+def _checked_usage(given: object) -> Json:
+    text, usage = encode_object(given, "usage")
+    if len(text) > MAX_USAGE_BYTES:
+        raise LimitExceeded(
+            f"usage is {len(text):,} bytes as JSON; the limit is {MAX_USAGE_BYTES:,}. Pass the "
+            "reply's usage, and not the whole reply."
+        )
+    return usage
 
 
 def _place_of_reply(messages: list[NewMessage]) -> int:

@@ -9,7 +9,7 @@ from sessions.actions.erasure import sources
 from sessions.actions.memory.room import seqs_shown
 from sessions.actions.search import reach
 from sessions.errors import EventNotFound, InvalidArgument
-from sessions.limits import check_count
+from sessions.limits import MAX_LITERAL_CHARS, MAX_QUERY_CHARS, check_count, check_text
 from sessions.log import rows, writing
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
@@ -69,11 +69,10 @@ async def index(
 
 
 def _check(query: object, limit: object, literal: object = False) -> None:
-    if not isinstance(query, str):
-        raise InvalidArgument(f"query must be a string, not {type(query).__name__}.")
-    check_count("limit", limit)
     if literal not in (True, False):
         raise InvalidArgument(f"literal must be True or False, not {literal!r}.")
+    check_text("query", query, MAX_LITERAL_CHARS if literal else MAX_QUERY_CHARS)
+    check_count("limit", limit)
 
 
 async def message_on_branch(access: Access, seq: int) -> Message:

@@ -13,7 +13,7 @@ from sessions.context.lazy_window import LazyWindow
 from sessions.context.render import Renderer
 from sessions.context.tools import checked_tools, converted
 from sessions.errors import InvalidArgument
-from sessions.limits import check_count
+from sessions.limits import MAX_VALUE_BYTES, check_count, check_text
 from sessions.messages.formats import Format
 from sessions.messages.steps import StoredStep
 from sessions.models import Model, as_model, input_limit, rules_for
@@ -166,6 +166,5 @@ def _renderer_without_counts(format: Format) -> Renderer:
 
 
 def _prompt_steps(text: object, renderer: Renderer) -> list[StoredStep]:
-    if not isinstance(text, str):
-        raise InvalidArgument(f"system_prompt must be a string, not {type(text).__name__}.")
-    return [renderer.prompt_step(text)] if text.strip() else []
+    prompt = check_text("system_prompt", text, MAX_VALUE_BYTES)
+    return [renderer.prompt_step(prompt)] if prompt.strip() else []

@@ -8,7 +8,7 @@ from typing import Any, get_args
 from msgspec.structs import replace
 
 from sessions.errors import InvalidArgument
-from sessions.limits import check_count
+from sessions.limits import MAX_MODEL_NAME_CHARS, check_count, check_text
 from sessions.models import table
 from sessions.models.families import BY_FORMAT, FAMILIES
 from sessions.models.rules import ReasoningRule, Rules, SystemRule
@@ -60,6 +60,7 @@ class Model:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip():
             raise InvalidArgument("A model's name must be a non-empty string.")
+        check_text("A model's name", self.name, MAX_MODEL_NAME_CHARS)
         for name, value in self.stated().items():
             if name in _COUNTS:
                 check_count(name, value, least=1)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from sessions.errors import EmbedderError, InvalidArgument
+from sessions.limits import MAX_NAME_CHARS, check_text
 from sessions.threads import in_daemon_thread
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -27,11 +28,12 @@ class Embedder(Protocol):
 
 
 def check_embedder(given: Any) -> Embedder | None:
+    if given is None:
+        return None
     name = getattr(given, "name", None)
-    if given is None or (
-        isinstance(name, str) and name and callable(getattr(given, "embed", None))
-    ):
-        embedder: Embedder | None = given
+    if isinstance(name, str) and name and callable(getattr(given, "embed", None)):
+        check_text("An embedder's name", name, MAX_NAME_CHARS)
+        embedder: Embedder = given
         return embedder
     raise InvalidArgument(
         "embedder must be an object with a name and an embed(texts) method, such as "

@@ -6,16 +6,17 @@ import numpy as np
 from msgspec import Struct, msgpack
 
 from sessions.errors import EmbedderError
+from sessions.limits import MAX_DIMENSIONS
 from sessions.recall.words import Array
 
-_ROWS_AT_ONCE = 2_048  # converted to floats
+_ROWS_AT_ONCE = 256  # converted to floats
 
 
 class _Block(Struct, array_like=True):
     width: int
     seqs: bytes
     scales: bytes  # what gives each vector a length of 1
-    vectors: bytes
+    vectors: memoryview  # so that reading a block copies none of them
 
 
 _DECODER = msgpack.Decoder(_Block)
@@ -32,6 +33,11 @@ def checked(answer: object, count: int) -> Array:
             f"The embedder was given {count} texts. It must return one vector for each, all of "
             "the same length, and of finite numbers."
         )
+    if not 0 < vectors.shape[1] <= MAX_DIMENSIONS:
+        raise EmbedderError(
+            f"The embedder's vectors have {vectors.shape[1]:,} numbers; the limit is 1 to "
+            f"{MAX_DIMENSIONS:,}."
+        )
     unit: Array = vectors * _inverse_lengths(vectors)[:, None]
     return unit
 
@@ -45,8 +51,9 @@ def block_of(seqs: Sequence[int], vectors: Array) -> bytes:
 def joined(blocks: Sequence[bytes], without: Collection[int] = ()) -> bytes:
     """Consecutive blocks of one session as one, less the messages with the seqs in `without`."""
     read = Vectors(blocks)
+    rows = np.concatenate(read.rows) if read.rows else np.empty((0, 0))
     stays = ~np.isin(read.seqs, list(without))
-    return _encoded(read.seqs[stays], read.scales[stays], read.rows[stays])
+    return _encoded(read.seqs[stays], read.scales[stays], rows[stays])
 
 
 class Vectors:
@@ -59,26 +66,31 @@ class Vectors:
         self.block_starts: Array = np.cumsum([0, *(len(block.seqs) // 8 for block in read)])
         self.seqs: Array = np.frombuffer(b"".join(block.seqs for block in read), "<i8")
         self.scales: Array = np.frombuffer(b"".join(block.scales for block in read), "<f4")
-        numbers = np.frombuffer(b"".join(block.vectors for block in read), "i1")
-        self.rows: Array = numbers.reshape(len(self.seqs), max(widths, default=0))
+        self.rows: list[Array] = [  # each block's
+            np.frombuffer(block.vectors, "i1").reshape(-1, block.width)
+            for block in read
+            if block.seqs
+        ]
 
     @property
     def size(self) -> int:
         """In bytes."""
-        return int(self.seqs.nbytes + self.scales.nbytes + self.rows.nbytes)
+        return sum(array.nbytes for array in (self.seqs, self.scales, *self.rows))
 
     def check_fits(self, vector: Array) -> None:
-        if len(self.rows):
-            _check_alike({self.rows.shape[1], len(vector)})
+        if self.rows:
+            _check_alike({self.rows[0].shape[1], len(vector)})
 
     def similarities(self, queries: Array) -> Array:
         """Each row's cosines with some vectors of length 1."""
-        products = np.empty((len(self.rows), len(queries)), np.float32)
-        for start in range(0, len(self.rows), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            products[rows] = self.rows[rows].astype(np.float32) @ queries.T
-        products *= self.scales[:, None]
-        return products
+        products = [
+            rows[start : start + _ROWS_AT_ONCE].astype(np.float32) @ queries.T
+            for rows in self.rows
+            for start in range(0, len(rows), _ROWS_AT_ONCE)
+        ]
+        empty = np.empty((0, len(queries)), np.float32)
+        cosines: Array = np.concatenate([empty, *products]) * self.scales[:, None]
+        return cosines
 
 
 def _check_alike(widths: set[int]) -> None:
@@ -95,5 +107,7 @@ def _inverse_lengths(vectors: Array) -> Array:
 
 
 def _encoded(seqs: Array, scales: Array, rows: Array) -> bytes:
-    arrays = seqs.astype("<i8"), scales.astype("<f4"), rows.astype("i1")
-    return msgpack.encode(_Block(rows.shape[1], *(array.tobytes() for array in arrays)))
+    numbers = memoryview(rows.astype("i1").tobytes())
+    return msgpack.encode(
+        _Block(rows.shape[1], seqs.astype("<i8").tobytes(), scales.astype("<f4").tobytes(), numbers)
+    )
