@@ -5,7 +5,7 @@ A marker is itself base64, so a message can be read without its bytes.
 """
 
 from base64 import b64encode, urlsafe_b64decode
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
 
@@ -23,6 +23,7 @@ KEY = "attachments"  # in a message's `extra`: its markers
 LEAST = 4_096  # characters or bytes. A smaller attachment stays in its message.
 AS_TEXT = 3_000  # characters that take about as much of a budget as an attachment does
 _DIGEST = 64  # characters
+_AT_A_TIME = 8  # attachments
 _TO_URL_SAFE = bytes.maketrans(b"+/", b"-_")
 # A spelling is four letters: the alphabet, the padding, the lines, and whether a break ends it.
 _LINES = {"o": 0, "m": 76, "p": 64}  # characters: one line, MIME's and PEM's
@@ -38,29 +39,33 @@ def are_lacking(steps: Iterable[StoredStep]) -> bool:
 
 def taken_out(row: Row, owner: bytes) -> tuple[Row, dict[str, bytes]]:
     """The row as it is stored, and its attachments by digest."""
-    message, body, markers, files = rows.message_of(row), row.body, [], {}
+    message, strings = rows.message_of(row), _strings_in(row.body)
+    present, transcript = {end for *_, end in strings}, message.transcript
+    marker_of, files = {}, {}
     for media in media_in(message.parts):
         if not media.data or len(media.data) < LEAST:
             continue
         text = b64encode(media.data).decode() if isinstance(media.data, bytes) else media.data
-        if text in message.transcript:  # a preview or a search would show the marker there
+        if text in transcript:  # a preview or a search would show the marker there
             continue
         data, spelling = _decoded(text), _spelling_of(text)
         digest, written = sha256(owner + data).hexdigest(), _written(data, spelling)
         marker = digest + spelling
-        if written == text.replace("\n", "\\n") and written in body and marker not in body:
-            body, files[digest] = body.replace(written, marker), data
-            markers.append(marker)
-    if not markers:
+        if written == text.replace("\n", "\\n") and written in present and marker not in present:
+            marker_of[written], files[digest] = marker, data
+    if not files:
         return row, {}
-    return replace(row, body=body, extra=dump({**decode(row.extra or "{}"), KEY: markers})), files
+    extra = dump({**decode(row.extra or "{}"), KEY: list(marker_of.values())})
+    return replace(row, body=_swapped(strings, marker_of), extra=extra), files
 
 
 def put_back(message: Message, files: Mapping[str, bytes]) -> Message:
     """A file that is missing was erased after the message was read, and comes back empty."""
-    body = dump(message.raw)
-    for marker in message.extra[KEY]:
-        body = body.replace(marker, _written(files.get(marker[:_DIGEST], b""), marker[_DIGEST:]))
+    written = {
+        marker: _written(files.get(marker[:_DIGEST], b""), marker[_DIGEST:])
+        for marker in message.extra[KEY]
+    }
+    body = _swapped(_strings_in(dump(message.raw)), written)
     payload = decode(body)
     extra = {name: value for name, value in message.extra.items() if name != KEY}
     parts = FORMATS[message.format].read(payload)[1]
@@ -82,6 +87,28 @@ def characters(message: Message) -> int:
         return message.size + AS_TEXT * len(message.extra.get(KEY, ()))
     sizes = [len(media.data) for media in media_in(message.parts) if media.data]
     return message.size - sum(sizes) + AS_TEXT * len(sizes)
+
+
+def few_at_a_time(found: Iterable[Row]) -> Iterator[list[Row]]:
+    """The rows in groups whose attachments can be held in memory together."""
+    group: list[Row] = []
+    count = 0
+    for row in found:
+        group.append(row)
+        if (count := count + len(markers_in(row.extra))) >= _AT_A_TIME:
+            yield group
+            group, count = [], 0
+    if group:
+        yield group
+
+
+def _strings_in(body: str) -> list[tuple[str, str, str]]:
+    """JSON cut at its quotes. Each piece ends in what may be base64, as a data URL does."""
+    return [piece.rpartition(",") for piece in body.split('"')]
+
+
+def _swapped(strings: Iterable[tuple[str, str, str]], swaps: Mapping[str, str]) -> str:
+    return '"'.join([start + comma + swaps.get(end, end) for start, comma, end in strings])
 
 
 def _decoded(text: str) -> bytes:
