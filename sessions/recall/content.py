@@ -1,9 +1,8 @@
 """The text of a message as search sees it and recall shows it."""
 
-import json
-import re
 from collections.abc import Iterator
 
+from sessions.messages import escapes
 from sessions.messages.message import Message, is_private
 from sessions.messages.parts import Call, Media, Opaque, Part, Result, Text
 
@@ -15,8 +14,6 @@ ERROR_OPENING = "The history tool says:"  # and every failure, after "Error: " i
 _OWN_RESULTS = (QUOTE_OPENING, ERROR_OPENING, f"Error: {ERROR_OPENING}")
 
 MICROS_A_DAY = 86_400_000_000
-
-_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\[\\/nrt]){1,1000}")
 
 
 def content_of(message: Message) -> str:
@@ -56,4 +53,4 @@ def _pieces(parts: tuple[Part, ...]) -> Iterator[str]:
 def _unescaped(text: str) -> str:
     if not text.startswith(("{", "[", '"')):
         return text
-    return _ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text)
+    return escapes.resolved(text, escapes.WITHIN_STRINGS)

@@ -8,7 +8,6 @@ import numpy as np
 
 from sessions.recall.corpus import Corpus
 from sessions.recall.keys import range_of
-from sessions.recall.query import bounded
 from sessions.recall.terms import (
     LOOSE,
     WORD,
@@ -22,12 +21,13 @@ from sessions.recall.terms import (
 )
 from sessions.recall.words import Array
 
+_SHORT = 2**13  # characters
 _WHOLE, _BEGUN = 2.0, 1.0  # the scores of a message that has the last word, and only its beginning
 
 
 class Literal:
     def __init__(self, query: str) -> None:
-        self._pieces = [piece for word in WORD.findall(bounded(query)) for piece in pieces_of(word)]
+        self._pieces = [piece for word in WORD.findall(query) for piece in pieces_of(word)]
         self.words = [folded(piece) for piece in self._pieces]
 
     def candidates(self, corpus: Corpus) -> tuple[Array, Array]:
@@ -51,17 +51,26 @@ class Literal:
         return found[order], scores[order]
 
     def is_in(self, text: str) -> bool:
-        plain = folded(text)
-        letters = "".join(filter(str.isalnum, plain)) if len(plain) < 2**16 else None
-        if letters is not None and any(w.isalnum() and w not in letters for w in self.words):
-            return False  # which is much quicker to see
-        spelt = {
-            s for word in set(words_in(text)) if not is_unspaced(word) for s in spellings_of(word)
-        }
-        return all(
-            word in plain
-            if is_unspaced(word)
-            else word in spelt
-            or (at == len(self.words) and any(each.startswith(word) for each in spelt))
-            for at, word in enumerate(self.words, 1)
-        )
+        if len(text) <= _SHORT:  # a word whose letters are missing is much quicker to rule out
+            letters = "".join(filter(str.isalnum, folded(text)))
+            if any(word.isalnum() and word not in letters for word in self.words):
+                return False
+        unspaced = [word for word in self.words if is_unspaced(word) and word not in text]
+        if unspaced and not all(map(folded(text).__contains__, unspaced)):
+            return False
+        return self._has_spaced_words(text)
+
+    def _has_spaced_words(self, text: str) -> bool:
+        """It reads only as far as it takes to find them all."""
+        *whole, last = self.words
+        missing = {word for word in whole if not is_unspaced(word)}
+        has_last, seen = is_unspaced(last), set()
+        for word in words_in(text):
+            if has_last and not missing:
+                break
+            if word not in seen and not is_unspaced(word):
+                seen.add(word)
+                spellings = spellings_of(word)
+                missing.difference_update(spellings)
+                has_last = has_last or any(each.startswith(last) for each in spellings)
+        return has_last and not missing

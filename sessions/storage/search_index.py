@@ -1,5 +1,6 @@
 """The search index's rows: blocks, each derived from a range of one session's own events."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -11,8 +12,9 @@ from sessions.log import digest, rows
 from sessions.log.rows import Row
 from sessions.messages.codec import decode
 from sessions.messages.message import Message
-from sessions.storage import attachments, statements
+from sessions.storage import attachments
 from sessions.storage.driver import Runner
+from sessions.storage.expressions import among, listed
 from sessions.storage.statements import (
     Statement,
     Values,
@@ -21,7 +23,7 @@ from sessions.storage.statements import (
     int_param,
     text_param,
 )
-from sessions.storage.tables import events, search_index, sessions
+from sessions.storage.tables import annotations, events, search_index, sessions
 
 WORDS = "words"  # the kind of the index by words. An embedder's kind is made from its name
 
@@ -64,7 +66,7 @@ class Listed(NamedTuple):
     deleted: int
 
 
-s, e, i = sessions.c, events.c, search_index.c
+s, e, i, a = sessions.c, events.c, search_index.c, annotations.c
 _LISTED = s.id, s.name, s.head, s.forked_from, s.source_seq, s.deleted
 _OF_KIND = i.kind == text_param("kind")
 _OF_SESSION = (i.session == int_param("session")) & _OF_KIND
@@ -155,6 +157,11 @@ _owners_listing = {
     False: Statement(lambda: _blocks_of_owner(with_data=False)),
     True: Statement(lambda: _blocks_of_owner(with_data=True)),
 }
+_annotations = Statement(
+    lambda: select(a.session, a.seq, a.metadata).where(
+        a.session == int_param("session"), among(a.seq, "seqs")
+    )
+)
 _any_block = Statement(lambda: select(i.session).limit(constant(1)))
 _one = Statement(lambda: _blocks(with_data=True).where(_ONE))
 _holding = Statement(
@@ -249,8 +256,12 @@ async def messages_in(
 
 async def annotated(db: Runner, asked: Sequence[tuple[Sequence[int], Message]]) -> list[Message]:
     """Each message with its metadata as last updated, by the last of some sessions that did."""
-    batch = [{"session": k, "first": m.seq, "last": m.seq} for keys, m in asked for k in keys]
-    found = await db.run(statements.annotations_between, batch) if batch else ()
+    seqs = defaultdict(list)
+    for keys, message in asked:
+        for key in keys:
+            seqs[key].append(message.seq)
+    batch = [{"session": key, "seqs": listed(own)} for key, own in seqs.items()]
+    found = await db.run(_annotations, batch) if batch else ()
     newer = {(key, seq): text for key, seq, text in found}
     messages = []
     for keys, message in asked:

@@ -1,8 +1,6 @@
 """Finding the messages that hold a text, and erasing one."""
 
 import asyncio
-import json
-import re
 from typing import Any
 
 from sessions.actions.backend import Access
@@ -11,10 +9,13 @@ from sessions.actions.erasure.running import erase
 from sessions.actions.erasure.sources import ROLLOVER
 from sessions.actions.history import message_row
 from sessions.errors import InvalidArgument
+from sessions.limits import MAX_QUERY_CHARS, check_text
 from sessions.log import rows
+from sessions.log.attachments import few_at_a_time
 from sessions.log.branches import Span
 from sessions.log.requests import digests_in
 from sessions.log.rows import Row
+from sessions.messages import escapes
 from sessions.messages.codec import decode
 from sessions.messages.message import Message
 from sessions.storage import entries, prompts, statements
@@ -23,7 +24,6 @@ from sessions.storage.cache import Cache
 from sessions.storage.erasure_statements import Relation
 from sessions.storage.session_log import SessionLog
 
-_JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]){1,1000}')
 _COPIED = (Relation.CARRIED, Relation.CARRIED_SYSTEM, Relation.COPY)
 _JSON_DEPTH = 3  # of JSON inside a string inside JSON, as in a tool's arguments
 
@@ -46,15 +46,17 @@ async def redact(access: Access, seq: int) -> None:
 
 
 async def find(log: SessionLog, text: str) -> list[Message]:
-    if not isinstance(text, str) or not text:
-        got = "an empty one" if text == "" else type(text).__name__
-        raise InvalidArgument(f"find() takes the string to look for, not {got}.")
+    if not check_text("The text to find", text, MAX_QUERY_CHARS, "Look for a part of it."):
+        raise InvalidArgument("find() takes the string to look for, not an empty one.")
     found: list[Message] = []
     tip = (await log.current()).tip
     recorded = await prompts.read_all(log.db, log.record, tip)
-    digests = {digest for digest, body in recorded.items() if _holds(decode(body), text)}
+    digests = await asyncio.to_thread(
+        lambda: {digest for digest, body in recorded.items() if _holds(decode(body), text)}
+    )
     spans = await _sources_of_entries(log, text)
-    async for page in log.walk([(1, tip)], backwards=False):
+    pages = log.walk([(1, tip)], backwards=False)
+    async for page in (part async for each in pages for part in few_at_a_time(each)):
         messages, seqs = await log.messages(page), set()
         for first, last in list(spans):  # one source is enough to take an entry with it
             if seq := next((m.seq for m in messages if first <= m.seq <= last and not m.erased), 0):
@@ -121,5 +123,5 @@ def _holds(value: Any, text: str) -> bool:
     for _ in range(_JSON_DEPTH):
         if text in written or "\\" not in written:
             break
-        written = _JSON_ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), written)
+        written = escapes.resolved(written, escapes.ANY)
     return text in written

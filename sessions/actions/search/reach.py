@@ -1,20 +1,21 @@
 """What one search covers: whose rows, and which of them some current branch shows."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from sessions.actions.backend import Access, Backend
-from sessions.log.branches import Branches, Span, without
+from sessions.log.branches import Branches
 from sessions.log.snapshot import Snapshot
 from sessions.storage import search_index
-from sessions.storage.catalog import LARGEST, Record, root
+from sessions.storage.catalog import LARGEST, Record
 from sessions.storage.driver import Runner
 from sessions.storage.search_index import Listed
 from sessions.storage.statements import Values
 from sessions.storage.tables import escape, unescape
 
 _PER_SOURCE = 600  # bytes
+_UNBRANCHED = Branches()
 
 
 class Shown(NamedTuple):
@@ -104,24 +105,55 @@ async def of_owner(backend: Backend, owner: Values, asking: Record | None = None
 
 async def _read(db: Runner, owner: Values, but_for: int) -> Reach:
     listed = await search_index.sessions_of(db, owner)
-    rewinds = defaultdict(list)
-    for key, seq, parent in await search_index.rewinds_of(db, owner):
-        rewinds[key].append((seq, parent))
-    by_key = {each.key: each for each in listed}
-    shown: defaultdict[int, list[Shown]] = defaultdict(list)
-    for each in listed:
-        if each.deleted or not each.head or each.key == but_for:
-            continue
-        name = unescape(each.name)
-        if each.forked_from is None and each.key not in rewinds:  # most are
-            shown[each.key].insert(0, Shown(1, each.head, (each.key,), name))
-        elif (record := _record_of(each, by_key)).owners[0] != but_for:
-            for piece in record.pieces(_branch_of(record, each.head, rewinds)):
-                shown[piece["session"]].append(
-                    Shown(piece["first"], piece["last"], record.owners, name)
-                )
-    sources = [_source_of(each, shown[each.key]) for each in listed if each.key in shown]
+    tree = _EventTree(listed, await search_index.rewinds_of(db, owner))
+    # A message that forks share goes to the first that shows it, which is the oldest.
+    for each in sorted(listed, key=lambda each: each.forked_from is not None):
+        if not each.deleted and (line := tree.line_of(each.key))[0] != but_for:
+            tree.add_branch(each, line)
+    sources = [
+        Source(each.key, _first_own(each), max(shown).last, sorted(shown))
+        for each in listed
+        if (shown := tree.shown.get(each.key))
+    ]
     return Reach(sources, len(sources), owner)
+
+
+class _EventTree:
+    """The events of an owner's sessions, which forks and rewinds join into trees."""
+
+    def __init__(self, listed: Iterable[Listed], rewinds: Iterable[tuple[int, int, int]]) -> None:
+        self._by_key = {each.key: each for each in listed}
+        by_session = defaultdict(list)
+        for key, seq, parent in rewinds:
+            by_session[key].append((seq, parent))
+        self._branches = {key: Branches(own) for key, own in by_session.items()}
+        self._lines: dict[int, tuple[int, ...]] = {}
+        self._taken: dict[tuple[int, int], int] = {}  # the last seq shown, by key and run's start
+        self.shown: defaultdict[int, list[Shown]] = defaultdict(list)
+
+    def line_of(self, key: int) -> tuple[int, ...]:
+        """The session's ancestors by fork, oldest first, and itself."""
+        below = [key]
+        while (parent := self._by_key[below[-1]].forked_from or 0) in self._by_key:
+            if parent in self._lines:
+                break
+            below.append(parent)
+        self._lines[key] = (*self._lines.get(parent, ()), *reversed(below))
+        return self._lines[key]
+
+    def add_branch(self, session: Listed, line: tuple[int, ...]) -> None:
+        """It goes back only until it meets a branch added earlier, which has all the rest."""
+        seq, name = session.head, unescape(session.name)
+        for key in reversed(line):
+            branches, first = self._branches.get(key, _UNBRANCHED), _first_own(self._by_key[key])
+            while seq >= first:
+                start = max(branches.run_start(seq), first)
+                if seq > (taken := self._taken.get((key, start), 0)):
+                    self.shown[key].append(Shown(max(start, taken + 1), seq, line, name))
+                    self._taken[key, start] = seq
+                if taken:
+                    return
+                seq = branches.parents.get(start, start - 1)
 
 
 def whole(listed: Listed) -> Source:
@@ -130,33 +162,3 @@ def whole(listed: Listed) -> Source:
 
 def _first_own(listed: Listed) -> int:
     return 1 if listed.forked_from is None else listed.source_seq + 1
-
-
-def _record_of(listed: Listed, by_key: dict[int, Listed]) -> Record:
-    line = [listed]
-    while (parent := line[-1].forked_from) in by_key:
-        line.append(by_key[parent])
-    record = root(line.pop().key, "")
-    for fork in reversed(line):
-        record = record.forked(fork.key, "", fork.source_seq)
-    return record
-
-
-def _branch_of(record: Record, head: int, rewinds: dict[int, list[Span]]) -> list[Span]:
-    inherited = (
-        rewind
-        for owner, end in zip(record.owners, record.ends, strict=True)
-        for rewind in rewinds.get(owner, ())
-        if rewind[0] <= end
-    )
-    return Branches(inherited).spans(head)
-
-
-def _source_of(listed: Listed, shown: Sequence[Shown]) -> Source:
-    """A message that forks share goes to the first that shows it, which is the oldest."""
-    parts = list(shown[:1])
-    for each in shown[1:]:
-        covered = [(part.first, part.last) for part in parts]
-        parts += [each._replace(first=a, last=b) for a, b in without([each[:2]], covered)]
-        parts.sort()
-    return Source(listed.key, _first_own(listed), parts[-1].last, parts)
