@@ -120,7 +120,7 @@ def _by_meaning(corpus: Corpus, meaning: Meaning, by_words: Array) -> tuple[Arra
     best = found[np.argsort(by_words[found], kind="stable")[-FEEDBACK:]]
     (vectors, addresses), widened = meaning.indexed, meaning.query
     if len(rows := np.flatnonzero(np.isin(addresses, corpus.addresses[best]))):
-        widened = widened + FEEDBACK_WEIGHT / FEEDBACK * vectors.scales[rows] @ vectors.rows[rows]
+        widened = widened + FEEDBACK_WEIGHT / FEEDBACK * vectors.sum_of(rows)
     queries = np.stack([meaning.query, widened / max(np.linalg.norm(widened), 1e-9)])
     likeness, scores = map(_likeness, corpus.similarities(meaning.indexed, queries))
     trust = min(1, likeness.max() / CLEAR_LIKENESS)

@@ -81,6 +81,14 @@ class Vectors:
         if self.rows:
             _check_alike({self.rows[0].shape[1], len(vector)})
 
+    def sum_of(self, places: Array) -> Array:
+        """Of the vectors at these places, each of length 1."""
+        starts = np.unique(self.block_starts)  # without those of empty blocks
+        blocks = starts.searchsorted(places, "right") - 1
+        rows = [self.rows[n][at - starts[n]] for n, at in zip(blocks, places, strict=True)]
+        total: Array = self.scales[places] @ np.array(rows)
+        return total
+
     def similarities(self, queries: Array) -> Array:
         """Each row's cosines with some vectors of length 1."""
         products = [
