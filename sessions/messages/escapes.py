@@ -3,9 +3,15 @@
 import json
 import re
 
-ANY = re.compile(r'((?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt]){1,1000})')
-# Without the escape of a quote, so that the JSON's strings still end where they did.
-WITHIN_STRINGS = re.compile(r"((?:\\u[0-9a-fA-F]{4}|\\[\\/nrt]){1,1000})")
+
+def _runs_of(letters: str) -> re.Pattern[str]:
+    escape = rf"\\(?:u[0-9a-fA-F]{{4}}|[{letters}])"
+    # With the first one written out, the search skips straight from backslash to backslash.
+    return re.compile(f"({escape}(?:{escape}){{0,999}})")
+
+
+ANY = _runs_of(r'"\\/bfnrt')
+WITHIN_STRINGS = _runs_of(r"\\/nrt")  # not a quote's, so that strings still end where they did
 
 
 def resolved(text: str, escapes: re.Pattern[str]) -> str:

@@ -51,13 +51,15 @@ async def test_search_and_memory_match_by_meaning_and_embed_each_message_once(ta
     assert {embedder.seen.count(text) for text in messages} == {1}
 
 
-async def test_messages_that_match_by_words_lead_to_others_like_them_in_any_session():
+async def test_one_search_of_a_users_sessions_matches_both_by_words_and_by_meaning():
     async with Store(":memory:", embedder=Concepts()) as store:
         await (await store.new_session(user_id="ann")).label("No message, so no vector")
         await burying(store, user("My sensei teaches karate."), user_id="ann")
-        await burying(store, user("The sensei likes taekwondo."), user(SPORT), user_id="ann")
+        await burying(store, user(SPORT), user_id="ann")
 
-        assert SPORT in texts(await store.search("sensei", user_id="ann", limit=3))
+        found = texts(await store.search("karate sensei", user_id="ann", limit=5))
+
+        assert found[0] == "My sensei teaches karate." and SPORT in found
 
 
 async def test_a_question_is_not_embedded_again_as_a_message():
