@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 NAMES = (
+    "round_trips",
     "against_peers",
     "scaling",
     "features",

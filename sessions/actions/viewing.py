@@ -1,6 +1,8 @@
 """Making contexts."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import takewhile
 from math import inf
@@ -10,6 +12,7 @@ from msgspec.structs import replace
 from sessions.actions import compressing, lifting, signatures
 from sessions.actions.backend import Access
 from sessions.actions.live import lapsed
+from sessions.actions.memory.ahead import likely_reads
 from sessions.actions.memory.showing import Quoted, with_memory
 from sessions.compression.keyfacts import KeyFacts
 from sessions.compression.large_results import MOST_OF_ROOM, tokens_of_last_results
@@ -20,6 +23,7 @@ from sessions.context.result import Context
 from sessions.log.snapshot import Snapshot
 from sessions.messages.steps import always_kept, last_index
 from sessions.storage.driver import ReadOnly
+from sessions.storage.read_ahead import ReadAhead
 from sessions.storage.session_log import EVERYTHING
 from sessions.telemetry import warn
 
@@ -28,9 +32,10 @@ _MANY = 2_000  # steps; more are fitted in a thread
 
 
 async def context(access: Access, fitter: Fitter, at: int | None) -> Context:
-    snapshot, fitted = await _fitted(access, await _snapshot(access, fitter, at), fitter)
-    if remembered := await with_memory(access, snapshot, fitter, fitted, chooses=False):
-        fitted = await _refitted(*remembered, fitter, may_clip=fitted.fits) or fitted
+    with _reading_ahead(access, at, chooses=False) as access:
+        snapshot, fitted = await _fitted(access, await _snapshot(access, fitter, at), fitter)
+        if remembered := await with_memory(access, snapshot, fitter, fitted, chooses=False):
+            fitted = await _refitted(*remembered, fitter, may_clip=fitted.fits) or fitted
     return _handed_out(access, snapshot, fitted)
 
 
@@ -39,7 +44,22 @@ async def prepare(
 ) -> Context:
     if at is None and access.compression and type(access.compression.compressor) is not KeyFacts:
         access.backend.last_requests.remember(access.log.record.key, fitter, _prepared_at)
-    return _handed_out(access, *await _prepared(access, fitter, at, upcoming))
+    with _reading_ahead(access, at, chooses=True, has_upcoming=upcoming is not None) as access:
+        return _handed_out(access, *await _prepared(access, fitter, at, upcoming))
+
+
+@contextmanager
+def _reading_ahead(
+    access: Access, at: int | None, *, chooses: bool, has_upcoming: bool = False
+) -> Iterator[Access]:
+    if at is None and (reads := likely_reads(access, chooses=chooses, has_upcoming=has_upcoming)):
+        db = ReadAhead(access.log.db, reads)
+        try:
+            yield replace(access, log=access.log.on(db))
+        finally:
+            db.discard()
+    else:
+        yield access
 
 
 async def _prepared_at(access: Access, fitter: Fitter, at: int) -> Context:

@@ -71,6 +71,7 @@ class Outline(Struct, omit_defaults=True):
             move_seq=self.moved,
             rewind_seq=self.rewound,
             checkpoint_seq=self.checkpoint,
+            strategy=stored.get("strategy", ""),
             state_seqs=tuple(self.state),
             learned=Learned((Bill(fixed=self.surplus),)) if self.surplus else self.learned,
             lift=self.lift,

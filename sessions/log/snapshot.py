@@ -30,6 +30,7 @@ class Snapshot(Struct, frozen=True):
     move_seq: int = 0  # the newest message or rewind
     rewind_seq: int = 0  # the newest rewind
     checkpoint_seq: int = 0  # the newest checkpoint
+    strategy: str = ""  # that wrote it
     state_seqs: tuple[int, ...] = ()  # the events that make up the state
     learned: Learned = NOTHING_LEARNED
     lift: Lift | None = None  # if the newest checkpoint was made only to meet a budget

@@ -129,6 +129,7 @@ def checkpoint(
         window=window,
         tip=seq,
         checkpoint_seq=seq,
+        strategy=figures["strategy"],
         learned=snapshot.learned.after_checkpoint(),
         lift=lift,
         lacks_bytes=snapshot.lacks_bytes or attachments.are_lacking(kept),

@@ -29,6 +29,7 @@ class CacheEntry:
         "has_drafts",
         "has_quoted",
         "name",
+        "omits",
         "renderers",
         "snapshot",
         "steps_needed",
@@ -43,6 +44,7 @@ class CacheEntry:
         self.context_sizes: list[tuple[int, RequestSize]] = []
         self.has_drafts = False  # as of the last read of the session's row
         self.has_quoted = True  # False once the database has said that it holds no quotation
+        self.omits = False  # whether the last request's budget left steps out
         self.weight = 0  # bytes, with the renderings for one format and model
         self.renderers: set[Renderer] = set()  # that have made a request of its steps
         self.charge = 0  # bytes, with the renderings of all of those
@@ -52,6 +54,7 @@ class CacheEntry:
 
     def note_need(self, steps: int, *, omits: bool = False) -> None:
         """A read has used that many steps. `omits` if its budget left older ones out."""
+        self.omits = omits
         if omits and self.steps_needed > _FEW_STEPS:  # one whole read must not slow every turn
             self.steps_needed = max(_FEW_STEPS, self.steps_needed // 2)
         self.keep(steps * 5 // 4)  # later steps may be shorter

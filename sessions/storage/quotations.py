@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import ClauseElement, delete, or_, select
+from sqlalchemy import ClauseElement, delete, insert, or_, select
 
 from sessions.log import rows
 from sessions.log.branches import Branches, Span
 from sessions.storage import statements
 from sessions.storage.catalog import Record
-from sessions.storage.driver import Runner
-from sessions.storage.statements import Statement, constant, insert_into, int_param
+from sessions.storage.database import Database, Pooled
+from sessions.storage.driver import Read, Runner
+from sessions.storage.statements import Statement, constant, int_param, text_param
 from sessions.storage.tables import events, quotations, sessions, unescape
 
 NOTHING = "[]"  # the references of a turn for which nothing was found
@@ -34,7 +35,23 @@ q, s, e = quotations.c, sessions.c, events.c
 _within = (q.session == int_param("session")) & q.seq.between(int_param("first"), int_param("last"))
 
 drop_between = Statement(lambda: delete(quotations).where(_within))
-_add = Statement(lambda: insert_into(quotations))
+
+
+@Statement
+def _add() -> ClauseElement:
+    """A row for the same message stays, and one for a message that never came is replaced.
+
+    The lock keeps a deletion from missing the new row. Nothing is added if another writer has it.
+    """
+    new = select(s.id, int_param("seq"), int_param("asked"), text_param("refs"))
+    new = new.where(s.id == int_param("session"), s.deleted == constant(0))
+    upsert = (
+        "ON CONFLICT (session, seq) DO UPDATE SET asked = excluded.asked, refs = CASE "
+        f"{quotations.name}.asked WHEN excluded.asked THEN {quotations.name}.refs "
+        "ELSE excluded.refs END"
+    )
+    new = new.with_for_update(skip_locked=True).suffix_with(upsert)
+    return insert(quotations).from_select(quotations.c.keys(), new).returning(q.refs)
 
 
 @Statement
@@ -52,13 +69,17 @@ def _rewinds() -> ClauseElement:
     return found.where(s.id == int_param("session"), s.deleted == constant(0))
 
 
-async def newest(db: Runner, record: Record, first: int, near: int, last: int) -> list[Stored]:
-    """Those from `first` to `last`, newest first. Before `near`, only those with references."""
-    asked = [
-        {"session": owner, "first": first, "last": min(last, end), "near": near}
+def reads_of_newest(record: Record, first: int, near: int, last: int) -> list[Read]:
+    return [
+        (_newest, {"session": owner, "first": first, "last": min(last, end), "near": near})
         for owner, end in zip(record.owners, record.ends, strict=True)
         if end >= first
     ]
+
+
+async def newest(db: Runner, record: Record, first: int, near: int, last: int) -> list[Stored]:
+    """Those from `first` to `last`, newest first. Before `near`, only those with references."""
+    asked = [values for _, values in reads_of_newest(record, first, near, last)]
     # A fork may choose for a turn that it inherited, and its choice comes before its ancestors'.
     found = sorted(
         await db.run(_newest, asked), key=lambda row: (row[1], record.owners.index(row[0]))
@@ -66,16 +87,18 @@ async def newest(db: Runner, record: Record, first: int, near: int, last: int) -
     return [Stored(*row[1:]) for row in reversed(found)]
 
 
-async def add(db: Runner, record: Record, new: Stored) -> Stored:
-    """In a transaction. If another process chose for this turn first, its choice is returned."""
-    own = {"session": record.key, "first": new.seq, "last": new.seq, "near": new.seq}
-    if await db.run(statements.lock, [own]):
-        for _, *row in await db.run(_newest, [own]):
-            if (first := Stored(*row)).asked == new.asked:
-                return first
-            await db.run(drop_between, [own])  # for a message that never came
-        await db.run(_add, [{**own, **new._asdict()}])
-    return new
+async def add(database: Database, record: Record, new: Stored) -> Stored:
+    """If another process chose for this turn first, its choice is returned."""
+    values = [{"session": record.key, **new._asdict()}]
+
+    async def under_lock(db: Runner) -> list[Any]:
+        await db.run(statements.lock, values)
+        return await db.run(_add, values)
+
+    needs_no_transaction = isinstance(database, Pooled) and not database.blocks_other_writers
+    found = await database.run(_add, values) if needs_no_transaction else []
+    found = found or await database.transaction(under_lock, record.key)
+    return new._replace(refs=found[0][0]) if found else new
 
 
 async def live(db: Runner, keys: Collection[int]) -> dict[int, Live]:

@@ -69,8 +69,8 @@ class Listed(NamedTuple):
 s, e, i, a = sessions.c, events.c, search_index.c, annotations.c
 _LISTED = s.id, s.name, s.head, s.forked_from, s.source_seq, s.deleted
 _OF_KIND = i.kind == text_param("kind")
-_OF_SESSION = (i.session == int_param("session")) & _OF_KIND
-_ONE = _OF_SESSION & (i.first_seq == int_param("first"))
+OF_SESSION = (i.session == int_param("session")) & _OF_KIND
+_ONE = OF_SESSION & (i.first_seq == int_param("first"))
 
 
 def _of_owner() -> ColumnElement[bool]:
@@ -83,13 +83,13 @@ def _of_owner() -> ColumnElement[bool]:
     )
 
 
-def _blocks(*, with_data: bool) -> Select[*tuple[Any, ...]]:
+def blocks(*, with_data: bool) -> Select[*tuple[Any, ...]]:
     data = i.data if with_data else null()
     return select(i.session, i.first_seq, i.last_seq, i.stamp, func.length(i.data), data)
 
 
 def _blocks_of_owner(*, with_data: bool) -> ClauseElement:
-    joined = _blocks(with_data=with_data).join_from(sessions, search_index, i.session == s.id)
+    joined = blocks(with_data=with_data).join_from(sessions, search_index, i.session == s.id)
     return joined.where(_of_owner(), _OF_KIND)
 
 
@@ -107,8 +107,8 @@ def _sessions_below() -> ClauseElement:
     )
 
 
-@Statement
-def _events() -> ClauseElement:
+def versioned_events() -> Select[*tuple[Any, ...]]:
+    """A range of a session's own events, as `by_session` takes them."""
     found = select(e.session, s.head, s.digest, *(e[name] for name in Row.__struct_fields__))
     return found.join_from(sessions, events, e.session == s.id).where(
         s.id == int_param("session"),
@@ -149,9 +149,9 @@ _rewinds_of_owner = Statement(
         .where(_of_owner(), _is_rewind)
     )
 )
-_listing = {
-    False: Statement(lambda: _blocks(with_data=False).where(_OF_SESSION)),
-    True: Statement(lambda: _blocks(with_data=True).where(_OF_SESSION)),
+listing = {
+    False: Statement(lambda: blocks(with_data=False).where(OF_SESSION)),
+    True: Statement(lambda: blocks(with_data=True).where(OF_SESSION)),
 }
 _owners_listing = {
     False: Statement(lambda: _blocks_of_owner(with_data=False)),
@@ -162,11 +162,12 @@ _annotations = Statement(
         a.session == int_param("session"), among(a.seq, "seqs")
     )
 )
+_events = Statement(versioned_events)
 _any_block = Statement(lambda: select(i.session).limit(constant(1)))
-_one = Statement(lambda: _blocks(with_data=True).where(_ONE))
+_one = Statement(lambda: blocks(with_data=True).where(_ONE))
 _holding = Statement(
     lambda: (
-        _blocks(with_data=True)
+        blocks(with_data=True)
         .add_columns(i.kind)
         .where(
             i.session == int_param("session"),
@@ -215,7 +216,7 @@ async def blocks_of(
     if owner:
         found = await db.run(_owners_listing[with_data], [{**owner, "kind": kind}])
     else:
-        found = await db.run(_listing[with_data], [{"session": key, "kind": kind} for key in keys])
+        found = await db.run(listing[with_data], [{"session": key, "kind": kind} for key in keys])
     return list(map(Block._make, found))
 
 
@@ -236,9 +237,13 @@ async def events_in(
 ) -> tuple[dict[int, list[Row]], dict[int, Version]]:
     """For ranges of sessions' own seqs: each session's events, and its version before them."""
     batch = [{"session": key, "first": first, "last": last} for key, first, last in pieces]
+    return by_session(await db.run(_events, batch) if batch else ())
+
+
+def by_session(read: Iterable[Any]) -> tuple[dict[int, list[Row]], dict[int, Version]]:
     found: dict[int, list[Row]] = {}
     versions: dict[int, Version] = {}
-    for key, head, seen, *row in await db.run(_events, batch) if batch else ():
+    for key, head, seen, *row in read:
         found.setdefault(key, []).append(Row(*row))
         versions.setdefault(key, (head, seen))
     return {key: sorted(each) for key, each in found.items()}, versions

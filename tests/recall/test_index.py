@@ -10,11 +10,11 @@ from devkit.build import user
 from devkit.sql import scalar
 from sessions import Busy, Memory, Store, Truncate
 from sessions.actions.memory import choosing
+from sessions.actions.search.by_words import WordIndexing
 from sessions.recall import indexer
 from sessions.recall.keys import range_of
 from sessions.recall.vectors import Vectors
 from sessions.recall.words import Postings
-from sessions.storage import search_index
 from sessions.storage.index_cache import IndexCache
 from sessions.storage.statements import Statement
 from tests.recall.support import FACT, SUBJECTS, Concepts, asked, chatter, sent, texts
@@ -156,10 +156,10 @@ async def test_a_block_made_from_text_that_was_erased_meanwhile_is_not_stored(
     store, session, target, engine, monkeypatch, how
 ):
     await session.append(user(FACT), *chatter())
-    events_in = search_index.events_in
+    events_in = WordIndexing._events_in
 
-    async def overtaken(db, pieces):
-        found = await events_in(db, pieces)
+    async def overtaken(indexing, pieces):
+        found = await events_in(indexing, pieces)
         monkeypatch.undo()
         async with Store(target) as other:
             await (
@@ -169,7 +169,7 @@ async def test_a_block_made_from_text_that_was_erased_meanwhile_is_not_stored(
             )
         return found
 
-    monkeypatch.setattr(search_index, "events_in", overtaken)
+    monkeypatch.setattr(WordIndexing, "_events_in", overtaken)
 
     assert FACT not in texts(await session.search("lockbox"))
     assert await stored(engine) == (set(), False, set())

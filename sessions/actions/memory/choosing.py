@@ -26,20 +26,22 @@ _LOOK_BACK = 24  # messages, for the turn before a follow-up
 
 
 async def chosen(access: Access, snapshot: Snapshot, room: Room, turn: int) -> list[Passage] | None:
-    """None for a message without a subject, or where there is no room or nothing to search."""
+    """None if nothing is quoted, and choosing again would give the same."""
     message = snapshot.window.steps[turn].messages[0]
     allowances = room.allowances()
     prompt = Prompt.read(spoken_text(message))
     if not (prompt and allowances[0]):
         return None
     if prompt.is_follow_up:
-        prompt = prompt.following(*await _turn_before(access, snapshot, message.seq))
+        prompt = prompt.following(*await _turn_before(access, snapshot, turn))
     covered = await reach.with_others(
         access, await reach.of_session(access, snapshot, message.seq - 1)
     )
     if not covered.sources:
         return None
-    finder = await Finder.over(access.backend, covered, stores=True, most=(MOST_EVENTS, MOST_CHARS))
+    finder = await Finder.over(
+        access.backend, covered, stores=True, most=(MOST_EVENTS, MOST_CHARS), db=access.log.db
+    )
     meaning = await finder.meaning_of(prompt.text, EMBEDDING_SECONDS)
 
     beside = room.beside(allowances[0 if prompt.is_question else 1]).steps
@@ -49,7 +51,8 @@ async def chosen(access: Access, snapshot: Snapshot, room: Room, turn: int) -> l
         finder.is_slow, partial(choose, finder.corpus, prompt, meaning, wanted, allowances)
     )
     if not choice:
-        return []
+        is_settled = finder.is_whole and not (covered.others or access.backend.embedder)
+        return None if is_settled else []
     groups = await _with_corrections(finder, choice, allowed)
     sizes = {group[0].message.size for group in groups}
     shown = {
@@ -79,11 +82,19 @@ async def chosen(access: Access, snapshot: Snapshot, room: Room, turn: int) -> l
     ]
 
 
-async def _turn_before(access: Access, snapshot: Snapshot, seq: int) -> tuple[str, str]:
-    """What the user and the assistant last said before that seq."""
-    spans = (await access.log.branches(snapshot)).backwards(seq - 1)
-    messages: list[Message] = await history.messages_in(access.log, spans, _LOOK_BACK)
-    said = {each.role: text for each in messages if (text := spoken_text(each))}
+async def _turn_before(access: Access, snapshot: Snapshot, turn: int) -> tuple[str, str]:
+    """What the user and the assistant last said before that step."""
+    steps = snapshot.window.steps
+    seq, held = steps[turn].seq, steps[max(snapshot.window.tail, turn - _LOOK_BACK) : turn]
+    said = _last_said([m for step in held for m in step.messages if m.seq >= seq - _LOOK_BACK])
+    if not all(said):
+        spans = (await access.log.branches(snapshot)).backwards(seq - 1)
+        said = _last_said(await history.messages_in(access.log, spans, _LOOK_BACK))
+    return said
+
+
+def _last_said(messages: list[Message]) -> tuple[str, str]:
+    said = {m.role: text for m in messages if m.origin == "message" and (text := spoken_text(m))}
     return said.get("user", ""), said.get("assistant", "")
 
 

@@ -8,14 +8,13 @@ from sessions.compression.strategies import (
     Progressive,
     Truncate,
 )
-from sessions.log import rows
 from sessions.log.snapshot import Snapshot
 
 _FORGETTING = (Truncate, Importance, ClipToolResults)
 _SUMMARISING = ("Hybrid", "Summary", "Hierarchical", "Topics", "Rollover", "Lift")
 
 
-async def wants_memory(access: Access, snapshot: Snapshot) -> bool:
+def wants_memory(access: Access, snapshot: Snapshot) -> bool:
     """By default it does, unless it chose a strategy that writes no summary."""
     if access.memory:
         return access.memory.enabled
@@ -24,12 +23,10 @@ async def wants_memory(access: Access, snapshot: Snapshot) -> bool:
     if not snapshot.checkpoint_seq:
         return True
     # A strategy may also be passed to `compress()`, or be the application's own.
-    [row] = await access.log.rows([(snapshot.checkpoint_seq, snapshot.checkpoint_seq)])
-    stored = rows.fields(row)
-    name = stored["strategy"].partition("+")[0]
+    name = snapshot.strategy.partition("+")[0]
     if name in [each.__name__ for each in _FORGETTING]:
         return False
-    return name in _SUMMARISING or bool(stored.get("summary"))
+    return name in _SUMMARISING or any(step.kind == "summary" for step in snapshot.window.steps)
 
 
 def _writes_no_summary(strategy: object) -> bool:

@@ -138,7 +138,7 @@ async def _chosen(
 ) -> list[Passage] | None:
     """None if there is no choice to store, since making it again would give the same."""
     try:
-        if not await wants_memory(access, snapshot):
+        if not wants_memory(access, snapshot):
             return None
         await access.backend.load_search()
         from sessions.actions.memory.choosing import chosen

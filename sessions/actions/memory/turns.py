@@ -13,11 +13,24 @@ from sessions.messages.message import Message
 from sessions.messages.steps import StoredStep
 from sessions.recall.quotation import Passage, Reference, passage_of
 from sessions.storage import attachments, quotations, search_index
+from sessions.storage.catalog import Record
+from sessions.storage.driver import Read
 from sessions.storage.quotations import NOTHING, Stored
 from sessions.telemetry import logger
 
 NEAR = 8  # events that a framework may store ahead of the message that it announced
+_USUAL_WINDOW = 2_048  # events
 _PATIENCE = 2  # seconds that a request waits for its references to be stored
+
+
+def reads_for(record: Record, oldest: int, newest: int) -> list[Read]:
+    """Those of `stored_for`, for a window with its first and last turns at these seqs."""
+    return quotations.reads_of_newest(record, *_range(oldest, newest))
+
+
+def _range(oldest: int, newest: int) -> tuple[int, int, int]:
+    """It seldom depends on `oldest`, so that it can be read before the window is."""
+    return min(oldest - NEAR, newest - _USUAL_WINDOW), newest - NEAR, newest
 
 
 async def stored_for(
@@ -26,9 +39,10 @@ async def stored_for(
     """The choice for the window's newest turn, and the seq at which an older one last left."""
     turns = [step.messages[0] for step in steps if step.kind == "user"]
     seqs, message = [each.seq for each in turns], turns[-1]
-    near, log = message.seq - NEAR, access.log
-    own = None
-    for each in await quotations.newest(log.db, log.record, seqs[0] - NEAR, near, message.seq):
+    log, own = access.log, None
+    for each in await quotations.newest(log.db, log.record, *_range(seqs[0], message.seq)):
+        if each.seq < seqs[0] - NEAR:
+            break
         # If a rewind took the seq of an upcoming message, that choice was for another branch.
         if each.seq in branches.parents or not branches.leads_to(each.seq, message.seq):
             continue
@@ -46,9 +60,7 @@ async def store(access: Access, message: Message, references: str) -> Stored:
     record, new = access.log.record, Stored(message.seq, _checksum(message), references)
     try:
         async with asyncio.timeout(_PATIENCE):
-            return await access.backend.database.transaction(
-                lambda db: quotations.add(db, record, new), record.key
-            )
+            return await quotations.add(access.backend.database, record, new)
     except (StorageError, TimeoutError) as error:
         logger.info("A quotation was not stored: %s", str(error) or "timed out.")
         return new

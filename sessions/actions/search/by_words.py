@@ -35,7 +35,7 @@ class WordIndexing:
         for pieces in batches([*self.shelf.gaps(_PAGE)], _PAGE):
             if self.events >= most_events or self.chars >= most_chars:
                 break
-            found, versions = await search_index.events_in(self.shelf.backend.database, pieces)
+            found, versions = await self._events_in(pieces)
             seen = versions | seen
             work = []
             for key, first, last in pieces:
@@ -55,6 +55,18 @@ class WordIndexing:
                 await self._add(new, seen)
                 new = []
         await self._add(new, seen)
+
+    async def _events_in(
+        self, pieces: list[Piece]
+    ) -> tuple[dict[int, list[Row]], dict[int, Version]]:
+        end = self.shelf.end
+        if (
+            end
+            and end.version
+            and all(k == end.key and n >= end.events[0].seq for k, n, _ in pieces)
+        ):
+            return {end.key: end.events}, {end.key: end.version}
+        return await search_index.events_in(self.shelf.backend.database, pieces)
 
     def _newest(self, events: list[Row], most_chars: float) -> list[Row]:
         """Those that it takes to pass the limit."""

@@ -26,6 +26,7 @@ from sessions.recall.ranking import rank
 from sessions.recall.words import Array
 from sessions.storage import search_index
 from sessions.storage.database import Pooled
+from sessions.storage.driver import Runner
 
 SNIPPET_CHARS = 200
 _PAGE = 512  # messages read at a time
@@ -43,13 +44,25 @@ class Finder(NamedTuple):
     backend: Backend
     reach: Reach
     corpus: Corpus
+    is_whole: bool  # if indexing stopped at no bound
 
     @classmethod
     async def over(
-        cls, backend: Backend, reach: Reach, *, stores: bool, most: tuple[float, float] = (inf, inf)
+        cls,
+        backend: Backend,
+        reach: Reach,
+        *,
+        stores: bool,
+        most: tuple[float, float] = (inf, inf),
+        db: Runner | None = None,
     ) -> Self:
-        """`most` bounds the events and the characters that are indexed for it."""
-        return cls(backend, reach, await corpus_of(backend, reach, stores=stores, most=most))
+        """`most` bounds the events and the characters that are indexed for it. `db` may have read
+        the end of the session's index already.
+        """
+        corpus, is_whole = await corpus_of(
+            backend, db or backend.database, reach, stores=stores, most=most
+        )
+        return cls(backend, reach, corpus, is_whole)
 
     @property
     def is_slow(self) -> bool:

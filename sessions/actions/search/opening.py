@@ -11,6 +11,8 @@ from sessions.actions.search.reach import Reach
 from sessions.actions.search.shelf import Shelf
 from sessions.recall.corpus import Addressed, Corpus, address_of, addressed
 from sessions.recall.words import Array, Postings
+from sessions.storage import index_end
+from sessions.storage.driver import Runner
 from sessions.storage.search_index import WORDS
 from sessions.threads import off_loop_if
 
@@ -24,14 +26,18 @@ class _Part(NamedTuple):
 
 
 async def corpus_of(
-    backend: Backend, reach: Reach, *, stores: bool, most: tuple[float, float]
-) -> Corpus:
-    """`most` bounds the events and the characters that are indexed for it."""
+    backend: Backend, db: Runner, reach: Reach, *, stores: bool, most: tuple[float, float]
+) -> tuple[Corpus, bool]:
+    """`most` bounds the events and the characters that are indexed for it.
+
+    The second result is False if the session's own messages reached that bound.
+    """
     parts, own = [], reach.sources[reach.own_from :]
     # Searches that overlap take turns, so that they don't index the same messages.
     async with backend.indexing.setdefault(reach.sources[-1].key, asyncio.Lock()):
         if own:
-            indexing = WordIndexing(Shelf(backend, Reach(own, 0), WORDS), stores=stores)
+            end = await index_end.read(db, backend.index_cache, own[-1].key, own[-1].last)
+            indexing = WordIndexing(Shelf(backend, Reach(own, 0), WORDS, end), stores=stores)
             parts.append(await _caught_up(indexing, reach.own_from, most))
             most = most[0] - indexing.events, most[1] - indexing.chars
         if reach.own_from:
@@ -39,7 +45,8 @@ async def corpus_of(
     indexed = [each for part in parts for each in part.indexed]
     spans = np.concatenate([part.spans for part in parts])
     is_slow = sum([len(each.addresses) for each in indexed]) > 10 * QUICK_MESSAGES
-    return await off_loop_if(is_slow, lambda: Corpus(indexed, spans, reach.own_from))
+    corpus = await off_loop_if(is_slow, lambda: Corpus(indexed, spans, reach.own_from))
+    return corpus, min(most) > 0
 
 
 async def _of_others(

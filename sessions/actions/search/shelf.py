@@ -11,6 +11,7 @@ from sessions.log.branches import without
 from sessions.recall import vectors, words
 from sessions.recall.corpus import Addressed, addressed
 from sessions.storage import search_index
+from sessions.storage.index_end import IndexEnd
 from sessions.storage.search_index import WORDS, Block, Replacement, Version
 from sessions.threads import off_loop_if
 
@@ -25,8 +26,11 @@ _FEW = 4  # blocks that are read one by one; for more, one query reads them all
 
 
 class Shelf:
-    def __init__(self, backend: Backend, reach: Reach, kind: str) -> None:
-        self.backend, self.reach, self.kind = backend, reach, kind
+    def __init__(
+        self, backend: Backend, reach: Reach, kind: str, end: IndexEnd | None = None
+    ) -> None:
+        """`end` is of the newest source, if that has just been read."""
+        self.backend, self.reach, self.kind, self.end = backend, reach, kind, end
         self._cache, self._db = backend.index_cache, backend.database
         self._blocks: dict[int, list[Block]] = {}  # each session's, ascending
 
@@ -113,9 +117,12 @@ class Shelf:
 
     async def _list(self, *, with_data: bool) -> None:
         lasts = {source.key: source.last for source in self.reach.sources}
-        found = await search_index.blocks_of(
-            self._db, self.kind, lasts, self.reach.owner, with_data=with_data
-        )
+        end = None if with_data else self.end
+        found = [*end.blocks] if end else []
+        if keys := [key for key in lasts if not end or key != end.key]:
+            found += await search_index.blocks_of(
+                self._db, self.kind, keys, self.reach.owner, with_data=with_data
+            )
         self._blocks = {}
         for block in sorted(found):
             if block.first <= lasts.get(block.session, 0):
