@@ -62,9 +62,10 @@ class Corpus:
         firsts, lasts = spans.T
         starts, ends = addresses.searchsorted(firsts), addresses.searchsorted(lasts, "right")
         taken: Array | slice = slice(None)
+        self._taken: Array | None = None
         self._place_of: Array | None = None  # among those taken, for each that is indexed, or -1
         if (ends - starts).sum() < len(addresses):
-            taken = spread_out(starts, ends)
+            self._taken = taken = spread_out(starts, ends)
             self._place_of = np.full(len(addresses), -1)
             self._place_of[taken] = np.arange(len(taken))
         self.addresses: Array = addresses[taken]
@@ -96,6 +97,17 @@ class Corpus:
             return np.full(len(addresses), -1)
         places = self.addresses.searchsorted(addresses).clip(max=len(self) - 1)
         return np.where(self.addresses[places] == addresses, places, -1)
+
+    def keys_at(self, place: int) -> list[int]:
+        """The keys of one message's terms."""
+        if self._taken is not None:
+            place = int(self._taken[place])
+        for postings in self._postings:
+            if place < len(postings.facts):
+                break
+            place -= len(postings.facts)
+        keys: list[int] = postings.keys_at(place).tolist()
+        return keys
 
     def entries(self, ranges: Sequence[KeyRange], most: float = np.inf) -> Entries:
         """The messages that hold each range of keys, once each, by range and then by place.

@@ -12,7 +12,8 @@ Four kinds of message come along:
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import chain, islice
 from math import inf
 
@@ -20,15 +21,15 @@ import numpy as np
 
 from sessions.recall import cues
 from sessions.recall.corpus import Corpus
-from sessions.recall.keys import range_of
-from sessions.recall.terms import LOOSE, WORD, terms_of
+from sessions.recall.keys import is_loose, key_of
+from sessions.recall.terms import held_terms_of
 from sessions.recall.words import BY_USER, CORRECTS, SPOKEN, Array
 
 _SOON = 6  # spoken messages, within which a correction needs to name nothing
 _WITHIN = 60  # places, since tool calls may lie between those
 _TURNS = 3  # of the user's, for which the same holds at any distance
 _SHORT, _BARE = 8, 4  # words
-_READ = 240  # characters of a message whose rare words are followed
+_MOST_TERMS = 200  # of a message, among which its rare words are followed
 _RARE = 8  # messages that hold such a word, at most
 _SHARED = 0.4  # of those words, which a later message repeats if it is about the same thing
 
@@ -74,11 +75,15 @@ class Corrections:
             else:
                 most_words = -1
 
-    def naming(self, texts: Mapping[int, str]) -> dict[int, list[int]]:
-        """For each place and its text, the newest messages that return to its rare words."""
-        corpus, terms = self._corpus, {place: _terms_in(text) for place, text in texts.items()}
+    def naming(self, hits: Iterable[int]) -> dict[int, list[int]]:
+        """For each spoken message, the newest messages that return to its rare words.
+
+        The words come from the index, so that all of these can be read along with the hits.
+        """
+        corpus = self._corpus
+        terms = {hit: _telling(corpus.keys_at(hit)) for hit in hits if corpus.flags[hit] & SPOKEN}
         numbers = {term: at for at, term in enumerate({t for each in terms.values() for t in each})}
-        held, places, _ = corpus.entries([range_of(term) for term in numbers], _RARE * len(numbers))
+        held, places, _ = corpus.entries([(key, key + 1) for key in numbers], _RARE * len(numbers))
         holders: defaultdict[int, list[int]] = defaultdict(list)
         is_rare = np.bincount(held)[held] <= _RARE
         for number, place in zip(held[is_rare].tolist(), places[is_rare].tolist(), strict=True):
@@ -101,6 +106,11 @@ class Corrections:
         return bool(is_later and self._quotable[other] and corpus.flags[other] & SPOKEN)
 
 
-def _terms_in(text: str) -> set[str]:
-    words = {word for word in WORD.findall(text[:_READ]) if not cues.is_filler(word)}
-    return {term for word in words for term in terms_of(word) if not term.startswith(LOOSE)}
+def _telling(keys: Iterable[int]) -> list[int]:
+    fillers = _keys_of_fillers()
+    return [key for key in keys if not (is_loose(key) or key in fillers)][:_MOST_TERMS]
+
+
+@cache
+def _keys_of_fillers() -> set[int]:
+    return {key_of(term) for word in cues.FILLERS for term in held_terms_of(word)}

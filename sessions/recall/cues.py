@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from sessions.recall.english import FUNCTION_WORDS
 from sessions.recall.query import is_function_word
 from sessions.recall.terms import WORDS_CACHED
 
@@ -59,6 +60,7 @@ _COURTESIES = frozenset(
     continuez danke vielen dank weiter ja hallo grazie mille спасибо да хорошо продолжай привет
     """.split()  # noqa: SIM905
 )
+FILLERS = _COURTESIES.union(FUNCTION_WORDS)
 _UNSPACED_COURTESIES = re.compile(
     "谢谢你?|多谢|感谢|好[的吧啊]?|嗯|请?继续|你好|再见|明白了?|知道了|是的|对的?|不客气|[啊吧了啦哦]"
     "|ありがとう(?:ございます)?|どうも|はい|続けて(?:ください)?|了解|감사합니다|고마워요?|네|계속"

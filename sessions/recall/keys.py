@@ -24,6 +24,10 @@ def key_of(term: str) -> int:
     return _beginning(term) << _WHOLE_BITS | max(1, _hash(f" {term}", _WHOLE_BITS))
 
 
+def is_loose(key: int) -> bool:
+    return not key % (1 << _WHOLE_BITS)
+
+
 @lru_cache(WORDS_CACHED)
 def range_of(term: str) -> KeyRange:
     """The keys that a query's term matches. A loose one matches all that begin as it does."""

@@ -115,6 +115,15 @@ class Postings:
         arrays = self.facts, self.seqs, self.entries, self.starts, self.keys
         return sum(array.nbytes for array in arrays)
 
+    def keys_at(self, place: int) -> Array:
+        """The keys of one message's terms. It looks through that message's block."""
+        block = self.block_starts.searchsorted(place, "right") - 1
+        start, end = self.starts[self.keys.searchsorted([block << KEY_BITS, block + 1 << KEY_BITS])]
+        is_its = self.entries[start:end] >> _COUNT_BITS == place - self.block_starts[block]
+        found = self.starts.searchsorted(start + np.flatnonzero(is_its), "right") - 1
+        keys: Array = self.keys[found] % (1 << KEY_BITS)
+        return keys
+
     def locate(self, ranges: Sequence[KeyRange]) -> Array:
         """Where each range's entries start and end, by block, range, and start or end."""
         bounds = self._numbers[:, None, None] + np.array(ranges, np.int64).reshape(-1, 2)

@@ -106,14 +106,12 @@ async def _with_corrections(finder: Finder, choice: Choice, allowed: Array) -> l
         for rank, place in enumerate(choice.places)
     }
     following = set[int]().union(*later.values())
-    found = await finder.read({*later, *following})
-    main = {p: spoken_text(found[p].message) for p in choice.places[:_MAIN_HITS] if p in found}
-    for place, others in corrections.naming(main).items():
+    for place, others in corrections.naming(choice.places[:_MAIN_HITS]).items():
         # What repeats the hit may itself be taken back in the next breath.
         later[place] += [
             each for other in others for each in (other, *corrections.soon_after(other))
         ]
-    found |= await finder.read(set().union(*later.values()) - found.keys())
+    found = await finder.read(set(later).union(*later.values()))
 
     def passage_at(place: int, score: float) -> Passage:
         corrects = place in following or bool(finder.corpus.flags[place] & CORRECTS)
