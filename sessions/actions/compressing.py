@@ -42,7 +42,7 @@ async def after_append(access: Access, snapshot: Snapshot) -> None:
     if _may_be_past(access, snapshot):
         if _has_background(access):
             _in_background(access, snapshot)
-        elif not is_running(access):
+        elif not is_running(access) and await _may_be_past_once_counted(access, snapshot):
             await _compress_until_within(access, snapshot, _ROUNDS)
 
 
@@ -137,6 +137,15 @@ def _may_be_past(access: Access, snapshot: Snapshot) -> bool:
     if not (settings and settings.enabled):
         return False
     return may_be_past(settings, snapshot, access.renderer, access.log.record.key)
+
+
+async def _may_be_past_once_counted(access: Access, snapshot: Snapshot) -> bool:
+    """A window that was just loaded may only be too long to count on the event loop."""
+    steps, renderer = snapshot.window.steps, access.renderer
+    if snapshot.window.unread or len(steps) > _MANY or not is_slow_to_count(steps, renderer):
+        return True
+    await asyncio.to_thread(renderer.tokens, steps, snapshot.strip_through)
+    return _may_be_past(access, snapshot)
 
 
 def _has_background(access: Access) -> bool:
