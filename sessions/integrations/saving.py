@@ -32,20 +32,38 @@ async def count_resent(session: Session, given: Sequence[Message]) -> int:
     said = [(at, message) for at, message in enumerate(given) if is_spoken(message)]
     if len({message.role for _, message in said}) < 2:
         return 0
-    stored = [message for message in await session.history() if is_spoken(message)]
+    newest = await _newest_spoken(session, len(said))
 
-    def overlap(start: int) -> int:
-        for count in range(most := min(len(said), len(stored) - start)):
-            new, old = said[count][1], stored[start + count]
+    def overlap(stored: Sequence[Message]) -> int:
+        for count, ((_, new), old) in enumerate(zip(said, stored, strict=False)):
             if new.role != old.role or not (old.erased or new.text == old.text):
                 return count
-        return most
+        return min(len(said), len(stored))
 
-    starts = range(max(0, len(stored) - len(said)), len(stored))
-    count = next((len(stored) - at for at in starts if overlap(at) == len(stored) - at), 0)
-    opening = overlap(0)  # a lone exchange there may be an example that goes with every turn
+    endings = (newest[at:] for at in range(len(newest)))
+    count = next((len(ending) for ending in endings if overlap(ending) == len(ending)), 0)
+    # A lone exchange at the start may be an example that goes with every turn.
+    opening = overlap(await _oldest_spoken(session, len(said), newest))
     repeated = said[: max(count, opening if opening > 2 else 0)]
     return repeated[-1][0] + 1 if len({message.role for _, message in repeated}) == 2 else 0
+
+
+async def _newest_spoken(session: Session, count: int) -> list[Message]:
+    spoken: list[Message] = []
+    page = await session.history(limit=2 * count)
+    while page and len(spoken := [*filter(is_spoken, page), *spoken]) < count:
+        page = await session.history(limit=2 * len(page), before=page[0].seq)
+    return spoken[-count:]
+
+
+async def _oldest_spoken(session: Session, count: int, newest: list[Message]) -> list[Message]:
+    """`newest` are as many of the last ones, or all of them if there are fewer."""
+    spoken, before = newest, count
+    while len(newest) == count and before <= newest[-1].seq:
+        before *= 2
+        if len(spoken := [*filter(is_spoken, await session.history(before=before))]) >= count:
+            break
+    return spoken[:count]
 
 
 def is_spoken(message: Message) -> bool:

@@ -2,9 +2,9 @@
 
 import pytest
 
-from devkit.build import user
+from devkit.build import tool, turns, user
 from sessions import Archive, InvalidArgument, InvalidMessage, detect_format, parse_message
-from sessions.integrations import shown_in
+from sessions.integrations import count_resent, shown_in
 from tests.support.chat import small_talk
 
 
@@ -80,3 +80,22 @@ def test_a_message_is_parsed_in_the_format_that_is_detected():
     assert (message.role, message.reasoning, message.text) == ("assistant", ["Hm."], "Yes.")
     with pytest.raises(InvalidMessage, match="gemini"):
         parse_message(given)
+
+
+async def test_resent_history_is_known_from_the_two_ends_of_a_long_log(session, monkeypatch):
+    async def counted_history(**options):
+        found = await history(**options)
+        sizes.append(len(found))
+        return found
+
+    said = turns(500)
+    lookups = [each for n in range(20) for each in tool("look_up", "Nothing.", page=n)]
+    await session.append(said[0], *lookups, *said[1:-1], *lookups, said[-1])
+    history, sizes = session.history, []
+    monkeypatch.setattr(session, "history", counted_history)
+
+    for given, resent in ((said[-4:], 4), (said[:4], 4), (said[:2], 0), (said[500:504], 0)):
+        sizes.clear()
+        messages = [parse_message(each) for each in (*given, user("And now?"))]
+        assert await count_resent(session, messages) == resent
+        assert sum(sizes) < 300
