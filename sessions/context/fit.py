@@ -42,10 +42,11 @@ class Fitter(Options):
             window = without_ignored(window, self.renderer.format)
         elif window.unread:
             return None
-        kept = _kept(window.steps, keep)
         # Leaving a step out changes the history of all that follows, so all of it is stale then.
         strip, strip_if_cut = (0, 0) if self.keeps_reasoning else (strip_through, inf)
-        joined = self._select(window, kept, room, strip if room == inf else strip_if_cut)
+        if room == inf:
+            return self._context(window, self._joined(window, window.steps, strip), seq)
+        joined = self._select(window, _kept(window.steps, keep), room, strip_if_cut)
         if joined is None:
             return None
         is_whole = len(joined.steps) == len(window.steps) and size_of(joined.steps) == window.size
@@ -96,8 +97,6 @@ class Fitter(Options):
     ) -> Joined | None:
         """The kept steps, the summary, and as many of the newest steps as there is room for."""
         steps, renderer = window.steps, self.renderer
-        if room == inf:
-            return self._joined(window, steps, strip)
         summary = [at for at, s in enumerate(steps) if s.kind == "summary" and at not in kept]
         placed = kept.union(summary)
         left = self._room_beside(window, [steps[at] for at in sorted(placed)], room, strip)

@@ -100,9 +100,9 @@ class Joined:
     def _tell_items_apart(self) -> None:
         """A step that repeats an item's id is written anew, without ids."""
         used: set[str] = set()
-        for at, each in enumerate(self.shown):
-            expected = len(used) + len(each.item_ids)
-            used.update(each.item_ids)
+        for at in [at for at, each in enumerate(self.shown) if each.item_ids]:
+            expected = len(used) + len(ids := self.shown[at].item_ids)
+            used.update(ids)
             if len(used) < expected:
                 self._vary(at, is_converted=True)
 

@@ -6,6 +6,8 @@ from sessions.context.render import Rendered, Renderer
 from sessions.messages.parts import COMPACTION
 from sessions.messages.steps import StoredStep
 
+_TAKING_TURNS = {("user", "assistant"), ("assistant", "user")}  # as nearly all steps are
+
 
 def with_stand_ins(
     steps: Sequence[StoredStep], shown: list[Rendered], renderer: Renderer, *, is_special: bool
@@ -26,7 +28,9 @@ def with_stand_ins(
                     steps[at], renderer
                 ):
                     spaced.append(renderer.opening)
-        elif stand_in := _between(spaced[-1], each, steps[at], renderer):
+        elif (spaced[-1].last_role, each.first_role) not in _TAKING_TURNS and (
+            stand_in := _between(spaced[-1], each, steps[at], renderer)
+        ):
             spaced.append(stand_in)
         spaced.append(each)
     return spaced

@@ -285,9 +285,9 @@ class SessionService(adk.BaseSessionService):
 
 def _holds_window(session: adk.Session, tip: int) -> bool:
     """False if ADK was given only the newest events, or leaves out some by a summary of its own."""
-    has_window = any(map(is_of_window, session.events))
-    has_own = any(event.actions.compaction and not is_of_window(event) for event in session.events)
-    return (has_window or len(session.events) >= tip) and not has_own
+    if any(event.actions.compaction and not is_of_window(event) for event in session.events):
+        return False
+    return len(session.events) >= tip or any(map(is_of_window, reversed(session.events)))
 
 
 def _adk_session(stored_id: str, revision: Revision, own: OwnState, shared: Json) -> adk.Session:
