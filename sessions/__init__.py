@@ -29,12 +29,14 @@ if TYPE_CHECKING:
     from sessions.compression.window import Plan, Step, Strategy, Target, Window
     from sessions.context.render import Item
     from sessions.context.result import Context, PendingCall, Tokens
+    from sessions.encryption.settings import Encryption
     from sessions.errors import (
         Busy,
         CompressionError,
         Conflict,
         ContextTooLarge,
         EmbedderError,
+        EncryptionError,
         EventNotFound,
         InvalidArgument,
         InvalidMessage,
@@ -95,6 +97,8 @@ __all__ = [
     "Draft",
     "Embedder",
     "EmbedderError",
+    "Encryption",
+    "EncryptionError",
     "Estimate",
     "Event",
     "EventNotFound",
@@ -186,12 +190,14 @@ _HOMES = {
     "compression.window": ("Plan", "Step", "Strategy", "Target", "Window"),
     "context.render": ("Item",),
     "context.result": ("Context", "PendingCall", "Tokens"),
+    "encryption.settings": ("Encryption",),
     "errors": (
         "Busy",
         "CompressionError",
         "Conflict",
         "ContextTooLarge",
         "EmbedderError",
+        "EncryptionError",
         "EventNotFound",
         "InvalidArgument",
         "InvalidMessage",

@@ -94,7 +94,7 @@ class Session:
     @property
     def metadata(self) -> dict[str, Any]:
         """As this handle last saw it. `info()` reads it afresh."""
-        metadata: dict[str, Any] = copy(self._metadata)
+        metadata: dict[str, Any] = copy(dict(self._metadata))
         return metadata
 
     def __repr__(self) -> str:
@@ -103,7 +103,7 @@ class Session:
     async def info(self) -> SessionInfo:
         """The session's record as it is now."""
         info = await catalog.describe((await self._access()).log.db, self._record.key, self.id)
-        self._metadata = copy(info.metadata)
+        self._metadata = copy(info.metadata) if type(info.metadata) is dict else info.metadata
         return info
 
     async def append(

@@ -4,14 +4,14 @@ import copy
 import os
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 from uuid import uuid4
 
 from sqlalchemy import URL
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from sessions import tokens
-from sessions.actions import listing, opening, recalling, transfer
+from sessions.actions import encrypting, listing, opening, recalling, transfer
 from sessions.actions import usage as spending
 from sessions.actions.backend import Backends, Scope
 from sessions.actions.erasure import deleting, purging
@@ -20,6 +20,7 @@ from sessions.actions.search.reach import owner_of
 from sessions.actions.transfer import Archive
 from sessions.actions.usage import Usage
 from sessions.compression.settings import Compression, check_compression
+from sessions.encryption.settings import Encryption, check_encryption
 from sessions.errors import InvalidArgument, LimitExceeded, SessionExists, SessionNotFound
 from sessions.importing.history import History
 from sessions.importing.storing import Imported, import_history
@@ -38,6 +39,7 @@ from sessions.storage.borrowed import Borrowed
 from sessions.storage.catalog import LARGEST, UNSET, SessionInfo, Unset
 from sessions.storage.database import Pooled
 from sessions.storage.location import Location
+from sessions.storage.sealing.columns import Unreadable
 from sessions.storage.tables import REVISION, escape
 
 
@@ -57,6 +59,7 @@ class Store:
         compression: Compression | None = None,
         memory: Memory | None = None,
         embedder: Embedder | None = None,
+        encryption: Encryption | None = None,
         counter: tokens.Counter | None = None,
         migrate: bool = True,
         pool_size: int = 10,
@@ -71,7 +74,9 @@ class Store:
             scrubs=scrub,
         )
         counter, embedder = tokens.counter_or_default(counter), check_embedder(embedder)
-        self._scope = Scope(Backends(location, counter, embedder, None, migrate=migrate))
+        self._scope = Scope(
+            Backends(location, counter, embedder, check_encryption(encryption), migrate=migrate)
+        )
         self._compression, self._memory = check_compression(compression), check_memory(memory)
         self._is_view = False
 
@@ -182,6 +187,12 @@ class Store:
         if not found or (user_id is not UNSET and found[0].user_id != owner):
             raise SessionNotFound(id)
         info, record = found
+        # With no key at all it still opens, for `redact()`.
+        if (
+            isinstance(unread := cast(object, info.metadata), Unreadable)
+            and backend.database.keyring.given
+        ):
+            raise unread.error
         return Session(self._scope, info, record, format or info.format, compression, memory)
 
     async def list_sessions(
@@ -314,6 +325,21 @@ class Store:
             raise InvalidArgument("Call scrub() on the Store itself, once you have committed.")
         await purging.finish(database)
         await database.to_the_end(database.scrub(rewrites=True))
+
+    async def encrypt(self, *, progress: Callable[[int, int], object] | None = None) -> int:
+        """Encrypt what was stored in plain text, here and in the namespaces below.
+
+        It returns how many sessions that was. It works beside other writers, and goes on where a
+        stopped run ended. `progress` is called with the sessions that are done, and their total.
+        """
+        return await encrypting.encrypt(self._scope, progress)
+
+    async def rotate_keys(self) -> int:
+        """Wrap each data key, here and below, with the current key. Returns how many had another.
+
+        No message is rewritten. Once it has returned, the `previous` keys aren't needed.
+        """
+        return await encrypting.rotate_keys(self._scope)
 
     def scoped(self, namespace: str) -> Self:
         """A view for one tenant: ids are unique within it, and no call reaches outside it."""

@@ -1,6 +1,7 @@
 """`target`, `store` and `session` run a test once on each database.
 
-`dataset` runs it on our samples, and again on the public data where that is present.
+`dataset` runs it on our samples, and again on the public data where that is present. With
+`--encrypted`, every Store has a key.
 """
 
 import os
@@ -8,7 +9,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from devkit import data
+from devkit import data, encrypting
 from devkit.postgres import HOW_TO_GET, Cluster, find_program
 from sessions import Store
 
@@ -24,8 +25,20 @@ os.environ.update(
 )
 
 
+def pytest_addoption(parser):
+    parser.addoption("--encrypted", action="store_true", help="give every Store a key")
+
+
 def pytest_configure(config):
+    if config.getoption("encrypted"):
+        encrypting.by_default()
+    config.addinivalue_line("markers", "plain: is about rows as they are without encryption")
     config.addinivalue_line("markers", "public_data: needs the files that `make data` fetches")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("encrypted"):
+        items[:] = [item for item in items if not item.get_closest_marker("plain")]
 
 
 def pytest_runtest_setup(item):

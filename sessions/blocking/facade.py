@@ -212,6 +212,8 @@ class Store:
     delete_user = _blocking(AsyncStore.delete_user)
     prune = _blocking(AsyncStore.prune)
     scrub = _blocking(AsyncStore.scrub)
+    encrypt = _blocking(AsyncStore.encrypt)
+    rotate_keys = _blocking(AsyncStore.rotate_keys)
 
     def scoped(self, namespace: str) -> Self:
         """A view for one tenant: ids are unique within it, and no call reaches outside it."""

@@ -32,7 +32,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
 )
-database = typer.Typer(help="Upgrade, check or index the database.")
+database = typer.Typer(help="Upgrade, check, index or encrypt the database.")
 app.add_typer(database, name="db")
 
 
@@ -65,7 +65,8 @@ def everywhere(
     if db is None and command != "demo":
         db = os.environ.get("SESSIONS_DB") or DB
     given = {"db": db, "namespace": namespace}
-    context.default_map = {command: {**given, "upgrade": given, "check": given, "index": given}}
+    of_database = "upgrade", "check", "index", "encrypt", "rotate-keys"
+    context.default_map = {command: {**given, **dict.fromkeys(of_database, given)}}
 
 
 @app.command()
@@ -460,3 +461,19 @@ def index(
     from sessions.cli import upkeep
 
     _run(upkeep.index(Place(db, namespace, embedder), as_json))
+
+
+@database.command()
+def encrypt(as_json: AsJson = False, db: Db = DB, namespace: Namespace = None) -> None:
+    """Encrypt what is stored in plain text, with the key in $SESSIONS_KEY or $SESSIONS_KEY_FILE."""
+    from sessions.cli import upkeep
+
+    _run(upkeep.encrypt(Place(db, namespace), as_json))
+
+
+@database.command("rotate-keys")
+def rotate_keys(as_json: AsJson = False, db: Db = DB, namespace: Namespace = None) -> None:
+    """Replace the previous keys with the first in $SESSIONS_KEY or $SESSIONS_KEY_FILE."""
+    from sessions.cli import upkeep
+
+    _run(upkeep.rotate_keys(Place(db, namespace), as_json))

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 import sessions
+from sessions.cli.keys import from_environment
 
 
 class Place(NamedTuple):
@@ -15,7 +16,9 @@ class Place(NamedTuple):
     @asynccontextmanager
     async def store(self, *, create: bool = False) -> AsyncIterator["sessions.Store"]:
         embedder = sessions.LocalEmbedder(self.embedder) if self.embedder else None
-        async with sessions.Store(self.db, migrate=create, embedder=embedder) as store:
+        async with sessions.Store(
+            self.db, migrate=create, embedder=embedder, encryption=from_environment()
+        ) as store:
             for namespace in self.namespaces or ():
                 store = store.scoped(namespace)
             yield store

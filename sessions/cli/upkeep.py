@@ -6,7 +6,9 @@ from typing import Literal
 
 import typer
 
+from sessions import InvalidArgument
 from sessions.cli import output
+from sessions.cli.keys import from_environment
 from sessions.cli.overview import mention_tenants, tenants_json
 from sessions.cli.place import Place, covered
 from sessions.cli.text import one_line, some
@@ -84,6 +86,33 @@ async def index(place: Place, as_json: bool) -> None:
         output.print_json({"indexed": indexed})
     else:
         output.say(f"Indexed {counted(indexed, 'message')}. The index is up to date.")
+
+
+async def encrypt(place: Place, as_json: bool) -> None:
+    _require_key()
+    async with place.store() as store:
+        with output.advancing("Encrypting") as advance:
+            encrypted = await store.encrypt(progress=advance)
+    if as_json:
+        output.print_json({"encrypted": encrypted})
+    else:
+        output.say(f"Encrypted {counted(encrypted, 'session')}.")
+
+
+async def rotate_keys(place: Place, as_json: bool) -> None:
+    _require_key()
+    async with place.store() as store:
+        with output.working("Rotating"):
+            rotated = await store.rotate_keys()
+    if as_json:
+        output.print_json({"rotated": rotated})
+    else:
+        output.say(f"Rotated {counted(rotated, 'key')}. All are now under the current key.")
+
+
+def _require_key() -> None:
+    if not from_environment():
+        raise InvalidArgument("Give the key in SESSIONS_KEY, or its file in SESSIONS_KEY_FILE.")
 
 
 def _confirm(question: str) -> None:

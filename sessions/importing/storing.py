@@ -20,6 +20,7 @@ from sessions.messages.codec import encode_object
 from sessions.storage import catalog
 from sessions.storage.catalog import SessionInfo
 from sessions.storage.driver import Driver
+from sessions.storage.sealing.adopting import adopt
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,21 @@ async def import_history(
         return imported
 
     try:
-        return await (await scope.backend()).database.transaction(add_all)
+        database = (await scope.backend()).database
+        users = (
+            await asyncio.to_thread(_users, history, user_id)
+            if database.keyring.has_service
+            else ()
+        )
+        owners = [catalog.owner_of(scope.namespace, user) for user in users]
+        return await database.transaction(add_all, owners=owners)
     finally:
         is_cancelled = True
+
+
+def _users(history: History, given: str | None) -> set[str | None]:
+    """Or the import would start again for each one whose key the service has to give."""
+    return {each.user_id for each in history.read()} if given is None else {given}
 
 
 def _named(
@@ -91,6 +104,8 @@ async def _session(
     if info := await catalog.find(db, namespace, name):
         if info.user_id != owner or not info.seq:
             raise SessionExists(name)
+        if db.vault.keyring.given:  # now, or the import would start again for it
+            await adopt(info._key, db)
         return info
     about = {"title": new.title, "imported_from": new.known_by and source, **new.metadata}
     metadata = {key: value for key, value in about.items() if value}

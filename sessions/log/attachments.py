@@ -5,9 +5,8 @@ A marker is itself base64, so a message can be read without its bytes.
 """
 
 from base64 import b64encode, urlsafe_b64decode
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from hashlib import sha256
 
 from msgspec.structs import replace
 
@@ -37,7 +36,7 @@ def are_lacking(steps: Iterable[StoredStep]) -> bool:
     return any(KEY in message.extra for step in steps for message in step.messages)
 
 
-def taken_out(row: Row, owner: bytes) -> tuple[Row, dict[str, bytes]]:
+def taken_out(row: Row, digest_of: Callable[[bytes], str]) -> tuple[Row, dict[str, bytes]]:
     """The row as it is stored, and its attachments by digest."""
     message, strings = rows.message_of(row), _strings_in(row.body)
     present, transcript = {end for *_, end in strings}, message.transcript
@@ -49,7 +48,7 @@ def taken_out(row: Row, owner: bytes) -> tuple[Row, dict[str, bytes]]:
         if text in transcript:  # a preview or a search would show the marker there
             continue
         data, spelling = _decoded(text), _spelling_of(text)
-        digest, written = sha256(owner + data).hexdigest(), _written(data, spelling)
+        digest, written = digest_of(data), _written(data, spelling)
         marker = digest + spelling
         if written == text.replace("\n", "\\n") and written in present and marker not in present:
             marker_of[written], files[digest] = marker, data

@@ -5,21 +5,25 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterable, Sequence, Set
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakValueDictionary
 
 from sessions.errors import Busy, StorageError
+from sessions.log import digest
 from sessions.storage.dialect import Dialect
 from sessions.storage.driver import Collided, Driver, Lost, Read, Work
 from sessions.storage.location import Location
 from sessions.storage.pool import Pool
+from sessions.storage.sealing.adopting import adopt
 from sessions.storage.sealing.call_keys import CallKeys, KeysNeeded
 from sessions.storage.sealing.key_table import Owner
 from sessions.storage.sealing.keyring import Keyring
-from sessions.storage.sealing.session_keys import adopt
 from sessions.storage.sealing.vault import StillPlain, Vault
 from sessions.storage.slots import Slots
 from sessions.storage.statements import Statement, Values
+
+if TYPE_CHECKING:
+    from sessions.encryption.data_key import DataKey
 
 T = TypeVar("T")
 
@@ -56,6 +60,20 @@ class Database(ABC):
         """
         attempt = partial(self._transaction, subject=subject)
         return await self.to_the_end(self._with_keys(attempt, work, owners))
+
+    async def key(self, id: int) -> "DataKey":
+        return self.keyring.keys.get(id) or await self.read(lambda driver: driver.vault.key(id))
+
+    async def key_of(self, session: int, seen: int) -> "DataKey | None":
+        """The key of a session whose digest is `seen`. None if that is a plain one's."""
+
+        async def read(driver: Driver) -> "DataKey | None":
+            id = (await driver.vault.state(session)).data_key
+            return await driver.vault.key(id) if id else None
+
+        if not seen & digest.SEALED:
+            return None
+        return self.keyring.key_of(session) or await self.read(read)
 
     async def _with_keys(
         self,

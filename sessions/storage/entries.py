@@ -4,8 +4,11 @@ from collections.abc import Iterable, Mapping
 
 from sqlalchemy import delete, exists, select, text, update
 
+from sessions.encryption.envelope import MARK
 from sessions.log.branches import Span
-from sessions.storage.driver import Runner
+from sessions.storage.catalog import LARGEST
+from sessions.storage.driver import Driver, Runner
+from sessions.storage.sealing.columns import IDS_ONLY, param_for
 from sessions.storage.statements import Statement, constant, int_param, text_param
 from sessions.storage.tables import entries, sessions
 
@@ -17,14 +20,14 @@ _is_live = (s.id == int_param("session")) & (s.deleted == constant(0))
 
 _between = Statement(
     lambda: (
-        select(n.name, n.body)
+        select(n.name, n.body, n.first_seq, n.last_seq)
         .where(_own, n.name >= text_param("first"), n.name < text_param("before"))
         .where(exists().where(_is_live))
         .order_by(n.name.desc())
         .limit(int_param("limit"))
     )
 )
-_drop = Statement(lambda: delete(entries).where(_own, n.name == text_param("name")))
+_drop = Statement(lambda: delete(entries).where(_own, n.name == param_for(n.name, "name")))
 drop_made_from = Statement(
     lambda: delete(entries).where(
         _own, n.first_seq <= int_param("last"), n.last_seq >= int_param("first")
@@ -49,14 +52,30 @@ _set = Statement(
         f"INSERT INTO {entries.name} (session, name, first_seq, last_seq, body) "
         "VALUES (:session, :name, :first, :last, :body) ON CONFLICT (session, name) DO UPDATE SET "
         "first_seq = excluded.first_seq, last_seq = excluded.last_seq, body = excluded.body"
-    )
+    ).bindparams(param_for(n.name, "name"), param_for(n.body, "body"))
 )
 
 
 async def read(db: Runner, session: int, first: str, before: str, limit: int) -> dict[str, str]:
     """The bodies by name, the last name first."""
     asked = {"session": session, "first": first, "before": before, "limit": limit}
-    return dict(map(tuple, await db.run(_between, [asked])))
+    if first.startswith(IDS_ONLY) and before.startswith(IDS_ONLY):
+        return {row[0]: row[1] for row in await db.run(_between, [asked])}
+    # Sealed names have no order, so all of them are read.
+    sealed = {**asked, "first": MARK, "before": MARK + AFTER_EVERY_NAME, "limit": LARGEST}
+    found = {row[0]: row[1] for row in await db.run(_between, [asked, sealed])}
+    names = sorted([name for name in found if first <= name < before], reverse=True)
+    return {name: found[name] for name in names[:limit]}
+
+
+async def page(
+    db: Runner, session: int, before: str, limit: int
+) -> tuple[dict[str, str], dict[str, Span]]:
+    """The bodies and the sources of the last entries whose names are plain and sort before that."""
+    found = await db.run(
+        _between, [{"session": session, "first": "", "before": before, "limit": limit}]
+    )
+    return {row[0]: row[1] for row in found}, {row[0]: (row[2], row[3]) for row in found if row[2]}
 
 
 async def sources(db: Runner, session: int) -> dict[str, Span]:
@@ -66,13 +85,18 @@ async def sources(db: Runner, session: int) -> dict[str, Span]:
 
 
 async def write(
-    db: Runner, session: int, bodies: Mapping[str, str], sources: Mapping[str, Span]
+    db: Driver, session: int, bodies: Mapping[str, str], sources: Mapping[str, Span]
 ) -> None:
     rows = []
     for name, body in bodies.items():
         first, last = sources.get(name, (None, None))
         rows.append({"session": session, "name": name, "first": first, "last": last, "body": body})
     if rows:
+        if (
+            await db.vault.key_to_write(session)
+            and (await db.vault.state(session)).plain_through is not None
+        ):
+            await db.run(_drop, rows)  # they may be there under their plain names
         await db.run(_set, rows)
 
 

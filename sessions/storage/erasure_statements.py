@@ -1,20 +1,24 @@
 """The statements of erasure. Unlike the others, they also see the rows of deleted sessions."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
-from sqlalchemy import ClauseElement, Table, delete, exists, func, null, or_, select, update
+from sqlalchemy import ClauseElement, Table, case, delete, exists, func, null, or_, select, update
 
-from sessions.log import rows
+from sessions.log import digest, rows
+from sessions.log.rows import Row
+from sessions.storage.sealing.columns import Sealed, as_stored, param_for
 from sessions.storage.statements import (
     Statement,
+    Values,
     constant,
     greatest,
     insert_into,
     int_param,
     text_param,
 )
-from sessions.storage.tables import BY_SEQ, events, sessions, sources
+from sessions.storage.tables import BY_SEQ, events, search_index, sessions, sources
 
 
 class Deleted(IntEnum):
@@ -60,20 +64,24 @@ class Relative(NamedTuple):
     active_at: int
     deleted: int
     has_sources: int
-    metadata: str
+    metadata: str  # as stored
+    data_key: int | None
 
     @property
     def parent(self) -> int | None:
         return self.forked_from or self.rolled_from
 
 
-s, e, o = sessions.c, events.c, sources.c
+s, e, i, o = sessions.c, events.c, search_index.c, sources.c
 _key = int_param("session")
-_relative = [s[name] for name in Relative._fields]
+_relative = [as_stored(s.metadata) if name == "metadata" else s[name] for name in Relative._fields]
 _change = update(sessions).where(s.id == _key)
 _in_namespace = s.namespace == text_param("namespace")
 _in_range = (e.session == _key) & e.seq.between(int_param("first"), int_param("last"))
 _of_event = (o.holder == _key) & (o.seq == int_param("seq"))
+_new_digest = int_param("new_digest") + case(
+    (s.data_key.is_(None), constant(0)), else_=constant(digest.SEALED)
+)
 
 # Sessions
 
@@ -99,9 +107,10 @@ end_erasing = Statement(
         erasing=constant(0),
         erasures=s.erasures + constant(1),
         erased_through=s.head,
-        digest=int_param("new_digest"),
+        digest=_new_digest,
     )
 )
+renew_digest = Statement(lambda: _change.values(digest=_new_digest))
 hide = Statement(
     lambda: _change.values(deleted=int_param("how"), name=text_param("new_name"), metadata="{}")
 )
@@ -113,17 +122,23 @@ detach = Statement(
 )
 stop_erasing = Statement(lambda: _change.values(erasing=constant(0)))
 drop_state = Statement(lambda: _change.values(state="{}"))
-set_state = Statement(lambda: _change.values(state=text_param("text")))
+set_state = Statement(lambda: _change.values(state=param_for(s.state, "text", adopts=False)))
+set_stored_metadata = Statement(lambda: _change.values(metadata=text_param("text")))
 drop_session = Statement(lambda: delete(sessions).where(s.id == _key))
 
 # Events
 
 extras_between = Statement(lambda: select(e.kind, e.extra).where(_in_range))
+_as_stored = [
+    as_stored(e[n]) if isinstance(e[n].type, Sealed) else e[n] for n in Row.__struct_fields__
+]
+stored_events = Statement(lambda: select(*_as_stored).where(_in_range))
+_OVERWRITTEN = "name", "body", "extra", "outline"
 overwrite = Statement(
     lambda: (
         update(events)
         .where(e.session == _key, e.seq == int_param("at"))
-        .values({name: text_param(f"new_{name}") for name in ("body", "extra", "outline")})
+        .values({name: text_param(f"new_{name}") for name in _OVERWRITTEN})
     )
 )
 drop_outlines = Statement(
@@ -135,12 +150,24 @@ drop_outlines = Statement(
 )
 
 
+def overwriting(session: int, stored: Iterable[Row]) -> list[Values]:
+    """The values for `overwrite`, from rows as they are to be stored."""
+    return [
+        {"session": session, "at": row.seq, **{f"new_{n}": getattr(row, n) for n in _OVERWRITTEN}}
+        for row in stored
+    ]
+
+
 @Statement
 def drop_newest_events() -> ClauseElement:
     """Up to `count` of those past `head`."""
     newest = select(func.max(e.seq)).where(e.session == _key).correlate(None).scalar_subquery()
     start = greatest(int_param("head"), newest - int_param("count"))
-    return delete(events).where(e.session == _key, e.seq > start).returning(e.session, e.extra)
+    return (
+        delete(events)
+        .where(e.session == _key, e.seq > start)
+        .returning(e.session, as_stored(e.extra))
+    )
 
 
 @Statement
@@ -159,6 +186,11 @@ def _dropping_after(table: Table) -> Statement:
 
 
 drop_after = [_dropping_after(table) for table in BY_SEQ]
+drop_index_between = Statement(
+    lambda: delete(search_index).where(
+        i.session == _key, i.first_seq <= int_param("last"), i.last_seq >= int_param("first")
+    )
+)
 
 # Sources
 

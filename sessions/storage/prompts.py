@@ -4,6 +4,7 @@ A row has the seq of the first reply that still refers to it, so it stays as lon
 """
 
 from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 
 from sqlalchemy import delete, select, update
 
@@ -17,6 +18,9 @@ from sessions.storage.sealing.columns import as_stored, param_for
 from sessions.storage.sealing.events import prompt_name
 from sessions.storage.statements import Statement, insert_into, int_param, text_param
 from sessions.storage.tables import events, prompts
+
+if TYPE_CHECKING:
+    from sessions.encryption.data_key import DataKey
 
 p, e = prompts.c, events.c
 _own = p.session == int_param("session")
@@ -61,6 +65,19 @@ async def read_all(db: Runner, log: Record, tip: int) -> dict[str, str]:
     """Those of a log's replies, whichever of its ancestors stored them."""
     pieces = log.pieces([(1, tip)])
     return dict(map(tuple, await db.run(_between, pieces))) if pieces else {}
+
+
+async def seal(db: Runner, key: "DataKey", session: int, plain: list[Row]) -> None:
+    """Those of a session's newest plain rows, which come oldest first and are being sealed."""
+    firsts = {each: row.seq for row in reversed(plain) for each in _named_by(row.extra or "{}")}
+    for digest, seq in firsts.items():
+        old = {"session": session, "digest": digest}
+        if body := await read(db, session, digest):
+            await add(db, session, seq, {digest: body})
+            new = {"session": session, "digest": prompt_name(key, session, digest)}
+            await db.run(_move, [{**new, "new_seq": seq}])
+        if any(first >= seq for (first,) in await db.run(_exists, [old])):
+            await db.run(_drop, [old])
 
 
 async def drop_unused(db: Runner, session: int, erased: Iterable[Row]) -> None:

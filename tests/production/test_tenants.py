@@ -104,7 +104,8 @@ def calls_of(kind):
 
 def test_the_tables_above_hold_every_public_call():
     assert set(SESSION_CALLS) == calls_of(Session)
-    assert {*STORE_CALLS, "scoped", "using"} == calls_of(Store)
+    with_a_key = "encrypt", "rotate_keys"  # tests/encryption keeps these to their tenant
+    assert {*STORE_CALLS, "scoped", "using", *with_a_key} == calls_of(Store)
 
 
 async def fill(store, word):

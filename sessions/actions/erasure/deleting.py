@@ -5,7 +5,7 @@ from functools import partial
 from typing import Literal
 
 from sessions.actions.backend import Access, Scope
-from sessions.actions.erasure.eraser import DERIVED, Eraser
+from sessions.actions.erasure.eraser import Eraser
 from sessions.actions.erasure.removing import remove
 from sessions.actions.erasure.running import erase
 from sessions.errors import Busy, InvalidArgument, SessionHasForks, SessionNotFound
@@ -15,6 +15,8 @@ from sessions.messages.message import micros_of
 from sessions.storage import catalog
 from sessions.storage import erasure_statements as sql
 from sessions.storage.erasure_statements import Deleted, Relative
+from sessions.storage.sealing import key_table
+from sessions.storage.sealing.columns import DERIVED
 from sessions.storage.tables import escape
 
 Forks = bool | Literal["keep"]
@@ -27,6 +29,7 @@ async def delete_session(scope: Scope, name: str, forks: Forks) -> None:
         raise InvalidArgument(f'forks must be False, True or "keep", not {forks!r}.')
 
     async def erasure(eraser: Eraser) -> None:
+        eraser.db.vault.opens_metadata = False
         info = await catalog.find(eraser.db, scope.namespace, name)
         locked = await eraser.family.lock([info._key] if info else [])
         if not locked or locked[0].deleted:
@@ -76,11 +79,19 @@ async def clear(access: Access) -> None:
 async def delete_user(scope: Scope, user_id: str) -> int:
     asked = [{"namespace": scope.namespace, "user_id": escape(user_id)}]
 
-    async def erasure(eraser: Eraser) -> None:
-        owned: dict[int, Relative] = {}
+    async def lock_all(eraser: Eraser, owned: dict[int, Relative]) -> None:
         while new := {key for (key,) in await eraser.db.run(sql.ids_of_user, asked)} - owned.keys():
             # Until all are locked, any of them may gain a fork or a rollover.
             owned.update({session.id: session for session in await eraser.family.lock(new)})
+
+    async def erasure(eraser: Eraser) -> None:
+        owned: dict[int, Relative] = {}
+        await lock_all(eraser, owned)
+        # This waits for whoever is adding a session under the key, so look for those afterwards.
+        keys = await key_table.drop_of_owner(eraser.db, catalog.owner_of(scope.namespace, user_id))
+        if keys:
+            eraser.destroyed_a_key = True
+            await lock_all(eraser, owned)
         if scope.borrowed and await eraser.db.misses_newer_commits():
             committed = await (await scope.backends.get()).database.run(sql.ids_of_user, asked)
             if {key for (key,) in committed} - owned.keys() - scope.borrowed.erased:
@@ -89,6 +100,7 @@ async def delete_user(scope: Scope, user_id: str) -> int:
                     "be reached from there. Nothing was deleted. Retry in a new transaction."
                 )
         await remove(eraser, list(owned.values()), Deleted.WHOLLY)
+        eraser.db.vault.keyring.forget(keys)
 
     return await erase(await scope.backend(), (scope.namespace, "user", user_id), [erasure])
 

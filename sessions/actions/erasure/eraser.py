@@ -9,10 +9,10 @@ from itertools import starmap
 from sessions.actions.erasure import unindexing
 from sessions.actions.erasure.family import Family
 from sessions.actions.erasure.trimming import trimmed
-from sessions.log import digest, remains, rows
+from sessions.encryption.envelope import is_sealed
+from sessions.log import digest, rows
 from sessions.log.branches import as_spans
 from sessions.log.rows import Row
-from sessions.messages.codec import decode, dump
 from sessions.storage import attachments, entries, prompts, quotations, statements
 from sessions.storage import erasure_statements as sql
 from sessions.storage.catalog import LARGEST
@@ -20,9 +20,9 @@ from sessions.storage.database import Database
 from sessions.storage.driver import Driver
 from sessions.storage.erasure_statements import Relation, Relative, Source
 from sessions.storage.live import drafts
+from sessions.storage.sealing import events as sealing
+from sessions.storage.sealing.columns import without_derived
 from sessions.storage.statements import Statement, Values
-
-DERIVED = "_derived"  # a key of a session's metadata that any erasure drops: it can be rebuilt
 
 
 @dataclass
@@ -52,6 +52,7 @@ class Eraser:
         self.database, self.db, self.family = database, db, Family(db)
         self.changed: set[int] = set()  # the keys of the sessions that read differently now
         self.deleted = 0  # sessions
+        self.destroyed_a_key = False
         self._condemned: defaultdict[int, _Condemned] = defaultdict(_Condemned)
         self._unfollowed: dict[int, None] = {}  # owners with newly condemned rows, in order
 
@@ -74,6 +75,8 @@ class Eraser:
             owner = next(iter(self._unfollowed))
             # Once they are locked, no session that shares these events can derive more from them.
             await self.family.lock_sharers(owner, self._condemned[owner].first)
+            if (own := self._condemned[owner]).partial and not await self.db.vault.can_open(owner):
+                own.whole |= {source.seq for source in own.partial}  # trimming needs the key
             await self._condemn_holders(owner)
             del self._unfollowed[owner]
         sharers = self.family.sharers_oldest_first()
@@ -117,11 +120,14 @@ class Eraser:
         spans = as_spans({*whole, *trims})
         asked = [{"session": owner, "first": first, "last": last} for first, last in spans]
         # A deleted session's rows may be missing. Its sources then only pass the erasure on.
-        found = list(starmap(Row, await self.db.run(statements.events_between, asked)))
+        found = list(starmap(Row, await self.db.run(sql.stored_events, asked)))
         for row in found:
-            left = remains.erased(row) if row.seq in whole else trimmed(row, trims[row.seq])
-            new = {"new_body": left.body, "new_extra": left.extra, "new_outline": left.outline}
-            await self.db.run(sql.overwrite, [{"session": owner, "at": row.seq, **new}])
+            left = (
+                sealing.erased(row)
+                if row.seq in whole
+                else await self._trimmed(owner, row, trims[row.seq])
+            )
+            await self.db.run(sql.overwrite, sql.overwriting(owner, [left]))
         erased = [row for row in found if row.seq in whole]
         messages = {row.seq for row in erased if row.kind == rows.MESSAGE}
         changes.messages |= messages
@@ -144,9 +150,16 @@ class Eraser:
         if changes.first_voided < LARGEST:  # later outlines list it among their steps
             later = {**own, "first": changes.first_voided, "last": LARGEST}
             await self.db.run(sql.drop_outlines, [later])
-        if DERIVED in (metadata := decode(session.metadata)):
-            del metadata[DERIVED]
-            await self.db.run(statements.set_metadata, [{**own, "text": dump(metadata)}])
+        if (left := without_derived(session.metadata)) != session.metadata:
+            await self.db.run(sql.set_stored_metadata, [{**own, "text": left}])
+
+    async def _trimmed(self, owner: int, stored: Row, lost: list[Source]) -> Row:
+        if not is_sealed(stored.body):
+            return trimmed(stored, lost)
+        asked = {"session": owner, "first": stored.seq, "last": stored.seq}
+        [row] = starmap(Row, await self.db.run(statements.events_between, [asked]))
+        key = await self.db.vault.key_to_write(owner)
+        return sealing.sealed(key, owner, [trimmed(row, lost)])[0]
 
 
 def _inherited(parents: _Changes | None, through: int) -> _Changes:

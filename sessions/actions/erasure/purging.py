@@ -16,6 +16,7 @@ from sessions.storage.catalog import LARGEST
 from sessions.storage.database import Database
 from sessions.storage.driver import Driver
 from sessions.storage.erasure_statements import Deleted, Relative
+from sessions.storage.sealing import key_table
 
 _LONGEST = 0.2  # seconds of deleting in one such transaction
 _PAUSE = 0.12  # seconds between two: SQLite's waiting writers retry every 0.1
@@ -43,6 +44,9 @@ async def purge(database: Database, keys: Iterable[int], db: Driver) -> None:
     await db.run(sql.stop_erasing, batch)
     if unneeded := [{"session": s.id} for s in finished if s.deleted == Deleted.UNNEEDED]:
         await db.run(sql.drop_session, unneeded)
+    gone = (s for s in finished if s.deleted == Deleted.UNNEEDED)
+    if with_own_keys := [s.id for s in gone if s.data_key == s.id]:
+        db.vault.keyring.forget(await key_table.drop_of_sessions(db, with_own_keys))
 
 
 async def finish(database: Database) -> None:

@@ -22,7 +22,7 @@ async def erase(backend: Backend, subject: Hashable, erasures: Sequence[Erasure]
         return eraser
 
     async def every() -> int:
-        deleted, changed = 0, set[int]()
+        deleted, changed, destroyed_a_key = 0, set[int](), False
         try:
             for number, erasure in enumerate(erasures):
                 if number:
@@ -30,11 +30,12 @@ async def erase(backend: Backend, subject: Hashable, erasures: Sequence[Erasure]
                 eraser = await backend.database.transaction(partial(one, erasure), subject)
                 deleted += eraser.deleted
                 changed |= eraser.changed
+                destroyed_a_key |= eraser.destroyed_a_key
                 for key in eraser.changed:
                     backend.forget(key)
             await purging.finish(backend.database)
         finally:
-            if changed:
+            if changed or destroyed_a_key:
                 await backend.database.after_erasure(changed)
         return deleted
 

@@ -108,6 +108,7 @@ class Draft:
                 return head, used[0][0]
             appending.check_expected(log, head, self._expect)
             log.check(self._after or 0, head)
+            kept.key = await db.vault.key_to_write(kept.session)
             await drafts.add(db, stored._replace(seq=head.tip))
             return head, None
 

@@ -4,18 +4,21 @@ import asyncio
 from collections.abc import AsyncGenerator, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from sessions.actions.backend import Access
 from sessions.actions.live import lapsed
 from sessions.actions.live.handle import Handle
-from sessions.errors import SchemaError, SessionNotFound, StorageError
+from sessions.errors import EncryptionError, SchemaError, SessionNotFound, StorageError
 from sessions.log.events import Abandoned, Event, event_of
 from sessions.log.snapshot import Snapshot
 from sessions.messages.message import Message
 from sessions.storage.catalog import Record
-from sessions.storage.live.feed import Feed, Page, SeenDraft
+from sessions.storage.database import Database
+from sessions.storage.live.drafts import StoredDraft
+from sessions.storage.live.feed import Feed, Page
 from sessions.storage.live.hub import Hub
+from sessions.storage.live.lines import Lines, key_id_of
 
 _PAGE = 256  # events; the most that a slow follower holds
 _RETRY = 0.25  # seconds
@@ -42,7 +45,7 @@ async def follow(
     handle: Handle, after: int, abandoned: Abandoned
 ) -> AsyncGenerator[Event | Delta, None]:
     access, hub, feed = await _join(handle, after)
-    record, drafts = access.log.record, _Drafts()
+    record, drafts = access.log.record, _Drafts(access.backend.database)
     try:
         while await _is_current(feed, record.name):
             access.log.check(after, Snapshot(tip=feed.head))
@@ -54,7 +57,7 @@ async def follow(
                         break  # what was read may have been erased since
                     after = each.seq if isinstance(each, Event) else after
                     yield each
-            elif delta := drafts.next_delta(feed):
+            elif delta := await drafts.next_delta(feed):
                 yield delta
             else:
                 await changed.wait()
@@ -99,7 +102,7 @@ async def _page(access: Access, hub: Hub, feed: Feed, after: int) -> Page:
         except SessionNotFound:  # the hub will tell a deletion from a failover
             hub.refresh(feed.key)
         except StorageError as error:
-            if isinstance(error, SchemaError):
+            if isinstance(error, SchemaError | EncryptionError):
                 raise
             await asyncio.sleep(_RETRY)
         finally:
@@ -111,23 +114,30 @@ async def _page(access: Access, hub: Hub, feed: Feed, after: int) -> Page:
     return await asyncio.shield(feed.reads[place])
 
 
+class _Given(NamedTuple):
+    stored: StoredDraft
+    text: str = ""
+    position: int = 0  # in its stored lines
+
+
 class _Drafts:
     """How much of each draft one follower has been given."""
 
-    def __init__(self) -> None:
-        self._given: dict[int, SeenDraft] = {}
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._given: dict[int, _Given] = {}
 
-    def next_delta(self, feed: Feed) -> Delta | None:
+    async def next_delta(self, feed: Feed) -> Delta | None:
         """For a follower that has had every event."""
-        for id, draft in feed.drafts.items():
-            start = len(self._given[id].text) if id in self._given else 0
-            if (
-                len(draft.text) > start
-                and draft.stored.seq <= feed.head
-                and not draft.stored.is_overtaken
-            ):
-                self._given[id] = draft
-                return _delta(draft, draft.text, start)
+        for id, (stored, lines) in feed.drafts.items():
+            _, text, position = self._given.get(id) or _Given(stored)
+            if len(lines) > position and stored.seq <= feed.head and not stored.is_overtaken:
+                key_id = key_id_of(lines)
+                key = None if key_id is None else await self._database.key(key_id)
+                more = Lines(stored.session, id, key).text_of(lines[position:], position)
+                given = self._given[id] = _Given(stored, text + more, len(lines))
+                if more:
+                    return _delta(given, given.text, len(text))
         return None
 
     def ended_by(self, message: Message | None) -> Iterator[Delta]:
@@ -145,5 +155,5 @@ def _news(
         yield event_of(row, log.owner_of(row.seq), message, abandoned)
 
 
-def _delta(draft: SeenDraft, text: str, start: int) -> Delta:
+def _delta(draft: _Given, text: str, start: int) -> Delta:
     return Delta(text[start:], start, f"{draft.stored.id:x}", draft.stored.after)

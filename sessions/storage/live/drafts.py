@@ -1,6 +1,5 @@
 """The rows of replies that are being streamed."""
 
-import json
 from collections.abc import Sequence
 from itertools import starmap
 from typing import NamedTuple
@@ -20,8 +19,10 @@ from sqlalchemy import (
 )
 
 from sessions.log import rows
-from sessions.storage.driver import Runner
+from sessions.storage.driver import Driver, Runner
 from sessions.storage.expressions import Announcement, Clock
+from sessions.storage.live.lines import Lines
+from sessions.storage.sealing.columns import param_for
 from sessions.storage.statements import Statement, Values, constant, int_param, of_kind, text_param
 from sessions.storage.tables import drafts, events, sessions
 
@@ -72,11 +73,9 @@ def _position(name: str) -> ColumnElement[int]:
 @Statement
 def _add() -> ClauseElement:
     numbers = {name: int_param(name) for name in ("session", "id", "seq", "after", "expect")}
-    texts = {name: text_param(name) for name in ("name", "format")}
+    texts = {"name": param_for(d.name, "name")} | {n: text_param(n) for n in ("format", "text")}
     lease = Clock() + int_param("lease")
-    return (
-        insert(drafts).values(**numbers, **texts, lease=lease, written_at=Clock(), text="").inline()
-    )
+    return insert(drafts).values(**numbers, **texts, lease=lease, written_at=Clock()).inline()
 
 
 @Statement
@@ -94,18 +93,9 @@ def _renew() -> ClauseElement:
     )
 
 
-def as_line(text: str) -> str:
-    """A draft's text is stored as lines of JSON, which hold any character in any encoding."""
-    return json.dumps(text) + "\n"
-
-
-def text_of(lines: str) -> str:
-    return "".join(map(json.loads, lines.splitlines()))
-
-
-async def add(db: Runner, draft: StoredDraft) -> None:
-    """Under the session's lock, as is `take`."""
-    await db.run(_add, [{**draft._asdict(), "lease": int(LEASE * 1e6)}])
+async def add(db: Runner, draft: StoredDraft, lines: str = "", lease: int | None = None) -> None:
+    """Under the session's lock, as is `take`. `lease` is in microseconds."""
+    await db.run(_add, [{**draft._asdict(), "text": lines, "lease": lease or int(LEASE * 1e6)}])
     await db.run(_mark, [{"session": draft.session}])
 
 
@@ -113,7 +103,11 @@ async def take(db: Runner, session: int, draft: int) -> str | None:
     """Remove a draft and return its text. None if it was gone."""
     found = await db.run(_take, [{"session": session, "draft": draft}])
     await db.run(_unmark, [{"session": session}])
-    return text_of(found[0][0]) if found else None
+    if not found:
+        return None
+    assert isinstance(db, Driver)
+    key = await db.vault.key_to_write(session, adopts=False)
+    return Lines(session, draft, key).text_of(found[0][0])
 
 
 async def erase(db: Runner, keys: Sequence[int]) -> None:

@@ -14,8 +14,7 @@ Page = list[tuple[Row, Message | None]]
 
 class SeenDraft(NamedTuple):
     stored: StoredDraft
-    text: str = ""
-    position: int = 0  # in its stored lines
+    lines: str = ""  # as stored. Followers open them, so the hub never waits for a key
 
 
 @dataclass(eq=False)

@@ -171,12 +171,12 @@ class Hub:
             known = feed.drafts.get(stored.id) if feed else None
             seen.append(known._replace(stored=stored) if known else SeenDraft(stored))
         asked = [
-            {"session": d.stored.session, "draft": d.stored.id, "start": d.position} for d in seen
+            {"session": d.stored.session, "draft": d.stored.id, "start": len(d.lines)} for d in seen
         ]
         more = await drafts.lines_from(db, asked)
         by_session: dict[int, dict[int, SeenDraft]] = {}
-        for stored, text, position in seen:
+        for stored, older in seen:
             if (lines := more.get(stored.id)) is not None:
-                draft = SeenDraft(stored, text + drafts.text_of(lines), position + len(lines))
+                draft = SeenDraft(stored, older + lines)
                 by_session.setdefault(stored.session, {})[stored.id] = draft
         return by_session

@@ -6,11 +6,16 @@ from contextvars import Context
 from dataclasses import dataclass, field
 from functools import partial
 from time import monotonic
+from typing import TYPE_CHECKING
 
 from sessions.errors import StorageError
 from sessions.storage.database import Database
 from sessions.storage.live import drafts
+from sessions.storage.live.lines import Lines
 from sessions.telemetry import warn
+
+if TYPE_CHECKING:
+    from sessions.encryption.data_key import DataKey
 
 _PAUSE = 0.04  # seconds between commits
 _LONGEST_PAUSE = 0.5
@@ -22,6 +27,7 @@ _CHARACTERS_A_SECOND = 1_000_000  # each save rewrites the row, so a long draft 
 class Kept:
     session: int
     id: int
+    key: "DataKey | None" = None
     pieces: list[str] = field(default_factory=list)  # not yet sent
     unconfirmed: str = ""  # lines that were sent, and may not have been stored
     stored: int = 0  # characters of lines
@@ -76,7 +82,11 @@ class Keeper:
             return
         for draft in due:
             if draft.pieces:
-                draft.unconfirmed += drafts.as_line("".join(draft.pieces))
+                lines, start = (
+                    Lines(draft.session, draft.id, draft.key),
+                    draft.stored + len(draft.unconfirmed),
+                )
+                draft.unconfirmed += lines.of("".join(draft.pieces), start)
                 draft.pieces.clear()
         changes = [
             {

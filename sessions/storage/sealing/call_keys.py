@@ -5,8 +5,8 @@ A key service is never waited for while a connection is held. The work is given 
 """
 
 import asyncio
-from collections.abc import Collection, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Iterable
+from typing import TYPE_CHECKING, TypeVar
 
 from sessions.encryption.settings import KeyService
 from sessions.errors import EncryptionError, StorageError
@@ -17,6 +17,8 @@ from sessions.storage.sealing.keyring import Keyring
 if TYPE_CHECKING:
     from sessions.encryption.data_key import DataKey
     from sessions.storage.driver import Runner
+
+T = TypeVar("T")
 
 _AT_ONCE = 16  # requests to a key service, for one call
 
@@ -67,17 +69,9 @@ class CallKeys:
             self._wrapped |= dict.fromkeys(unread) | {row.id: row for row in rows}
             if len(rows) < len(unread):  # its sessions may have just been deleted, so look again
                 raise KeysNeeded(())
-        needed: list[Request] = []
-        for id in lacking:
-            try:
-                found[id] = self._held(row) if (row := self._wrapped[id]) else _destroyed()
-            except KeysNeeded as more:
-                needed += more.requests
-            except EncryptionError as error:
-                found[id] = error
-        if needed:
-            raise KeysNeeded(needed)
-        return found
+        rows = [row for id in lacking if (row := self._wrapped[id])]
+        held = zip([row.id for row in rows], _each(self._held, rows), strict=True)
+        return found | {id: _destroyed() for id in lacking} | dict(held)
 
     async def of_owner(self, db: "Runner", owner: Owner, session: int) -> "DataKey":
         """In a transaction, the key for a session that has none yet. It is made if need be.
@@ -88,16 +82,20 @@ class CallKeys:
 
         while not (row := owner.user_id is not None and await key_table.hold(db, owner)):
             key = DataKey(owner.new_id(session))
-            if await key_table.add(db, self.wrap(key, owner)):
+            if await key_table.add(db, self._wrap(key, owner)):
                 return self._keep(key, owner)
             if owner.user_id is None:  # a key that its session no longer names
                 await key_table.drop_of_sessions(db, [session])
         return self._keyring.keys.get(row.id) or self._held(row)
 
-    def wrap(self, key: "DataKey", owner: Owner) -> Wrapped:
+    def wrapped_anew(self, rows: Iterable[Wrapped]) -> list[Wrapped | EncryptionError]:
+        """Under the current key. One that is already under it comes out the same."""
+        return _each(lambda row: self._wrap(self._unwrap(row), row.owner), rows)
+
+    def _wrap(self, key: "DataKey", owner: Owner) -> Wrapped:
         return Wrapped(key.id, *owner, key.wrapped(self._given(0, owner), owner.text))
 
-    def unwrap(self, row: Wrapped) -> "DataKey":
+    def _unwrap(self, row: Wrapped) -> "DataKey":
         from sessions.encryption.data_key import DataKey
 
         failure = None
@@ -115,7 +113,7 @@ class CallKeys:
         )
 
     def _held(self, row: Wrapped) -> "DataKey":
-        return self._keep(self.unwrap(row), row.owner)
+        return self._keep(self._unwrap(row), row.owner)
 
     def _keep(self, key: "DataKey", owner: Owner) -> "DataKey":
         self._keyring.keys.put(key.id, key)
@@ -131,6 +129,22 @@ class CallKeys:
         if isinstance(answer, EncryptionError):
             raise answer
         return answer
+
+
+def _each(work: Callable[[Wrapped], T], rows: Iterable[Wrapped]) -> list[T | EncryptionError]:
+    """One owner's failure is no other's, and the service is asked for all of them together."""
+    outcomes: list[T | EncryptionError] = []
+    needed: list[Request] = []
+    for row in rows:
+        try:
+            outcomes.append(work(row))
+        except KeysNeeded as more:
+            needed += more.requests
+        except EncryptionError as error:
+            outcomes.append(error)
+    if needed:
+        raise KeysNeeded(needed)
+    return outcomes
 
 
 def no_key() -> EncryptionError:

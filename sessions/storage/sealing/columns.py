@@ -5,6 +5,7 @@ from copy import copy
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from sqlalchemy import (
+    BindParameter,
     ColumnElement,
     Dialect,
     LargeBinary,
@@ -150,7 +151,7 @@ def without_derived(metadata: str) -> str:
     return dump(values)
 
 
-def param_for(column: ColumnElement[Any], name: str, *, adopts: bool = True) -> ColumnElement[Any]:
+def param_for(column: ColumnElement[Any], name: str, *, adopts: bool = True) -> BindParameter[Any]:
     """A parameter that is sealed as this column is. Its place must be among the values."""
     sealed: Any = copy(column.type)
     sealed.adopts = adopts

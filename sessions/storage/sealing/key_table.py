@@ -75,6 +75,7 @@ _owners = (
     _in_shard & (k.namespace == text_param("namespace")) & (k.user_id == text_param("user_id"))
 )
 
+_any = Statement(lambda: select(k.id).limit(constant(1)))
 _by_id = Statement(lambda: _columns.where(_this))
 _hold = Statement(lambda: _columns.where(_owners).with_for_update(read=True, key_share=True))
 _drop_owners = Statement(lambda: delete(keys).where(_owners).returning(k.id))
@@ -96,6 +97,10 @@ def _page() -> ClauseElement:
     is_below = or_(k.namespace == text_param("namespace"), start == text_param("prefix"))
     found = _columns.where(k.shard >= int_param("shard"), k.id > int_param("id"), is_below)
     return found.order_by(k.shard, k.id).limit(constant(_PAGE))
+
+
+async def any_exist(db: "Runner") -> bool:
+    return bool(await db.run(_any, [{}]))
 
 
 async def read(db: "Runner", ids: Iterable[int]) -> list[Wrapped]:

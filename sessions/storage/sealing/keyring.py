@@ -68,6 +68,10 @@ class Keyring:
         elif not known or known[0] != state:
             self.sessions.put(session, (state, self.tick()))
 
+    def forget(self, ids: list[int]) -> None:
+        for id in ids:
+            self.keys.drop(id)
+
     def holds_key_of(self, owner: Owner) -> bool:
         return bool(self.keys.get(self.owners.get(owner) or 0))
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import BindParameter, ClauseElement, ColumnElement, Insert, Select, Update
+from sqlalchemy import BindParameter, ClauseElement, ColumnElement, CompoundSelect, Delete, Select
 from sqlalchemy.sql import visitors
 
 from sessions.storage.sealing.columns import Sealed, SealedName
@@ -55,7 +55,7 @@ def plan_of(clause: Any) -> Plan:
         if isinstance(each, BindParameter) and each.required and isinstance(each.type, Sealed)
     }
     results.sort(key=lambda result: not isinstance(result.column, SealedName))
-    writes = isinstance(clause, Insert | Update)
+    writes = not isinstance(clause, Select | CompoundSelect | Delete)
     return Plan(
         clause, width if added else None, results, telling or results, state, parameters, writes
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from sessions.encryption import envelope
 from sessions.errors import EncryptionError, StorageError
 from sessions.storage.sealing import session_keys
-from sessions.storage.sealing.call_keys import CallKeys
+from sessions.storage.sealing.call_keys import CallKeys, no_key
 from sessions.storage.sealing.columns import Sealed, Unopened
 from sessions.storage.sealing.key_table import Owner
 from sessions.storage.sealing.keyring import Keyring, State
@@ -38,17 +38,17 @@ class Vault:
     def __init__(self, db: "Runner", keyring: Keyring, keys: CallKeys, *, shares: bool) -> None:
         self._db, self.keyring, self.keys = db, keyring, keys
         self._shares, self._began = shares and bool(keyring.given), keyring.tick()
+        self.opens_metadata = True  # what doesn't need it must not wait for a key service
         self._seen: dict[int, State] = {}
         self._locked: set[int] = set()
 
     async def key_to_write(self, session: int, *, adopts: bool = True) -> "DataKey | None":
         """In a transaction. None if the session is to be written in plain text."""
-        if session not in self._locked:
-            await self._db.run(session_keys.lock, [{"session": session}])
-        state = self._seen.get(session)
-        if state and not state.data_key and adopts and self.keyring.given:
+        id = (await self._locked_state(session)).data_key
+        if not id and adopts and self.keyring.given:
+            assert session in self._locked, "a session is written to only while it exists"
             raise StillPlain(session)
-        return await self.key(state.data_key) if state and state.data_key else None
+        return await self.key(id) if id else None
 
     async def key_for_new(self, session: int, owner: Owner, source: int | None) -> "DataKey | None":
         """For a session that is about to be added, and may continue a `source`."""
@@ -72,7 +72,17 @@ class Vault:
             raise key
         return key
 
-    async def keys_for(self, headers: set[str]) -> Keys:
+    async def can_open(self, session: int) -> bool:
+        """In a transaction."""
+        id = (await self._locked_state(session)).data_key
+        return not id or not isinstance((await self.keys.by_id(self._db, [id]))[id], Exception)
+
+    async def _locked_state(self, session: int) -> State:
+        if session not in self._locked:
+            await self._db.run(session_keys.lock, [{"session": session}])
+        return self._seen[session] if session in self._locked else State(None, None)
+
+    async def _keys_for(self, headers: set[str]) -> Keys:
         ids = {header: envelope.key_id_of(header) for header in headers}
         found = await self.keys.by_id(self._db, set(ids.values()))
         return {header: found[id] for header, id in ids.items()}
@@ -106,7 +116,11 @@ class Vault:
                 for row in rows
                 if row[at] is not None
             }
-            keys = await self.keys_for({header for header in headers if header is not None})
+            sealed = {header for header in headers if header is not None}
+            is_wanted = self.opens_metadata or not plan.results[0].column.is_lenient
+            keys: Keys = (
+                await self._keys_for(sealed) if is_wanted else dict.fromkeys(sealed, no_key())
+            )
             rows = await off_loop_if(len(rows) > _MANY, partial(self._open, plan, rows, keys))
         return rows if (width := plan.width) is None else [row[:width] for row in rows]
 

@@ -1,0 +1,60 @@
+"""The command's keys. They never come from an argument, which other users of a machine can read."""
+
+import os
+import re
+from base64 import urlsafe_b64decode
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import sessions
+
+_HEX, _BASE64 = re.compile(r"[0-9a-fA-F]{64}"), re.compile(r"[A-Za-z0-9+/_-]{43}=?")
+_FUNCTION = re.compile(r"[\w.]+:[\w.]+")
+_RAW = 32  # bytes
+_LARGEST_FILE = 2**16
+
+
+def from_environment() -> "sessions.Encryption | None":
+    """The current key comes first, and any previous ones after it."""
+    text, file = os.environ.get("SESSIONS_KEY"), os.environ.get("SESSIONS_KEY_FILE")
+    if text and file:
+        raise sessions.InvalidArgument("Set SESSIONS_KEY or SESSIONS_KEY_FILE, not both.")
+    if file:
+        if len(data := _read(file)) == _RAW:
+            return sessions.Encryption(data)
+        text = data.decode("utf-8-sig", errors="replace")
+    elif not text:
+        return None
+    source = "SESSIONS_KEY_FILE" if file else "SESSIONS_KEY"
+    current, *previous = (_key(each, source) for each in text.replace(",", " ").split() or [""])
+    return sessions.Encryption(current, previous=previous)
+
+
+def _read(file: str) -> bytes:
+    try:
+        with Path(file).open("rb") as opened:
+            return opened.read(_LARGEST_FILE)
+    except OSError as error:  # without its name, in case a key was put there by mistake
+        raise sessions.InvalidArgument(
+            f"The file that SESSIONS_KEY_FILE names can't be read: {error.strerror}."
+        ) from None
+
+
+def _key(text: str, source: str) -> Any:
+    if _HEX.fullmatch(text):
+        return bytes.fromhex(text)
+    if _BASE64.fullmatch(text):
+        return urlsafe_b64decode(text + "=")  # which takes either alphabet
+    if not _FUNCTION.fullmatch(text):
+        raise sessions.InvalidArgument(
+            f"{source} must give 32 bytes in hex or base64, as from `openssl rand -hex 32`, or a "
+            "key service as module:function."
+        )
+    try:
+        return resolve_name(text)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise sessions.InvalidArgument(
+            f"The key service that {source} names can't be imported ({type(error).__name__}). "
+            "Check its name and PYTHONPATH."
+        ) from None

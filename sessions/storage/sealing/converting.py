@@ -1,0 +1,87 @@
+"""Sealing what a session held before it had a key. All of it is done under the session's lock."""
+
+from itertools import starmap
+from typing import TYPE_CHECKING
+
+from sqlalchemy import ClauseElement, func, null, or_, select, update
+
+from sessions.encryption.envelope import is_sealed
+from sessions.log.rows import Row
+from sessions.storage import attachments, entries, prompts, search_index, statements
+from sessions.storage import erasure_statements as sql
+from sessions.storage.catalog import LARGEST
+from sessions.storage.driver import Driver, Runner
+from sessions.storage.sealing.columns import as_stored, param_for
+from sessions.storage.sealing.events import sealed
+from sessions.storage.search_index import Block
+from sessions.storage.statements import Statement, constant, int_param, text_param
+from sessions.storage.tables import quotations, sessions
+
+if TYPE_CHECKING:
+    from sessions.encryption.data_key import DataKey
+
+PAGE = 256  # rows to a transaction
+
+s, q = sessions.c, quotations.c
+_this = s.id == int_param("session")
+_change = update(sessions).where(_this)
+_own_values = Statement(lambda: select(as_stored(s.metadata), as_stored(s.state)).where(_this))
+_set_state = Statement(lambda: _change.values(state=param_for(s.state, "text")))
+_set_plain_through = Statement(lambda: _change.values(plain_through=int_param("seq")))
+_finish = Statement(lambda: _change.values(plain_through=null()).returning(s.digest))
+_forget_asked = Statement(
+    lambda: update(quotations).where(q.session == int_param("session")).values(asked=constant(0))
+)
+
+
+@Statement
+def _unfinished() -> ClauseElement:
+    start = func.substr(s.namespace, constant(1), func.length(text_param("prefix")))
+    is_below = or_(s.namespace == text_param("namespace"), start == text_param("prefix"))
+    return select(s.id).where(is_below, or_(s.data_key.is_(None), s.plain_through.is_not(None)))
+
+
+async def unfinished(db: Runner, namespace: str) -> list[int]:
+    """The sessions there and below that may hold plain text, with the deleted that heirs need."""
+    found = await db.run(_unfinished, [{"namespace": namespace, "prefix": f"{namespace}/"}])
+    return [session for (session,) in found]
+
+
+async def seal_events(db: Driver, key: "DataKey", session: int, first: int, last: int) -> bool:
+    """They are the newest of the plain ones. True if an attachment of theirs has a new marker."""
+    own = {"session": session}
+    found = await db.run(sql.stored_events, [{**own, "first": first, "last": last}])
+    plain = sorted(row for row in starmap(Row, found) if not is_sealed(row.body))
+    moved = await attachments.sealed_again(db, key, session, plain)
+    await prompts.seal(db, key, session, plain)
+    if plain:
+        await db.run(sql.begin_erasing, [own])  # which lets the events be changed
+        await db.run(sql.overwrite, sql.overwriting(session, sealed(key, session, moved)))
+        await db.run(sql.stop_erasing, [own])
+    await db.run(_set_plain_through, [{**own, "seq": first - 1}])
+    return moved != plain
+
+
+async def seal_entries(db: Driver, session: int, before: str) -> str | None:
+    """A page of those whose names sort before that. Returns where to go on, if there are more."""
+    bodies, sources = await entries.page(db, session, before, PAGE)
+    await entries.write(db, session, bodies, sources)
+    return min(bodies) if len(bodies) == PAGE else None
+
+
+async def seal_the_rest(db: Driver, session: int) -> None:
+    own = {"session": session}
+    every = {**own, "first": 0, "last": LARGEST}
+    if notes := await db.run(statements.annotations_between, [every]):
+        await db.run(statements.drop_annotations, [every])
+        values = [{**own, "seq": seq, "metadata": text} for _, seq, text in notes]
+        await db.run(statements.add_annotation, values)
+    for kind, old in await search_index.holding(db, session, 0, LARGEST):
+        new = Block.of(session, kind, old.first, old.last, old.data or b"")
+        await search_index.replace(db, kind, [old], [new])
+    [(metadata, state)] = await db.run(_own_values, [own])
+    for statement, text in (statements.set_metadata, metadata), (_set_state, state):
+        if not is_sealed(text):
+            await db.run(statement, [{**own, "text": text}])
+    await db.run(_forget_asked, [own])  # checksums of plain text
+    await db.run(_finish, [own])
