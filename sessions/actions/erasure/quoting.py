@@ -38,6 +38,8 @@ async def checked(
                 stored[at] = replace(
                     new, accepted=accept(payload, FORMATS[new.format]), extra=extra
                 )
+            elif any(source.last > tip for source in own):  # it is of this same append
+                found += own
             else:
                 found += await sources.noting_copy(log, message, list(own))
     return stored, found
