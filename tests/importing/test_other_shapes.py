@@ -174,3 +174,49 @@ async def test_vercels_model_messages_are_read_too(imported):
     ]
     session = await imported({"messages": messages}, source="vercel")
     assert [text for _, text in await said(session)] == ["Sum?", "[call] add({})", "3"]
+
+
+async def test_a_providers_messages_lose_unknown_keys_and_capitals_to_metadata(store, saved):
+    said = {"role": "User", "content": "Hi", "moderator_note": "Watch this one"}
+    reply = {"role": "ASSISTANT", "content": "Hello", "annotations": []}
+    await store.import_history(saved([said, reply]))
+    session = await store.session("file")
+
+    assert "Watch" not in str((await session.context()).request())
+    first, second = await session.history()
+    assert (first.role, first.metadata) == ("user", {"moderator_note": "Watch this one"})
+    assert second.payload == {**reply, "role": "assistant"}
+
+
+async def test_plain_messages_with_ids_of_their_own_can_be_imported_again(store, saved):
+    said = [{"id": f"msg-k3j{n}", "role": "user", "content": f"Part {n}"} for n in range(3)]
+    for count, added in ((2, 2), (2, 0), (3, 1)):
+        assert (await store.import_history(saved(said[:count]))).added == {"file": added}
+
+
+async def test_vercels_model_messages_keep_their_files_failures_and_denials(imported):
+    def tool(kind, id, **rest):
+        return {"type": f"tool-{kind}", "toolCallId": id, "toolName": "look", **rest}
+
+    picture = {"type": "image-data", "data": "aGVsbG8=", "mediaType": "image/png"}
+    outputs = {
+        "a": {"type": "error-text", "value": "No such page"},
+        "b": {"type": "execution-denied", "reason": "Too dear"},
+        "c": {"type": "content", "value": [{"type": "text", "text": "Here"}, picture]},
+    }
+    files = [
+        {"type": "image", "image": "https://example.com/a.png"},
+        {"type": "file", "data": "https://example.com/b.png", "mediaType": "image/png"},
+    ]
+    calls = [*(tool("call", id, input={}) for id in outputs), tool("approval-request", "b")]
+    results = [tool("result", id, output=output) for id, output in outputs.items()]
+    answer = {"type": "tool-approval-response", "approvalId": "x", "approved": False}
+    roles = {"user": files, "assistant": calls, "tool": [answer, *results]}
+    messages = [{"role": role, "content": content} for role, content in roles.items()]
+    asked, called, *answers = await (await imported(messages, source="vercel")).history()
+
+    links = [part["image_url"]["url"] for part in asked.payload["content"]]
+    assert links == ["https://example.com/a.png", "https://example.com/b.png"]
+    assert [call.id for call in called.calls] == list(outputs)
+    assert "No such page" in answers[0].text and "denied this call. Too dear" in answers[1].text
+    assert answers[2].text == "Here" and "data:image/png;base64,aGVsbG8=" in str(answers[2].payload)

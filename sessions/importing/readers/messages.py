@@ -1,7 +1,7 @@
 """Messages in a provider's own format: alone, in records, or in request bodies.
 
-Where a message has a key that applications add, such as `id`, `session_id`, `model` or a time, the
-keys that no provider takes become its metadata. A request's tools, settings and recorded response
+A message's keys that no provider takes become its metadata, so that they reach no request.
+A request's tools, settings and recorded response
 are not stored. Plain text is valid in three formats, and counts as `openai` unless the request
 around it says otherwise.
 """
@@ -13,22 +13,23 @@ from typing import Any
 
 from sessions.errors import InvalidMessage
 from sessions.importing.conversation import Conversation
-from sessions.importing.lists import CONVERSATION_IDS, MessageList, message_lists
+from sessions.importing.lists import MessageList, message_lists
 from sessions.importing.source import Source
 from sessions.messages.parsing import detect_format
-from sessions.messages.parts import FormatName, Json
+from sessions.messages.parts import ADAPTER_KEYS, FormatName, Json
 
 TITLE = "a provider's messages"
 
 _PROMPTS = ("system", "instructions", "systemInstruction", "system_instruction")
 _SITTING = re.compile(r"session_\d+")
 _TIMES = ("created_at", "timestamp", "createdAt")
-_SAVED_WITH = ("id", "user_id", "model", "weight", "rating", *CONVERSATION_IDS, *_TIMES)
+_ID_LENGTHS = range(7, 200)
 _MESSAGE_KEYS = {"role", "type", "parts", "content", "id"}
-# Any other key of a message that an application saved with an id or a time is the application's.
 _PROVIDERS_KEYS = {
     *("role", "content", "parts", "name", "tool_calls", "tool_call_id", "function_call", "audio"),
     *("refusal", "reasoning", "reasoning_content", "reasoning_details", "thinking_blocks"),
+    *("annotations", "images", "cache_control", "extra_content", "provider_specific_fields"),
+    *("phase", "prefix", "partial", *ADAPTER_KEYS),
 }
 _NOT_KNOWN = (
     "This has no role, so it is no message, and the file is not from a program that can be "
@@ -46,9 +47,17 @@ def read(source: Source) -> Iterator[Conversation]:
         payloads = [_record(item)["message"] for item in found.each(source)]
         format = source.hints.format or _format_of(payloads, found)
         conversation = Conversation(title=found.around.get("title"), format=format, known_by=None)
-        for item in found.each(source):
-            _add(conversation, _record(item))
+        ids = [item.get("id") for item in found.each(source)]
+        if all(map(_is_distinctive, ids)) and len(set(ids)) == len(ids):
+            conversation.known_by = "ids"
+        for item, id in zip(found.each(source), ids, strict=True):
+            _add(conversation, _record(item), id if conversation.known_by else None)
         yield conversation
+
+
+def _is_distinctive(id: object) -> bool:
+    """A row's number would also be found in another conversation of the same file name."""
+    return isinstance(id, str) and len(id) in _ID_LENGTHS and not id.isdigit()
 
 
 def _items(found: MessageList) -> Any:
@@ -96,7 +105,9 @@ def _record(item: Json) -> Json:
         if isinstance(item.get(key), dict) and "content" not in item:
             return {**item, "message": item[key]}
     is_item = "type" in item and (item["type"] == "message" or "content" not in item)
-    if "role" not in item or is_item or item.keys().isdisjoint(_SAVED_WITH):
+    if isinstance(item.get("role"), str):
+        item = {**item, "role": item["role"].lower()}
+    if "role" not in item or is_item:
         return {"message": item}
     own = {key: value for key, value in item.items() if key not in _PROVIDERS_KEYS}
     record = {key: own.pop(key) for key in (*_TIMES, "usage", "pinned") if key in own}
@@ -106,7 +117,7 @@ def _record(item: Json) -> Json:
     return {**record, "message": message, "metadata": own}
 
 
-def _add(conversation: Conversation, record: Json) -> None:
+def _add(conversation: Conversation, record: Json, id: str | None) -> None:
     message = record["message"]
     # Gemini takes a turn with no role as the user's, whatever other key says whose it is.
     is_unclear = "parts" in message and "role" not in message and len(message) > 1
@@ -115,6 +126,7 @@ def _add(conversation: Conversation, record: Json) -> None:
     try:
         conversation.add(
             [message],
+            id=id,
             time=next(filter(None, map(record.get, _TIMES)), None),
             usage=record.get("usage"),
             metadata=record.get("metadata"),

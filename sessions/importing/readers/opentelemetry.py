@@ -23,6 +23,10 @@ from sessions.messages.parts import Json, Part, Reasoning
 TITLE = "OpenTelemetry GenAI messages"
 
 _INPUT, _OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
+_READ = (  # the beginnings of a span's keys that are needed later
+    *("id", "trace", "start", "end", _OUTPUT, "gen_ai.system_instructions"),
+    *("gen_ai.request.model", "gen_ai.response.model", "gen_ai.usage."),
+)
 _JSON_START = re.compile(r'\s*(\[\s*[{\]]|\{\s*")')
 _LATEST = 8  # of the places where the same words were said, those tried beside the first
 _OWN_PARTS = ("tool_call", "tool_call_response", "blob", "uri")
@@ -60,13 +64,16 @@ def read(source: Source) -> Iterator[Conversation]:
 
 def _traced(source: Source) -> Iterator[Conversation]:
     spans: list[Json] = []
+    said: dict[str, Json] = {}  # each message is held once, however many spans repeat it
     ids: dict[str, str] = {}  # by trace, as often only one of its spans names the conversation
     for span in (span for record in source for span in spans_in(record)):
         span["id"] = span.get("gen_ai.conversation.id") or span.get("session.id")
         if span["id"] and span["trace"]:
             ids.setdefault(span["trace"], span["id"])
         if _has_spans(span) and span.get("gen_ai.operation.name") != "execute_tool":
-            spans.append({**span, "line": source.line})
+            asked = [said.setdefault(json.dumps(each), each) for each in _listed(span, _INPUT)]
+            kept = {key: value for key, value in span.items() if key.startswith(_READ)}
+            spans.append({**kept, _INPUT: asked, "line": source.line})
         else:
             source.pass_over("spans without messages")
     overlays: dict[str | None, _Overlay] = {}

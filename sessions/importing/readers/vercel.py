@@ -11,6 +11,7 @@ from sessions.messages.parts import Json, Part, Reasoning
 
 TITLE = "Vercel AI SDK messages"
 
+_OWN_KEYS = {"toolCallId", "providerOptions", "mediaType", "image"}
 _OWN_PARTS = ("step-start", "dynamic-tool", "source-url", "source-document")
 
 
@@ -24,7 +25,7 @@ def _is_message(item: Json) -> bool:
         return True
     if isinstance(content := item.get("content"), list):  # as the SDK sends them to a model
         blocks = (each for each in content if isinstance(each, dict))
-        if any("toolCallId" in each or "providerOptions" in each for each in blocks):
+        if any(not _OWN_KEYS.isdisjoint(each) for each in blocks):
             return "role" in item
     return "role" in item and isinstance(listed, list) and any(map(_is_part, listed))
 
@@ -87,25 +88,52 @@ def _part(part: Json, source: Source) -> Iterator[Part]:
             yield parts.text(part["text"])
         case "reasoning":
             yield Reasoning(part.get("text") or part.get("reasoning") or "")
-        case "file":
-            mime, name = part.get("mediaType") or part.get("mimeType"), part.get("filename")
-            yield parts.media(mime, url=part.get("url"), data=part.get("data"), name=name)
+        case "file" | "image" | "media" | "file-data" | "file-url" | "image-data" | "image-url":
+            yield _media(part)
         case "tool-invocation" if old := part.get("toolInvocation"):
             yield parts.call(old["toolCallId"], old["toolName"], old.get("args"))
             if "result" in old:
                 yield parts.result(old["toolCallId"], old["toolName"], old["result"])
         case "tool-result" if "state" not in part:  # with a state, it is a tool named "result"
-            returned = part.get("result", part.get("output"))
-            if isinstance(returned, dict) and returned.keys() == {"type", "value"}:
-                returned = returned["value"]
-            yield parts.result(part["toolCallId"], part.get("toolName"), returned)
+            returned, failed = _returned(part, source)
+            yield parts.result(part["toolCallId"], part.get("toolName"), returned, failed=failed)
+        case "tool-approval-request" | "tool-approval-response" if "state" not in part:
+            source.pass_over("parts", kind)
         case _ if kind == "dynamic-tool" or kind.startswith("tool-"):
             id, name = part["toolCallId"], part.get("toolName") or kind.removeprefix("tool-")
             yield parts.call(id, name, part.get("input", part.get("rawInput", part.get("args"))))
             if part.get("state") == "output-available":
                 yield parts.result(id, name, part.get("output"))
             elif part.get("state") in ("output-error", "output-denied"):
-                reason = part.get("errorText") or "The user denied this call."
+                reason = part.get("errorText") or _denial(part.get("approval") or {})
                 yield parts.result(id, name, reason, failed=True)
         case _ if kind != "step-start":
             source.pass_over("parts", kind)
+
+
+def _media(part: Json) -> Part:
+    """One key may hold base64 or a link, bare or in an object that says which."""
+    mime = part.get("mediaType") or part.get("mimeType") or part["type"].partition("-")[0]
+    held = part.get("url") or part.get("data") or part.get("image")
+    if isinstance(held, dict):
+        held = held.get("url") or held.get("data")
+    held = held if isinstance(held, str) else None
+    is_link = "url" in part or ":" in (held or "")
+    url, data = (held, None) if is_link else (None, held)
+    return parts.media(mime, url=url, data=data, name=part.get("filename"))
+
+
+def _returned(part: Json, source: Source) -> tuple[Any, bool]:
+    """A model's message has a tool's output, and whether it failed, in one of several wrappers."""
+    match part.get("output"):
+        case {"type": "content", "value": listed}:
+            return tuple(each for inner in listed for each in _part(inner, source)), False
+        case {"type": "execution-denied"}:
+            return _denial(part["output"]), True
+        case {"type": str(kind), "value": value}:
+            return value, kind.startswith("error-")
+    return part.get("result", part.get("output")), bool(part.get("isError"))
+
+
+def _denial(answer: Json) -> str:
+    return f"The user denied this call. {answer.get('reason') or ''}".strip()
