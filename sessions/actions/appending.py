@@ -29,6 +29,7 @@ from sessions.limits import (
 from sessions.log import attachments, rows, writing
 from sessions.log.branches import as_spans
 from sessions.log.snapshot import Snapshot
+from sessions.log.spending import reported_in
 from sessions.log.writing import NewMessage, Written
 from sessions.messages.codec import dump, encode_object, stored_form
 from sessions.messages.formats import Format, accept
@@ -84,6 +85,10 @@ async def append(
         messages = await asyncio.to_thread(list, checking) if len(given) > _MANY else list(checking)
         if billed is not None:
             await _add_usage(access, messages, billed, after, context)
+        else:
+            for at, new in enumerate(messages):
+                if spent := reported_in(new.payload, new.extra):
+                    messages[at] = replace(new, extra={**new.extra, **spent})
         if ending:
             reply = messages[at := _place_of_reply(messages)]
             messages[at] = replace(reply, extra={**reply.extra, lapsed.DRAFT: ending.draft})
