@@ -3,17 +3,21 @@
 import asyncio
 import json
 import sys
+from contextlib import asynccontextmanager
 from typing import Annotated, TypedDict
 
 import pytest
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langgraph.channels.transcript import TranscriptChannel
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import MessagesState
 from langgraph.types import Command, interrupt
+from sqlalchemy import make_url
 
 from sessions import Archive, Compression, InvalidArgument, SessionNotFound
 from sessions.integrations.langchain import SessionMiddleware, from_langchain, to_langchain
@@ -306,25 +310,85 @@ async def test_pruning_keeps_what_a_delta_channel_is_replayed_from(store):
     assert (await say(graph, "g"))[:-2] == before
 
 
+@pytest.mark.parametrize("state", [MessagesState, DeltaState])
+async def test_a_rewind_to_before_what_pruning_left_keeps_the_messages(store, state):
+    graph = chain(saver := SessionSaver(store), state=state)
+    whole = await say(graph, *"abcdef")
+    await saver.aprune(["chat"])
+    session = await store.session("chat")
+    for seq in (2, 4, 12, 4):
+        await session.rewind(seq)
+        found = await graph.aget_state(config())
+        assert (texts(found.values["messages"]), found.next) == (whole[:seq], ())
+
+    await say(graph, "g")
+    said = await say(chain(SessionSaver(store), state=state), "h")
+    assert said == await branch(store) == [*whole[:4], "g", "Heard g", "h", "Heard h"]
+
+
+@pytest.mark.parametrize("state", [MessagesState, DeltaState])
+async def test_history_that_a_client_sends_again_is_in_the_conversation_once(store, state):
+    saver, requests, said, shown = SessionSaver(store), [], [], {}
+    graph = chain(saver, talker(saver, requests), state=state)
+    for text in (SECRET, "yes", "yes", "no"):
+        said.append({"role": "user", "content": text})
+        result = await graph.ainvoke({"messages": [dict(each) for each in said]}, config())
+        assert requests[-1] == [shown.get(each["content"], each["content"]) for each in said]
+        said.append({"role": "assistant", "content": f"Heard {text}"})
+        if len(said) == 4:
+            await (session := await store.session("chat")).redact(1)
+            await session.redact(2)
+            shown = {SECRET: "[erased]", f"Heard {SECRET}": "[erased]"}
+
+    assert await branch(store) == [*requests[-1], "Heard no"]
+    assert len(result["messages"]) == 20 and SECRET not in await everything(store)
+
+
+async def test_input_that_is_masked_is_never_sent_or_recalled_but_can_be_erased(store):
+    chat = Chat(SessionMiddleware(store), PIIMiddleware("email"), checkpointer=SessionSaver(store))
+    await chat.say("Write to ann@example.com")
+    await chat.say("Whom do you write to?")
+    session = await store.session("chat")
+    hits = [hit.message.text for hit in await session.search("write example")]
+    assert "ann@" not in str([chat.sent, hits, await branch(store)])
+
+    [original] = await session.find("ann@example.com")
+    await session.redact(original.seq)
+    await chat.say("Thank you")
+    assert "ann@" not in await everything(store) and "REDACTED_EMAIL" in chat.sent[0].text
+
+
+@asynccontextmanager
+async def their_savers(target, tmp_path):
+    """LangGraph's own, sync and async, for the same kind of database."""
+    url = make_url(target).set(drivername="postgresql").render_as_string(hide_password=False)
+    kinds, place = (PostgresSaver, AsyncPostgresSaver), url
+    if target.startswith("sqlite"):
+        kinds, place = (SqliteSaver, AsyncSqliteSaver), str(tmp_path / "theirs.db")
+    with kinds[0].from_conn_string(place) as sync:
+        sync.setup()
+        async with kinds[1].from_conn_string(place) as awaited:
+            yield sync, awaited
+
+
 @pytest.mark.parametrize("kind", ["memory", "sync", "async"])
 @pytest.mark.parametrize("state", [MessagesState, DeltaState])
 async def test_threads_move_in_with_their_history_owner_and_interrupts(
-    store, tmp_path, kind, state
+    store, target, tmp_path, kind, state
 ):
     def ask(values):
         return {"messages": [AIMessage(interrupt("?"))]} if len(values["messages"]) > 3 else {}
 
-    path, where = str(tmp_path / "theirs.db"), config(user_id="ada")
-    with SqliteSaver.from_conn_string(path) as sync:
-        async with AsyncSqliteSaver.from_conn_string(path) as awaited:
-            source = {"memory": InMemorySaver(), "sync": sync, "async": awaited}[kind]
-            theirs = chain(source if kind == "memory" else awaited, echo, ask, state=state)
-            await say(theirs, "one", "two", where=where)
-            saver = SessionSaver(store)
-            assert await saver.aimport_threads(source) == ["chat"]
-            await saver.aimport_threads(source)
-            ours = chain(saver, echo, ask, state=state)
-            assert await history_of(ours, where) == await history_of(theirs, where)
+    where = config(user_id="ada")
+    async with their_savers(target, tmp_path) as (sync, awaited):
+        source = {"memory": InMemorySaver(), "sync": sync, "async": awaited}[kind]
+        theirs = chain(source if kind == "memory" else awaited, echo, ask, state=state)
+        await say(theirs, "one", "two", where=where)
+        saver = SessionSaver(store)
+        assert await saver.aimport_threads(source) == ["chat"]
+        await saver.aimport_threads(source)
+        ours = chain(saver, echo, ask, state=state)
+        assert await history_of(ours, where) == await history_of(theirs, where)
 
     result = await ours.ainvoke(Command(resume="yes"), where)
     assert texts(result["messages"]) == await stored(store) and len(result["messages"]) == 5

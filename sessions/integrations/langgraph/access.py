@@ -44,7 +44,7 @@ class Access:
             record, thread.was_cleared = found[0] if found else None, False
             if reader and record and not (id or namespace):
                 thread.root_tip = record.entry["tip"]
-                record = await reader.current(record)
+                record = await reader.current(record, self._key)
             if reader and record:
                 saved = await reader.whole(record)
                 note_resumed(thread, record, reader.large_values)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 
 from sessions import Context, Json, MessageEvent, Session, parse_message
+from sessions.integrations import count_resent
+from sessions.integrations.langchain.messages import encode
 from sessions.integrations.langgraph.referring import Referrer
 from sessions.integrations.langgraph.tree import Node, Tree
 from sessions.integrations.langgraph.values import Values
@@ -64,6 +66,8 @@ class Conversation:
         """
         home = self.tree.tip
         nodes, at = await self._unchanged(messages, base)
+        if nodes:
+            nodes += await self._resent(messages[len(nodes) :], is_at_tip=at == home)
         for message in messages[len(nodes) :]:
             nodes.append(await self._node_after(at, message))
             at = nodes[-1].seq
@@ -80,6 +84,26 @@ class Conversation:
             if not self.tree.alike(message):
                 at = (await self._node_after(at, message)).seq
         await self._move_to(home)
+
+    async def _resent(self, new: list[BaseMessage], *, is_at_tip: bool) -> list[Node]:
+        """History that a client sends again is in the state twice, and on the branch only once."""
+        turns = [at for at in range(2, len(new)) if new[at].type == "human" != new[at - 1].type]
+        if not (turns and new[0].id):
+            return []
+        nodes: list[Node] = []
+        for message in new[: turns[-1]]:  # an earlier call may have set them aside
+            if not (node := self.tree.next_after(nodes[-1].seq if nodes else 0, message)):
+                break
+            nodes.append(node)
+        if len(nodes) in turns or not is_at_tip:
+            return nodes if len(nodes) in turns else []
+        given = [parse_message(encode(each)[0], format="openai") for each in new[: turns[-1] + 1]]
+        count, nodes = await count_resent(self.session, given), []
+        said = {(n.message.type, not n.is_erased and n.message.text): n for n in self.tree.branch()}
+        for message in new[:count] if count in turns else ():
+            original = said.get((message.type, message.text)) or said.get((message.type, False))
+            nodes.append(await self._node_after(nodes[-1].seq if nodes else 0, message, original))
+        return nodes
 
     async def _unchanged(self, messages: list[BaseMessage], base: Line) -> tuple[list[Node], int]:
         """The nodes of the first messages, and the seq that the next one must follow."""
@@ -100,13 +124,15 @@ class Conversation:
         is_edit = same or (messages and messages[0].id == known[0].message.id)
         return nodes, known[same].before if is_edit else base.start
 
-    async def _node_after(self, seq: int, message: BaseMessage) -> Node:
+    async def _node_after(
+        self, seq: int, message: BaseMessage, original: Node | None = None
+    ) -> Node:
         tree = self.tree
         if node := tree.next_after(seq, message):
             return node
-        twins = tree.alike(message)
+        twins = [original] if original else tree.alike(message)
         # It has moved, so the log needs a copy, which is erased with the original.
-        sources = [twin.seq for twin in twins[:1] if message.id or twin.is_erased]
+        sources = [twin.seq for twin in twins[:1] if message.id or twin.is_erased or original]
         payload, metadata = tree.stored_form(message)
         after = tree.past_foreign(seq)
         if after != tree.tip:
@@ -117,6 +143,7 @@ class Conversation:
             expect=tree.head,
             after=None if after == tree.tip else tree.newest_event[after],
             sources=sources or (),
+            usage={} if tree.has_id(message.id) else None,  # an edit or a move cost no request
             context=self._asked.pop(seq, None) if isinstance(message, AIMessage) else None,
         )
         self.unsaved[f"{_IDS}{stored}"] = {"id": message.id}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any, cast
+from uuid import UUID
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import WRITES_IDX_MAP, CheckpointTuple, DeltaChannelHistory
@@ -13,7 +14,10 @@ from sessions.integrations.langgraph import records
 from sessions.integrations.langgraph.conversation import MOVING, Conversation
 from sessions.integrations.langgraph.records import Record
 from sessions.integrations.langgraph.thread import Lookup, Thread, keep_last
+from sessions.integrations.langgraph.tree import runs_of
 from sessions.integrations.langgraph.values import Values
+
+_REMADE = "fork"  # the source of a checkpoint that was made from the log. It has no parent
 
 
 def config_of(place: Place, namespace: str, id: str) -> RunnableConfig:
@@ -42,7 +46,7 @@ class Reader:
         self._values = values.referring_to(Lookup(conversation.tree))
         self.large_values: dict[str, Json] = {}  # the entries that have been read
 
-    async def current(self, newest: Record) -> Record | None:
+    async def current(self, newest: Record, key: str) -> Record | None:
         """The root graph's checkpoint, which follows the application's `session.rewind()`."""
         tree = self._conversation.tree
         if tree.leads_to(newest.entry["tip"], tree.tip):
@@ -51,11 +55,37 @@ class Reader:
             self._conversation.is_moving = True
             return newest
         branch = {0} | {node.seq for node in tree.branch()}
+        oldest = newest
         async for record in records.newest_first(self._session, ""):
+            if record.entry["metadata"].get("source") == _REMADE and not record.parent:
+                continue
+            oldest = record
             last = (record.entry["messages"] or [[record.entry["start"]]])[-1][0]
             if last in branch and record.entry["metadata"].get("source") != "input":
                 return record
-        return None
+        return await self._remade(oldest, key)
+
+    async def _remade(self, oldest: Record, key: str) -> Record | None:
+        """A checkpoint of the branch's messages alone, for when its own have been pruned."""
+        tree = self._conversation.tree
+        if not (nodes := [node for node in tree.branch() if not node.is_foreign][::-1]):
+            return None
+        id, runs = str(UUID(int=UUID(oldest.id).int - 2**32 + tree.tip)), runs_of(nodes)
+        fields = {"id": id, "channel_versions": {key: 1}, "versions_seen": {}}
+        entry = oldest.entry | {
+            "checkpoint": oldest.entry["checkpoint"] | fields | {"updated_channels": None},
+            "metadata": {"source": _REMADE, "step": 0, "parents": {}},
+            "parent": None,
+            "start": nodes[0].before,
+            "messages": runs,
+            "tip": tree.tip,
+            "shared": {},
+            "channels": [key],
+            "content": [[{"$messages": runs}], {}],
+        }
+        name = records.checkpoint_name("", id)
+        await self._session.put_entries({name: records.stored_form(name, entry)})
+        return Record(name, entry, {})
 
     def metadata(self, record: Record) -> Json:
         own, others = self._values.unpack([record.entry["metadata"], record.entry["content"][1]])

@@ -114,6 +114,9 @@ class Tree:
     def texts(self, seq: int) -> tuple[str, ...]:
         return self._run(seq, 1)[0].texts
 
+    def has_id(self, id: str | None) -> bool:
+        return id in self._alike
+
     def with_content(self, id: str, content: Any) -> Node | None:
         nodes = self._alike.get(id, ())
         return next((n for n in nodes if n.is_erased or n.message.content == content), None)
