@@ -22,8 +22,8 @@ USAGE = {"prompt_tokens": 900, "completion_tokens": 90, "model": "gpt-5"}
 OTHERS = """
 WITH RECURSIVE n (i) AS
     (SELECT CAST({first} AS BIGINT) UNION ALL SELECT i + 1 FROM n WHERE i < {last})
-INSERT INTO sessions_sessions (id, head, active_at, erasures, erased_through, erasing, created_at,
-    source_seq, namespace, name, user_id, format, metadata, state)
+INSERT INTO sessions_sessions (id, head, active_at, erasure_count, erased_through, erasing,
+    created_at, source_seq, namespace, name, user_id, format, metadata, state)
 SELECT i * 7919 % 1000003 + 1, 0, i * 104729 % 999983, 0, 0, 0, 0, 0, '', 'chat-' || i,
     'user-' || i / 10, 'openai', '{{"title":"A chat about one thing or another"}}', '{{}}' FROM n
 """

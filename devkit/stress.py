@@ -165,8 +165,13 @@ class Result(NamedTuple):
 
 
 async def run_scenario(scenario, folder, scale, cluster):
-    name, database = scenario.__name__, "postgresql" if cluster else "sqlite"
-    target = cluster.new_database() if cluster else str(folder / f"{name}.db")
+    database = "postgresql" if cluster else "sqlite"
+    target = cluster.new_database() if cluster else str(folder / f"{scenario.__name__}.db")
+    return await run_on(target, database, scenario, folder, scale, cluster)
+
+
+async def run_on(target, database, scenario, folder, scale, cluster):
+    name = scenario.__name__
     ledger, began = Ledger(folder / f"{name}.{database}"), time.perf_counter()
     faults = await scenario(target, ledger, scale, cluster)
     seconds = time.perf_counter() - began

@@ -10,7 +10,9 @@ import os
 from alembic import context
 from sqlalchemy import Connection
 
+from sessions.storage.citus import distributing
 from sessions.storage.location import Location
+from sessions.storage.schema import LANDMARKS, is_distributed
 from sessions.storage.tables import VERSION_TABLE, metadata
 
 
@@ -20,21 +22,31 @@ def target() -> Location:
     return Location(given, create=True, pool_size=1, timeout=60)
 
 
+def run_migrations(*, is_distributed: bool) -> None:
+    for statement in distributing.BEFORE_CHANGES if is_distributed else ():
+        context.execute(statement)
+    context.run_migrations()
+    for statement in distributing.after_migrations() if is_distributed else ():
+        context.execute(statement)
+
+
 def write_sql() -> None:
     dialect = context.config.attributes.get("dialect") or target().engine().dialect.name
     context.configure(dialect_name=dialect, version_table=VERSION_TABLE, literal_binds=True)
-    context.run_migrations()
+    run_migrations(is_distributed=context.config.attributes.get("is_distributed", False))
 
 
 def migrate(connection: Connection) -> None:
-    connection.exec_driver_sql(target().dialect.lock_schema)
+    dialect = target().dialect
+    connection.exec_driver_sql(dialect.lock_schema)
+    present = set(connection.exec_driver_sql(dialect.relations.format(LANDMARKS)).scalars())
     context.configure(
         connection,
         target_metadata=metadata,
         version_table=VERSION_TABLE,
         include_name=lambda name, kind, _: kind != "table" or name in metadata.tables,
     )
-    context.run_migrations()
+    run_migrations(is_distributed=is_distributed(present))
 
 
 async def connect_and_migrate() -> None:

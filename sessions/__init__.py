@@ -74,6 +74,7 @@ if TYPE_CHECKING:
     from sessions.recall.settings import Memory
     from sessions.session import Session
     from sessions.storage.catalog import SessionInfo
+    from sessions.storage.citus.distributing import Distribution
     from sessions.store import Store
     from sessions.tokens import Counter, Estimate, Tiktoken
 
@@ -94,6 +95,7 @@ __all__ = [
     "Conversation",
     "Counter",
     "Delta",
+    "Distribution",
     "Draft",
     "Embedder",
     "EmbedderError",
@@ -238,6 +240,7 @@ _HOMES = {
     "recall.settings": ("Memory",),
     "session": ("Session",),
     "storage.catalog": ("SessionInfo",),
+    "storage.citus.distributing": ("Distribution",),
     "store": ("Store",),
     "tokens": ("Counter", "Estimate", "Tiktoken"),
 }

@@ -4,6 +4,7 @@ import copy
 import os
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, Literal, Self, cast
 from uuid import uuid4
 
@@ -37,6 +38,8 @@ from sessions.session import Session
 from sessions.storage import catalog
 from sessions.storage.borrowed import Borrowed
 from sessions.storage.catalog import LARGEST, UNSET, SessionInfo, Unset
+from sessions.storage.citus import distributing
+from sessions.storage.citus.distributing import Distribution
 from sessions.storage.database import Pooled
 from sessions.storage.location import Location
 from sessions.storage.sealing.columns import Unreadable
@@ -340,6 +343,20 @@ class Store:
         No message is rewritten. Once it has returned, the `previous` keys aren't needed.
         """
         return await encrypting.rotate_keys(self._scope)
+
+    async def distribute(self, *, shards: int = 32) -> Distribution:
+        """Spread the tables over the workers of a Citus cluster, each in that many `shards`.
+
+        Stop the application first. A database that is distributed already keeps its shards.
+        """
+        if self._is_view:
+            raise InvalidArgument("Call distribute() on the Store itself: it affects every tenant.")
+        shards = check_count("shards", shards, least=1)
+        distributed = await distributing.dialect_after(self._scope.backends.location)
+        database = (await self._scope.backend()).database
+        distribution = await database.transaction(partial(distributing.distribute, shards))
+        database.switch_to(distributed)
+        return distribution
 
     def scoped(self, namespace: str) -> Self:
         """A view for one tenant: ids are unique within it, and no call reaches outside it."""

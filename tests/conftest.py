@@ -1,5 +1,7 @@
 """`target`, `store` and `session` run a test once on each database.
 
+A Citus cluster is among them if SESSIONS_TEST_CITUS names one, and `-k citus` selects its runs.
+
 `dataset` runs it on our samples, and again on the public data where that is present. With
 `--encrypted`, every Store has a key.
 """
@@ -9,9 +11,10 @@ import os
 import pytest
 from hypothesis import settings
 
-from devkit import data, encrypting
+from devkit import citus, data, encrypting
 from devkit.postgres import HOW_TO_GET, Cluster, find_program
 from sessions import Store
+from tests.support.marks import SERVERS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -34,9 +37,14 @@ def pytest_configure(config):
         encrypting.by_default()
     config.addinivalue_line("markers", "plain: is about rows as they are without encryption")
     config.addinivalue_line("markers", "public_data: needs the files that `make data` fetches")
+    config.addinivalue_line("markers", "one_server: is not run on a Citus cluster")
 
 
 def pytest_collection_modifyitems(config, items):
+    def is_on_citus(item):
+        return hasattr(item, "callspec") and item.callspec.params.get("target") == "citus"
+
+    items[:] = [i for i in items if not (is_on_citus(i) and i.get_closest_marker("one_server"))]
     if config.getoption("encrypted"):
         items[:] = [item for item in items if not item.get_closest_marker("plain")]
 
@@ -49,7 +57,7 @@ def pytest_runtest_setup(item):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
-    if report.skipped and os.environ.get("CI"):
+    if report.skipped and os.environ.get("CI") and citus.HOW_TO_GET not in str(report.longrepr):
         report.outcome, report.longrepr = "failed", f"Nothing may skip in CI: {report.longrepr}"
     return report
 
@@ -66,7 +74,7 @@ def dataset(request):
 def cluster():
     if not find_program("initdb"):
         pytest.skip(HOW_TO_GET)
-    with Cluster(fsync="off", timezone="Asia/Kolkata") as running:
+    with Cluster(fsync="off", timezone="Asia/Kolkata", max_prepared_transactions=2) as running:
         yield running
 
 
@@ -77,12 +85,26 @@ def postgres_url(cluster):
     cluster.sql(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(scope="session")
+def citus_database():
+    if not citus.URL:
+        pytest.skip(citus.HOW_TO_GET)
+    with citus.distributed_database(shards=4) as url:
+        yield url
+
+
+@pytest.fixture
+def citus_url(citus_database):
+    yield citus_database
+    citus.empty(citus_database)
+
+
+@pytest.fixture(params=["sqlite", *SERVERS])
 def target(request, tmp_path):
     """The URL of an empty database."""
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path / 'chat.db'}"
-    return request.getfixturevalue("postgres_url")
+    return request.getfixturevalue("citus_url" if request.param == "citus" else "postgres_url")
 
 
 @pytest.fixture

@@ -11,7 +11,9 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    stop_older_processes()
     extend_sessions()
+    create_names()
     create_sources()
     create_prompts()
     create_entries()
@@ -29,6 +31,14 @@ def key(name: str) -> sa.Column[int]:
     return sa.Column(name, sa.BigInteger, primary_key=True, autoincrement=False)
 
 
+def stop_older_processes() -> None:
+    """Release 0.1 checks the schema only when it starts, and names this column in every write.
+
+    A process of it that was left running would store and leave text that erasure can't find.
+    """
+    op.execute("ALTER TABLE sessions_sessions RENAME COLUMN erasures TO erasure_count")
+
+
 def extend_sessions() -> None:
     for column in (
         sa.Column("digest", sa.BigInteger, nullable=False, server_default="0"),
@@ -39,8 +49,18 @@ def extend_sessions() -> None:
         sa.Column("followed_until", sa.BigInteger, nullable=False, server_default="0"),
         sa.Column("data_key", sa.BigInteger),
         sa.Column("plain_through", sa.BigInteger),
+        sa.Column("in_names", sa.SmallInteger, nullable=False, server_default="0"),
     ):
         op.add_column("sessions_sessions", column)
+
+
+def create_names() -> None:
+    op.create_table(
+        "sessions_names",
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("namespace", sa.Text, primary_key=True),
+        sa.Column("session", sa.BigInteger, nullable=False),
+    )
 
 
 def create_sources() -> None:

@@ -214,6 +214,7 @@ class Store:
     scrub = _blocking(AsyncStore.scrub)
     encrypt = _blocking(AsyncStore.encrypt)
     rotate_keys = _blocking(AsyncStore.rotate_keys)
+    distribute = _blocking(AsyncStore.distribute)
 
     def scoped(self, namespace: str) -> Self:
         """A view for one tenant: ids are unique within it, and no call reaches outside it."""

@@ -32,7 +32,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
 )
-database = typer.Typer(help="Upgrade, check, index or encrypt the database.")
+database = typer.Typer(help="Upgrade, check, index, encrypt or distribute the database.")
 app.add_typer(database, name="db")
 
 
@@ -65,7 +65,7 @@ def everywhere(
     if db is None and command != "demo":
         db = os.environ.get("SESSIONS_DB") or DB
     given = {"db": db, "namespace": namespace}
-    of_database = "upgrade", "check", "index", "encrypt", "rotate-keys"
+    of_database = "upgrade", "check", "index", "encrypt", "rotate-keys", "distribute"
     context.default_map = {command: {**given, **dict.fromkeys(of_database, given)}}
 
 
@@ -448,6 +448,18 @@ def check(as_json: AsJson = False, db: Db = DB) -> None:
     from sessions.cli import upkeep
 
     _run(upkeep.check(Place(db), as_json, upgrade=False))
+
+
+@database.command()
+def distribute(
+    shards: Annotated[int, Option(min=1, metavar="N", help="Of each table.")] = 32,
+    as_json: AsJson = False,
+    db: Db = DB,
+) -> None:
+    """Spread the tables over a Citus cluster's workers. Stop the application first."""
+    from sessions.cli import upkeep
+
+    _run(upkeep.distribute(db, shards, as_json))
 
 
 @database.command()

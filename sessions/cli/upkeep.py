@@ -1,12 +1,13 @@
 """Looking after a database: `delete`, `prune`, and the `db` commands."""
 
 import asyncio
+from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 import typer
 
-from sessions import InvalidArgument
+from sessions import InvalidArgument, Store
 from sessions.cli import output
 from sessions.cli.keys import from_environment
 from sessions.cli.overview import mention_tenants, tenants_json
@@ -76,6 +77,21 @@ async def check(place: Place, as_json: bool, *, upgrade: bool) -> None:
         output.print_json({"ok": True, "revision": revision})
     else:
         output.say(f"The database is up to date, at schema version {revision}.")
+
+
+async def distribute(db: str, shards: int, as_json: bool) -> None:
+    store = Store(db)  # not opened yet, so that a refusal leaves no new file
+    try:
+        spread = await store.distribute(shards=shards)
+    finally:
+        await store.close()
+    if as_json:
+        output.print_json(asdict(spread))
+    else:
+        output.say(
+            f"The database is distributed: each table has {counted(spread.shards, 'shard')}, on "
+            f"{counted(spread.workers, 'worker')}. Restart any process that had it open."
+        )
 
 
 async def index(place: Place, as_json: bool) -> None:

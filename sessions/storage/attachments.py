@@ -21,6 +21,7 @@ from sessions.storage.driver import Driver, Runner
 from sessions.storage.expressions import among, listed
 from sessions.storage.sealing import key_table
 from sessions.storage.sealing.columns import KEYED
+from sessions.storage.settling import settle
 from sessions.storage.statements import Statement, insert_into, int_param, text_param
 from sessions.storage.tables import attachment_uses, attachments, sessions
 
@@ -106,7 +107,11 @@ async def filled(db: Runner, messages: Sequence[Message]) -> list[Message]:
 
 async def _files(db: Runner, digests: set[str]) -> dict[str, bytes]:
     shards = {_key(digest)["shard"] for digest in digests}
-    return dict(map(tuple, await db.run(_read, [{"shards": listed(shards)}])))
+    found = await db.run(_read, asked := [{"shards": listed(shards)}])
+    if db.is_distributed and len(found) < len(shards):  # a message can be seen before its bytes
+        await settle(db, shards)
+        found = await db.run(_read, asked)
+    return dict(map(tuple, found))
 
 
 async def _hold(db: Runner, session: int, files: dict[str, bytes]) -> None:

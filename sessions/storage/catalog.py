@@ -2,27 +2,40 @@
 
 import secrets
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum
 from typing import Any, NamedTuple
 
-from sessions.errors import SessionExists, SessionNotFound
+from sqlalchemy import select
+
+from sessions.errors import Busy, SessionExists, SessionNotFound
 from sessions.log import digest
 from sessions.log.branches import Span
 from sessions.log.snapshot import Snapshot
 from sessions.messages.codec import decode
 from sessions.messages.message import micros_of, moment, now
 from sessions.messages.parts import FormatName
-from sessions.storage import statements
+from sessions.storage import names, statements
 from sessions.storage.driver import Driver, Duplicate, Runner
+from sessions.storage.expressions import among, listed
 from sessions.storage.sealing.columns import Unopened, Unreadable
 from sessions.storage.sealing.key_table import Owner
-from sessions.storage.statements import Values
-from sessions.storage.tables import escape, unescape
+from sessions.storage.settling import settle
+from sessions.storage.statements import Statement, Values, constant, int_param
+from sessions.storage.tables import escape, sessions, unescape
 
 LARGEST = 2**63 - 1
+
+s = sessions.c
+_FORK, _ROLL = map(statements.DESCRIBED.index, ("forked_from", "rolled_from"))
+_names_of = Statement(
+    lambda: select(s.id, s.name).where(among(s.id, "keys"), s.deleted == constant(0))
+)
+_parent = Statement(
+    lambda: select(s.id, s.forked_from, s.source_seq).where(s.id == int_param("session"))
+)
 
 
 class Unset(Enum):
@@ -157,22 +170,43 @@ async def add(
         if not (beginning or {}).get("digest", 0) & digest.SEALED:
             values["digest"] = digest.SEALED
     try:
-        await db.run(statements.add_session, [{**values, "session": key}])
+        [(in_names,)] = await db.run(statements.add_session, batch := [{**values, "session": key}])
+        if in_names:
+            await db.run(names.add, batch)
     except Duplicate:
         raise SessionExists(name) from None
     return info_of([*(values[column] for column in statements.DESCRIBED), _stored(source)])
 
 
 async def find(db: Runner, namespace: str, name: str) -> SessionInfo | None:
-    found = await db.run(statements.session_named, [{"namespace": namespace, "name": escape(name)}])
-    return info_of(found[0]) if found else None
+    asked, missing = [{"namespace": namespace, "name": escape(name)}], None
+    if not db.is_distributed:
+        found = await db.run(statements.session_named, asked)
+        return info_of(found[0]) if found else None
+    while named := await db.run(names.key_named, asked):
+        if found := await db.run(statements.session_by_id, [{"session": named[0][0]}]):
+            return info_of((await with_sources(db, found))[0])
+        if named[0][0] == missing:
+            raise Busy(f"Session {name!r} is being made or deleted. Retry in a new transaction.")
+        missing = named[0][0]
+        await settle(db)
+    return None
 
 
 async def describe(db: Runner, key: int, name: str) -> SessionInfo:
     found = await db.run(statements.session_by_id, [{"session": key}])
     if not found:
         raise SessionNotFound(name)
-    return info_of(found[0])
+    return info_of((await with_sources(db, found))[0])
+
+
+async def with_sources(db: Runner, found: Sequence[Any]) -> Sequence[Any]:
+    """Rows of `statements.described`, which on a cluster lack the name of their source."""
+    keys = [row[_FORK] or row[_ROLL] for row in found] if db.is_distributed else []
+    if not any(keys):
+        return found
+    named = dict(map(tuple, await db.run(_names_of, [{"keys": listed(set(filter(None, keys)))}])))
+    return [(*row[:-1], named.get(key)) for row, key in zip(found, keys, strict=True)]
 
 
 async def record_of(db: Runner, info: SessionInfo) -> Record:
@@ -182,11 +216,14 @@ async def record_of(db: Runner, info: SessionInfo) -> Record:
 
 
 async def record_by_key(db: Runner, key: int, name: str) -> Record:
-    found = {row[0]: row for row in await db.run(statements.lineage, [{"session": key}])}
-    if not found:
-        raise SessionNotFound(name)
+    found: dict[int, Any] = {}
     owners, ends, owner, end = [], [], key, LARGEST
     while owner:
+        if owner not in found:  # on a cluster, each generation may be on another shard
+            statement = _parent if db.is_distributed else statements.lineage
+            found |= {row[0]: row for row in await db.run(statement, [{"session": owner}])}
+        if owner not in found:
+            raise SessionNotFound(name)
         owners.append(owner)
         ends.append(end)
         _, owner, seq = found[owner]

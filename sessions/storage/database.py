@@ -37,6 +37,13 @@ class Database(ABC):
         self.dialect, self.timeout, self.keyring = dialect, timeout, keyring
         self.tasks: set[asyncio.Future[Any]] = set()
 
+    @property
+    def is_distributed(self) -> bool:
+        return self.dialect.driver.is_distributed
+
+    def switch_to(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         return await self.read(lambda driver: driver.run(statement, batch))
 
@@ -144,6 +151,9 @@ class Pooled(Database):
         most = max(1, location.pool_size - _FOR_READS)
         self._open = Slots(most, self.timeout, "this Store's other transactions")
         self._scrubber = self.dialect.scrubber and self.dialect.scrubber(self.write, self.timeout)
+
+    def switch_to(self, dialect: Dialect) -> None:
+        self.dialect = self.pool.dialect = dialect
 
     async def _read(self, work: Work[T]) -> T:
         # After a restart each idle connection fails once. Where the database defaults to

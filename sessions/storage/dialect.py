@@ -32,6 +32,7 @@ class Dialect:
     address: Callable[[URL], Address]
     has_one_writer: bool  # a write locks the whole database, and not only its rows
     announces: bool  # it can notify a connection of others' commits
-    table_exists: str  # SQL, with `{}` for the table's name
+    relations: str  # SQL for those of the tables and indexes named in `{}` that exist
     lock_schema: str  # SQL that makes other migrations wait until the transaction ends
     scrubber: Callable[[Write, float], Scrubber] | None  # None where we can't reach the files
+    distributed: "Dialect | None" = None  # its own, once its tables are spread over a cluster

@@ -21,6 +21,9 @@ Read = tuple[Statement, Values]  # a SELECT, and its values
 class Runner(Protocol):
     """A database, or the driver of one of its transactions."""
 
+    @property
+    def is_distributed(self) -> bool: ...
+
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]: ...
 
     async def run_together(self, reads: Sequence[Read]) -> list[list[Any]]: ...
@@ -75,6 +78,12 @@ class Claim(Struct, frozen=True):
         )
 
     @property
+    def move(self) -> tuple[int, ...]:
+        """Of the session's row: its key, its head and digest before and after, and the time."""
+        last = self.rows[-1].seq
+        return self.session, self.head, self.digest, last, self.new_digest, self.active_at
+
+    @property
     def keys(self) -> list[str]:
         """Those of its appends. If one has been used, the claim doesn't hold."""
         return [row.name for row in self.rows if row.name and row.kind == MESSAGE]
@@ -87,6 +96,7 @@ class Driver(ABC):
     """
 
     vault: Vault  # of the read or transaction that it is doing
+    is_distributed = False  # the tables are spread over a cluster's workers
 
     def __init__(self, connection: AsyncConnection, raw: Any, timeout: float) -> None:
         self.connection, self.raw, self.timeout = connection, raw, timeout

@@ -8,6 +8,7 @@ from sqlalchemy import ClauseElement, Table, case, delete, exists, func, null, o
 
 from sessions.log import digest, rows
 from sessions.log.rows import Row
+from sessions.storage.expressions import among
 from sessions.storage.sealing.columns import Sealed, as_stored, param_for
 from sessions.storage.statements import (
     Statement,
@@ -66,6 +67,9 @@ class Relative(NamedTuple):
     has_sources: int
     metadata: str  # as stored
     data_key: int | None
+    namespace: str
+    name: str  # as stored
+    in_names: int
 
     @property
     def parent(self) -> int | None:
@@ -88,7 +92,9 @@ _new_digest = int_param("new_digest") + case(
 relative = Statement(lambda: select(*_relative).where(s.id == _key))
 lock = Statement(lambda: _change.values(head=s.head).returning(*_relative))
 heirs = Statement(
-    lambda: select(*_relative).where(or_(s.forked_from == _key, s.rolled_from == _key))
+    lambda: select(*_relative).where(
+        or_(among(s.forked_from, "keys"), among(s.rolled_from, "keys"))
+    )
 )
 ids_of_user = Statement(
     lambda: select(s.id).where(_in_namespace, s.user_id == text_param("user_id"))

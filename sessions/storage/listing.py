@@ -1,6 +1,6 @@
 """Reading many sessions at once: a page of them, their last messages, and their totals."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -17,7 +17,7 @@ from sqlalchemy import (
 
 from sessions.log import rows
 from sessions.log.rows import Row
-from sessions.storage.catalog import LARGEST, UNSET, Unset
+from sessions.storage.catalog import LARGEST, UNSET, Unset, with_sources
 from sessions.storage.driver import Runner
 from sessions.storage.expressions import among, listed
 from sessions.storage.statements import Statement, constant, described, int_param, text_param
@@ -30,6 +30,8 @@ class Place(NamedTuple):
     active_at: int = LARGEST
     key: int = LARGEST
 
+
+_LONGEST_PAGE = 64  # events
 
 s, e = sessions.c, events.c
 _in_namespace = s.namespace == text_param("namespace")
@@ -88,6 +90,17 @@ def _last_messages() -> ClauseElement:
     return select(steps.c.listed, *columns).join_from(steps, events, reached).where(is_message)
 
 
+_heads = Statement(lambda: select(s.id, s.head).where(among(s.id, "keys")))
+
+
+@Statement
+def _page_or_parent() -> ClauseElement:
+    """A session's parent, beside each of its own events in a range."""
+    in_range = (e.session == s.id) & e.seq.between(int_param("first"), int_param("last"))
+    found = select(s.id, s.forked_from, *(e[name] for name in Row.__struct_fields__))
+    return found.outerjoin_from(sessions, events, in_range).where(s.id == int_param("session"))
+
+
 @Statement
 def _totals() -> ClauseElement:
     inherited = case((s.forked_from.is_(None), constant(0)), else_=s.source_seq)
@@ -104,7 +117,7 @@ async def page(
     agent_id: str | None,
     limit: int,
     after: Place,
-) -> list[Any]:
+) -> Sequence[Any]:
     """Rows for `catalog.info_of`."""
     values = {
         "namespace": namespace,
@@ -115,13 +128,39 @@ async def page(
     statement = _of_all if user_id is UNSET else _of_nobody
     if isinstance(user_id, str):
         statement, values["user_id"] = _of_user, escape(user_id)
-    return await db.run(statement, [values])
+    return await with_sources(db, await db.run(statement, [values]))
 
 
 async def last_messages(db: Runner, keys: Collection[int], count: int) -> list[tuple[int, Row]]:
     """The last `count` of each session's branch with the session's key, newest first."""
+    if db.is_distributed:
+        return await _walked_back(db, keys, count)
     found = await db.run(_last_messages, [{"keys": listed(keys), "count": count}])
     return sorted([(key, Row(*row)) for key, *row in found], reverse=True)
+
+
+async def _walked_back(db: Runner, keys: Collection[int], count: int) -> list[tuple[int, Row]]:
+    """The walk of `_last_messages`, which no one shard can make, by growing pages."""
+    starts = await db.run(_heads, [{"keys": listed(keys)}])
+    places = {key: (key, head) for key, head in starts if head}  # a session and a seq
+    messages: dict[int, list[Row]] = {key: [] for key in places}
+    size = count
+    while places:
+        asked = [{"session": s, "first": n - size + 1, "last": n} for s, n in set(places.values())]
+        found = await db.run(_page_or_parent, asked)
+        parents = {row[0]: row[1] for row in found}
+        events = {(row[0], row[2]): Row(*row[2:]) for row in found if row[2]}
+        for key, (session, seq) in list(places.items()):
+            if (session, seq) not in events:
+                session = parents.get(session) or 0
+            while len(messages[key]) < count and (row := events.get((session, seq))):
+                messages[key] += [row] if row.kind == rows.MESSAGE else []
+                seq = row.parent
+            places[key] = session, seq
+            if not (session and seq and len(messages[key]) < count):
+                del places[key]
+        size = min(4 * size, _LONGEST_PAGE)
+    return [(key, row) for key, own in messages.items() for row in own]
 
 
 async def totals(db: Runner, namespace: str) -> list[Any]:

@@ -14,6 +14,7 @@ from sessions.messages.message import Message
 from sessions.storage import pages, statements
 from sessions.storage.catalog import Record
 from sessions.storage.driver import Runner
+from sessions.storage.settling import settle
 
 PAGE = 1024  # events read at a time
 _USUAL_EVENT = 300  # characters, for guessing how many events to ask for
@@ -39,6 +40,7 @@ async def load(
 
     `decoded` holds messages that need not be read or decoded again, and `read` such events.
     """
+    await settle(db, record.owners[:-1])  # a fork may show an erasure before its ancestors do
     found = dict(read)
     passed: list[Row | Message] = []  # newest first
     start, seq, characters = Snapshot(), tip, 0

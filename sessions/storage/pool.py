@@ -32,12 +32,15 @@ class Pool:
         # Giving back a StaticPool's only one would roll back the application's work on it.
         self._keeps_idle = location.owns_engine or is_single
         self._idle: list[Driver] = []
+        self.dialect = location.dialect  # until the database is found to be distributed
         given = self.engine.pool.size() if isinstance(self.engine.pool, QueuePool) else size
         self.can_spare_one = min(size, given) > 2  # for as long as anyone follows a session
 
     async def run(self, work: Work[T]) -> T:
         await self._slots.acquire()
         driver = self._idle.pop() if self._idle else await self._check_out()
+        if type(driver) is not self.dialect.driver:
+            driver = self.dialect.driver(driver.connection, driver.raw, driver.timeout)
         try:
             result = await work(driver)
         except asyncio.CancelledError:
@@ -107,7 +110,7 @@ class Pool:
     async def _connect(self) -> Driver:
         try:
             driver = await driver_of(
-                await self.engine.connect(), self._location.dialect, self._location.timeout
+                await self.engine.connect(), self.dialect, self._location.timeout
             )
             if self._location.owns_engine:  # from here on it is ours to close, not SQLAlchemy's
                 await driver.connection.run_sync(Connection.detach)

@@ -15,6 +15,7 @@ class ReadAhead:
 
     def __init__(self, db: Runner, planned: Iterable[Read]) -> None:
         self._db, self._planned = db, list(planned)
+        self.is_distributed = db.is_distributed
         self._answers: list[tuple[Read, list[Any]]] = []
 
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:

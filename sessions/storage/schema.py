@@ -11,23 +11,27 @@ from sessions.errors import SchemaError
 from sessions.storage.database import Database
 from sessions.storage.dialect import Dialect
 from sessions.storage.driver import Driver
-from sessions.storage.tables import REVISION, REVISIONS, VERSION_TABLE
+from sessions.storage.tables import NAME_INDEX, REVISION, REVISIONS, VERSION_TABLE, names
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel has them inside the package, and a checkout beside it.
 MIGRATIONS = next(filter(Path.is_dir, [_PACKAGE / "migrations"]), _PACKAGE.parent / "migrations")
+
+LANDMARKS = f"'{VERSION_TABLE}', '{NAME_INDEX}', '{names.name}'"
 
 _migrating = threading.Lock()  # Alembic's `op` is one global for the whole process
 
 
 async def ensure(database: Database, *, migrate: bool, adopts: bool) -> bool:
     """Whether it had to be upgraded. Nothing is changed in a database that is refused."""
-    found = await database.read(partial(_revision, database.dialect))
+    found, is_spread = await database.read(partial(_revision, database.dialect))
     if found != REVISION and not migrate:
         raise SchemaError(
             f"The database's schema is {f'at version {found}' if found else 'missing'}, and this "
             f"library needs version {REVISION}. Run `sessions db upgrade`, or pass migrate=True."
         )
+    if is_spread and database.dialect.distributed:
+        database.switch_to(database.dialect.distributed)
     if adopts:
         await database.read(lambda driver: driver.adopt())
     if found != REVISION:
@@ -36,9 +40,16 @@ async def ensure(database: Database, *, migrate: bool, adopts: bool) -> bool:
     return found != REVISION
 
 
-async def _revision(dialect: Dialect, driver: Driver) -> str | None:
-    if not await driver.sql(dialect.table_exists.format(VERSION_TABLE)):
-        return None
+def is_distributed(landmarks: set[str]) -> bool:
+    """Given those of `LANDMARKS` that the database has."""
+    return names.name in landmarks and NAME_INDEX not in landmarks
+
+
+async def _revision(dialect: Dialect, driver: Driver) -> tuple[str | None, bool]:
+    """With whether the database is distributed."""
+    present = {name for (name,) in await driver.sql(dialect.relations.format(LANDMARKS))}
+    if VERSION_TABLE not in present:
+        return None, False
     rows = await driver.sql(f"SELECT version_num FROM {VERSION_TABLE}")
     found = max((str(row[0]) for row in rows), default=None)
     if found and found not in REVISIONS:
@@ -46,25 +57,26 @@ async def _revision(dialect: Dialect, driver: Driver) -> str | None:
             f"The database's schema is at version {found}, newer than this library's {REVISION}. "
             "Nothing was changed. Upgrade llm-sessions."
         )
-    return found
+    return found, is_distributed(present)
 
 
 async def _upgrade(dialect: Dialect, driver: Driver) -> None:
     if not dialect.has_one_writer:  # or the transaction is already the lock
         await driver.sql(dialect.lock_schema)
-    found = await _revision(dialect, driver)
+    found, is_spread = await _revision(dialect, driver)
     if found != REVISION:
-        for statement in await asyncio.to_thread(_script, driver.dialect.name, found):
+        for statement in await asyncio.to_thread(_script, driver.dialect.name, found, is_spread):
             await driver.sql(statement)
 
 
-def _script(dialect_name: str, found: str | None) -> list[str]:
+def _script(dialect_name: str, found: str | None, is_spread: bool) -> list[str]:
     """The statements that lead from a revision to the newest, by Alembic's offline mode."""
     from alembic import command
     from alembic.config import Config
 
     output = StringIO()
-    config = Config(output_buffer=output, attributes={"dialect": dialect_name})
+    attributes = {"dialect": dialect_name, "is_distributed": is_spread}
+    config = Config(output_buffer=output, attributes=attributes)
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     with _migrating:
         command.upgrade(config, f"{found}:head" if found else "head", sql=True)

@@ -134,8 +134,8 @@ def _hold() -> ClauseElement:
     """
     free = select(s.id).where(s.id == int_param("session"))
     free = free.with_for_update(skip_locked=True).correlate(None)
-    held = update(sessions).where(s.id == free.scalar_subquery()).values(head=s.head)
-    return held.returning(s.id, s.head, s.digest)
+    held = update(sessions).where(s.id == int_param("session"), s.id == free.scalar_subquery())
+    return held.values(head=s.head).returning(s.id, s.head, s.digest)
 
 
 _is_rewind = (e.kind != constant(rows.MESSAGE)) & (e.kind == constant(rows.REWIND))

@@ -9,6 +9,7 @@ from sqlalchemy import (
     ClauseElement,
     ColumnElement,
     Dialect,
+    Insert,
     Select,
     Table,
     Text,
@@ -22,7 +23,7 @@ from sqlalchemy import (
     update,
 )
 from sqlalchemy.sql.compiler import SQLCompiler
-from sqlalchemy.sql.functions import GenericFunction
+from sqlalchemy.sql.functions import FunctionElement, GenericFunction
 
 from sessions.log import rows
 from sessions.storage.sealing.columns import param_for
@@ -35,7 +36,7 @@ Values = Mapping[str, Any]
 class Statement:
     def __init__(self, build: Callable[[], ClauseElement]) -> None:
         self._build = build
-        self._compiled: dict[str, tuple[str, list[str], dict[str, Any]]] = {}
+        self._compiled: dict[type, tuple[str, list[str], dict[str, Any]]] = {}
 
     @cached_property
     def plan(self) -> Plan:
@@ -50,13 +51,13 @@ class Statement:
 
     def bind(self, dialect: Dialect, batch: Sequence[Values]) -> tuple[str, list[list[Any]]]:
         """The SQL, and its arguments for each set of values."""
-        if dialect.name not in self._compiled:
+        if type(dialect) not in self._compiled:
             compiled = self.plan.clause.compile(dialect=dialect)
             assert isinstance(compiled, SQLCompiler)
             names = list(compiled.positiontup or ())
             fixed = {n: compiled.binds[n].value for n in names if not compiled.binds[n].required}
-            self._compiled[dialect.name] = compiled.string, names, fixed
-        sql, names, fixed = self._compiled[dialect.name]
+            self._compiled[type(dialect)] = compiled.string, names, fixed
+        sql, names, fixed = self._compiled[type(dialect)]
         return sql, [[fixed[n] if n in fixed else values[n] for n in names] for values in batch]
 
 
@@ -73,7 +74,7 @@ def constant(number: int) -> ColumnElement[int]:
     return literal_column(f"{number:d}")
 
 
-def insert_into(table: Table, *columns: str) -> ClauseElement:
+def insert_into(table: Table, *columns: str) -> Insert:
     names = columns or table.c.keys()
     return (
         insert(table)
@@ -98,13 +99,18 @@ DESCRIBED = (
 )
 
 
+class on_one_server(FunctionElement[Any]):
+    """A value from another session's row. On a cluster, which can't join the two, it is NULL."""
+
+    inherit_cache = True
+
+
 def described() -> Select[Any]:
     source = sessions.alias("source")
     is_source = source.c.id == func.coalesce(s.forked_from, s.rolled_from)
-    return select(
-        *(s[name] for name in DESCRIBED),
-        select(source.c.name).where(is_source, source.c.deleted == constant(0)).scalar_subquery(),
-    ).where(_is_live)
+    named = select(source.c.name).where(is_source, source.c.deleted == constant(0))
+    columns = (s[name] for name in DESCRIBED)
+    return select(*columns, on_one_server(named.scalar_subquery())).where(_is_live)
 
 
 @Statement
@@ -131,7 +137,8 @@ def lineage() -> ClauseElement:
 _in_namespace = s.namespace == text_param("namespace")
 _log_version = [*(s[name] for name in LOG_VERSION), s.has_drafts]
 
-add_session = Statement(lambda: insert_into(sessions))
+_given = [column.key for column in s if column is not s.in_names]  # which the schema decides
+add_session = Statement(lambda: insert_into(sessions, *_given).returning(s.in_names))
 session_named = Statement(lambda: described().where(_in_namespace, s.name == text_param("name")))
 session_by_id = Statement(lambda: described().where(_this))
 _has_quoted = exists().where(quotations.c.session == int_param("session"))

@@ -27,8 +27,9 @@ from sessions.storage.sealing.columns import (
 REVISIONS = ("0001", "0002")  # those of `migrations/`, which a Store checks without loading Alembic
 REVISION = REVISIONS[-1]
 VERSION_TABLE = "sessions_alembic_version"
+NAME_INDEX = "sessions_sessions_name"  # a distributed database is one that lacks it
 
-metadata = MetaData()
+metadata = MetaData()  # on a cluster, each table is distributed by its first column
 
 sessions = Table(
     "sessions_sessions",
@@ -39,7 +40,7 @@ sessions = Table(
     ),
     Column("head", BigInteger, nullable=False),  # the newest event's seq
     Column("active_at", BigInteger, nullable=False),  # not indexed, as every append changes it
-    Column("erasures", BigInteger, nullable=False),
+    Column("erasure_count", BigInteger, nullable=False, key="erasures"),
     Column("erased_through", BigInteger, nullable=False),
     Column("erasing", SmallInteger, nullable=False),  # 1 inside an erasure: the triggers allow it
     Column("created_at", BigInteger, nullable=False),
@@ -61,10 +62,20 @@ sessions = Table(
     Column("followed_until", BigInteger, nullable=False, server_default="0"),  # writers notify
     Column("data_key", BigInteger),  # what it is encrypted under, if it is
     Column("plain_through", BigInteger),  # while it may still hold plain text: its last such event
-    Index("sessions_sessions_name", "namespace", "name", unique=True),
+    Column("in_names", SmallInteger, nullable=False, server_default="0"),  # 1 on a cluster
+    Index(NAME_INDEX, "namespace", "name", unique=True),
     Index("sessions_sessions_user", "namespace", "user_id"),
     Index("sessions_sessions_forks", "forked_from"),
     Index("sessions_sessions_rollovers", "rolled_from"),
+)
+
+# On a cluster, the live session of each name.
+names = Table(
+    "sessions_names",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("namespace", Text, primary_key=True),
+    Column("session", BigInteger, nullable=False),
 )
 
 _KEYED, _MARKS = text("kind = 0 AND name IS NOT NULL"), text("kind <> 0")

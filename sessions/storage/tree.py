@@ -39,9 +39,10 @@ def _other_events() -> ClauseElement:
 
 @Statement
 def _messages() -> ClauseElement:
-    found = select(e.session, a.session, a.metadata, *(e[name] for name in Row.__struct_fields__))
-    annotates = among(a.session, "owners") & (a.seq == e.seq)
-    found = found.outerjoin_from(events, annotations, annotates)
+    # In a subquery, which a cluster reads first: a fork's annotation is not on its event's shard.
+    own = select(annotations).where(among(a.session, "owners"), among(a.seq, "seqs")).subquery()
+    found = select(e.session, *own.c, *(e[name] for name in Row.__struct_fields__))
+    found = found.outerjoin_from(events, own, own.c.seq == e.seq)
     return found.where(_in_family, among(e.seq, "seqs"))
 
 
@@ -70,7 +71,8 @@ async def messages(db: Runner, log: Record, seqs: Collection[int]) -> dict[int, 
     youth = {owner: at for at, owner in enumerate(log.owners)}
     by_seq: dict[int, Message] = {}
     # A fork's metadata for an inherited message overrides its ancestors'.
-    for session, annotator, metadata, *columns in sorted(found, key=lambda r: youth.get(r[1], -1)):
+    found = sorted(found, key=lambda row: youth.get(row[1], -1))
+    for session, annotator, _, metadata, *columns in found:
         if session == log.owner_of(seq := columns[0]):
             message = by_seq.get(seq) or rows.message_of(Row(*columns))
             applies = annotator and youth[annotator] >= youth[session]

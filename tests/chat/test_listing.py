@@ -26,6 +26,7 @@ async def test_a_filter_matches_top_level_metadata_and_none_a_missing_key(store)
     assert await ids(store, where={"archived": None, "tags": ["x"]}) == ["c"]
 
 
+@pytest.mark.one_server
 async def test_cursors_page_through_a_filtered_list_in_four_queries_each(store, queries):
     for n in range(60):
         session = await store.new_session(str(n), user_id="ann", metadata={"rare": n % 12 == 0})

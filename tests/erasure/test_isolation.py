@@ -6,8 +6,9 @@ from devkit.build import user
 from sessions import Busy
 from tests.erasure.secret import SECRET, check_gone
 from tests.production.tools import every_row
+from tests.support.marks import SERVERS
 
-pytestmark = pytest.mark.parametrize("target", ["postgresql"], indirect=True)
+pytestmark = pytest.mark.parametrize("target", SERVERS, indirect=True)
 
 
 async def redact(store):

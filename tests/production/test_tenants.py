@@ -105,7 +105,7 @@ def calls_of(kind):
 def test_the_tables_above_hold_every_public_call():
     assert set(SESSION_CALLS) == calls_of(Session)
     with_a_key = "encrypt", "rotate_keys"  # tests/encryption keeps these to their tenant
-    assert {*STORE_CALLS, "scoped", "using", *with_a_key} == calls_of(Store)
+    assert {*STORE_CALLS, "scoped", "using", "distribute", *with_a_key} == calls_of(Store)
 
 
 async def fill(store, word):

@@ -17,6 +17,7 @@ from sessions.storage import erasure_statements as sql
 from sessions.storage.erasure_statements import Deleted, Relative
 from sessions.storage.sealing import key_table
 from sessions.storage.sealing.columns import DERIVED
+from sessions.storage.settling import settle
 from sessions.storage.tables import escape
 
 Forks = bool | Literal["keep"]
@@ -80,6 +81,7 @@ async def delete_user(scope: Scope, user_id: str) -> int:
     asked = [{"namespace": scope.namespace, "user_id": escape(user_id)}]
 
     async def lock_all(eraser: Eraser, owned: dict[int, Relative]) -> None:
+        await settle(eraser.db)
         while new := {key for (key,) in await eraser.db.run(sql.ids_of_user, asked)} - owned.keys():
             # Until all are locked, any of them may gain a fork or a rollover.
             owned.update({session.id: session for session in await eraser.family.lock(new)})

@@ -8,6 +8,8 @@ from sessions.actions.erasure import sources
 from sessions.storage import erasure_statements as sql
 from sessions.storage.driver import Driver
 from sessions.storage.erasure_statements import Relative
+from sessions.storage.expressions import listed
+from sessions.storage.settling import settle
 from sessions.storage.statements import Statement
 
 
@@ -16,6 +18,7 @@ class Family:
 
     def __init__(self, db: Driver) -> None:
         self._db = db
+        self._locked: set[int] = set()
         self._sharers: dict[int, Relative] = {}
         self._heirs: dict[int, list[Relative]] = {}  # of each sharer
         self._shared_from: dict[int, int] = {}  # the lowest seq for which its forks were locked
@@ -26,11 +29,16 @@ class Family:
         return list(starmap(Relative, await self._db.run(statement, batch))) if batch else []
 
     async def lock(self, keys: Iterable[int]) -> list[Relative]:
-        return await self.run(sql.lock, sorted(keys))
+        locked = await self.run(sql.lock, sorted(keys))
+        if new := {session.id for session in locked} - self._locked:
+            self._locked |= new
+            await settle(self._db)  # what was done under these locks may lie on any shard
+        return locked
 
     async def heirs(self, keys: Iterable[int]) -> list[Relative]:
         """Their forks and rollovers. Lock them first, so that they gain no more."""
-        return await self.run(sql.heirs, keys)
+        found = await self._db.run(sql.heirs, [{"keys": some}]) if (some := listed(keys)) else ()
+        return list(starmap(Relative, found))
 
     async def ensure_sources(self, sessions: Iterable[Relative]) -> None:
         """Sessions from before sources were recorded get them when an erasure first needs them."""

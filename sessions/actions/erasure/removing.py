@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sessions.actions.erasure import purging, unindexing
 from sessions.actions.erasure.eraser import Eraser
 from sessions.actions.erasure.family import Family
-from sessions.storage import entries
+from sessions.storage import entries, names
 from sessions.storage import erasure_statements as sql
 from sessions.storage.erasure_statements import Deleted, Relation, Relative
 
@@ -51,6 +51,7 @@ async def remove(eraser: Eraser, sessions: list[Relative], how: Deleted) -> None
     # Their ids are free again, as `escape` never gives such a name.
     unnamed = [{"session": s.id, "how": how, "new_name": f"\\-{s.id}"} for s in sessions]
     await eraser.db.run(sql.hide, unnamed)
+    await names.release(eraser.db, sessions)
     await family.run(entries.drop_all, hidden)
     await family.run(sql.drop_state, [key for key, need in needs.items() if not need.state])
     for statement in (sql.drop_sources, sql.detach):

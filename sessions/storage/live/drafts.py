@@ -19,8 +19,9 @@ from sqlalchemy import (
 )
 
 from sessions.log import rows
+from sessions.storage.announcing import announce
 from sessions.storage.driver import Driver, Runner
-from sessions.storage.expressions import Announcement, Clock
+from sessions.storage.expressions import Clock
 from sessions.storage.live.lines import Lines
 from sessions.storage.sealing.columns import param_for
 from sessions.storage.statements import Statement, Values, constant, int_param, of_kind, text_param
@@ -45,7 +46,9 @@ class StoredDraft(NamedTuple):
 d, s, e = drafts.c, sessions.c, events.c
 _own = d.session == int_param("session")
 _this = _own & (d.id == int_param("draft"))
-_is_overtaken = exists().where(e.session == d.session, of_kind(rows.REWIND), e.seq > d.seq)
+_is_overtaken = exists().where(
+    e.session == int_param("session"), of_kind(rows.REWIND), e.seq > d.seq
+)
 _described = select(*(d[n] for n in StoredDraft._fields[:-2]), d.lease < Clock(), _is_overtaken)
 _change_session = update(sessions).where(s.id == int_param("session"))
 
@@ -57,7 +60,7 @@ _unmark = Statement(
     lambda: (
         _change_session.where(~exists().where(_own))
         .values(has_drafts=constant(0))
-        .returning(Announcement(s.id, s.followed_until))
+        .returning(s.id, s.followed_until)
     )
 )
 _drop_all = Statement(lambda: delete(drafts).where(_own))
@@ -89,7 +92,7 @@ def _renew() -> ClauseElement:
         update(drafts)
         .where(_own, d.id == free.scalar_subquery())
         .values(text=text, lease=Clock() + int_param("lease"), written_at=Clock())
-        .returning(d.id, Announcement(int_param("session"), followed))
+        .returning(d.id, d.session, followed)
     )
 
 
@@ -102,7 +105,7 @@ async def add(db: Runner, draft: StoredDraft, lines: str = "", lease: int | None
 async def take(db: Runner, session: int, draft: int) -> str | None:
     """Remove a draft and return its text. None if it was gone."""
     found = await db.run(_take, [{"session": session, "draft": draft}])
-    await db.run(_unmark, [{"session": session}])
+    await announce(db, await db.run(_unmark, [{"session": session}]))
     if not found:
         return None
     assert isinstance(db, Driver)
@@ -112,8 +115,9 @@ async def take(db: Runner, session: int, draft: int) -> str | None:
 
 async def erase(db: Runner, keys: Sequence[int]) -> None:
     """A reply may repeat whatever was erased, so all of these sessions' drafts go."""
-    for statement in (_drop_all, _unmark) if keys else ():
-        await db.run(statement, [{"session": key} for key in keys])
+    if batch := [{"session": key} for key in keys]:
+        await db.run(_drop_all, batch)
+        await announce(db, await db.run(_unmark, batch))
 
 
 async def of_sessions(db: Runner, keys: Sequence[int]) -> list[StoredDraft]:
@@ -129,9 +133,9 @@ async def lines_from(db: Runner, asked: Sequence[Values]) -> dict[int, str]:
 
 async def renew(db: Runner, changes: Sequence[Values]) -> tuple[set[int], set[int]]:
     """Store `more` at `start` and renew each lease. Returns those renewed, and those now gone."""
-    renewed = {
-        row[0] for row in await db.run(_renew, [{**c, "lease": int(LEASE * 1e6)} for c in changes])
-    }
+    found = await db.run(_renew, [{**c, "lease": int(LEASE * 1e6)} for c in changes])
+    await announce(db, [row[1:] for row in found])
+    renewed = {row[0] for row in found}
     missed = [change for change in changes if change["draft"] not in renewed]
     present = {row[0] for row in await db.run(_exists, missed)} if missed else set()
     return renewed, {change["draft"] for change in missed} - present

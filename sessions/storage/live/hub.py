@@ -23,7 +23,7 @@ from sessions.storage.driver import Collided, Driver, Lost, Runner
 from sessions.storage.expressions import Clock, among, listed
 from sessions.storage.live import drafts
 from sessions.storage.live.feed import Feed, SeenDraft
-from sessions.storage.statements import Statement, constant
+from sessions.storage.statements import Statement, constant, int_param
 from sessions.storage.tables import sessions
 from sessions.telemetry import warn
 
@@ -43,9 +43,10 @@ _versions = Statement(
 
 @Statement
 def _ask_for_announcements() -> ClauseElement:
-    free = select(s.id).where(_are_these).with_for_update(skip_locked=True).correlate(None)
+    this = s.id == int_param("session")
+    free = select(s.id).where(this).with_for_update(skip_locked=True).correlate(None)
     until = Clock() + constant(_FOLLOWED_FOR)
-    return update(sessions).where(s.id.in_(free)).values(followed_until=until)
+    return update(sessions).where(this, s.id.in_(free)).values(followed_until=until)
 
 
 class Hub:
@@ -139,7 +140,7 @@ class Hub:
         due = {feed.key for feed in feeds if not (feed.is_announced or feed.is_gone)}
         try:
             if due:
-                await db.run(_ask_for_announcements, [{"keys": listed(due)}])
+                await db.run(_ask_for_announcements, [{"session": key} for key in due])
         except (Lost, Collided):
             raise
         except StorageError:  # such as a role that may only read, which can still poll

@@ -25,14 +25,26 @@ from sessions.storage.tables import events
 _ROWS_WORTH_A_COPY = 256
 _GRACE = 5  # seconds, so that the server's own timeouts come before ours
 # An expression that makes this transaction wait for the disk, even if the server would not.
-_DURABLE = (
+DURABLE = (
     "CASE current_setting('synchronous_commit') WHEN 'off' "
     "THEN set_config('synchronous_commit', 'on', true) ELSE '' END"
 )
-CLOCK = "(date_part('epoch', clock_timestamp()) * 1e6)::int8"
+CLOCK = "(date_part('epoch', statement_timestamp()) * 1e6)::int8"
 _CHANNEL = "sessions"
 _COLUMNS = ", ".join(COLUMNS)
-_TYPES = ("int8", "int8", "int8", "int2", "int2", "int2", "int8", "text", "text", "text", "text")
+COLUMN_TYPES = (
+    "int8",
+    "int8",
+    "int8",
+    "int2",
+    "int2",
+    "int2",
+    "int8",
+    "text",
+    "text",
+    "text",
+    "text",
+)
 
 
 def announcement(key: str, followed_until: str) -> str:
@@ -61,12 +73,12 @@ WITH held AS (
     RETURNING id, {announcement("id", "followed_until")}
 )
 INSERT INTO {events.name} ({_COLUMNS})
-SELECT id, {", ".join(f"${at}::{type}" for at, type in enumerate(_TYPES[1:], 7))} FROM held
-RETURNING session, {_DURABLE}
+SELECT id, {", ".join(f"${at}::{type}" for at, type in enumerate(COLUMN_TYPES[1:], 7))} FROM held
+RETURNING session, {DURABLE}
 """
 _APPEND = f"""
 WITH event AS (
-    SELECT * FROM unnest({_arrays(7, _TYPES)}) AS event ({_COLUMNS})
+    SELECT * FROM unnest({_arrays(7, COLUMN_TYPES)}) AS event ({_COLUMNS})
 ), repeating AS (
     SELECT event.session FROM event, LATERAL (
         SELECT FROM {events.name}
@@ -90,12 +102,13 @@ WITH event AS (
     INSERT INTO {events.name} ({_COLUMNS})
     SELECT * FROM event WHERE session IN (SELECT id FROM held)
 )
-SELECT id, {_DURABLE} FROM held
+SELECT id, {DURABLE} FROM held
 """
 
 
 class Postgres(Driver):
     _usual_lock_timeout = "0"  # in the application's transaction
+    _settings = f"SELECT {DURABLE}"  # of each transaction
 
     def __init__(self, connection: AsyncConnection, raw: Any, timeout: float) -> None:
         super().__init__(connection, raw, timeout)
@@ -125,9 +138,10 @@ class Postgres(Driver):
     async def append(self, claims: Sequence[Claim]) -> set[int]:
         if len(claims) == 1 and self._is_atomic and len(claims[0].rows) > _ROWS_WORTH_A_COPY:
             return await self._copy(claims[0])
-        moves = [
-            (c.session, c.head, c.digest, c.rows[-1].seq, c.new_digest, c.active_at) for c in claims
-        ]
+        return await self._claim(claims)
+
+    async def _claim(self, claims: Sequence[Claim]) -> set[int]:
+        moves = [claim.move for claim in claims]
         rows = [(claim.session, *astuple(row)) for claim in claims for row in claim.rows]
         is_locked = int(self._is_atomic)
         if len(rows) == 1:
@@ -194,7 +208,7 @@ class Postgres(Driver):
             )
         try:
             await self._execute(
-                f"{opening}; SET LOCAL lock_timeout = {milliseconds}; SELECT {_DURABLE}"
+                f"{opening}; {self._settings}; SET LOCAL lock_timeout = {milliseconds}"
             )
         except StorageError:
             self.is_broken = True  # it may be left in a failed transaction
@@ -232,9 +246,12 @@ class Postgres(Driver):
         except Exception as error:
             if isinstance(error, TimeoutError):
                 self.raw.terminate()
-            failure = _translated(getattr(error, "orig", None) or error, self.raw.is_closed())
+            failure = self._translated(getattr(error, "orig", None) or error)
             self.is_broken |= isinstance(failure, Lost)
             raise failure from error
+
+    def _translated(self, error: Any) -> StorageError:
+        return _translated(error, self.raw.is_closed())
 
 
 def _translated(error: Any, is_closed: bool) -> StorageError:
@@ -252,5 +269,7 @@ def _translated(error: Any, is_closed: bool) -> StorageError:
         )
     if state == "23505":
         return Duplicate(f"PostgreSQL refused a write: {cause}.")
+    if state == "0A000":  # what Citus says to a statement that was written for one server
+        cause += ". If the database was distributed after this Store opened, restart the process"
     kind = ReadOnly if state == "25006" else StorageError
     return kind(f"PostgreSQL failed: {cause}. Nothing was saved.")

@@ -19,6 +19,7 @@ from sqlalchemy import (
     update,
 )
 
+from sessions.storage.settling import settle
 from sessions.storage.statements import Statement, Values, constant, int_param, text_param
 from sessions.storage.tables import keys, unescape
 
@@ -104,7 +105,11 @@ async def any_exist(db: "Runner") -> bool:
 
 
 async def read(db: "Runner", ids: Iterable[int]) -> list[Wrapped]:
-    return list(starmap(Wrapped, await db.run(_by_id, [*map(_place, ids)])))
+    found = await db.run(_by_id, asked := [*map(_place, ids)])
+    if db.is_distributed and len(found) < len(asked):  # a session can be seen before its key
+        await settle(db, [each["shard"] for each in asked])
+        found = await db.run(_by_id, asked)
+    return list(starmap(Wrapped, found))
 
 
 async def hold(db: "Runner", owner: Owner) -> Wrapped | None:

@@ -6,11 +6,11 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from sessions.storage.dialect import Dialect
-from sessions.storage.expressions import Announcement, Clock, IsAmong, OutlinedSeqs
+from sessions.storage.expressions import Clock, IsAmong, OutlinedSeqs
 from sessions.storage.sqlite.driver import SQLite
 from sessions.storage.sqlite.engine import address_of
 from sessions.storage.sqlite.scrubber import Scrubber
-from sessions.storage.statements import greatest
+from sessions.storage.statements import greatest, on_one_server
 
 SQLITE = Dialect(
     url_schemes=("sqlite",),
@@ -19,7 +19,7 @@ SQLITE = Dialect(
     address=address_of,
     has_one_writer=True,
     announces=False,
-    table_exists="SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = '{}'",
+    relations="SELECT name FROM sqlite_master WHERE name IN ({})",
     lock_schema="BEGIN IMMEDIATE",
     scrubber=Scrubber,
 )
@@ -43,11 +43,11 @@ def _outlined_seqs(element: OutlinedSeqs, compiler: SQLCompiler, **options: Any)
     return f"replace(replace({lists}, '[', ''), ']', '')"
 
 
+@compiles(on_one_server, "sqlite")
+def _on_one_server(element: on_one_server, compiler: SQLCompiler, **options: Any) -> str:
+    return compiler.process(element.clauses, **options)
+
+
 @compiles(Clock, "sqlite")
 def _clock(element: Clock, compiler: SQLCompiler, **options: Any) -> str:
     return "CAST((julianday('now') - julianday('1970-01-01')) * 86400e6 AS INTEGER)"
-
-
-@compiles(Announcement, "sqlite")
-def _announcement(element: Announcement, compiler: SQLCompiler, **options: Any) -> str:
-    return "NULL"

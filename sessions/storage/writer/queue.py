@@ -11,7 +11,7 @@ from sessions.storage.session_log import SessionLog
 from sessions.storage.slots import Slots
 from sessions.storage.writer.jobs import BuildFromCache, Job
 from sessions.storage.writer.locked import commit_locked
-from sessions.storage.writer.shared import caught_up, commit_shared, share_of
+from sessions.storage.writer.shared import Share, caught_up, commit_shared, share_of
 
 W = TypeVar("W", bound=Written | None)
 
@@ -57,10 +57,12 @@ class Writer:
                 for key, own in _by_session(jobs).items():
                     if key in self._behind:
                         self._behind[key] += own
-                    elif share := share_of(own, database.keyring):
-                        shares.append(share)
-                    else:
+                    elif not (share := share_of(own, database.keyring)):
                         self._set_aside(database, key, own, may_be_stale=not own[0].log.cached)
+                    elif database.is_distributed:  # a commit of several shards takes two phases
+                        self._set_aside(database, key, own, may_be_stale=True, first=share)
+                    else:
+                        shares.append(share)
                 for share in await commit_shared(database, shares) if shares else ():
                     self._set_aside(database, share.claim.session, share.jobs, may_be_stale=True)
         except BaseException as error:
@@ -72,12 +74,20 @@ class Writer:
             self._is_flushing = False
 
     def _set_aside(
-        self, database: Pooled, key: int, jobs: list[Job], *, may_be_stale: bool
+        self,
+        database: Pooled,
+        key: int,
+        jobs: list[Job],
+        *,
+        may_be_stale: bool,
+        first: Share | None = None,
     ) -> None:
         """In a task of its own, so that reading or waiting for one session holds up no other."""
 
         async def run() -> None:
             try:
+                if first and not await commit_shared(database, [first]):
+                    return
                 if may_be_stale and await caught_up(jobs):
                     self._behind[key][:0] = jobs
                 else:

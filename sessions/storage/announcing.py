@@ -1,0 +1,24 @@
+"""Telling followers of a change. It has a statement of its own, as a worker's would reach none."""
+
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import select
+
+from sessions.messages.message import now
+from sessions.storage.driver import Runner
+from sessions.storage.expressions import Announcement
+from sessions.storage.statements import Statement, int_param
+
+_SKEW = 60_000_000  # microseconds by which this machine's clock may be ahead of the database's
+
+notify = Statement(lambda: select(Announcement(int_param("session"), int_param("until"))))
+
+
+def may_be_followed(until: int) -> bool:
+    return until > now() - _SKEW
+
+
+async def announce(db: Runner, changed: Iterable[Sequence[int]]) -> None:
+    """Each is a session's key and its `followed_until`."""
+    if batch := [{"session": key, "until": at} for key, at in changed if may_be_followed(at)]:
+        await db.run(notify, batch)

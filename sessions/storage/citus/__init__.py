@@ -1,0 +1,1 @@
+"""PostgreSQL with its tables spread over Citus's workers: getting there, and what then differs."""
