@@ -49,11 +49,13 @@ async def their_turn(engine, text, reply):
 
 async def measure(relay, stores, engine, size, turns):
     """Each turn's round trips and milliseconds, by worker and outcome. The peer's are by None."""
-    first, second, *others = long_talks()
-    said = [m["content"] for talk in (first, *others) for _, m, _ in turns_of(talk)]
+    talks = long_talks()
+    said, new = (
+        [m["content"] for t in half for _, m, _ in turns_of(t)]
+        for half in (talks[::2], talks[1::2])
+    )
     past = [(user, assistant)[n % 2](text) for n, text in enumerate(islice(cycle(said), size))]
-    talk = cycle(m["content"] for _, m, _ in turns_of(second))
-    questions = cycle(each.text for each in questions_of(first))
+    talk, questions = cycle(new), cycle(q.text for t in talks[::2] for q in questions_of(t))
     await (await stores[0].new_session("long", user_id="ann")).append(*past)
     await stores[0].index()
     await SQLAlchemySession("long", engine=engine, create_tables=True).add_items(past)
@@ -97,7 +99,7 @@ async def main(quick):
         ]
         engine = create_async_engine(relay.url.replace("://", "+asyncpg://"))
         stack.push_async_callback(engine.dispose)
-        results = await measure(relay, stores, engine, *((1_000, 10) if quick else (10_000, 200)))
+        results = await measure(relay, stores, engine, *((1_000, 10) if quick else (10_000, 150)))
     table("Turn", "On a worker that", "Round trips", "Mean", "ms", "Mean", "Times faster")
     theirs = median(ms for _, ms in results[None])
     for name in [(each, worker) for each in OUTCOMES for worker in reversed(WORKERS)] + [None]:

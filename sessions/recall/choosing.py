@@ -14,7 +14,7 @@ from sessions.recall import cues
 from sessions.recall.corpus import Corpus
 from sessions.recall.matching import Meaning
 from sessions.recall.query import Query, bounded, is_function_word
-from sessions.recall.ranking import Ranking, rank
+from sessions.recall.ranking import SEEDS, Ranking, rank
 from sessions.recall.terms import WORD, is_unspaced
 from sessions.recall.words import SPOKEN, UNQUOTABLE, Array
 
@@ -28,7 +28,7 @@ _MOST_ENTRIES = 30_000  # of the index, so that a turn's cost doesn't grow with 
 
 _LEAST_SCORE = 0.7  # by words: about that of one word which a quarter of the messages have
 _COMMON = 0.2  # of the messages, which hold a common word
-_BRIEF_HITS = 6
+_BRIEF_HITS, _BRIEF_SEEDS = 6, 32
 _SHORT = 6  # telling words
 # The share of the best score that the other hits must reach.
 _FULL_SHARE, _BRIEF_SHARE = 0.04, 0.4
@@ -115,7 +115,7 @@ def choose(
     corpus: Corpus, prompt: Prompt, meaning: Meaning | None, wanted: Array, room: tuple[int, int]
 ) -> Choice | None:
     """`room` is the tokens for a question's quotation, and for that of other talk."""
-    limit = room[0] // 8 if prompt.is_question else _BRIEF_HITS
+    limit, seeds = (room[0] // 8, SEEDS) if prompt.is_question else (_BRIEF_HITS, _BRIEF_SEEDS)
     ranking = rank(
         corpus,
         prompt.query,
@@ -123,6 +123,7 @@ def choose(
         wanted=wanted,
         meaning=meaning,
         most_entries=_MOST_ENTRIES,
+        seeds=seeds,
     )
     if not len(ranking.places) or not _bears(ranking, prompt) or _adds_nothing(ranking, wanted):
         return None

@@ -38,7 +38,7 @@ SPEAKER_SCORE = 0.1  # all that a named speaker said is a match, if a faint one
 EVENT_BOOST = 0.15  # a message that says when something happened
 WHEN_BOOST = 0.4  # the same, for a query that asks when
 
-_LEAST_SEEDS = 150  # the best matches, around which messages are ranked
+SEEDS = 150  # the best matches, around which messages are ranked
 
 
 class Ranking(NamedTuple):
@@ -58,10 +58,11 @@ def rank(
     wanted: Array | None = None,
     meaning: Meaning | None = None,
     most_entries: float = np.inf,
+    seeds: int = SEEDS,
 ) -> Ranking:
     """The best `limit` of the places that are true in `wanted`."""
     matches = match(corpus, query, meaning, most_entries)
-    near = _near_best(corpus, matches, wanted, max(limit, _LEAST_SEEDS))
+    near = _near_best(corpus, matches, wanted, max(limit, seeds))
 
     # A row for each term and one for meaning, with a gap wherever messages aren't neighbours.
     is_apart = (np.diff(near) > 1) | (np.diff(corpus.threads(near)) != 0)

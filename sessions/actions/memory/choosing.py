@@ -50,8 +50,8 @@ async def chosen(access: Access, snapshot: Snapshot, room: Room, turn: int) -> l
     choice = await off_loop_if(
         finder.is_slow, partial(choose, finder.corpus, prompt, meaning, wanted, allowances)
     )
+    is_settled = finder.is_whole and not (covered.others or access.backend.embedder)
     if not choice:
-        is_settled = finder.is_whole and not (covered.others or access.backend.embedder)
         return None if is_settled else []
     groups = await _with_corrections(finder, choice, allowed)
     sizes = {group[0].message.size for group in groups}
@@ -75,7 +75,8 @@ async def chosen(access: Access, snapshot: Snapshot, room: Room, turn: int) -> l
         ]
 
     is_slow = sum([len(each.text) for group in groups for each in group]) > _QUICK_CHARS
-    passages = await off_loop_if(is_slow, pack)
+    if not (passages := await off_loop_if(is_slow, pack)):
+        return None if is_settled else []
     whole = await attachments.filled(access.log.db, [each.message for each in passages])
     return [
         p if p.message is m else p._replace(message=m) for p, m in zip(passages, whole, strict=True)
