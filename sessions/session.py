@@ -19,7 +19,6 @@ from sessions.actions import (
     replaying,
     rewinding,
     timeline,
-    transfer,
     viewing,
 )
 from sessions.actions import usage as spending
@@ -41,7 +40,7 @@ from sessions.compression.window import Strategy
 from sessions.context.fit import Fitter
 from sessions.context.result import Context
 from sessions.errors import InvalidArgument
-from sessions.limits import check_count, check_name
+from sessions.limits import MAX_VALUE_BYTES, check_count, check_name, check_text
 from sessions.log.events import Checkpoint, Event, Rewind, rewind_of
 from sessions.messages import get_format
 from sessions.messages.codec import copy
@@ -221,8 +220,10 @@ class Session:
                 or (self._compression and self._compression.enabled)
             ):
                 fitter.skip_counting()
-            if not (upcoming is None or (isinstance(upcoming, str) and at is None)):
-                raise InvalidArgument("upcoming must be a string, and can't be given with at=.")
+            if upcoming is not None:
+                check_text("upcoming", upcoming, MAX_VALUE_BYTES)
+                if at is not None:
+                    raise InvalidArgument("upcoming can't be given with at=.")
             access = await self._access()
             if (point := await self._seq_of(access, at)) is None:
                 return await viewing.prepare(access, fitter, upcoming=upcoming)
@@ -287,6 +288,8 @@ class Session:
 
     async def export(self) -> list[dict[str, Any]]:
         """A header and every event, as JSON data that `Archive.of_records()` reads."""
+        from sessions.actions import transfer  # which needs pydantic, a slow import
+
         await lapsed.recover_for_reader(access := await self._access())
         return await transfer.export(access)
 

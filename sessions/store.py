@@ -5,26 +5,23 @@ import os
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any, Literal, Self, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 from uuid import uuid4
 
 from sqlalchemy import URL
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from sessions import tokens
-from sessions.actions import encrypting, listing, opening, recalling, transfer
+from sessions.actions import encrypting, listing, opening, recalling
 from sessions.actions import usage as spending
 from sessions.actions.backend import Backends, Scope
 from sessions.actions.erasure import deleting, purging
 from sessions.actions.listing import Stats
 from sessions.actions.search.reach import owner_of
-from sessions.actions.transfer import Archive
 from sessions.actions.usage import Usage
 from sessions.compression.settings import Compression, check_compression
 from sessions.encryption.settings import Encryption, check_encryption
 from sessions.errors import InvalidArgument, LimitExceeded, SessionExists, SessionNotFound
-from sessions.importing.history import History
-from sessions.importing.storing import Imported, import_history
 from sessions.limits import MAX_NAME_CHARS, check_count, check_name, check_seconds
 from sessions.messages import get_format
 from sessions.messages.codec import encode_object
@@ -44,6 +41,12 @@ from sessions.storage.database import Pooled
 from sessions.storage.location import Location
 from sessions.storage.sealing.columns import Unreadable
 from sessions.storage.tables import REVISION, escape
+
+# Importing and exporting load on first use, since they would add a fifth to every cold start.
+if TYPE_CHECKING:
+    from sessions.actions.transfer import Archive
+    from sessions.importing.history import History
+    from sessions.importing.storing import Imported
 
 
 @measured
@@ -246,22 +249,26 @@ class Store:
         """The tenants directly below this one that hold any session, as `scoped()` takes them."""
         return await catalog.tenants((await self._scope.backend()).database, self._scope.namespace)
 
-    async def import_sessions(self, archives: Sequence[Archive]) -> list[SessionInfo]:
+    async def import_sessions(self, archives: Sequence["Archive"]) -> list[SessionInfo]:
         """Store all of these sessions or none."""
+        from sessions.actions import transfer
+
         return await transfer.import_sessions(self._scope, archives)
 
     async def import_history(
         self,
-        history: History | str | os.PathLike[str],
+        history: "History | str | os.PathLike[str]",
         *,
         id: str | None = None,
         user_id: str | None = None,
         progress: Callable[[int, int], object] | None = None,
-    ) -> Imported:
+    ) -> "Imported":
         """Store the conversations of another program's file, all or none, less what is there.
 
         `progress` is called with the bytes read so far, and how many there are.
         """
+        from sessions.importing.storing import import_history
+
         id, user_id = _optional_name("id", id), _optional_name("user_id", user_id)
         return await import_history(self._scope, history, id, user_id, progress)
 

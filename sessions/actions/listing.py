@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sessions.actions.backend import Scope
-from sessions.errors import InvalidArgument
+from sessions.errors import InvalidArgument, LimitExceeded
+from sessions.limits import MAX_WHERE_KEYS
 from sessions.log import rows
 from sessions.log.rows import Row
 from sessions.messages.codec import encode_object, sendable
@@ -49,6 +50,8 @@ async def list_sessions(
 ) -> list[SessionInfo]:
     place = _place_of(after)
     wanted = {} if where is None else encode_object(where, "where")[1]
+    if len(wanted) > MAX_WHERE_KEYS:
+        raise LimitExceeded(f"where has {len(wanted):,} keys; the limit is {MAX_WHERE_KEYS}.")
     if preview not in (True, False):
         raise InvalidArgument(f"preview must be True or False, not {preview!r}.")
     db, infos = (await scope.backend()).database, list[SessionInfo]()

@@ -1,6 +1,6 @@
 """Reading one session's events, and its window as of any of them."""
 
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sessions.errors import EventNotFound, InvalidArgument, SessionNotFound
 from sessions.log import branches, digest, rows
-from sessions.log.attachments import characters
+from sessions.log.attachments import characters, few_at_a_time
 from sessions.log.branches import Branches, Span, as_spans
 from sessions.log.outline import OUTLINE_EVERY
 from sessions.log.pins import Pins
@@ -258,12 +258,13 @@ class SessionLog(Struct):
             self.db, [_annotated(m, newer.get(m.seq)) for m in messages]
         )
 
-    async def events(self, span: Span) -> AsyncIterator[tuple[Row, Message | None]]:
+    async def events(self, span: Span) -> AsyncGenerator[tuple[Row, Message | None], None]:
         """Each event of the span, oldest first, with its message if it is one."""
         async for page in self.walk([span], backwards=False):
-            messages = {each.seq: each for each in await self.messages(page)}
-            for row in page:
-                yield row, messages.get(row.seq)
+            for part in few_at_a_time(page):
+                messages = {each.seq: each for each in await self.messages(part)}
+                for row in part:
+                    yield row, messages.get(row.seq)
 
     async def newest_messages(self, count: int, at: int | None) -> list[Message] | None:
         """The branch's last messages in one read, or None if that read doesn't hold them all."""

@@ -95,10 +95,9 @@ async def test_a_new_session_under_a_deleted_id_starts_with_nothing_to_find(stor
     assert await found(session, "otter") == []
 
 
-def test_the_search_libraries_are_not_loaded_before_the_first_search():
-    script = (
-        "import sys; from sessions import Store; print({'numpy', 'Stemmer'} & set(sys.modules))"
-    )
+def test_the_libraries_for_search_and_importing_are_not_loaded_before_they_are_used():
+    libraries = {"numpy", "Stemmer", "pydantic", "dateutil"}
+    script = f"import sys; from sessions import Store; print({libraries} & set(sys.modules))"
 
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 

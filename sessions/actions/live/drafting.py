@@ -14,7 +14,7 @@ from sessions.actions.live.ending import Ending
 from sessions.actions.live.handle import Handle
 from sessions.context.result import Context
 from sessions.errors import Conflict, InvalidArgument, LimitExceeded, SessionNotFound, StorageError
-from sessions.limits import MAX_DRAFT_CHARS, check_count, check_name
+from sessions.limits import MAX_DRAFT_CHARS, MAX_OPEN_DRAFTS, check_count, check_name
 from sessions.log.snapshot import Snapshot
 from sessions.storage import statements
 from sessions.storage.driver import Driver
@@ -108,6 +108,7 @@ class Draft:
                 return head, used[0][0]
             appending.check_expected(log, head, self._expect)
             log.check(self._after or 0, head)
+            await _check_room(log)
             kept.key = await db.vault.key_to_write(kept.session)
             await drafts.add(db, stored._replace(seq=head.tip))
             return head, None
@@ -235,3 +236,12 @@ class Draft:
                 "finish only once."
             )
         return self._open
+
+
+async def _check_room(log: SessionLog) -> None:
+    has_any = log.cache_entry.has_drafts
+    others = await drafts.of_sessions(log.db, [log.record.key]) if has_any else ()
+    if len(others) >= MAX_OPEN_DRAFTS:
+        raise LimitExceeded(
+            f"A session has at most {MAX_OPEN_DRAFTS:,} open drafts. Finish one of them first."
+        )

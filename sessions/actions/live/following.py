@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from functools import partial
 from typing import ClassVar, NamedTuple
@@ -10,6 +11,7 @@ from sessions.actions.backend import Access
 from sessions.actions.live import lapsed
 from sessions.actions.live.handle import Handle
 from sessions.errors import EncryptionError, SchemaError, SessionNotFound, StorageError
+from sessions.log.branches import Span
 from sessions.log.events import Abandoned, Event, event_of
 from sessions.log.snapshot import Snapshot
 from sessions.messages.message import Message
@@ -19,8 +21,10 @@ from sessions.storage.live.drafts import StoredDraft
 from sessions.storage.live.feed import Feed, Page
 from sessions.storage.live.hub import Hub
 from sessions.storage.live.lines import Lines, key_id_of
+from sessions.storage.session_log import SessionLog
 
 _PAGE = 256  # events; the most that a slow follower holds
+_PAGE_ATTACHMENTS = 2**24  # characters
 _RETRY = 0.25  # seconds
 
 
@@ -97,8 +101,7 @@ async def _page(access: Access, hub: Hub, feed: Feed, after: int) -> Page:
     async def read() -> Page:
         try:
             async with hub.turn_to_read:
-                span = after + 1, min(feed.head, after + _PAGE)
-                return [each async for each in access.log.events(span)]
+                return await _events_in(access.log, (after + 1, min(feed.head, after + _PAGE)))
         except SessionNotFound:  # the hub will tell a deletion from a failover
             hub.refresh(feed.key)
         except StorageError as error:
@@ -112,6 +115,18 @@ async def _page(access: Access, hub: Hub, feed: Feed, after: int) -> Page:
     if (place := (after, feed.erasures)) not in feed.reads:
         feed.reads[place] = access.backend.database.spawn(read())
     return await asyncio.shield(feed.reads[place])
+
+
+async def _events_in(log: SessionLog, span: Span) -> Page:
+    """Fewer than all of them, if their attachments are large."""
+    page, attached = Page(), 0
+    async with aclosing(log.events(span)) as events:
+        async for row, message in events:
+            page.append((row, message))
+            attached += message.size - len(row.body) if message else 0
+            if attached > _PAGE_ATTACHMENTS:
+                break
+    return page
 
 
 class _Given(NamedTuple):

@@ -17,7 +17,8 @@ from time import monotonic
 
 from sqlalchemy import ClauseElement, select, update
 
-from sessions.errors import StorageError
+from sessions.errors import LimitExceeded, StorageError
+from sessions.limits import MAX_FOLLOWERS
 from sessions.storage.database import Pooled
 from sessions.storage.driver import Collided, Driver, Lost, Runner
 from sessions.storage.expressions import Clock, among, listed
@@ -53,6 +54,7 @@ class Hub:
     def __init__(self, database: Pooled) -> None:
         self._database = database
         self._feeds: dict[int, Feed] = {}
+        self._followers = 0
         self.turn_to_read = asyncio.Lock()  # so that followers take one connection of the pool
         self._stale: set[int] = set()
         self._wake = asyncio.Event()
@@ -60,6 +62,12 @@ class Hub:
         self._may_listen = database.dialect.announces and database.pool.can_spare_one
 
     def join(self, key: int, on_lapse: Callable[[], None]) -> Feed:
+        if self._followers >= MAX_FOLLOWERS:
+            raise LimitExceeded(
+                f"A Store has at most {MAX_FOLLOWERS:,} followers on one event loop. Close those "
+                "whose clients have gone, or use more processes."
+            )
+        self._followers += 1
         feed = self._feeds.get(key) or self._feeds.setdefault(key, Feed(key, on_lapse))
         feed.followers += 1
         self.refresh(key)
@@ -68,6 +76,7 @@ class Hub:
         return feed
 
     def leave(self, feed: Feed) -> None:
+        self._followers -= 1
         feed.followers -= 1
         if not feed.followers:
             del self._feeds[feed.key]
