@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from sessions.actions.erasure.reporting import Erasure
     from sessions.actions.listing import Stats
     from sessions.actions.live.drafting import Draft
     from sessions.actions.live.following import Delta
@@ -101,6 +102,7 @@ __all__ = [
     "EmbedderError",
     "Encryption",
     "EncryptionError",
+    "Erasure",
     "Estimate",
     "Event",
     "EventNotFound",
@@ -167,6 +169,7 @@ __all__ = [
 
 # Names load on first use, so that the command's help needs none of the library.
 _HOMES = {
+    "actions.erasure.reporting": ("Erasure",),
     "actions.live.following": ("Delta",),
     "actions.live.drafting": ("Draft",),
     "actions.listing": ("Stats",),

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, Self, cast
+from typing import IO, TYPE_CHECKING, Any, Literal, Self, cast
 from uuid import uuid4
 
 from sqlalchemy import URL
@@ -16,6 +16,7 @@ from sessions.actions import encrypting, listing, opening, recalling
 from sessions.actions import usage as spending
 from sessions.actions.backend import Backends, Scope
 from sessions.actions.erasure import deleting, purging
+from sessions.actions.erasure.reporting import OnErase, check_callback
 from sessions.actions.listing import Stats
 from sessions.actions.search.reach import owner_of
 from sessions.actions.usage import Usage
@@ -71,6 +72,7 @@ class Store:
         pool_size: int = 10,
         timeout: float = 30,
         scrub: bool = True,
+        on_erase: OnErase | None = None,
     ) -> None:
         location = Location(
             target,
@@ -81,7 +83,14 @@ class Store:
         )
         counter, embedder = tokens.counter_or_default(counter), check_embedder(embedder)
         self._scope = Scope(
-            Backends(location, counter, embedder, check_encryption(encryption), migrate=migrate)
+            Backends(
+                location,
+                counter,
+                embedder,
+                check_encryption(encryption),
+                migrate=migrate,
+                on_erase=check_callback(on_erase),
+            )
         )
         self._compression, self._memory = check_compression(compression), check_memory(memory)
         self._is_view = False
@@ -248,6 +257,16 @@ class Store:
     async def namespaces(self) -> list[str]:
         """The tenants directly below this one that hold any session, as `scoped()` takes them."""
         return await catalog.tenants((await self._scope.backend()).database, self._scope.namespace)
+
+    async def export_user(self, user_id: str, file: str | os.PathLike[str] | IO[Any]) -> int:
+        """Write all that is held of an owner as JSON Lines, and return the number of sessions.
+
+        `import_history()` reads it back. A file at a path is replaced only by a whole export. If an
+        erasure reaches the owner meanwhile, it raises `Busy`.
+        """
+        from sessions.actions.owners.writing import export_user
+
+        return await export_user(self._scope, check_name("user_id", user_id), file)
 
     async def import_sessions(self, archives: Sequence["Archive"]) -> list[SessionInfo]:
         """Store all of these sessions or none."""

@@ -11,6 +11,7 @@ from weakref import WeakSet, WeakValueDictionary
 from msgspec import Struct
 
 from sessions import tokens
+from sessions.actions.erasure.reporting import OnErase
 from sessions.actions.last_requests import LastRequests
 from sessions.compression.settings import Compression
 from sessions.context.render import Renderer
@@ -39,7 +40,10 @@ class Backend:
 
     has_search = False
 
-    def __init__(self, database: Database, embedder: Embedder | None) -> None:
+    def __init__(
+        self, database: Database, embedder: Embedder | None, on_erase: OnErase | None
+    ) -> None:
+        self.on_erase = on_erase
         self.database, self.writer, self.embedder = database, Writer(database), embedder
         self.cache, self.index_cache = Cache(), IndexCache()
         self.indexing: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
@@ -122,7 +126,9 @@ class Backends:
         encryption: Encryption | None,
         *,
         migrate: bool,
+        on_erase: OnErase | None,
     ) -> None:
+        self._on_erase = on_erase
         self._embedder, self.keyring = embedder, Keyring(encryption, location.timeout)
         self.location, self._counter, self._migrate = location, counter, migrate
         self.renderers = {name: Renderer(format, counter) for name, format in FORMATS.items()}
@@ -138,7 +144,7 @@ class Backends:
             _abandon(lambda other: other.is_closed())
             database = Pooled(self.location, self.keyring)
             found = self._open[loop] = _Open(
-                Backend(database, self._embedder), database, _closing(database)
+                Backend(database, self._embedder, self._on_erase), database, _closing(database)
             )
             await anext(found.closing)
         backend = found.backend
@@ -161,7 +167,7 @@ class Backends:
         if not database.has_schema:
             database.made_schema |= await self._make_ready(database, adopts=False)
             database.has_schema = not database.made_schema
-        return Backend(database, self._embedder)
+        return Backend(database, self._embedder, self._on_erase)
 
     async def close(self) -> None:
         """Close only this loop's backend, since another thread may be using its own."""

@@ -58,7 +58,7 @@ class Archive:
     @classmethod
     def of_records(cls, records: Iterable[Any]) -> Self:
         """From `Session.export()`. An error is about the last record that was taken."""
-        unread = map(_decoded, records)
+        unread = map(decoded, records)
         header, rebuilder = archive.read_header(next(unread, None)), archive.Rebuilder(escape)
         for record in unread:
             rebuilder.add(record)
@@ -160,7 +160,7 @@ def _new_message(message: Message) -> NewMessage:
     return NewMessage(accepted, message.format, message.micros, extra)
 
 
-def _decoded(record: Any) -> Any:
+def decoded(record: Any) -> Any:
     """With the bytes and lone surrogates that the export had to spell out."""
     if not (isinstance(record, dict) and EXACT_KEY in record):
         return record

@@ -16,7 +16,7 @@ from sessions.blocking.loop import run
 from sessions.compression.compile_budget import compile_budget as async_compile_budget
 from sessions.compression.settings import Compression
 from sessions.log import events
-from sessions.log.events import Checkpoint, Event
+from sessions.log.events import Event
 from sessions.messages.message import Message
 from sessions.messages.parts import FormatName
 from sessions.recall.settings import Memory
@@ -54,16 +54,21 @@ def _takes_arguments_of(
 
 
 def _with_threaded_callback(options: dict[str, Any]) -> dict[str, Any]:
-    """On the loop, an `on_compress` that blocks would hold up the calls of every thread."""
+    """On the loop, a callback that blocks would hold up the calls of every thread."""
+    if callable(on_erase := options.get("on_erase")):
+        options = {**options, "on_erase": _threaded(on_erase)}
     settings = options.get("compression")
     if not isinstance(settings, Compression) or (callback := settings.on_compress) is None:
         return options
+    return {**options, "compression": replace(settings, on_compress=_threaded(callback))}
 
-    async def threaded(checkpoint: Checkpoint) -> None:
-        if inspect.isawaitable(result := await asyncio.to_thread(callback, checkpoint)):
+
+def _threaded(callback: Callable[[T], object]) -> Callable[[T], Coroutine[Any, Any, None]]:
+    async def threaded(given: T) -> None:
+        if inspect.isawaitable(result := await asyncio.to_thread(callback, given)):
             await result
 
-    return {**options, "compression": replace(settings, on_compress=threaded)}
+    return threaded
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -203,6 +208,7 @@ class Store:
     stats = _blocking(AsyncStore.stats)
     usage = _blocking(AsyncStore.usage)
     namespaces = _blocking(AsyncStore.namespaces)
+    export_user = _blocking(AsyncStore.export_user)
     import_history = _blocking(AsyncStore.import_history)
     import_sessions = _blocking(AsyncStore.import_sessions)
     check = _blocking(AsyncStore.check)

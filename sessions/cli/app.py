@@ -400,6 +400,21 @@ def export(
 
 
 @app.command()
+def export_user(
+    user: Annotated[str, Argument(help="The owner's id.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="By default, stdout.")
+    ] = None,
+    db: Db = DB,
+    namespace: Namespace = None,
+) -> None:
+    """Print all that is held of one owner, for import."""
+    from sessions.cli import moving
+
+    _run(moving.export_user(Place(db, namespace), user, output))
+
+
+@app.command()
 def delete(
     id: Id,
     forks: Annotated[bool, Option("--forks", help="Delete its forks too.")] = False,
@@ -415,6 +430,28 @@ def delete(
     if forks and keep_forks:
         raise typer.BadParameter("Give either --forks or --keep-forks.")
     upkeep.delete(Place(db, namespace), id, "keep" if keep_forks else forks, yes, as_json)
+
+
+@app.command()
+def delete_user(
+    user: Annotated[str, Argument(help="The owner's id.")],
+    yes: Yes = False,
+    as_json: AsJson = False,
+    db: Db = DB,
+    namespace: Namespace = None,
+) -> None:
+    """Erase all of one owner's sessions for good."""
+    from sessions.cli import upkeep
+
+    upkeep.delete_user(Place(db, namespace), user, yes, as_json)
+
+
+@app.command()
+def namespaces(as_json: AsJson = False, db: Db = DB, namespace: Namespace = None) -> None:
+    """List the tenants below a namespace."""
+    from sessions.cli import upkeep
+
+    _run(upkeep.namespaces(Place(db, namespace), as_json))
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""Looking after a database: `delete`, `prune`, and the `db` commands."""
+"""Looking after a database: deleting, pruning, listing tenants, and the `db` commands."""
 
 import asyncio
 from dataclasses import asdict
@@ -37,6 +37,25 @@ def delete(place: Place, id: str, forks: bool | Literal["keep"], yes: bool, as_j
         output.say(f"Erased {one_line(id)}.")
 
 
+def delete_user(place: Place, user: str, yes: bool, as_json: bool) -> None:
+    async def owned() -> int:
+        async with place.store() as store:
+            return len(await store.list_sessions(user_id=user))
+
+    async def erase() -> int:
+        async with place.store() as store:
+            with output.working("Erasing"):
+                return await store.delete_user(user)
+
+    if not yes:
+        _confirm(f"Erase {one_line(user)} ({counted(asyncio.run(owned()), 'session')}) for good?")
+    erased = asyncio.run(erase())
+    if as_json:
+        output.print_json({"deleted": erased})
+    else:
+        output.say(f"Erased {counted(erased, 'session')} of {one_line(user)}.")
+
+
 def prune(place: Place, age: timedelta, all_namespaces: bool, yes: bool, as_json: bool) -> None:
     now = datetime.now(UTC)
     before = now - min(age, timedelta(seconds=now.timestamp()))
@@ -68,6 +87,15 @@ def prune(place: Place, age: timedelta, all_namespaces: bool, yes: bool, as_json
     else:
         output.say(f"Erased {counted(erased, 'session')}.")
         mention_tenants(left_out, "--all-namespaces covers them")
+
+
+async def namespaces(place: Place, as_json: bool) -> None:
+    async with place.store() as store:
+        names = await store.namespaces()
+    if as_json:
+        output.print_json(names)
+    else:
+        output.say_lines(map(one_line, names))
 
 
 async def check(place: Place, as_json: bool, *, upgrade: bool) -> None:

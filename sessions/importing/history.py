@@ -12,12 +12,11 @@ from pathlib import Path
 from tempfile import mkstemp
 from typing import IO, Any, cast
 
-from sessions.actions.transfer import Archive
 from sessions.errors import InvalidArgument, InvalidMessage, LimitExceeded
 from sessions.importing.conversation import Conversation
 from sessions.importing.files import Refused, TextFile, copy_to, text_files
 from sessions.importing.readers import READERS
-from sessions.importing.source import Hints, Source
+from sessions.importing.source import Found, Hints, Source
 from sessions.limits import check_name
 from sessions.messages.formats import FORMATS
 from sessions.messages.parts import FormatName
@@ -62,7 +61,9 @@ class History:
         self.conversations = 0  # without sub-agents' threads
         found = 0
         for each in self._read(self.passed_over, progress):
-            self.conversations += isinstance(each, Archive) or each.thread is None
+            self.conversations += (
+                not each.thread if isinstance(each, Conversation) else bool(each.id)
+            )
             found += 1
         if not found:
             raise Refused(f"{self.name}, line 1", "There are no messages here.")
@@ -72,10 +73,10 @@ class History:
         """What the file was recognised as, in words."""
         return READERS[self.source].TITLE
 
-    def __iter__(self) -> Iterator[Conversation | Archive]:
+    def __iter__(self) -> Iterator[Found]:
         return self.read()
 
-    def read(self, progress: Progress | None = None) -> Iterator[Conversation | Archive]:
+    def read(self, progress: Progress | None = None) -> Iterator[Found]:
         return self._read(Counter(), progress)
 
     def _located(self, file: str | os.PathLike[str] | IO[bytes]) -> tuple[str, Path]:
@@ -108,9 +109,7 @@ class History:
         looks = "doesn't look like that" if found == ["messages"] else f"looks like {titles}"
         raise Refused(file.name, f"The format was given as {given}, but the file {looks}.")
 
-    def _read(
-        self, passed_over: Counter[str], progress: Progress | None
-    ) -> Iterator[Conversation | Archive]:
+    def _read(self, passed_over: Counter[str], progress: Progress | None) -> Iterator[Found]:
         done, total = 0, sum(file.size for file in self._files)
         for file in self._files:
             source = Source(file, self._hints, passed_over, self._check_record)
@@ -118,7 +117,7 @@ class History:
                 source.progress = partial(_report, progress, done, total)
             with self._blaming(source):
                 for each in READERS[self.source].read(source):
-                    if isinstance(each, Archive) or _is_worth_storing(each, source):
+                    if not isinstance(each, Conversation) or _is_worth_storing(each, source):
                         yield each
             done += file.size
 

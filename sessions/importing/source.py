@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 from io import TextIOWrapper
 from typing import IO, Any, Protocol, cast
 
+from sessions.actions.owners.reading import Member
 from sessions.actions.transfer import Archive
 from sessions.importing.conversation import Conversation
 from sessions.importing.files import TextFile
 from sessions.importing.values import Record, records_of
 from sessions.messages.parts import FormatName
+
+Found = Conversation | Archive | Member  # in a file
 
 
 @dataclass(frozen=True)
@@ -76,5 +79,5 @@ class Reader(Protocol):
     def recognises(self, record: Any) -> bool:
         """Whether this value could come from that program, and from no other."""
 
-    def read(self, source: Source) -> Iterator[Conversation | Archive]:
+    def read(self, source: Source) -> Iterator[Found]:
         """It takes the shapes for granted: a missing key is reported as the file's fault."""

@@ -10,11 +10,14 @@ from pathlib import Path
 
 from sessions.actions import transfer
 from sessions.actions.backend import Scope
+from sessions.actions.owners.reading import Member
+from sessions.actions.owners.restoring import Restorer
 from sessions.actions.transfer import Archive
 from sessions.errors import SessionExists
 from sessions.importing.conversation import Conversation, micros
 from sessions.importing.history import History, Progress
 from sessions.importing.merging import merge
+from sessions.importing.source import Found
 from sessions.limits import check_name
 from sessions.messages.codec import encode_object
 from sessions.storage import catalog
@@ -45,12 +48,16 @@ async def import_history(
 
     async def add_all(db: Driver) -> Imported:
         imported = Imported(history.source, [], {}, dict(history.passed_over))
-        unread = _named(history, id, progress)
+        restorer, unread = Restorer(db, scope.namespace), _named(history, id, progress)
         while found := await asyncio.to_thread(list, islice(unread, 1)):
             if is_cancelled:  # a transaction outlives its caller, and this one may take minutes
                 raise asyncio.CancelledError
             [(name, each)] = found
-            if isinstance(each, Archive):
+            if isinstance(each, Member):
+                if not (restored := await restorer.add(each, name, user_id)):
+                    continue
+                info, added = restored, restored.seq - each.inherited
+            elif isinstance(each, Archive):
                 info = await transfer.add(db, scope.namespace, each.renamed(name, user_id=user_id))
                 added = info.seq
             else:
@@ -81,10 +88,13 @@ def _users(history: History, given: str | None) -> set[str | None]:
 
 def _named(
     history: History, given: str | None, progress: Progress | None
-) -> Iterator[tuple[str, Conversation | Archive]]:
+) -> Iterator[tuple[str, Found]]:
     """A conversation keeps its own id. One without is named after the file, and numbered."""
     taken: Counter[str] = Counter()
     for number, each in enumerate(history.read(progress), 1):
+        if isinstance(each, Member) and each.id is None:  # it was deleted, and gets no name
+            yield "", each
+            continue
         name = each.id
         if given is not None or name is None:
             stem = Path(history.name).stem if given is None else given

@@ -11,6 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sessions.errors import StorageError
+from sessions.storage.commits import Action, after_commit
 from sessions.storage.database import Database
 from sessions.storage.driver import Driver, Lost, Work
 from sessions.storage.location import dialect_of
@@ -39,6 +40,7 @@ class Borrowed(Database):
         self._connection = connection
         shared = _shared.setdefault(connection, _Shared())
         self._turn, self.erased = shared.turn, shared.erased
+        self._is_pending = False  # the last write awaits a commit, as it doesn't in autocommit
         self.has_schema = False
         self.made_schema = False  # so it is checked on each call: a rollback would undo it
 
@@ -52,7 +54,7 @@ class Borrowed(Database):
     async def _transaction(self, work: Work[T], subject: Hashable) -> T:
         async with self._turn:
             driver = await self._driver(joins=True)
-            was_open = driver.in_transaction
+            was_open = self._is_pending = driver.in_transaction
             try:
                 return await driver.atomically(work)
             except StorageError as error:
@@ -69,6 +71,12 @@ class Borrowed(Database):
 
     async def after_erasure(self, keys: Set[int]) -> None:
         self.erased |= keys
+
+    async def once_committed(self, action: Action) -> None:
+        if self._is_pending and self._connection.sync_connection:
+            after_commit(self._connection.sync_connection, action)
+        else:
+            await action()
 
     async def to_the_end(self, work: Coroutine[Any, Any, T]) -> T:
         running = self.spawn(work)

@@ -128,6 +128,10 @@ def root(key: int, name: str) -> Record:
     return Record(key, name, (key,), (LARGEST,))
 
 
+def new_key() -> int:
+    return secrets.randbelow(LARGEST - 1) + 1
+
+
 async def add(
     db: Driver,
     namespace: str,
@@ -145,7 +149,7 @@ async def add(
     """For a fork or a rollover, `beginning` holds the columns that differ from a new session's,
     and `source` is the name of the session that it came from.
     """
-    key, time = secrets.randbelow(LARGEST - 1) + 1, now()
+    key, time = (beginning or {}).get("id") or new_key(), now()
     values = {
         **dict.fromkeys((*statements.LOG_VERSION, "erasing", "source_seq", "deleted"), 0),
         **dict.fromkeys(("forked_from", "rolled_from", "cleared_from")),

@@ -118,6 +118,10 @@ class Database(ABC):
     async def after_erasure(self, keys: Set[int]) -> None:
         """Called once for each call that erased something from these sessions."""
 
+    async def once_committed(self, action: Callable[[], Awaitable[None]]) -> None:
+        """Do it when the transaction that has just returned is for good."""
+        await action()
+
     async def to_the_end(self, work: Coroutine[Any, Any, T]) -> T:
         """The work goes on even if the caller is cancelled."""
         return await asyncio.shield(self.spawn(work))

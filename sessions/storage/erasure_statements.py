@@ -43,6 +43,9 @@ class Relation(IntEnum):
     COPY = 6  # the same payload, as when an adapter has had to move a message
 
 
+COPIED = (Relation.CARRIED, Relation.CARRIED_SYSTEM, Relation.COPY)  # a redaction goes up these
+
+
 class Source(NamedTuple):
     """Event `seq` of session `holder` was made from events `first` to `last` of `session`."""
 

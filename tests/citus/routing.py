@@ -13,6 +13,7 @@ EVERY_SHARD = {
     "It is about an owner, whose sessions lie on every shard.": (
         "erasure_statements.ids_of_user",
         "listing._of_user",
+        "owned._listed",
         "search_index._owners_listing",
         "search_index._rewinds_of_owner",
         "search_index._sessions_of_owner",

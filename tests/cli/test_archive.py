@@ -213,3 +213,23 @@ def test_an_empty_reply_stays_with_its_reasoning_in_a_checkpoint(cli, library):
         return all_about(store, "s")
 
     assert library(seen, "other.db") == library(seen)
+
+
+def test_an_owner_is_exported_deleted_and_imported_again_within_a_tenant(cli, library):
+    async def fill(store):
+        session = await store.scoped("acme").new_session("chat", user_id="ann")
+        await session.append(user(HOSTILE))
+        await session.fork(id="fork")
+
+    library(fill)
+    assert cli("namespaces").out == "acme\n"
+    tenant = "--namespace", "acme"
+    printed = cli("export-user", "ann", *tenant)
+    assert "\x1b" not in printed.out and "2 sessions" in printed.err
+    assert cli("export-user", "ann", "-o", "ann.jsonl", *tenant).status == 0
+    assert cli("delete-user", "ann", *tenant, typed="n\n").status != 0
+    assert cli("delete-user", "ann", "--yes", "--json", *tenant).json == {"deleted": 2}
+    assert cli("namespaces", "--json").json == []
+
+    assert cli("import", "ann.jsonl", *tenant).status == 0
+    assert cli("export-user", "ann", *tenant).out == printed.out

@@ -77,6 +77,7 @@ STORE_CALLS = {
     "list_sessions": lambda store: store.list_sessions(
         user_id="ann", agent_id="agent", preview=True
     ),
+    "export_user": lambda store: store.export_user("ann", io.BytesIO()),
     "stats": lambda store: store.stats(),
     "usage": lambda store: store.usage(user_id="ann"),
     "import_sessions": lambda store: store.import_sessions(

@@ -46,7 +46,7 @@ async def delete_session(scope: Scope, name: str, forks: Forks) -> None:
             )
         await remove(eraser, await _with_forks(eraser, locked), Deleted.WHOLLY)
 
-    await erase(await scope.backend(), (scope.namespace, name), [erasure])
+    await erase(await scope.backend(), "delete_session", (scope.namespace, name), [erasure])
 
 
 async def clear(access: Access) -> None:
@@ -74,7 +74,7 @@ async def clear(access: Access) -> None:
             },
         )
 
-    await erase(access.backend, record.key, [erasure])
+    await erase(access.backend, "clear", record.key, [erasure])
 
 
 async def delete_user(scope: Scope, user_id: str) -> int:
@@ -88,6 +88,7 @@ async def delete_user(scope: Scope, user_id: str) -> int:
 
     async def erasure(eraser: Eraser) -> None:
         owned: dict[int, Relative] = {}
+        eraser.user = scope.namespace, user_id
         await lock_all(eraser, owned)
         # This waits for whoever is adding a session under the key, so look for those afterwards.
         keys = await key_table.drop_of_owner(eraser.db, catalog.owner_of(scope.namespace, user_id))
@@ -104,7 +105,9 @@ async def delete_user(scope: Scope, user_id: str) -> int:
         await remove(eraser, list(owned.values()), Deleted.WHOLLY)
         eraser.db.vault.keyring.forget(keys)
 
-    return await erase(await scope.backend(), (scope.namespace, "user", user_id), [erasure])
+    return await erase(
+        await scope.backend(), "delete_user", (scope.namespace, "user", user_id), [erasure]
+    )
 
 
 async def prune(scope: Scope, before: int) -> int:
@@ -123,7 +126,9 @@ async def prune(scope: Scope, before: int) -> int:
     asked = [{"namespace": scope.namespace, "before": before}]
     idle = [key for (key,) in await backend.database.run(sql.idle_ids, asked)]
     groups = (idle[at : at + _PRUNED_AT_ONCE] for at in range(0, len(idle), _PRUNED_AT_ONCE))
-    return await erase(backend, scope.namespace, [partial(erasure, keys) for keys in groups])
+    return await erase(
+        backend, "prune", scope.namespace, [partial(erasure, keys) for keys in groups]
+    )
 
 
 async def _heirs_showing(eraser: Eraser, keys: Iterable[int]) -> list[Relative]:

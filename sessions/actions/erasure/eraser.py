@@ -42,6 +42,7 @@ class _Changes:
     """What changed in one session's log, in its own rows or in those that it inherits."""
 
     messages: set[int] = field(default_factory=set)  # the seqs of those erased
+    events: set[int] = field(default_factory=set)  # and of all that lost any text
     first_voided: int = LARGEST  # of the summaries, notes and recalls that lost their effect
 
 
@@ -51,7 +52,9 @@ class Eraser:
     def __init__(self, database: Database, db: Driver) -> None:
         self.database, self.db, self.family = database, db, Family(db)
         self.changed: set[int] = set()  # the keys of the sessions that read differently now
-        self.deleted = 0  # sessions
+        self.deleted: list[Relative] = []
+        self.user: tuple[str, str] | None = None  # the namespace and id of one that is deleted
+        self.erased: list[tuple[Relative, set[int]]] = []  # seqs, with each session that has them
         self.destroyed_a_key = False
         self._condemned: defaultdict[int, _Condemned] = defaultdict(_Condemned)
         self._unfollowed: dict[int, None] = {}  # owners with newly condemned rows, in order
@@ -89,6 +92,7 @@ class Eraser:
                 erased = await self._overwrite(session.id, changes[session.id])
                 extras += [row.extra for row in erased]
             await self._drop_what_is_beside(session, changes[session.id])
+            self.erased.append((session, changes[session.id].events))
         await attachments.release(self.db, extras)
         await self.end_erasing([session.id for session in sharers])
 
@@ -131,6 +135,7 @@ class Eraser:
         erased = [row for row in found if row.seq in whole]
         messages = {row.seq for row in erased if row.kind == rows.MESSAGE}
         changes.messages |= messages
+        changes.events |= {row.seq for row in found}
         changes.first_voided = min({changes.first_voided, *(r.seq for r in erased)} - messages)
         await prompts.drop_unused(self.db, owner, erased)
         if whole:
@@ -166,4 +171,5 @@ def _inherited(parents: _Changes | None, through: int) -> _Changes:
     if parents is None:
         return _Changes()
     voided = parents.first_voided if parents.first_voided <= through else LARGEST
-    return _Changes({seq for seq in parents.messages if seq <= through}, voided)
+    events = {seq for seq in parents.events if seq <= through}
+    return _Changes(parents.messages & events, events, voided)

@@ -21,10 +21,8 @@ from sessions.messages.message import Message
 from sessions.storage import entries, prompts, statements
 from sessions.storage import erasure_statements as sql
 from sessions.storage.cache import Cache
-from sessions.storage.erasure_statements import Relation
 from sessions.storage.session_log import SessionLog
 
-_COPIED = (Relation.CARRIED, Relation.CARRIED_SYSTEM, Relation.COPY)
 _JSON_DEPTH = 3  # of JSON inside a string inside JSON, as in a tool's arguments
 
 
@@ -42,7 +40,7 @@ async def redact(access: Access, seq: int) -> None:
             await message_row(log, await log.current(), seq)  # raises, and says what is there
         await eraser.erase_condemned()
 
-    await erase(access.backend, access.log.record.key, [erasure])
+    await erase(access.backend, "redact", access.log.record.key, [erasure])
 
 
 async def find(log: SessionLog, text: str) -> list[Message]:
@@ -81,7 +79,7 @@ async def _original(eraser: Eraser, owner: int, seq: int) -> tuple[int, int]:
     while True:
         await eraser.family.ensure_sources(await eraser.family.run(sql.relative, [owner]))
         found = await eraser.sources(sql.sources_of_event, [{"session": owner, "seq": seq}])
-        if not (originals := [source for source in found if source.relation in _COPIED]):
+        if not (originals := [source for source in found if source.relation in sql.COPIED]):
             return owner, seq
         owner, seq = originals[0].session, originals[0].first
 

@@ -29,7 +29,7 @@ async def remove(eraser: Eraser, sessions: list[Relative], how: Deleted) -> None
     if not sessions:
         return
     family = eraser.family
-    eraser.deleted += sum(not session.deleted for session in sessions)
+    eraser.deleted += [session for session in sessions if not session.deleted]
     hidden, heirs = await _with_hidden_relatives(family, sessions)
     if survivors := [heir for heir in heirs if heir.id not in hidden]:
         # These are worked out from events that are about to go.

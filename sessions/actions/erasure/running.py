@@ -4,20 +4,22 @@ from collections.abc import Awaitable, Callable, Hashable, Sequence
 from functools import partial
 
 from sessions.actions.backend import Backend
-from sessions.actions.erasure import purging
+from sessions.actions.erasure import purging, reporting
 from sessions.actions.erasure.eraser import Eraser
 from sessions.storage.driver import Driver
 
-Erasure = Callable[[Eraser], Awaitable[None]]
+Work = Callable[[Eraser], Awaitable[None]]
 
 
-async def erase(backend: Backend, subject: Hashable, erasures: Sequence[Erasure]) -> int:
+async def erase(
+    backend: Backend, call: reporting.Call, subject: Hashable, erasures: Sequence[Work]
+) -> int:
     """Do each in a transaction, then clean the database's files. Returns how many sessions went.
 
     Erasures of one `subject` queue for one connection.
     """
 
-    async def one(erasure: Erasure, db: Driver) -> Eraser:
+    async def one(erasure: Work, db: Driver) -> Eraser:
         await erasure(eraser := Eraser(backend.database, db))
         return eraser
 
@@ -28,11 +30,14 @@ async def erase(backend: Backend, subject: Hashable, erasures: Sequence[Erasure]
                 if number:
                     await purging.let_others_write(backend.database)
                 eraser = await backend.database.transaction(partial(one, erasure), subject)
-                deleted += eraser.deleted
+                deleted += len(eraser.deleted)
                 changed |= eraser.changed
                 destroyed_a_key |= eraser.destroyed_a_key
                 for key in eraser.changed:
                     backend.forget(key)
+                if went := reporting.described(call, eraser.user, eraser.deleted, eraser.erased):
+                    report = partial(reporting.report, went, backend.on_erase)
+                    await backend.database.once_committed(report)
             await purging.finish(backend.database)
         finally:
             if changed or destroyed_a_key:

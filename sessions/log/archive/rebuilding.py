@@ -42,6 +42,16 @@ class Rebuilder:
     def written(self) -> Written:
         return Written(self._rows, self._head)
 
+    def forked(self, seq: int) -> "Rebuilder":
+        """For a fork's own events. It begins with the rows up to that one."""
+        fork = Rebuilder(self._escape)
+        fork._rows = self._rows[: self._earlier(seq, least=0)]
+        fork._by_seq = {row.seq: row for row in fork._rows}
+        fork._outlined = {at: each for at, each in self._outlined.items() if at <= seq}
+        fork._head = fork._as_of(seq).within(0)
+        fork._return_to(seq)
+        return fork
+
     def add(self, given: object) -> None:
         record, head = read_event(given), self._head
         if record.seq != head.tip + 1:
@@ -98,7 +108,7 @@ class Rebuilder:
         if record.prompts:
             bodies = record.prompts.items()
             self.prompts[record.seq] = {key: encode(body, "A prompt")[0] for key, body in bodies}
-        beside = _body(record, *records.BESIDE)
+        beside = _body(record, *records.BESIDE, "source")
         extra = {name: value for name, value in beside.items() if value is not False}
         if record.spent:
             extra["spent"] = list(map(list, record.spent))

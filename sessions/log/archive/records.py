@@ -79,6 +79,7 @@ class MessageRecord(_Event):
     request: Count | Annotated[Json, _shaped(Request)] | None = None
     prompts: dict[str, str | list[Json]] = {}  # by digest, where this reply is the first with one
     metadata: Json | None = None
+    source: Count | None = None  # the seq that a rollover copied, in an owner's export
     sources: list[Annotated[list[Count], Field(min_length=2, max_length=2)]] | None = None
 
 
@@ -168,11 +169,11 @@ BESIDE = (
 def read_header(record: object) -> Header:
     if isinstance(record, dict) and type(record.get(MARK)) is int and record[MARK] > VERSION:
         raise InvalidMessage("This was exported by a newer version. Upgrade llm-sessions.")
-    return _validated(_HEADER, record)
+    return validated(_HEADER, record)
 
 
 def read_event(record: object) -> Event:
-    return _validated(_EVENT, record)
+    return validated(_EVENT, record)
 
 
 def record_of(row: Row, message: Message | None, key: str | None, *, is_own: bool) -> Json:
@@ -198,7 +199,7 @@ def record_of(row: Row, message: Message | None, key: str | None, *, is_own: boo
     return record | {name: value for name, value in stored.items() if is_own or name != "usage"}
 
 
-def _validated(shape: TypeAdapter[T], record: object) -> T:
+def validated(shape: TypeAdapter[T], record: object) -> T:
     try:
         return shape.validate_python(record)
     except ValidationError as error:
