@@ -83,6 +83,25 @@ async def test_a_follower_that_is_behind_gets_no_erased_text_and_ends_with_its_s
         await take(follower)
 
 
+async def test_a_follower_is_told_when_an_erasure_drops_a_draft_and_only_then(session, other):
+    await session.append(user("walrus"))
+    follower = (await other.session("chat")).follow(after=1)
+    async with session.draft() as draft:
+        await draft.write("About your walrus")
+        shown = await take(follower)
+        await session.redact(1)
+        told = await take(follower)
+    assert (told.dropped, told.draft, told.text, shown.dropped) == (True, shown.draft, "", False)
+
+    for ending in ("message", "rewind", "message"):
+        async with session.draft() as draft:
+            await draft.write("Hello")
+            assert (await take(follower)).text == "Hello"
+            if ending == "rewind":
+                await session.rewind(1)
+        assert (await take(follower)).kind == ending
+
+
 async def test_a_bad_seq_is_refused_and_closing_the_store_ends_a_follower(store, session):
     for after in (-1, "1", None):
         with pytest.raises(InvalidArgument, match="after"):

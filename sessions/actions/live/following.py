@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import ClassVar, NamedTuple
 
@@ -11,6 +11,7 @@ from sessions.actions.backend import Access
 from sessions.actions.live import lapsed
 from sessions.actions.live.handle import Handle
 from sessions.errors import EncryptionError, SchemaError, SessionNotFound, StorageError
+from sessions.log import rows
 from sessions.log.branches import Span
 from sessions.log.events import Abandoned, Event, event_of
 from sessions.log.snapshot import Snapshot
@@ -34,8 +35,8 @@ class Delta:
 
     `draft` tells simultaneous replies apart, and `after` is as that draft was given it.
 
-    Show the text until the next message or rewind. A reply that finishes before its text is first
-    saved arrives only as its message.
+    Show the text until the next message or rewind, or a delta that says it was `dropped`, which has
+    no text. A reply that finishes before its text is first saved arrives only as its message.
     """
 
     kind: ClassVar[str] = "delta"
@@ -43,6 +44,7 @@ class Delta:
     start: int
     draft: str
     after: int | None
+    dropped: bool = False  # as by an erasure
 
 
 async def follow(
@@ -63,6 +65,8 @@ async def follow(
                     yield each
             elif delta := await drafts.next_delta(feed):
                 yield delta
+            elif drafts.note_missing(feed):  # its message may be newer than the head that was read
+                hub.refresh(feed.key)
             else:
                 await changed.wait()
     finally:
@@ -141,9 +145,15 @@ class _Drafts:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._given: dict[int, _Given] = {}
+        self._missing: set[int] = set()  # of those, the ones that were gone before the last look
+        self.rewound = 0  # the seq of the newest rewind
 
     async def next_delta(self, feed: Feed) -> Delta | None:
         """For a follower that has had every event."""
+        while self._missing:
+            gone = self._given.pop(self._missing.pop(), None)
+            if gone and gone.stored.seq >= self.rewound:
+                return replace(_delta(gone, "", 0), dropped=True)
         for id, (stored, lines) in feed.drafts.items():
             _, text, position = self._given.get(id) or _Given(stored)
             if len(lines) > position and stored.seq <= feed.head and not stored.is_overtaken:
@@ -154,6 +164,10 @@ class _Drafts:
                 if more:
                     return _delta(given, given.text, len(text))
         return None
+
+    def note_missing(self, feed: Feed) -> bool:
+        self._missing = self._given.keys() - feed.drafts.keys()
+        return bool(self._missing)
 
     def ended_by(self, message: Message | None) -> Iterator[Delta]:
         """A draft's last words are stored only in its message, so they are taken from there."""
@@ -166,6 +180,7 @@ def _news(
     page: Page, log: Record, drafts: _Drafts, abandoned: Abandoned
 ) -> Iterator[Event | Delta]:
     for row, message in page:
+        drafts.rewound = row.seq if row.kind == rows.REWIND else drafts.rewound
         yield from drafts.ended_by(message)
         yield event_of(row, log.owner_of(row.seq), message, abandoned)
 
