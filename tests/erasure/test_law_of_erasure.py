@@ -4,6 +4,7 @@ Every message holds a secret of its own, and the compressor repeats every secret
 """
 
 import asyncio
+import io
 import re
 from base64 import b64encode
 from contextlib import suppress
@@ -269,6 +270,8 @@ class Machine(RuleBasedStateMachine):
             if (secrets := secrets_in(record.get(field)))
         }
 
+        await self.stores[2].export_user("ann", whole := io.StringIO())
+        assert secrets_in(whole.getvalue()) == secrets_in(exported)
         assert not (stored | yielded) & self.erased
         assert stored == secrets_in(exported)  # nothing is kept that no session shows
         for secret, (id, seq) in self.said.items():
