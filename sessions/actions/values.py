@@ -13,7 +13,8 @@ from sessions.messages.codec import encode_object
 from sessions.messages.parts import Json
 from sessions.storage import catalog, statements
 from sessions.storage.driver import Driver
-from sessions.storage.session_log import SessionLog, apply_change
+from sessions.storage.event_reader import apply_change
+from sessions.storage.session_log import SessionLog
 
 
 async def update_state(

@@ -1,30 +1,26 @@
-"""Reading one session's events, and its window as of any of them."""
+"""A session's snapshots: the cached one brought up to date, and those of earlier events."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from sessions.errors import EventNotFound, InvalidArgument, SessionNotFound
-from sessions.log import branches, digest, rows
-from sessions.log.attachments import characters, few_at_a_time
-from sessions.log.branches import Branches, Span, as_spans
+from sessions.log import digest, rows
+from sessions.log.attachments import characters
+from sessions.log.branches import Branches
 from sessions.log.outline import OUTLINE_EVERY
 from sessions.log.pins import Pins
 from sessions.log.rows import Row
 from sessions.log.snapshot import Snapshot
-from sessions.messages.codec import decode
-from sessions.messages.message import Message
-from sessions.messages.parts import Json
 from sessions.messages.steps import StoredStep
-from sessions.storage import attachments, catalog, filling, pages, statements
+from sessions.storage import catalog, filling, pages, statements
 from sessions.storage.cache import Cache, CacheEntry
-from sessions.storage.catalog import LARGEST, LogVersion, Record, SessionInfo
+from sessions.storage.catalog import LARGEST, LogVersion, SessionInfo
 from sessions.storage.driver import Read, Runner
-from sessions.storage.loading import PAGE, events_for, load, read_rows
+from sessions.storage.event_reader import EventReader
+from sessions.storage.loading import PAGE, events_for, load
 from sessions.storage.read_ahead import ReadAhead
-from sessions.storage.statements import Statement
 
 EVERYTHING = LARGEST
 _LEAST_WIDENING = 2**14  # characters
@@ -32,9 +28,7 @@ _RESHAPING = (rows.CHECKPOINT, rows.REWIND, rows.PIN)  # each has an outline to 
 _FAR_BEHIND = 512  # events; past this, loading from an outline is quicker than catching up
 
 
-class SessionLog(Struct):
-    db: Runner
-    record: Record
+class SessionLog(EventReader):
     cache: Cache
 
     @property
@@ -202,24 +196,6 @@ class SessionLog(Struct):
             )
         return seq
 
-    async def select(self, statement: Statement, spans: Iterable[Span], **values: Any) -> list[Any]:
-        pieces = self.record.pieces(spans)
-        if values:
-            pieces = [{**piece, **values} for piece in pieces]
-        return await self.db.run(statement, pieces) if pieces else []
-
-    async def rows(self, spans: Iterable[Span]) -> list[Row]:
-        """Every event in these ranges, oldest first."""
-        return await read_rows(self.db, self.record, spans)
-
-    async def walk(
-        self, spans: Iterable[Span], *, backwards: bool, first_page: int = PAGE
-    ) -> AsyncIterator[list[Row]]:
-        """The events, a page at a time. With `backwards`, `spans` must come newest first."""
-        for page in branches.pages(spans, min(max(first_page, 1), PAGE), PAGE, backwards=backwards):
-            found = await self.rows(page)
-            yield found[::-1] if backwards else found
-
     async def branches(self, head: Snapshot) -> Branches:
         known = head.branches
         if known.newest >= head.rewind_seq:
@@ -236,68 +212,6 @@ class SessionLog(Struct):
         branches = await self.branches(head)
         found = await self.select(statements.pins_between, [(1, tip)])
         return Pins.of(each for each in found if branches.leads_to(each[0], tip))
-
-    async def messages(self, found: list[Row]) -> list[Message]:
-        """The messages among these events, with their metadata as last updated."""
-        messages = [rows.message_of(row) for row in found if row.kind == rows.MESSAGE]
-        if not messages:
-            return []
-        seqs = [message.seq for message in messages]
-        first, last = min(seqs), max(seqs)
-        # A fork's metadata for an inherited message overrides its ancestors'.
-        owners = zip(self.record.owners, self.record.ends, strict=True)
-        pieces: list[Any] = [
-            {"session": owner, "first": first, "last": min(last, end)}
-            for owner, end in owners
-            if end >= first
-        ]
-        newer = {
-            seq: text for _, seq, text in await self.db.run(statements.annotations_between, pieces)
-        }
-        return await attachments.filled(
-            self.db, [_annotated(m, newer.get(m.seq)) for m in messages]
-        )
-
-    async def events(self, span: Span) -> AsyncGenerator[tuple[Row, Message | None], None]:
-        """Each event of the span, oldest first, with its message if it is one."""
-        async for page in self.walk([span], backwards=False):
-            for part in few_at_a_time(page):
-                messages = {each.seq: each for each in await self.messages(part)}
-                for row in part:
-                    yield row, messages.get(row.seq)
-
-    async def newest_messages(self, count: int, at: int | None) -> list[Message] | None:
-        """The branch's last messages in one read, or None if that read doesn't hold them all."""
-        last = LARGEST if at is None else at
-        asked = {"session": self.record.key, "last": last, "limit": count + count // 8 + 2}
-        found, messages = await self.db.run(statements.newest_events, [asked]), []
-        next_seq, pinning = found[0][0] if found and at is None else at, []
-        for *columns, metadata in found:
-            if (row := Row(*columns)).seq == next_seq:
-                next_seq = row.parent
-                if row.kind == rows.MESSAGE:
-                    messages.append(_annotated(rows.message_of(row), metadata))
-                elif row.kind == rows.PIN:
-                    pinning.append((row.seq, row.body))
-                if len(messages) == count or not next_seq:
-                    if pinning:
-                        messages = list(map(Pins.of(pinning).applied_to, messages))
-                    return await attachments.filled(self.db, messages[::-1])
-        return None
-
-    async def state(self, snapshot: Snapshot) -> Json:
-        changes = [rows.fields(row) for row in await self.rows(as_spans(snapshot.state_seqs))]
-        state: Json = {}
-        if changes and "whole" in changes[0]:
-            state.update(changes.pop(0)["whole"])
-        else:
-            found = await self.db.run(statements.first_state, [{"session": self.record.owners[0]}])
-            if not found:
-                raise SessionNotFound(self.record.name)
-            state.update(decode(found[0][0]))
-        for change in changes:
-            apply_change(state, change)
-        return state
 
     def _cached_twin(self, snapshot: Snapshot) -> Snapshot | None:
         """The cached snapshot, if it is of the very same events."""
@@ -316,15 +230,5 @@ class SessionLog(Struct):
         return snapshot.reusing_steps_of(like).in_log_of(like)
 
 
-def _annotated(message: Message, metadata: str | None) -> Message:
-    return message if metadata is None else message.with_extra(metadata=decode(metadata))
-
-
 def _characters(steps: Iterable[StoredStep]) -> int:
     return sum([characters(message) for step in steps for message in step.messages])
-
-
-def apply_change(state: Json, change: Json) -> None:
-    for name in change["removed"]:
-        state.pop(name, None)
-    state.update(change["values"])
