@@ -5,6 +5,7 @@ import sys
 
 import uvicorn
 
+from devkit import encrypting
 from examples.chat_service import create_app
 from sessions import Store
 from sessions.storage.live import drafts
@@ -16,6 +17,7 @@ async def stalling(request):
 
 
 if __name__ == "__main__":
+    encrypting.as_the_parent_does()
     drafts.LEASE = 1
     app = create_app(Store(sys.argv[1]), stalling, {"a": "ada"}.get)
     uvicorn.run(app, fd=int(sys.argv[2]), log_config=None, ws="none")

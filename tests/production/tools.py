@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import text
 
+from devkit import encrypting
 from sessions.storage.tables import metadata
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -24,8 +25,15 @@ async def sql(engine, *statements):
         return [tuple(row) for row in result] if result.returns_rows else None
 
 
-async def every_row(engine):
-    return repr([await sql(engine, f"SELECT * FROM {name}") for name in metadata.tables])
+async def every_row(engine, key=None):
+    """With a key, or under `--encrypted`, what that key opens is shown in plain text."""
+    tables = {}
+    for name, table in metadata.tables.items():
+        columns = ", ".join(f'"{column.name}"' for column in table.c)
+        tables[name] = await sql(engine, f"SELECT {columns} FROM {name}")
+    if key := key or encrypting.default_key():
+        tables = encrypting.opened(tables, key)
+    return repr(list(tables.values()))
 
 
 def file_bytes(path):

@@ -19,8 +19,7 @@ def revision(request):
     return request.param
 
 
-@pytest.fixture
-async def store(target, revision, request):
+def restore(target, revision, request):
     url = make_url(target)
     engine = url.get_backend_name()
     script = (HERE / f"{revision}.{engine}.sql").read_text(encoding="utf-8")
@@ -29,6 +28,11 @@ async def store(target, revision, request):
             db.executescript(script)
     else:
         request.getfixturevalue("cluster").restore(script, target)
+
+
+@pytest.fixture
+async def store(target, revision, request):
+    restore(target, revision, request)
     async with Store(target) as opened:
         yield opened
 

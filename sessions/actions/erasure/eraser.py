@@ -78,10 +78,13 @@ class Eraser:
             owner = next(iter(self._unfollowed))
             # Once they are locked, no session that shares these events can derive more from them.
             await self.family.lock_sharers(owner, self._condemned[owner].first)
-            if (own := self._condemned[owner]).partial and not await self.db.vault.can_open(owner):
-                own.whole |= {source.seq for source in own.partial}  # trimming needs the key
             await self._condemn_holders(owner)
             del self._unfollowed[owner]
+            if (partial := self._condemned[owner].partial) and not await self.db.vault.can_open(
+                owner
+            ):
+                for source in partial:  # trimming needs the key
+                    self.condemn(owner, source.seq)
         sharers = self.family.sharers_oldest_first()
         await self.family.run(sql.begin_erasing, [session.id for session in sharers])
         changes: dict[int | None, _Changes] = {}

@@ -44,9 +44,14 @@ async def purge(database: Database, keys: Iterable[int], db: Driver) -> None:
     await db.run(sql.stop_erasing, batch)
     if unneeded := [{"session": s.id} for s in finished if s.deleted == Deleted.UNNEEDED]:
         await db.run(sql.drop_session, unneeded)
-    gone = (s for s in finished if s.deleted == Deleted.UNNEEDED)
-    if with_own_keys := [s.id for s in gone if s.data_key == s.id]:
-        db.vault.keyring.forget(await key_table.drop_of_sessions(db, with_own_keys))
+        await _destroy_keys(db, [s for s in finished if s.deleted == Deleted.UNNEEDED])
+
+
+async def _destroy_keys(db: Driver, gone: list[Relative]) -> None:
+    """A key goes with the last session that is under it."""
+    own = {s.id for s in gone if s.data_key == s.id}
+    shared = {s.data_key for s in gone if s.data_key} - own - db.vault.kept_keys
+    db.vault.keyring.forget(await key_table.drop(db, [*own, *await key_table.unused(db, shared)]))
 
 
 async def finish(database: Database) -> None:

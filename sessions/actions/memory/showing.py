@@ -68,13 +68,15 @@ async def with_memory(
         return None
     stored, stale, passages = None, 0, None
     if has_any:
-        stored, stale = await turns.stored_for(access, steps, await log.branches(snapshot))
+        stored, stale = await turns.stored_for(
+            access, steps, await log.branches(snapshot), snapshot.digest
+        )
     room = Room(access, snapshot, fitter, turn)
     if chooses and not stored and turn == last_index(steps):
         passages = await _chosen(access, snapshot, room, turn)
     if passages is not None:
         stored = await turns.store(
-            access, steps[turn].messages[0], own := quotation.encoded(passages)
+            access, steps[turn].messages[0], own := quotation.encoded(passages), snapshot.digest
         )
         passages = passages if stored.refs == own else None
     references = quotation.decoded(stored.refs) if stored else []

@@ -34,7 +34,7 @@ def _range(oldest: int, newest: int) -> tuple[int, int, int]:
 
 
 async def stored_for(
-    access: Access, steps: Sequence[StoredStep], branches: Branches
+    access: Access, steps: Sequence[StoredStep], branches: Branches, digest: int
 ) -> tuple[Stored | None, int]:
     """The choice for the window's newest turn, and the seq at which an older one last left."""
     turns = [step.messages[0] for step in steps if step.kind == "user"]
@@ -50,14 +50,17 @@ async def stored_for(
         if turn < len(seqs) - 1:
             if each.refs != NOTHING:
                 return own, seqs[turn + 1]
-        elif own is None and each.asked == _checksum(message):
+        elif own is None and each.asked == await _checksum(access, message, digest):
             own = each
     return own, 0
 
 
-async def store(access: Access, message: Message, references: str) -> Stored:
+async def store(access: Access, message: Message, references: str, digest: int) -> Stored:
     """The turn's choice: this one, unless another came first. It serves even if unstored."""
-    record, new = access.log.record, Stored(message.seq, _checksum(message), references)
+    record, new = (
+        access.log.record,
+        Stored(message.seq, await _checksum(access, message, digest), references),
+    )
     try:
         async with asyncio.timeout(_PATIENCE):
             return await quotations.add(access.backend.database, record, new)
@@ -90,5 +93,8 @@ async def resolved(
     return passages
 
 
-def _checksum(message: Message) -> int:
-    return crc32("".join(message.text[:200].split())[:64].encode(errors="replace")) & 0xFFFF
+async def _checksum(access: Access, message: Message, digest: int) -> int:
+    """It is keyed if the log with that `digest` is encrypted, or it would confirm a guess."""
+    start = "".join(message.text[:200].split())[:64].encode(errors="replace")
+    key = await access.backend.database.key_of(access.log.record.key, digest)
+    return crc32(key.digest([b"asked ", start]) if key else start) & 0xFFFF

@@ -45,10 +45,17 @@ class CallKeys:
         """With no connection held."""
         waiting = iter(wanted := set(requests) - self._answers.keys())
 
+        rows = {row.owner: row for row in self._wrapped.values() if row and row.user_id is not None}
+
         async def ask_each() -> None:
             for at, owner in waiting:
+                if (row := rows.get(owner)) and self._keyring.keys.get(row.id):
+                    self._wrapped.pop(row.id, None)  # another call has got it meanwhile
+                    continue
                 service: KeyService = self._keyring.given[at]  # type: ignore[assignment]
-                self._answers[at, owner] = await self._keyring.ask(service, owner)
+                self._answers[at, owner] = answer = await self._keyring.ask(service, owner)
+                if row and isinstance(answer, bytes) and (key := _unwrapped(row, answer)):
+                    self._keep(key, owner)  # at once, so that no other call asks for it
 
         await asyncio.gather(*(ask_each() for _ in range(min(len(wanted), _AT_ONCE))))
 
@@ -85,7 +92,7 @@ class CallKeys:
             if await key_table.add(db, self._wrap(key, owner)):
                 return self._keep(key, owner)
             if owner.user_id is None:  # a key that its session no longer names
-                await key_table.drop_of_sessions(db, [session])
+                await key_table.drop(db, [session])
         return self._keyring.keys.get(row.id) or self._held(row)
 
     def wrapped_anew(self, rows: Iterable[Wrapped]) -> list[Wrapped | EncryptionError]:
@@ -96,8 +103,6 @@ class CallKeys:
         return Wrapped(key.id, *owner, key.wrapped(self._given(0, owner), owner.text))
 
     def _unwrap(self, row: Wrapped) -> "DataKey":
-        from sessions.encryption.data_key import DataKey
-
         failure = None
         for at in range(len(self._keyring.given)):
             try:
@@ -105,7 +110,7 @@ class CallKeys:
             except EncryptionError as error:  # a previous key may still do
                 failure = failure or error
                 continue
-            if key := DataKey.unwrapped(row.id, row.data, given, row.owner.text):
+            if key := _unwrapped(row, given):
                 return key
         raise failure or EncryptionError(
             "This Store's key is not the one that encrypted this session. Nothing was saved. Check "
@@ -129,6 +134,12 @@ class CallKeys:
         if isinstance(answer, EncryptionError):
             raise answer
         return answer
+
+
+def _unwrapped(row: Wrapped, given: bytes) -> "DataKey | None":
+    from sessions.encryption.data_key import DataKey
+
+    return DataKey.unwrapped(row.id, row.data, given, row.owner.text)
 
 
 def _each(work: Callable[[Wrapped], T], rows: Iterable[Wrapped]) -> list[T | EncryptionError]:

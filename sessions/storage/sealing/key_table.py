@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from hashlib import sha256
 from itertools import starmap
 from typing import TYPE_CHECKING, NamedTuple
@@ -21,10 +21,10 @@ from sqlalchemy import (
 
 from sessions.storage.settling import settle
 from sessions.storage.statements import Statement, Values, constant, int_param, text_param
-from sessions.storage.tables import keys, unescape
+from sessions.storage.tables import keys, sessions, unescape
 
 if TYPE_CHECKING:
-    from sessions.storage.driver import Runner
+    from sessions.storage.driver import Driver, Runner
 
 _OWN_BITS = 32  # of a key's id. The rest are its shard, so a sealed value says where its key is
 _PAGE = 200
@@ -68,7 +68,7 @@ class Wrapped(NamedTuple):
         return Owner(self.namespace, self.user_id)
 
 
-k = keys.c
+k, s = keys.c, sessions.c
 _columns = select(k.id, k.namespace, k.user_id, k.wrapped)
 _in_shard = k.shard == int_param("shard")
 _this = _in_shard & (k.id == int_param("id"))
@@ -79,8 +79,16 @@ _owners = (
 _any = Statement(lambda: select(k.id).limit(constant(1)))
 _by_id = Statement(lambda: _columns.where(_this))
 _hold = Statement(lambda: _columns.where(_owners).with_for_update(read=True, key_share=True))
+_take = Statement(lambda: _columns.where(_this).with_for_update(skip_locked=True))
+_any_session = Statement(
+    lambda: (
+        select(s.namespace, s.user_id)
+        .where(s.namespace == text_param("namespace"), s.user_id == text_param("user_id"))
+        .limit(constant(1))
+    )
+)
 _drop_owners = Statement(lambda: delete(keys).where(_owners).returning(k.id))
-_drop = Statement(lambda: delete(keys).where(_this, k.user_id.is_(None)).returning(k.id))
+_drop = Statement(lambda: delete(keys).where(_this).returning(k.id))
 _rewrap = Statement(
     lambda: update(keys).where(_this).values(wrapped=bindparam("data", type_=LargeBinary))
 )
@@ -137,9 +145,18 @@ async def drop_of_owner(db: "Runner", owner: Owner) -> list[int]:
     return [id for (id,) in await db.run(_drop_owners, [{"shard": owner.shard, **owner._asdict()}])]
 
 
-async def drop_of_sessions(db: "Runner", sessions: Iterable[int]) -> list[int]:
-    """The keys of those that have no owner."""
-    return [id for (id,) in await db.run(_drop, [*map(_place, sessions)])]
+async def drop(db: "Runner", ids: Collection[int]) -> list[int]:
+    return [id for (id,) in await db.run(_drop, [*map(_place, ids)])] if ids else []
+
+
+async def unused(db: "Driver", ids: Collection[int]) -> list[int]:
+    """Those of these keys whose owners have no session, and can't add one until this commits."""
+    if not ids or await db.misses_newer_commits():
+        return []
+    free = list(starmap(Wrapped, await db.run(_take, [*map(_place, sorted(ids))])))
+    used = await db.run(_any_session, [key._asdict() for key in free]) if free else []
+    owners = set(starmap(Owner, used))
+    return [key.id for key in free if key.owner not in owners]
 
 
 def _place(id: int) -> Values:

@@ -39,6 +39,7 @@ class Vault:
         self._db, self.keyring, self.keys = db, keyring, keys
         self._shares, self._began = shares and bool(keyring.given), keyring.tick()
         self.opens_metadata = True  # what doesn't need it must not wait for a key service
+        self.kept_keys: set[int | None] = set()  # that it will go on to add a session under
         self._seen: dict[int, State] = {}
         self._locked: set[int] = set()
 

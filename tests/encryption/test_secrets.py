@@ -1,0 +1,58 @@
+"""Nothing that was planted through any feature is in what the database stores."""
+
+import logging
+
+from devkit.build import user
+from sessions import Encryption, Store
+from tests.encryption.support import (
+    EVERY_TRACE,
+    KEY,
+    Telling,
+    everything,
+    plant,
+    stored_bytes,
+    traces,
+)
+from tests.production.tools import sql
+from tests.recall.support import MARCH
+
+
+async def test_no_secret_is_stored_or_logged(target, request, caplog):
+    caplog.set_level(logging.DEBUG)
+    async with Store(target, encryption=Encryption(KEY), embedder=Telling()) as store:
+        draft = await plant(store)
+        assert traces(stored_bytes(target, request)) == set()
+        await draft.__aexit__(None)
+        read = await everything(store)
+    async with Store(target, encryption=Encryption(KEY), embedder=Telling()) as cold:
+        assert await everything(cold) == read
+    assert read["where"] == ["chat", "copy"] and read["repeat"] == 2
+    assert traces(stored_bytes(target, request) + caplog.text.encode()) == set()
+
+
+async def test_encrypting_earlier_rows_leaves_no_secret_and_changes_no_read(target, request):
+    async with Store(target, encryption=None, embedder=Telling()) as plain:
+        await plant(plain)
+        before = await everything(plain)
+        assert traces(stored_bytes(target, request)) == EVERY_TRACE
+    async with Store(target, encryption=Encryption(KEY), embedder=(embedder := Telling())) as store:
+        assert await everything(store) == before
+
+        assert await store.encrypt() == 8
+
+        assert traces(stored_bytes(target, request)) == set()
+        embedder.embed = None  # the vectors were kept
+        assert await store.index() == 0
+        del embedder.embed
+        assert await everything(store) == before
+        assert await store.encrypt() == 0
+        [kept] = (await (await store.session("streaming")).export())[1:]
+        assert "zqdraft" in str(kept)
+    async with Store(target, encryption=Encryption(KEY), embedder=Telling()) as cold:
+        assert await everything(cold) == before
+
+
+async def test_no_checksum_tells_apart_two_texts_of_one_length(store, engine):
+    for pin in ("1234", "9876"):
+        await (await store.new_session(user_id="ann")).append(user(pin), created_at=MARCH)
+    assert len(await sql(engine, "SELECT DISTINCT digest FROM sessions_sessions")) == 1
