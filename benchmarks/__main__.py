@@ -20,6 +20,7 @@ NAMES = (
     "command",
     "large_import",
     "erasure",
+    "encryption",
     "chat_product",
 )
 

@@ -1,5 +1,6 @@
 """The search index's rows: blocks, each derived from a range of one session's own events."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
@@ -26,6 +27,7 @@ from sessions.storage.statements import (
 from sessions.storage.tables import annotations, events, search_index, sessions
 
 WORDS = "words"  # the kind of the index by words. An embedder's kind is made from its name
+_SALT = os.urandom(16)  # without one, a stored stamp would confirm a guess at a block's text
 
 
 class Block(NamedTuple):
@@ -38,7 +40,9 @@ class Block(NamedTuple):
 
     @classmethod
     def of(cls, session: int, kind: str, first: int, last: int, data: bytes) -> "Block":
-        hashed = blake2b(f"{session} {first} {last} {kind} ".encode() + data, digest_size=8)
+        hashed = blake2b(
+            f"{session} {first} {last} {kind} ".encode() + data, digest_size=8, key=_SALT
+        )
         return cls(
             session, first, last, int.from_bytes(hashed.digest(), signed=True), len(data), data
         )

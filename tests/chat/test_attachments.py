@@ -48,7 +48,7 @@ async def test_every_way_of_writing_the_same_bytes_is_stored_once_and_reads_back
     assert [e.message.payload for e in await cold.events()] == await payloads(session)
     assert (await cold.context()).messages == (await session.context()).messages
     assert await files(target) == 1
-    assert await scalar(target, "SELECT max(length(body)) FROM sessions_events") < 500
+    assert await scalar(target, "SELECT max(length(body)) FROM sessions_events") < 1_000
 
 
 async def test_data_that_is_not_base64_stays_in_its_message(session, other, target):

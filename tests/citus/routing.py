@@ -50,6 +50,7 @@ NEVER_SENT = {
         "statements.session_named",
     ),
     "Only SQLite leaves a deletion unfinished.": ("erasure_statements.unpurged",),
+    "On a cluster, an owner's key stays until delete_user.": ("key_table._any_session",),
 }
 
 

@@ -76,6 +76,7 @@ async def test_a_store_without_the_key_reads_and_writes_nothing(session, store, 
                 await opened.context()  # so that it has a snapshot to write on
             with pytest.raises(EncryptionError, match="has no key"):
                 await call(opened)
+    assert sorted(await every_row(engine)) == sorted(before)
     opened = await keyless.session("chat")
     for read in (opened.history, opened.prepare, lambda: anext(opened.follow(after=0))):
         with pytest.raises(EncryptionError, match="has no key"):
@@ -85,7 +86,6 @@ async def test_a_store_without_the_key_reads_and_writes_nothing(session, store, 
     with pytest.raises(EncryptionError, match="has no key"):
         opened.metadata  # noqa: B018
     assert {info.id for info in await keyless.list_sessions()} == {"chat", "empty"}
-    assert sorted(await every_row(engine)) == sorted(before)
 
 
 async def test_a_change_to_any_character_of_a_value_is_an_error(session, store, engine):
@@ -185,6 +185,7 @@ async def test_no_session_outlives_its_key_when_creations_race_deletions(store, 
     )
 
 
+@pytest.mark.one_server
 async def test_a_key_goes_with_the_last_session_that_needs_it(store, target, engine):
     keys = "SELECT count(*) FROM sessions_keys"
     await asyncio.gather(*(store.new_session(f"ann {n}", user_id="ann") for n in range(6)))

@@ -20,6 +20,8 @@ from sessions.actions.erasure import purging
 from sessions.storage.sqlite import scrubber
 from tests.production.tools import file_bytes
 
+pytestmark = pytest.mark.plain
+
 
 @pytest.fixture
 def path(tmp_path):

@@ -151,8 +151,8 @@ async def drop(db: "Runner", ids: Collection[int]) -> list[int]:
 
 async def unused(db: "Driver", ids: Collection[int]) -> list[int]:
     """Those of these keys whose owners have no session, and can't add one until this commits."""
-    if not ids or await db.misses_newer_commits():
-        return []
+    if not ids or db.is_distributed or await db.misses_newer_commits():
+        return []  # it might not see a session that has just been added
     free = list(starmap(Wrapped, await db.run(_take, [*map(_place, sorted(ids))])))
     used = await db.run(_any_session, [key._asdict() for key in free]) if free else []
     owners = set(starmap(Owner, used))
