@@ -10,6 +10,7 @@ from sqlalchemy import make_url
 from devkit.build import user
 from sessions import Store
 from sessions.log.rows import KINDS
+from tests.released.later_tables import ENCRYPTION
 from tests.released.write import HERE, contents
 from tests.support.rules import assert_valid
 
@@ -44,9 +45,10 @@ def only(fields, of):
     return {name: only(inner, of[name]) for name, inner in fields.items()}
 
 
-async def test_it_reads_as_it_did_when_it_was_written(store, revision):
+async def test_it_reads_as_it_did_when_it_was_written(store, target, revision):
     expected = dict(map(json.loads, (HERE / f"{revision}.jsonl").read_text().splitlines()))
-    found = await contents(store)
+    async with Store(target, encryption=ENCRYPTION) as encrypted:
+        found = await contents(store, encrypted)
 
     assert found.keys() == expected.keys()
     for name, fields in expected.items():

@@ -17,6 +17,8 @@ from devkit.build import assistant, calls, result, system, user
 from devkit.postgres import Cluster
 from sessions import ClipToolResults, Compression, Message, Store, Summary
 from sessions.storage.tables import REVISION
+from tests.released import later_tables
+from tests.released.later_tables import ENCRYPTED, ENCRYPTION, PLAIN
 from tests.support.chat import small_talk
 
 HERE = Path(__file__).parent
@@ -78,15 +80,19 @@ def described(value):
     }
 
 
-async def contents(store):
-    found = {}
-    for view in (store, store.scoped(TENANT)):
+async def contents(store, encrypted=None):
+    """`encrypted` is a Store with the key, for the tenant that needs it."""
+    found, views = {}, {"": store, " ": store.scoped(TENANT), f"{PLAIN} ": store.scoped(PLAIN)}
+    views[f"{ENCRYPTED} "] = (encrypted or store).scoped(ENCRYPTED)
+    for tenant, view in views.items():
         for info in await view.list_sessions():
-            session = await view.session(info.id)
-            found[f"{info.id!a}"] = described(info)
+            session, name = await view.session(info.id), f"{tenant}{info.id!a}".lstrip()
+            found[name] = described(info)
+            if tenant.strip():
+                found[f"{name} beside"] = await later_tables.contents(session)
             for event in await session.events():
                 context = await session.context(at=event.seq)
-                found[f"{info.id!a} {event.seq}"] = {
+                found[f"{name} {event.seq}"] = {
                     **described(event),
                     "shown": " ".join(f"{i.seq}{'c' * i.clipped}" for i in context.items),
                     "summary shown": context.summary,
@@ -98,11 +104,13 @@ async def contents(store):
 
 async def written(target):
     clock = count(1_800_000_000 * 10**9, 10**9)
-    async with Store(target) as store:
+    async with Store(target) as store, Store(target, encryption=ENCRYPTION) as encrypted:
         with patch("sessions.messages.message.time") as time:
             time.time_ns = lambda: next(clock)
             await fill(store)
-        return await contents(store)
+            await later_tables.fill(store.scoped(PLAIN))
+            await later_tables.fill(encrypted.scoped(ENCRYPTED))
+        return await contents(store, encrypted)
 
 
 def save(suffix, lines):
