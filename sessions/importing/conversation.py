@@ -15,7 +15,7 @@ from sessions.log.writing import NewMessage
 from sessions.messages.codec import encode_object
 from sessions.messages.formats import Accepted, accept, get_format
 from sessions.messages.message import Message, micros_of, now
-from sessions.messages.parts import Call, FormatName, Json, Media, Part, Result, Role
+from sessions.messages.parts import Call, FormatName, Json, Media, Part, Result, Role, media_in
 
 ROOT = -1  # the parent of a first message
 _TIME = TypeAdapter(datetime)
@@ -28,6 +28,14 @@ class Entry:
     accepted: Accepted
     micros: int | None
     extra: Json
+
+    @property
+    def role(self) -> Role:
+        return self.accepted[2]
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self.accepted[3]
 
 
 @dataclass
@@ -80,7 +88,10 @@ class Conversation:
 
     def say(self, role: Role, parts: Iterable[Part], *, name: Any = None, **beside: Any) -> None:
         """Add a message of the source from its parts, as Chat Completions messages."""
-        self.add(chat_messages(role, list(map(self._paired, parts)), name), **beside)
+        said, first = list(map(self._paired, parts)), len(self.entries)
+        self.add(chat_messages(role, said, name), **beside)
+        if attached := list(media_in(said)):
+            self._count_lost(attached, self.entries[first:])
 
     def add(
         self,
@@ -112,7 +123,7 @@ class Conversation:
     def bill(self, usage: Json, *, within: int) -> None:
         """A usage goes with the last reply among so many of the newest messages."""
         newest = self.entries[: -within - 1 : -1]
-        reply = next((each for each in newest if each.accepted[2] == "assistant"), newest[0])
+        reply = next((each for each in newest if each.role == "assistant"), newest[0])
         reply.extra["usage"] = encode_object(usage, "usage")[1]
 
     def _paired(self, part: Part) -> Part:
@@ -125,9 +136,18 @@ class Conversation:
             id = part.id or next((call.id for call in named or self._unanswered), "unknown")
             self._unanswered = [call for call in self._unanswered if call.id != id]
             part = replace(part, id=id)
-        elif type(part) is Media and not (part.data or part.url):
-            self.passed_over["attachments that the file only names"] += 1
         return part
+
+    def _count_lost(self, attached: list[Media], made: list[Entry]) -> None:
+        """Count the attachments of which these entries hold only the name."""
+        given = sum(bool(media.data or media.url) for media in attached)
+        stored = sum(len(list(media_in(entry.parts))) for entry in made)
+        self.passed_over += Counter(
+            {
+                "attachments that the file only names": len(attached) - given,
+                "attachments that the openai format can only name": given - stored,
+            }
+        )
 
 
 def micros(time: Any) -> int:

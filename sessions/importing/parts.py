@@ -10,12 +10,11 @@ from msgspec.structs import replace
 from sessions.errors import InvalidMessage
 from sessions.messages.codec import is_object
 from sessions.messages.formats import get_format
-from sessions.messages.formats.links import linked
+from sessions.messages.formats.links import kind_of, linked
 from sessions.messages.parts import (
     Call,
     Json,
     Media,
-    MediaKind,
     Part,
     Reasoning,
     Result,
@@ -23,6 +22,7 @@ from sessions.messages.parts import (
     Text,
     is_blank,
 )
+from sessions.tokens.attachment import Attachment
 
 ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer"), "system"),
@@ -31,7 +31,6 @@ ROLES: dict[str, Role] = {
     **dict.fromkeys(("gpt", "chatgpt", "claude", "gemini", "bard", "bing"), "assistant"),
     **dict.fromkeys(("tool", "function", "observation", "function_response"), "tool"),
 }
-_KINDS: dict[str, MediaKind] = {"image": "image", "audio": "audio", "video": "video"}
 _OPENAI = get_format("openai")
 
 
@@ -66,8 +65,10 @@ def media(
 ) -> Media:
     """`kind` is a media type or its first half. A link that only its program can open is named."""
     mime = kind if kind and "/" in kind else None
-    sort = _KINDS.get((kind or "").partition("/")[0], "file")
+    sort = kind_of(kind)
     if data:
+        if sort == "image" and mime in (None, "image/*"):  # a data URL must give its type
+            mime = Attachment(data).image_type()
         return Media(sort, mime, data, name=name)
     if url and url.startswith(("data:", "http:", "https:")):
         found = linked(sort, url, None, name)

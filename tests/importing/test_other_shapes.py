@@ -8,6 +8,7 @@ from sessions import History, InvalidMessage
 from tests.importing.exports import said
 
 NOON = 1_741_953_600
+PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2FAAAAABJRU5ErkJggg=="
 TURNS = [("user", "One?"), ("assistant", "1"), ("user", "Two?"), ("assistant", "2")]
 
 
@@ -220,3 +221,23 @@ async def test_vercels_model_messages_keep_their_files_failures_and_denials(impo
     assert [call.id for call in called.calls] == list(outputs)
     assert "No such page" in answers[0].text and "denied this call. Too dear" in answers[1].text
     assert answers[2].text == "Here" and "data:image/png;base64,aGVsbG8=" in str(answers[2].payload)
+
+
+async def test_an_image_with_no_stated_type_keeps_its_bytes(imported):
+    asked = {"role": "user", "content": [{"type": "image", "image": PNG}]}
+    [message] = await (await imported([asked], source="vercel")).history()
+    assert message.payload["content"][0]["image_url"]["url"] == f"data:image/png;base64,{PNG}"
+
+
+def test_attachments_that_are_stored_only_by_name_are_reported(saved):
+    files = [
+        {"type": "file", "mediaType": "image/png", "data": PNG},
+        {"type": "file", "mediaType": "text/csv", "filename": "a.csv", "data": "YSxiCjEsMg=="},
+        {"type": "file", "mediaType": "video/mp4", "url": "https://example.com/b.mp4"},
+        {"type": "file", "mediaType": "application/pdf", "filename": "c.pdf"},
+    ]
+    history = History(saved([{"role": "user", "content": files}]))
+    assert history.passed_over == {
+        "attachments that the openai format can only name": 2,
+        "attachments that the file only names": 1,
+    }

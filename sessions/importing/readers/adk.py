@@ -13,7 +13,6 @@ from sessions.messages.parts import Json, Part, Reasoning
 
 TITLE = "an ADK session"
 
-_STANDARD_BASE64 = str.maketrans("-_", "+/")  # Google's SDK writes the URL-safe alphabet
 _camel = cache(to_camel)
 
 
@@ -78,8 +77,8 @@ def _part(part: Json, source: Source) -> Iterator[Part]:
     elif called:
         yield parts.result(called.get("id"), called["name"], called.get("response"))
     elif file := _get(part, "inline_data") or _get(part, "file_data"):
-        data = (file.get("data") or "").translate(_STANDARD_BASE64)
-        yield parts.media(_get(file, "mime_type"), url=_get(file, "file_uri"), data=data)
+        mime, url = _get(file, "mime_type"), _get(file, "file_uri")
+        yield parts.media(mime, url=url, data=file.get("data"))
     elif code := _get(part, "executable_code"):
         yield parts.call(None, "code_execution", {"code": code.get("code")})
     elif ran := _get(part, "code_execution_result"):

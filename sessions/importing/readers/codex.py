@@ -119,6 +119,6 @@ class _Rollout:
         new = self.conversation.entries[self._billed :]  # a count is often sent again
         kinds = ("input_tokens", "output_tokens", "cached_input_tokens")
         usage = parts.usage(*map(counts.get, kinds))
-        if usage and any(entry.accepted[2] == "assistant" for entry in new):
+        if usage and any(entry.role == "assistant" for entry in new):
             self.conversation.bill(usage, within=len(new))
             self._billed = len(self.conversation.entries)

@@ -11,8 +11,6 @@ from sessions.messages.parts import Json, Part, Reasoning, Role
 
 TITLE = "Pydantic AI messages"
 
-_STANDARD_BASE64 = str.maketrans("-_", "+/")  # Pydantic writes the URL-safe alphabet
-
 
 def recognises(record: Any) -> bool:
     return holds(
@@ -82,7 +80,7 @@ def _item(item: Any, source: Source) -> Iterator[Part]:
         case "text-content" | "structured-content":
             yield parts.text(item["content"])
         case "binary":
-            yield parts.media(item["media_type"], data=item["data"].translate(_STANDARD_BASE64))
+            yield parts.media(item["media_type"], data=item["data"])
         case kind if "url" in item:
             yield parts.media(item.get("media_type") or kind.removesuffix("-url"), url=item["url"])
         case kind:
