@@ -16,12 +16,13 @@ from sessions.storage.statements import Statement, constant, int_param, text_par
 from sessions.storage.tables import events, quotations, sessions, unescape
 
 NOTHING = "[]"  # the references of a turn for which nothing was found
+STORED = 0  # what was asked, where that needs no checking
 _LOOK_BACK = 32  # quotations, to find the newest that is on the branch
 
 
 class Stored(NamedTuple):
     seq: int  # of the user's message or, if that wasn't stored yet, the next that was free
-    asked: int  # 16 bits of a checksum of its text, to tell whether that message did come
+    asked: int  # STORED, or 16 bits of a checksum of its text, to tell whether it did come
     refs: str
 
 

@@ -14,7 +14,7 @@ from tests.encryption.support import (
     traces,
 )
 from tests.production.tools import sql
-from tests.recall.support import MARCH
+from tests.recall.support import MARCH, QUESTION, burying
 
 
 async def test_no_secret_is_stored_or_logged(target, request, caplog):
@@ -56,3 +56,12 @@ async def test_no_checksum_tells_apart_two_texts_of_one_length(store, engine):
     for pin in ("1234", "9876"):
         await (await store.new_session(user_id="ann")).append(user(pin), created_at=MARCH)
     assert len(await sql(engine, "SELECT DISTINCT digest FROM sessions_sessions")) == 1
+
+
+async def test_the_checksum_of_an_upcoming_message_differs_between_owners(store, engine):
+    for owner in "abcd":
+        session = await burying(store, user_id=owner)
+        assert (await session.prepare(upcoming=QUESTION)).recalled
+        await session.append(user(QUESTION))
+        assert (await session.context()).recalled
+    assert len(await sql(engine, "SELECT DISTINCT asked FROM sessions_quotations")) > 1

@@ -56,6 +56,7 @@ async def test_redact_event_takes_both_kinds_of_summary_with_it(service, tmp_pat
         await service.redact_event(**KEYS, event_id="unknown")
 
 
+@pytest.mark.plain
 async def test_delete_user_erases_their_sessions_and_state_in_every_app(service, tmp_path):
     for app in ("depot", "shop"):
         state = {"user:card": "4111-ada", "app:plan": "gold", "temp:pin": "never-stored"}

@@ -76,7 +76,7 @@ async def with_memory(
         passages = await _chosen(access, snapshot, room, turn)
     if passages is not None:
         stored = await turns.store(
-            access, steps[turn].messages[0], own := quotation.encoded(passages), snapshot.digest
+            access, steps[turn].messages[0], own := quotation.encoded(passages), snapshot
         )
         passages = passages if stored.refs == own else None
     references = quotation.decoded(stored.refs) if stored else []

@@ -9,13 +9,14 @@ from zlib import crc32
 from sessions.actions.backend import Access
 from sessions.errors import StorageError
 from sessions.log.branches import Branches, as_spans
+from sessions.log.snapshot import Snapshot
 from sessions.messages.message import Message
 from sessions.messages.steps import StoredStep
 from sessions.recall.quotation import Passage, Reference, passage_of
 from sessions.storage import attachments, quotations, search_index
 from sessions.storage.catalog import Record
 from sessions.storage.driver import Read
-from sessions.storage.quotations import NOTHING, Stored
+from sessions.storage.quotations import NOTHING, STORED, Stored
 from sessions.telemetry import logger
 
 NEAR = 8  # events that a framework may store ahead of the message that it announced
@@ -50,17 +51,17 @@ async def stored_for(
         if turn < len(seqs) - 1:
             if each.refs != NOTHING:
                 return own, seqs[turn + 1]
-        elif own is None and each.asked == await _checksum(access, message, digest):
+        elif own is None and (
+            each.asked == STORED or each.asked == await _checksum(access, message, digest)
+        ):
             own = each
     return own, 0
 
 
-async def store(access: Access, message: Message, references: str, digest: int) -> Stored:
+async def store(access: Access, message: Message, references: str, head: Snapshot) -> Stored:
     """The turn's choice: this one, unless another came first. It serves even if unstored."""
-    record, new = (
-        access.log.record,
-        Stored(message.seq, await _checksum(access, message, digest), references),
-    )
+    asked = STORED if message.seq <= head.tip else await _checksum(access, message, head.digest)
+    record, new = access.log.record, Stored(message.seq, asked, references)
     try:
         async with asyncio.timeout(_PATIENCE):
             return await quotations.add(access.backend.database, record, new)
@@ -97,4 +98,4 @@ async def _checksum(access: Access, message: Message, digest: int) -> int:
     """It is keyed if the log with that `digest` is encrypted, or it would confirm a guess."""
     start = "".join(message.text[:200].split())[:64].encode(errors="replace")
     key = await access.backend.database.key_of(access.log.record.key, digest)
-    return crc32(key.digest([b"asked ", start]) if key else start) & 0xFFFF
+    return crc32(key.digest([b"asked ", start]) if key else start) & 0xFFFF or 1

@@ -119,13 +119,13 @@ class Export:
         async for _, seq, metadata in owned.rows_of(self._db, owned.ANNOTATIONS, key):
             if seq <= head:
                 yield {"kind": "annotation", "seq": seq, "metadata": decode(metadata)}
-        async for _, seq, asked, refs in owned.rows_of(self._db, owned.QUOTATIONS, key):
+        async for _, seq, _, refs in owned.rows_of(self._db, owned.QUOTATIONS, key):
             quoted = [
                 {**asdict(r), "session": self._number(r.session), "owner": self._number(r.owner)}
                 for r in quotation.decoded(refs)
             ]
             if seq <= head + 1:
-                yield {"kind": "quotation", "seq": seq, "asked": asked, "quoted": quoted}
+                yield {"kind": "quotation", "seq": seq, "quoted": quoted}
         found = await self._db.run(sql.sources_of_session, [{"session": key}])
         for source in sorted(starmap(sql.Source, found), key=lambda each: each[2:]):
             if source.seq <= head or not is_live:  # a deleted one's still pass erasures on

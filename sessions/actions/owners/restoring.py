@@ -22,6 +22,7 @@ from sessions.storage.catalog import SessionInfo
 from sessions.storage.driver import Driver, Duplicate
 from sessions.storage.live import drafts
 from sessions.storage.live.lines import Lines
+from sessions.storage.quotations import STORED
 from sessions.storage.tables import escape
 from sessions.storage.writer.locked import store
 
@@ -85,9 +86,7 @@ class Restorer:
                     notes.append({**own, "seq": record.seq, "metadata": dump(record.metadata)})
                 case owners.Quotation():
                     refs = json.encode(list(map(self._reference, record.quoted))).decode()
-                    quotations.append(
-                        {**own, "seq": record.seq, "asked": record.asked, "refs": refs}
-                    )
+                    quotations.append({**own, "seq": record.seq, "asked": STORED, "refs": refs})
                 case owners.Source():
                     fields = record.model_dump(exclude={"kind", "session"})
                     found.append(sql.Source(self._keys[record.session], key, **fields))

@@ -68,7 +68,6 @@ class Quoted(_Record):
 class Quotation(_Record):
     kind: Literal["quotation"]
     seq: Count
-    asked: Annotated[int, Field(ge=0, le=0xFFFF)]
     quoted: list[Quoted]
 
 

@@ -11,6 +11,7 @@ from sessions.storage import attachments, entries, prompts, search_index, statem
 from sessions.storage import erasure_statements as sql
 from sessions.storage.catalog import LARGEST
 from sessions.storage.driver import Driver, Runner
+from sessions.storage.quotations import STORED
 from sessions.storage.sealing.columns import as_stored, param_for
 from sessions.storage.sealing.events import sealed
 from sessions.storage.search_index import Block
@@ -30,7 +31,9 @@ _set_state = Statement(lambda: _change.values(state=param_for(s.state, "text")))
 _set_plain_through = Statement(lambda: _change.values(plain_through=int_param("seq")))
 _finish = Statement(lambda: _change.values(plain_through=null()).returning(s.digest))
 _forget_asked = Statement(
-    lambda: update(quotations).where(q.session == int_param("session")).values(asked=constant(0))
+    lambda: (
+        update(quotations).where(q.session == int_param("session")).values(asked=constant(STORED))
+    )
 )
 
 
