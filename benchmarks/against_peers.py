@@ -12,10 +12,8 @@ from benchmarks.timing import (
     after_restart,
     databases,
     endless_messages,
-    longest_stall,
     race,
     row,
-    run_setup,
     support_messages,
     table,
     with_setup,
@@ -31,7 +29,6 @@ from sessions import Store, compile_budget
 BUDGET, NEWEST, CONCURRENT_SESSIONS = 8_000, 100, 64
 OURS = "sessions"
 JOBS = ("turn", "append", "concurrent", "bulk", "resume", "branch", "compile")
-PEERS = {"sqlite": peers.sqlite_peers, "postgresql": peers.postgresql_peers}
 
 
 def converted_messages(peer, role):
@@ -60,11 +57,10 @@ class Jobs:
     async def compare(self, job, ours, theirs, *, rounds, each=1):
         """Prints our times beside those of the fastest of `theirs`."""
         times = await race({OURS: ours, **theirs}, rounds=2 if self.quick else rounds, each=each)
-        stall = await longest_stall(await run_setup(ours))
         our_times = times.pop(OURS)
         name, fastest = min(times.items(), key=lambda entry: entry[1].median)
         ratio = fastest.median / our_times.median
-        row(job, our_times.median, our_times.p99, stall, name, fastest.median, fastest.p99, ratio)
+        row(job, our_times.median, name, fastest.median, ratio)
 
     async def turn(self):
         session, filled_peers = await self.filled()
@@ -93,15 +89,8 @@ class Jobs:
         await self.compare("A turn, against loading everything", ours, theirs, rounds=3, each=7)
 
         name, peer = next(iter(filled_peers.items()))  # only the first can limit a read
-
-        async def trim_by_hand():
-            peers.trim_by_hand(await peer.read(NEWEST), BUDGET)
-
-        for job, context in (
-            ("A turn", partial(peer.context, BUDGET, NEWEST)),
-            ("A turn, against a trim written by hand", trim_by_hand),
-        ):
-            await self.compare(job, ours, {name: their_turn(peer, context)}, rounds=30, each=10)
+        theirs = {name: their_turn(peer, partial(peer.context, BUDGET, NEWEST))}
+        await self.compare("A turn", ours, theirs, rounds=30, each=10)
 
     async def append(self):
         session, filled_peers = await self.filled()
@@ -226,11 +215,10 @@ class Jobs:
 
 async def main(kinds, only, quick):
     for kind in kinds:
-        peer_columns = "Against", "Its median", "Its p99", "Times faster"
-        table(f"{kind}, in ms", "Median", "p99", "Stall", *peer_columns)
+        table(f"{kind}, median ms", "Ours", "Peer", "Its time", "Ratio")
         with databases(kind) as new_database:
             url = new_database()
-            async with Store(url) as store, PEERS[kind](new_database) as peer_makers:
+            async with Store(url) as store, peers.BY_DATABASE[kind](new_database) as peer_makers:
                 jobs = Jobs(url, store, peer_makers, quick)
                 for name in only:
                     await getattr(jobs, name)()
@@ -238,7 +226,7 @@ async def main(kinds, only, quick):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kinds", nargs="*", default=list(PEERS))
+    parser.add_argument("kinds", nargs="*", default=list(peers.BY_DATABASE))
     parser.add_argument("--only", nargs="+", choices=JOBS, default=JOBS)
     parser.add_argument("--quick", action="store_true", help="two rounds, on 1,000 messages")
     asyncio.run(main(**vars(parser.parse_args())))

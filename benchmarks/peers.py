@@ -21,15 +21,6 @@ def trim(messages, budget):
     )
 
 
-def trim_by_hand(messages, budget):
-    """The cheapest possible trim: four characters a token, with no regard for validity."""
-    for at in range(len(messages) - 1, -1, -1):
-        budget -= len(str(messages[at].get("content") or messages[at].get("tool_calls"))) // 4 + 4
-        if budget < 0:
-            return messages[at + 1 :]
-    return messages
-
-
 class AgentsPeer:
     """A session of the OpenAI Agents SDK, which stores any dict."""
 
@@ -93,3 +84,6 @@ async def postgresql_peers(new_database):
     await engine.dispose()
     for connection in pool:
         await connection.close()
+
+
+BY_DATABASE = {"sqlite": sqlite_peers, "postgresql": postgresql_peers}

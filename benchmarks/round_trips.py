@@ -15,10 +15,7 @@ from statistics import mean, median
 from benchmarks.timing import databases, row, table
 
 # isort: split
-from agents.extensions.memory import SQLAlchemySession
-from sqlalchemy.ext.asyncio import create_async_engine
-
-from benchmarks.peers import AgentsPeer
+from benchmarks import peers
 from devkit.build import assistant, user
 from devkit.data import long_talks
 from devkit.relay import Relay
@@ -27,7 +24,7 @@ from sessions import Compression, Store
 
 DELAY, LIMIT, NEWEST = 0.002, 8_000, 100
 WORKERS = ("has never seen the session", "had an earlier turn", "had the last turn")
-OUTCOMES = ("Nothing compressed yet", "Memory quotes nothing", "Memory quotes")
+SHORT, UNQUOTED, QUOTED = "Short", "Long, and memory quotes nothing", "Long, and memory quotes"
 
 
 async def our_turn(store, id, text, reply):
@@ -37,48 +34,13 @@ async def our_turn(store, id, text, reply):
     context.request()
     usage = {"prompt_tokens": context.tokens.total, "completion_tokens": len(reply) // 4}
     await session.append(assistant(reply), usage=usage, context=context)
-    return OUTCOMES[0] if id.startswith("short") else OUTCOMES[1 + bool(context.recalled)]
+    return SHORT if id != "long" else QUOTED if context.recalled else UNQUOTED
 
 
-async def their_turn(engine, text, reply):
-    peer = AgentsPeer(SQLAlchemySession("long", engine=engine))
+async def their_turn(peer, text, reply):
     await peer.append([user(text)])
     await peer.context(LIMIT, NEWEST)
     await peer.append([assistant(reply)])
-
-
-async def measure(relay, stores, engine, size, turns):
-    """Each turn's round trips and milliseconds, by worker and outcome. The peer's are by None."""
-    talks = long_talks()
-    said, new = (
-        [m["content"] for t in half for _, m, _ in turns_of(t)]
-        for half in (talks[::2], talks[1::2])
-    )
-    past = [(user, assistant)[n % 2](text) for n, text in enumerate(islice(cycle(said), size))]
-    talk, questions = cycle(new), cycle(q.text for t in talks[::2] for q in questions_of(t))
-    await (await stores[0].new_session("long", user_id="ann")).append(*past)
-    await stores[0].index()
-    await SQLAlchemySession("long", engine=engine, create_tables=True).add_items(past)
-    results = defaultdict(list)
-
-    async def timed(turn):
-        trips, start = relay.trips, time.perf_counter()
-        outcome = await turn
-        return outcome, (relay.trips - trips, (time.perf_counter() - start) * 1000)
-
-    for number in range(-10, turns):  # the first ones prepare each connection's statements
-        if number % 10 == 0:
-            short = await stores[0].new_session(f"short {number}", user_id="ann")
-            await short.append(*past[:20])
-        for id in ("long", short.id):
-            await forget_sessions(stores[1])
-            for worker, store in zip(WORKERS, (stores[1], stores[0], stores[0]), strict=True):
-                text = next(questions if number % 3 == 0 else talk)
-                outcome, cost = await timed(our_turn(store, id, text, next(talk)))
-                results[outcome, worker] += [cost] * (number >= 0)
-        _, cost = await timed(their_turn(engine, next(talk), next(talk)))
-        results[None] += [cost] * (number >= 0)
-    return results
 
 
 async def forget_sessions(store):
@@ -87,29 +49,71 @@ async def forget_sessions(store):
     backend.index_cache = type(backend.index_cache)()
 
 
-async def main(quick):
+def texts_of(talks):
+    return cycle([message["content"] for talk in talks for _, message, _ in turns_of(talk)])
+
+
+async def measure(stores, make_peer, count_trips, size, rounds):
+    """Each turn's round trips and milliseconds: ours by kind and worker, the peer's by length."""
+    old, new = long_talks()[::2], long_talks()[1::2]
+    past = [(user, assistant)[n % 2](text) for n, text in enumerate(islice(texts_of(old), size))]
+    talk, questions = texts_of(new), cycle(q.text for each in old for q in questions_of(each))
+    results = defaultdict(list)
+
+    async def started(id, messages):
+        await (await stores[0].new_session(id, user_id="ann")).append(*messages)
+        await (peer := make_peer(id)).append(messages)
+        return id, peer
+
+    async def timed(turn):
+        trips, start = count_trips(), time.perf_counter()
+        kind = await turn
+        return kind, (count_trips() - trips, (time.perf_counter() - start) * 1000)
+
+    long = await started("long", past)
+    await stores[0].index()
+    for number in range(-10, rounds):
+        if number == 0:  # each connection has prepared its statements by now
+            results.clear()
+        if number % 5 == 0:
+            short = await started(str(number), past[:20])
+        for id, peer in long, short:
+            await forget_sessions(stores[1])
+            for worker, store in zip(WORKERS, (stores[1], stores[0], stores[0]), strict=True):
+                text, reply = next(questions if number % 3 == 0 else talk), next(talk)
+                kind, cost = await timed(our_turn(store, id, text, reply))
+                results[kind, worker].append(cost)
+                results[id == "long"].append((await timed(their_turn(peer, text, reply)))[1])
+    return results
+
+
+def report(kind, results):
+    ours, theirs = ("Round trips", "Their mean", "ms"), ("Peer's round trips", "Peer's ms")
+    table(f"{kind}: session", "On a worker that", "Turns", *ours, *theirs, "Ratio")
+    for name in SHORT, UNQUOTED, QUOTED:
+        their_trips, their_ms = map(median, zip(*results[name != SHORT], strict=True))
+        for worker in filter(lambda worker: results[name, worker], reversed(WORKERS)):
+            trips, times = zip(*results[name, worker], strict=True)
+            ours = int(median(trips)), mean(map(float, trips)), median(times)
+            row(name, worker, len(times), *ours, int(their_trips), their_ms, their_ms / ours[-1])
+
+
+async def compare(kind, quick):
     async with AsyncExitStack() as stack:
-        new_database = stack.enter_context(databases("postgresql"))
-        relay = stack.enter_context(Relay(new_database(), DELAY))
+        url = stack.enter_context(databases(kind))()
+        relay = stack.enter_context(Relay(url, DELAY)) if kind == "postgresql" else None
+        url, compression = relay.url if relay else url, Compression(max_tokens=LIMIT)
         stores = [
-            await stack.enter_async_context(
-                Store(relay.url, compression=Compression(max_tokens=LIMIT))
-            )
-            for _ in range(2)
+            await stack.enter_async_context(Store(url, compression=compression)) for _ in "ab"
         ]
-        engine = create_async_engine(relay.url.replace("://", "+asyncpg://"))
-        stack.push_async_callback(engine.dispose)
-        results = await measure(relay, stores, engine, *((1_000, 10) if quick else (10_000, 150)))
-    table("Turn", "On a worker that", "Round trips", "Mean", "ms", "Mean", "Times faster")
-    theirs = median(ms for _, ms in results[None])
-    for name in [(each, worker) for each in OUTCOMES for worker in reversed(WORKERS)] + [None]:
-        if results[name]:
-            trips, times = zip(*results[name], strict=True)
-            figures = f"{median(trips):g}", mean(map(float, trips)), median(times), mean(times)
-            row(*(name or ("`SQLAlchemySession`", "")), *figures, theirs / median(times))
+        makers = await stack.enter_async_context(peers.BY_DATABASE[kind](lambda: url))
+        make_peer = next(iter(makers.values()))  # the one that can limit a read
+        sizes = (1_000, 5) if quick else (10_000, 100)
+        report(kind, await measure(stores, make_peer, lambda: relay.trips if relay else 0, *sizes))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="ten turns, on 1,000 messages")
-    asyncio.run(main(**vars(parser.parse_args())))
+    parser.add_argument("--quick", action="store_true", help="a few turns, on 1,000 messages")
+    for kind in peers.BY_DATABASE:
+        asyncio.run(compare(kind, parser.parse_args().quick))

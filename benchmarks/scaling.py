@@ -1,4 +1,4 @@
-"""Whether cost grows with the log, and what the library takes in memory, on disk and to import.
+"""Whether cost grows with the log, and what the library takes in memory and on disk.
 
 python -m benchmarks.scaling [--quick]
 """
@@ -6,8 +6,6 @@ python -m benchmarks.scaling [--quick]
 import argparse
 import asyncio
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 from benchmarks.timing import (
@@ -78,7 +76,7 @@ async def growth(kind, new_database, size):
                 short, long = (await race(dict(enumerate(rivals)), rounds=40, each=10)).values()
                 state = "on" if compression else "off"
                 ratio = long.median / short.median
-                row(job, kind, state, short.median, long.median, ratio, long.p99)
+                row(job, kind, state, short.median, long.median, ratio)
 
 
 async def disk_use(kind, new_database):
@@ -115,21 +113,12 @@ async def memory_use(url, count):
                 row(f"{done:,}", resident_megabytes())
 
 
-async def import_times():
-    def running(code):
-        return lambda: asyncio.to_thread(subprocess.run, [sys.executable, "-c", code], check=True)
-
-    codes = ("pass", "import sessions", "from sessions import Store", "import agents")
-    for code, times in (await race({code: running(code) for code in codes}, rounds=5)).items():
-        row(f"`{code}`", times.median)
-
-
 async def main(quick):
     messages, sessions = (10_000, 1_000) if quick else (1_000_000, 100_000)
     table("Sessions touched, on SQLite", "Resident MiB")
     with databases("sqlite") as new_database:
         await memory_use(new_database(), sessions)
-    table("In ms", "Database", "Compression", "At 1,000", f"At {messages:,}", "Ratio", "p99")
+    table("In ms", "Database", "Compression", "At 1,000", f"At {messages:,}", "Ratio")
     for kind in SIZE_QUERIES:
         with databases(kind) as new_database:
             await growth(kind, new_database, messages)
@@ -137,8 +126,6 @@ async def main(quick):
     for kind in SIZE_QUERIES:
         with databases(kind) as new_database:
             await disk_use(kind, new_database)
-    table("A new process that runs", "ms")
-    await import_times()
 
 
 if __name__ == "__main__":
