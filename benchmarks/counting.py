@@ -81,7 +81,7 @@ async def long_conversation():
         for with_usage in (True, False):
             session, ratios = await store.new_session(format="anthropic"), []
             for message, usage in data.coding():
-                if (billed := prompt_tokens(usage or {}) or 0) > 20_000:
+                if (billed := prompt_tokens(usage or {})) > 20_000:
                     ratios.append((await session.context()).tokens.total / billed)
                 await session.append(message, usage=usage if with_usage else None)
             label = "passed" if with_usage else "not passed"

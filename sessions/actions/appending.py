@@ -39,7 +39,7 @@ from sessions.metrics import count_tokens
 from sessions.storage import prompts, statements
 from sessions.storage.session_log import EVERYTHING, SessionLog
 from sessions.storage.tables import escape
-from sessions.tokens.spending import counts_of
+from sessions.tokens.usage import counts_of
 
 # An append past either size is built in a thread, and gets a commit of its own.
 _MANY, _LARGE = 256, 2**20  # messages, characters

@@ -29,7 +29,7 @@ from sessions.metrics import count_compression, count_tokens
 from sessions.storage.database import Pooled
 from sessions.storage.session_log import SessionLog
 from sessions.telemetry import logger, span
-from sessions.tokens.spending import counts_of
+from sessions.tokens.usage import counts_of
 
 DEFAULT = Compression()
 _MANY = 1_000  # steps; more are looked through in a thread

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from sessions.messages.parts import ADK_EVENT, PYDANTIC_AI, Json
-from sessions.tokens.spending import counts_of
+from sessions.tokens.usage import counts_of
 
 # In a message's `extra`, in place of what its `usage` says: a list of each request's model and
 # counts. An erased reply and a framework's keep theirs this way, and an exported copy has none.

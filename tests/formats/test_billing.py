@@ -19,6 +19,7 @@ from tests.support.marks import needs_data
         {"input_tokens": 900, "cache_read_input_tokens": None},
         {"promptTokenCount": 900, "cachedContentTokenCount": 800},
         {"prompt_token_count": 900, "cached_content_token_count": 800},
+        {"promptTokenCount": 900, "toolUsePromptTokenCount": 5_000},
     ],
 )
 async def test_usage_in_any_providers_shape_corrects_later_counts(holding, usage):
@@ -30,6 +31,16 @@ async def test_usage_in_any_providers_shape_corrects_later_counts(holding, usage
     assert context.tokens.total == 900 + context.items[-1].tokens
     assert (await session.message(seq)).usage == usage
     assert not (await session.context(budget=900)).fits
+
+
+@pytest.mark.parametrize("figure", [10**20, 10**400, 1e300], ids=["large", "vast", "float"])
+async def test_an_impossible_usage_is_stored_and_corrects_nothing(holding, figure):
+    session = await holding([user("Hi")])
+
+    seq = await session.append(assistant("Hello."), usage={"prompt_tokens": figure})
+
+    assert (await session.message(seq)).usage == {"prompt_tokens": figure}
+    assert (await session.context(budget=100)).fits
 
 
 async def test_the_correction_lasts_until_the_next_usage_or_checkpoint(target, session):

@@ -23,7 +23,7 @@ from sessions.messages.codec import decode, stored_form
 from sessions.messages.message import Message, moment
 from sessions.messages.parts import FormatName, Json
 from sessions.tokens.learned import Bill, Ceiling
-from sessions.tokens.spending import check_count_name
+from sessions.tokens.usage import check_count_name
 
 T = TypeVar("T")
 
