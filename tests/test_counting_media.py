@@ -9,9 +9,9 @@ from pypdf import PdfWriter
 
 from devkit.data import FORMATS
 from sessions.messages.parts import Media
-from sessions.tokens.attachment import MOST_READ, Attachment
 from sessions.tokens.estimate import Estimate
 from sessions.tokens.media import media_tokens
+from sessions.tokens.media_file import MOST_READ, MediaFile
 
 
 def picture(width, height, kind="PNG"):
@@ -118,8 +118,8 @@ def test_sound_is_billed_by_its_duration(rate):
     [("image", b"\xff\xd8\xff"), ("file", b"%PDF-1.7\n"), ("audio", b"ID3"), ("video", b"")],
 )
 def test_little_of_a_huge_damaged_attachment_is_decoded(kind, start, monkeypatch):
-    sizes, read = [], Attachment.read
-    monkeypatch.setattr(Attachment, "read", lambda *args: sizes.append(args[2]) or read(*args))
+    sizes, read = [], MediaFile.read
+    monkeypatch.setattr(MediaFile, "read", lambda *args: sizes.append(args[2]) or read(*args))
 
     assert media_tokens(Media(kind, data=encoded(start + bytes(20_000_000))), "gemini") > 0
     assert sum(sizes) < 2 * MOST_READ

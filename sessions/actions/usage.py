@@ -10,7 +10,7 @@ from sessions.log import rows
 from sessions.log.spending import spent_by_message, spent_by_summary
 from sessions.messages.codec import decode
 from sessions.messages.message import moment
-from sessions.models.prices import Till
+from sessions.models.prices import RunningCost
 from sessions.storage import catalog, spending
 from sessions.storage.driver import Runner
 from sessions.storage.session_log import SessionLog
@@ -59,19 +59,19 @@ async def _of_sessions(db: Runner, keys: Sequence[int], since: int) -> Usage:
 class _Ledger:
     def __init__(self) -> None:
         self._counts: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
-        self._tills: dict[str | None, Till] = {}
+        self._costs: dict[str | None, RunningCost] = {}
 
     def add(self, events: Iterable[tuple[int, int, str]]) -> None:
         for kind, micros, text in events:
             read = spent_by_message if kind == rows.MESSAGE else spent_by_summary
             for model, counts in read(decode(text)):
-                if model not in self._tills:
-                    self._tills[model] = Till(model)
-                self._tills[model].add(counts, moment(micros))
+                if model not in self._costs:
+                    self._costs[model] = RunningCost(model)
+                self._costs[model].add(counts, moment(micros))
                 self._counts[model].update(counts, requests=1)
 
     def total(self) -> Usage:
-        parts = {name: _usage(self._counts[name], t.total(), {}) for name, t in self._tills.items()}
+        parts = {name: _usage(self._counts[name], t.total(), {}) for name, t in self._costs.items()}
         costs = [part.cost for part in parts.values()]
         cost = None if None in costs else sum(filter(None, costs), 0.0)
         return _usage(sum(self._counts.values(), Counter()), cost, parts)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from math import inf
 from sys import maxsize
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec.structs import replace
 
@@ -19,7 +19,7 @@ from sessions.compression.summarizer import Compressor, Summarizer, function_of
 from sessions.compression.window import Plan, Target
 from sessions.context.fit import Fitter
 from sessions.context.lazy_window import LazyWindow
-from sessions.context.listed import Listed
+from sessions.context.list_reader import ListReader
 from sessions.context.render import Renderer
 from sessions.context.result import Context
 from sessions.errors import InvalidArgument
@@ -32,7 +32,7 @@ from sessions.messages.steps import recent_turns
 from sessions.models import Model
 
 BudgetStrategy = Literal["drop-oldest", "sliding-window", "summarize"]
-STRATEGIES = ("drop-oldest", "sliding-window", "summarize")
+STRATEGIES = get_args(BudgetStrategy)
 SLIDING_TURNS = 10
 _SUMMARY_SHARE = 0.25  # of the room for messages
 _MANY = 1_000  # messages; more are read and counted in a thread
@@ -44,12 +44,12 @@ class Compiled(Context):
     """A `Context` whose seqs are places in the list, from 1."""
 
     strategy: BudgetStrategy
-    _listed: Listed = field(compare=False)
+    _reader: ListReader = field(compare=False)
 
     @cached_property
     def dropped(self) -> list[Any]:
         """The messages that were left out or summarised, as they were given."""
-        return self._listed.left_out(self._steps) if self._omitted else []
+        return self._reader.left_out(self._steps) if self._omitted else []
 
     @property
     def omitted(self) -> int:
@@ -108,8 +108,8 @@ async def compile_budget(
     if fitter.model is None and budget is None:
         raise InvalidArgument("compile_budget() needs a budget, or a model to take one from.")
     renderer = fitter.renderer
-    listed = Listed(list(messages), renderer.format, turns)
-    seq = len(listed.given)
+    reader = ListReader(list(messages), renderer.format, turns)
+    seq = len(reader.given)
 
     def recent(window: LazyWindow, turns: int) -> int:
         return len(window.steps) - recent_turns(window.steps, turns)
@@ -120,10 +120,10 @@ async def compile_budget(
 
     async def read(reach: int) -> LazyWindow:
         if min(reach, seq) <= _MANY:
-            return listed.window(reach)
-        return await asyncio.to_thread(_counted, listed, reach, renderer)
+            return reader.window(reach)
+        return await asyncio.to_thread(_counted, reader, reach, renderer)
 
-    room = int(max(min(fitter.room(listed.window(0)), maxsize), 0))
+    room = int(max(min(fitter.room(reader.window(0)), maxsize), 0))
     reach = 0 if is_sliding else room // _TOKENS_A_MESSAGE
     while (context := fitted(window := await read(reach))) is None:
         reach = reach * 5 // 4 + 8
@@ -138,11 +138,11 @@ async def compile_budget(
     if summarizes and context._omitted and context.fits:
         context = fitted(await _summarized(window, fitter, compressor, turns)) or context
     shown = {name: getattr(context, name) for name in context.__dataclass_fields__}
-    return Compiled(**shown, strategy=strategy, _listed=listed)
+    return Compiled(**shown, strategy=strategy, _reader=reader)
 
 
-def _counted(listed: Listed, reach: int, renderer: Renderer) -> LazyWindow:
-    window = listed.window(reach)
+def _counted(reader: ListReader, reach: int, renderer: Renderer) -> LazyWindow:
+    window = reader.window(reach)
     renderer.tokens(window.steps)  # each step remembers its count
     return window
 

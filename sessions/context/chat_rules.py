@@ -1,6 +1,6 @@
 """What some Chat Completions servers demand of a step of the model's, once it is written."""
 
-from sessions.context.adapting import Outgoing, StepWriter
+from sessions.context.step_writer import Outgoing, StepWriter
 from sessions.messages.formats import gateways
 from sessions.messages.parts import Json, Role, Text
 
@@ -50,6 +50,6 @@ def _alternating(writer: StepWriter, shown: list[Outgoing]) -> list[Outgoing]:
         roles = spaced[-1].payload.get("role"), each.payload.get("role")
         if roles in (("tool", "user"), ("assistant", "assistant")):
             role: Role = "assistant" if roles[1] == "user" else "user"
-            spaced += writer.in_own_words(None, role, [Text(STAND_INS[role])])
+            spaced += writer.written_afresh(None, role, [Text(STAND_INS[role])])
         spaced.append(each)
     return spaced

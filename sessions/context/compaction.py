@@ -13,7 +13,7 @@ from sessions.messages.steps import StoredStep, always_kept, size_of
 
 
 def compaction_in(steps: Sequence[StoredStep], format: Format) -> int | None:
-    """The place of the step that holds the newest, if the format's provider ignores the rest."""
+    """The index of the newest compaction, if this provider ignores what comes before one."""
     if not format.ignores_before_compaction:
         return None
     for at in reversed([at for at, step in enumerate(steps) if COMPACTION in step.settings]):
@@ -24,9 +24,10 @@ def compaction_in(steps: Sequence[StoredStep], format: Format) -> int | None:
 
 
 def in_reading_order(steps: Sequence[StoredStep], format: Format) -> tuple[list[StoredStep], int]:
-    """With what must be read moved past the compaction, and how many steps before it are ignored.
+    """The steps, with those that the model must read moved to just after the compaction.
 
-    A framework decides for itself what it sends from before a compaction that it holds.
+    It also returns how many steps at the start the provider ignores. That is 0 for a compaction
+    inside a framework's own message, since the framework then decides what to send.
     """
     held = [at for at, step in enumerate(steps) if HOLDS_COMPACTION in step.messages[0].raw]
     own = compaction_in(steps, format)
@@ -47,7 +48,7 @@ def _is_later_summary(step: StoredStep, compaction: StoredStep) -> bool:
 
 
 def without_ignored(window: LazyWindow, format: Format) -> LazyWindow:
-    """The window without the steps that would be sent for nothing."""
+    """The window without the steps that the provider would ignore."""
     steps = window.steps
     if not (cut := compaction_in(steps, format)):
         return window

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from sessions.context.attachments import LEFT_AFTER_CUT, bytes_left
+from sessions.context.attachment_limits import LEFT_AFTER_CUT, bytes_left
 from sessions.context.clip import clipped
 from sessions.context.compaction import without_ignored
 from sessions.context.join import Joined
@@ -42,7 +42,7 @@ class Fitter(Options):
             window = without_ignored(window, self.renderer.format)
         elif window.unread:
             return None
-        # Leaving a step out changes the history of all that follows, so all of it is stale then.
+        # Leaving a step out voids the signatures of all later reasoning, so then all is stripped.
         strip, strip_if_cut = (0, 0) if self.keeps_reasoning else (strip_through, inf)
         if room == inf:
             return self._context(window, self._joined(window, window.steps, strip), seq)
@@ -118,6 +118,7 @@ class Fitter(Options):
     def _room_beside(
         self, window: LazyWindow, placed: Sequence[StoredStep], room: float, strip: float
     ) -> float:
+        """The tokens that the `placed` steps leave for the others."""
         left, opening = room - self.renderer.tokens(placed, strip), self.renderer.opening
         if left < 0 or any(step.hosted or COMPACTION in step.settings for step in placed):
             # Side by side they may take less, as what precedes a compaction is not counted.
@@ -128,7 +129,7 @@ class Fitter(Options):
     def _joined_within(
         self, window: LazyWindow, kept: set[int], optional: list[int], room: float, strip: float
     ) -> Joined:
-        """Joining adds stand-ins. If they leave too little room, the last of `optional` go."""
+        """Join the steps. While stand-ins make them too large, drop `optional` from its end."""
         steps, renderer = window.steps, self.renderer
         while True:
             joined = self._joined(window, [steps[at] for at in sorted([*kept, *optional])], strip)
@@ -146,7 +147,7 @@ class Fitter(Options):
         )
 
     def _other_bytes(self, window: LazyWindow) -> int:
-        """Those of the system prompt and the tools."""
+        """The bytes of the system prompt and the tools."""
         prompt = self.renderer.prompt(self.prompt_of(window))
         return sum([each.text_bytes for each in prompt], _TOOL_BYTES_A_TOKEN * self.tools_tokens)
 

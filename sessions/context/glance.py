@@ -1,4 +1,4 @@
-"""Quick looks at messages that have not been read or checked, to tell which must be."""
+"""Finding messages in a list by role or type, without the cost of parsing each one."""
 
 from collections.abc import Callable, Iterable, Iterator, Set
 from functools import partial
@@ -25,7 +25,7 @@ def with_type(given: list[Any], types: Set[str], first: int = 0) -> Iterator[int
 
 
 def system_messages(given: list[Any], format: Format, first: int) -> Iterator[int]:
-    """Likewise, with the items that change a setting and have no role."""
+    """The places of system messages and of items that change a setting, newest first."""
     roles = {name for name, meaning in format.roles.items() if meaning == "system"}
     items = with_type(given, {"configuration_update"}, first) if format.name == "responses" else ()
     return merge(with_role(given, roles, first), items, reverse=True)
@@ -39,7 +39,7 @@ def compactions(given: list[Any], format: str) -> Iterator[int]:
 
 
 def has_content(message: Any) -> bool:
-    """True only if it has some. False may also mean that it must be read to tell."""
+    """True if it is certainly not empty. After False, only parsing it can tell."""
     fields = fields_of(message)
     content = fields.get("content") or fields.get("parts")
     if content and type(content) is list:

@@ -7,12 +7,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sessions.context.adapting import Variant
-from sessions.context.attachments import Cuts
+from sessions.context.attachment_limits import Cuts
 from sessions.context.compaction import in_reading_order
 from sessions.context.render import Rendered, Renderer
 from sessions.context.repair import is_directive
-from sessions.context.turns import with_stand_ins
+from sessions.context.stand_ins import with_stand_ins
+from sessions.context.step_writer import Variant
 from sessions.messages.steps import StoredStep
 
 _ITEMS, _ATTACHMENTS = attrgetter("items"), attrgetter("attachments")

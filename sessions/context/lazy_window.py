@@ -27,6 +27,7 @@ class LazyWindow(Struct, frozen=True):
         return next((step for step in self.steps if step.kind == "summary"), None)
 
     def then(self, messages: Iterable[Message]) -> "LazyWindow":
+        """The window with these messages added at its end."""
         steps: list[StoredStep] = list(self.steps)
         system: list[Message] = []
         taken = extend(steps, system, messages)

@@ -2,18 +2,18 @@
 
 from collections.abc import Set
 
-from sessions.context.adapting import Variant
-from sessions.context.attachments import Weight, is_past
+from sessions.context.attachment_limits import Weight, is_past
 from sessions.context.lazy_window import LazyWindow
 from sessions.context.render import Renderer
+from sessions.context.step_writer import Variant
 from sessions.messages.steps import StoredStep
 
 
 class NewestFirst:
     """Counts steps from the newest. Attachments past `share` of a limit cost only their names.
 
-    A request sends between `LEFT_AFTER_CUT` and all of a limit that it has reached. So the first
-    share gives the least that the steps can cost, and the second the most.
+    Once a limit is reached, a request fills between `LEFT_AFTER_CUT` of it and all of it. So
+    `share=LEFT_AFTER_CUT` gives the least that the steps can cost, and `share=1` the most.
     """
 
     def __init__(self, renderer: Renderer, strip: float, share: float = 1) -> None:

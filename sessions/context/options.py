@@ -32,7 +32,10 @@ class Origin(NamedTuple):
 
 
 class Options:
-    """`budget` is in the provider's tokens, less the reserve. `room` is in ours."""
+    """`budget` is in tokens as the provider bills them, less the reserve.
+
+    `room()` and `most_tokens` are in tokens as our counter counts them.
+    """
 
     def __init__(
         self,
@@ -65,7 +68,7 @@ class Options:
         self.clipped_steps: list[StoredStep] = []  # those clipped for this request alone
 
     def skip_counting(self) -> None:
-        """Take all text for no tokens. Counting it is nearly half of a session's first read."""
+        """Count all text as 0 tokens, since counting is nearly half of a session's first read."""
         self._counting_renderer, self.counts = self.renderer, False
         self.renderer = _renderer_without_counts(self.renderer.format).under(self.renderer.rules)
 
@@ -106,7 +109,7 @@ class Options:
 
     @property
     def is_limited_by_budget(self) -> bool:
-        """Rather than by a refusal, or not at all."""
+        """Whether there is a budget, and no refusal has shown a lower limit."""
         return self.budget is not None and not self.is_limited_by_refusal
 
     @property
@@ -116,7 +119,7 @@ class Options:
 
     @property
     def most_tokens(self) -> float:
-        """Of the whole request and the bill's `hidden` tokens together."""
+        """The limit on the request's counted tokens plus the bill's `hidden` ones."""
         by_bill = (
             self._limit
             if self.bill.ratio == 1 or self._limit == inf

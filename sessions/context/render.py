@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from sessions.context.adapting import StepWriter, Variant
-from sessions.context.attachments import Weight
+from sessions.context.attachment_limits import Weight
 from sessions.context.chat_rules import STAND_INS
 from sessions.context.repair import is_sound, repair
+from sessions.context.step_writer import StepWriter, Variant
 from sessions.messages.codec import marshalled
 from sessions.messages.formats import Format
 from sessions.messages.formats.responses import AGENTS_PLACEHOLDER_ID
@@ -22,7 +22,7 @@ from sessions.tokens import Counter
 from sessions.tokens.cost import Costs
 
 _PLAIN, _STRIPPED = Variant(), Variant(strip_reasoning=True)
-_AS_SYSTEM, _AS_USERS = Variant(keep_system=True), Variant(keep_system=False)
+_AS_SYSTEM, _AS_USER = Variant(keep_system=True), Variant(keep_system=False)
 _MOST_RULES = 64  # renderers that are kept for one format
 
 
@@ -127,7 +127,7 @@ class Renderer:
 
     @cached_property
     def acknowledgement(self) -> Rendered:
-        """Likewise for the model."""
+        """A stand-in reply, for places where the provider needs the model to speak."""
         return self._stand_in("assistant")
 
     @property
@@ -170,7 +170,7 @@ class Renderer:
         rule = self.rules.system
         if rule in ("one", "none"):
             steps = [self.prompt_step("\n\n".join([step.messages[0].text for step in steps]))]
-        shown = [self.variant(step, _AS_USERS if rule == "none" else _AS_SYSTEM) for step in steps]
+        shown = [self.variant(step, _AS_USER if rule == "none" else _AS_SYSTEM) for step in steps]
         if rule == "none" and self.rules.alternates:
             shown.append(self.acknowledgement)
         return shown

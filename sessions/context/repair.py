@@ -25,10 +25,10 @@ docs/formats.md lists the common repairs. The rest are these:
   them out, with the reasoning items that have them.
 """
 
-from sessions.context.adapting import Outgoing, StepWriter, has_foreign_id
 from sessions.context.chat_rules import under_chat_rules
 from sessions.context.replies import exchanges
-from sessions.context.results import results_of
+from sessions.context.step_writer import Outgoing, StepWriter, has_foreign_id
+from sessions.context.tool_results import results_of
 from sessions.messages.formats import Format
 from sessions.messages.formats.base import as_words
 from sessions.messages.parts import SERVER_ONLY, Call, Opaque, Result, Text
@@ -40,7 +40,7 @@ HEADINGS = {
     "note": "[Summary of an attempt that was abandoned]\n",
     "recall": "",
 }
-_AS_SYSTEM = "[System message]"
+_SYSTEM_HEADING = "[System message]"
 
 
 def is_sound(step: StoredStep, format: Format, rules: Rules) -> bool:
@@ -66,15 +66,15 @@ def repair(writer: StepWriter) -> list[Outgoing]:
     if step.kind == "assistant":
         return under_chat_rules(writer, exchanges(writer))
     if step.kind in HEADINGS:
-        return writer.in_own_words(first.seq, "user", [Text(HEADINGS[step.kind] + first.text)])
+        return writer.written_afresh(first.seq, "user", [Text(HEADINGS[step.kind] + first.text)])
     parts = writer.parts(first)
     if step.kind == "tool":
         return results_of(writer, [], [(first, parts)], dict(writer.variant.open_calls))
     if step.kind == "system" and not _keeps_system(writer):
         writer.rewritten.append(first.seq)
         lines = [as_words(p) for p in parts if not (type(p) is Opaque and p.type in SERVER_ONLY)]
-        text = [Text("\n".join([_AS_SYSTEM, *lines]))] if lines else []
-        return writer.in_own_words(first.seq, "user", text)
+        text = [Text("\n".join([_SYSTEM_HEADING, *lines]))] if lines else []
+        return writer.written_afresh(first.seq, "user", text)
     return writer.written(first, first.role, parts)
 
 

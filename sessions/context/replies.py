@@ -12,8 +12,8 @@ from zlib import crc32
 
 from msgspec.structs import replace
 
-from sessions.context.adapting import Outgoing, StepWriter
-from sessions.context.results import Calls, Rest, as_users, results_of
+from sessions.context.step_writer import Outgoing, StepWriter
+from sessions.context.tool_results import Calls, Rest, as_user_message, results_of
 from sessions.messages.formats.base import as_words, without
 from sessions.messages.message import Message
 from sessions.messages.parts import Call, Opaque, Part, Reasoning, Text
@@ -40,7 +40,7 @@ def exchanges(writer: StepWriter) -> list[Outgoing]:
         shown += results_of(writer, calls, results, open_calls, deferred)
     if deferred or not writer.variant.is_last:
         shown += [Outgoing(None, writer.format.close_hosted(call)) for call in still_open]
-    return shown + as_users(writer, deferred or [])
+    return shown + as_user_message(writer, deferred or [])
 
 
 def _pair_hosted(adapted: Adapted, open_ids: Sequence[str]) -> list[Opaque]:

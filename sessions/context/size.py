@@ -8,7 +8,7 @@ from sessions.models.refusals import TooLong
 from sessions.tokens.learned import Bill, Ceiling
 
 _MARGIN = 0.9  # of a limit that the provider stated, for the error of our count
-# Where it stated none: the share of the refused request that the retry may take, and later ones.
+# Where it stated none: the shares of the refused request's size for the retry and for later ones.
 _RETRY_SHARE, _LATER_SHARE = 0.5, 0.75
 _LEAST_TOKENS, _LEAST_BYTES = 2_000, 500_000  # no guess at a limit is lower
 

@@ -22,7 +22,7 @@ from sessions.messages.parts import (
     Text,
     is_blank,
 )
-from sessions.tokens.attachment import Attachment
+from sessions.tokens.media_file import MediaFile
 
 ROLES: dict[str, Role] = {
     **dict.fromkeys(("system", "developer"), "system"),
@@ -68,7 +68,7 @@ def media(
     sort = kind_of(kind)
     if data:
         if sort == "image" and mime in (None, "image/*"):  # a data URL must give its type
-            mime = Attachment(data).image_type()
+            mime = MediaFile(data).image_type()
         return Media(sort, mime, data, name=name)
     if url and url.startswith(("data:", "http:", "https:")):
         found = linked(sort, url, None, name)

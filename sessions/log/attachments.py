@@ -33,6 +33,7 @@ def has_any(parts: Sequence[Part]) -> bool:
 
 
 def are_lacking(steps: Iterable[StoredStep]) -> bool:
+    """Whether any of their messages still has markers in place of its attachments."""
     return any(KEY in message.extra for step in steps for message in step.messages)
 
 

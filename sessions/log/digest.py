@@ -7,7 +7,7 @@ from zlib import crc32
 from sessions.log.rows import Row
 
 _CHECKSUM = 2**32 - 1  # the low bits. The others change only with an erasure
-SEALED = 2**62  # set in an encrypted session's, so that a claim on it says how to write
+SEALED = 2**62  # set in an encrypted session's digest, so a writer knows to encrypt
 
 
 def extended(digest: int, added: Iterable[Row]) -> int:

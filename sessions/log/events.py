@@ -12,7 +12,7 @@ from sessions.messages.message import Message, moment
 
 _PRIVATE = ("clips", "quoted", "read_all")  # fields of a stored checkpoint
 
-Abandoned = Callable[[int, int], Awaitable[list[Message]]]  # by one tip, for another
+Abandoned = Callable[[int, int], Awaitable[list[Message]]]  # takes a rewind's `previous` and `to`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,12 +135,7 @@ def rewind_of(row: Row, abandoned: Abandoned) -> Rewind:
     return Rewind(**_common(row), summary=rows.fields(row).get("summary"), _read_abandoned=read)
 
 
-def event_of(
-    row: Row,
-    owner: int,
-    message: Message | None,
-    abandoned: Abandoned,
-) -> Event:
+def event_of(row: Row, owner: int, message: Message | None, abandoned: Abandoned) -> Event:
     if message:
         return MessageEvent(**_common(row), message=message)
     if row.kind == rows.CHECKPOINT:
@@ -155,11 +150,9 @@ def event_of(
         return Pin(**_common(row), target=stored["target"], pinned=stored["pinned"])
     if row.kind == rows.STATE:
         return StateChange(**_common(row), values=stored["values"], removed=stored["removed"])
-    return (
-        Label(**_common(row), **stored)
-        if row.kind == rows.LABEL
-        else Recall(**_common(row), **stored)
-    )
+    if row.kind == rows.LABEL:
+        return Label(**_common(row), **stored)
+    return Recall(**_common(row), **stored)
 
 
 def _common(row: Row) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from sessions.messages.steps import NO_CLIPS, Clips, StoredStep, size_of
 
 
 class Pins(Struct, frozen=True, omit_defaults=True):
-    """Those of one branch. Its fields' names are stored."""
+    """The pins and unpins of one branch. Its fields' names are stored."""
 
     # By a message's seq, that of the newest event to pin it, or 0 if it has been unpinned since.
     pinned_at: dict[int, int] = {}
@@ -54,7 +54,10 @@ NO_PINS = Pins()
 def after_pin(
     window: LazyWindow, pins: Pins, checkpoint: int, row: Row, found: Mapping[int, Row]
 ) -> tuple[LazyWindow, Pins]:
-    """`found` holds the window's checkpoint, and the messages of the pinned step."""
+    """The window and the pins after a pin event, which may bring back a compressed step.
+
+    `found` holds the window's checkpoint, and the messages of the pinned step.
+    """
     event = rows.fields(row)
     pins, seqs, steps = pins.after(row.seq, event), event["step"], list(window.steps)
     if not seqs:

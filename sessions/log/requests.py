@@ -27,10 +27,10 @@ class Request(Struct, omit_defaults=True):
     prompt: list[Span] = []  # the stored system prompt
     steps: list[Span] = []  # the events that it showed first, in that order
     since: int = 0  # from this seq to `seq`, it showed the whole branch
-    # Where a framework went on from `seq`: the messages of this reply, before which it showed all.
+    # Set if a framework also sent the messages between `seq` and this reply: the reply's length.
     reply_length: int = 0
     checkpoint: int = 0  # whose clips it showed
-    clipped: list[tuple[int, int]] = []  # a step's seq and its tokens, where only this one clipped
+    clipped: list[tuple[int, int]] = []  # the seq and tokens of each step clipped for it alone
     quoted: tuple[int, str] | None = None  # its quotation's seq, and in hex a bit for each shown
     omitted: int = 0
     surplus: int = 0

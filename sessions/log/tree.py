@@ -45,7 +45,7 @@ class MessageTree:
 
 
 class Alternatives:
-    """Works from the messages at hand. While any is `lacking`, its answers are not final."""
+    """Works from the messages that have been read. Read any that are `lacking`, and ask again."""
 
     def __init__(self, tree: MessageTree, messages: Mapping[int, Message]) -> None:
         self._tree, self._messages = tree, messages
@@ -60,9 +60,10 @@ class Alternatives:
     def described(
         self, replies: list[list[int]], seq: int, shown: Mapping[int, Message], tip: int
     ) -> list[Alternative]:
-        """The message stands for its own reply, and for each other its item that has the text.
+        """An `Alternative` for each reply, whose `message` is the reply's last item with text.
 
-        Where replies share the message, it stands for the one that leads to `tip`.
+        For the reply that holds `seq`, it is that message instead. If several replies hold it,
+        this applies to the one that leads to `tip`.
         """
         holders = [reply for reply in replies if seq in reply]
         tree = self._tree

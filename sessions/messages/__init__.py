@@ -1,6 +1,5 @@
 """Messages in every provider's format, and the steps that they make. Nothing here does I/O."""
 
-from sessions.messages.codec import plain
 from sessions.messages.formats import get_format
 
-__all__ = ["get_format", "plain"]
+__all__ = ["get_format"]

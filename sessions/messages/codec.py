@@ -18,7 +18,7 @@ from pydantic_core import from_json, to_json, to_jsonable_python
 
 from sessions.errors import InvalidArgument, SessionsError
 from sessions.limits import MAX_NESTING
-from sessions.messages.measuring import check_shape, check_size, too_deep
+from sessions.messages.size_limits import check_shape, check_size, too_deep
 
 EXACT_KEY = "$exact"
 EXACT = f'{{"{EXACT_KEY}":'

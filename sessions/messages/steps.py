@@ -24,11 +24,12 @@ from sessions.messages.parts import (
 Clips = Mapping[int, Sequence[str | None]]
 NO_CLIPS: Clips = {}
 
-INSTRUCTIONS = "instructions"  # the setting that a system message's text is
+INSTRUCTIONS = "instructions"  # the setting that a system message with text changes
 _MESSAGES = attrgetter("messages")
 _AUDIO_LIFE = 3_600  # seconds; assumed where a reply doesn't say
-ASIDES = ("summary", "recall", "note")
-REASONS, UNFINISHED, WORDLESS, COMPACTS = "reasons", "unfinished", "wordless", "compacts"  # stored
+ASIDES = ("summary", "recall", "note")  # the kinds of step whose text the library wrote
+# The traits of a reply. These names are stored, and `log.rows` says what each means.
+REASONS, UNFINISHED, WORDLESS, COMPACTS = "reasons", "unfinished", "wordless", "compacts"
 
 
 def _is_compaction(part: Part) -> bool:
@@ -61,8 +62,8 @@ class StoredStep(Struct, eq=False):
     pinned: bool = False
     # What it sets from here on, such as a tool. For each of these, the newest step is always kept.
     settings: frozenset[str] = frozenset()
-    reasons: bool = False
-    signed: bool = False  # some of its reasoning is
+    reasons: bool = False  # it has reasoning
+    signed: bool = False  # Claude signed some of that
     expires_at: float = 0  # when OpenAI forgets its spoken reply, in seconds since 1970
     clipped_to: int | None = None  # tokens, if it was clipped here rather than loaded so
     memo: dict[Any, Any] = {}
@@ -123,12 +124,16 @@ class StoredStep(Struct, eq=False):
                     self.settings |= {COMPACTION}
 
     def _continues_with(self, message: Message, *, is_newest: bool) -> bool:
-        """`is_newest` unless an aside came since, which only results may overtake."""
+        """Whether the message belongs to this step.
+
+        `is_newest` is False if a summary, recall or note has been added after this step. The step
+        then goes on only while a call is open.
+        """
         if message.role != "assistant" or message.format == "openai":
             return message.role == "tool" and bool(self.waiting)
         # In the other formats, one reply may come as several messages.
         first, last = self.messages[0], self.messages[-1]
-        if self.hosted and first.format == message.format and goes_on_hosting(message):
+        if self.hosted and first.format == message.format and may_continue_hosted(message):
             return True
         if last.role != "assistant" or last.format != message.format:
             return False
@@ -156,8 +161,8 @@ def is_same_reply(earlier: Message, later: Message) -> bool:
     )
 
 
-def goes_on_hosting(reply: Message) -> bool:
-    """Whether it may belong to a hosted call that is open. One item of several can't tell."""
+def may_continue_hosted(reply: Message) -> bool:
+    """Whether it may continue an open hosted call. In `responses`, any item may."""
     return reply.format == "responses" or any(
         (type(part) is Opaque and part.closes) or caller_of(part) for part in reply.parts
     )
@@ -201,7 +206,7 @@ def traits(message: Message) -> list[str]:
 
 
 def follows_reasoning(message: Message, before: Message) -> bool:
-    """In `responses`, even an empty reply matters then: the reasoning can't be sent without it."""
+    """Whether it is a `responses` reply after reasoning, which needs it even if it is empty."""
     return (
         message.format == before.format == "responses"
         and message.role == "assistant"

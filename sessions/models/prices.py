@@ -11,7 +11,7 @@ from sessions.models.table import spellings
 _Rates = tuple[tuple[str, Decimal], ...]
 
 
-class Till:
+class RunningCost:
     """Adds up one model's requests. Those at the same rates are priced together, for speed."""
 
     def __init__(self, name: str | None) -> None:

@@ -28,7 +28,10 @@ def media_of(name: str) -> dict[str, bool]:
 
 @lru_cache(256)
 def limit_of(name: str, *, looks_further: bool) -> int | None:
-    """The most tokens that a prompt may have. `looks_further` takes a fifth of a second, once."""
+    """The most tokens that a prompt may have.
+
+    `looks_further` also tries the table of genai-prices, which takes a fifth of a second to load.
+    """
     row = _row(name)
     limit: int | None = row[0] if row else _window_of(name) if looks_further else None
     for pattern, least, most in INPUT_LIMITS:
@@ -39,9 +42,8 @@ def limit_of(name: str, *, looks_further: bool) -> int | None:
 
 @cache
 def _table() -> dict[str, list[Any]]:
-    models: dict[str, list[Any]] = decode(Path(__file__).with_name("table.json").read_bytes())[
-        "models"
-    ]
+    data = Path(__file__).with_name("table.json").read_bytes()
+    models: dict[str, list[Any]] = decode(data)["models"]
     return models
 
 

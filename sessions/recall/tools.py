@@ -9,7 +9,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from sessions.errors import EventNotFound, InvalidArgument
-from sessions.messages import get_format, plain
+from sessions.messages import get_format
+from sessions.messages.codec import plain
 from sessions.messages.formats.base import Malformed
 from sessions.messages.hit import Hit
 from sessions.messages.message import Message

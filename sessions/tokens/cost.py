@@ -32,11 +32,11 @@ FRAMING = {
 
 
 class Costs:
-    """Prices in one format, with one counter."""
+    """Counts the tokens of messages and tools in one format, with one counter."""
 
     def __init__(self, format: FormatName, count: Count) -> None:
         self._format, self._framing, self._count = format, FRAMING[format], count
-        # Requests and sessions repeat their system prompt and tools, and calls their names.
+        # System prompts, tool definitions and names recur, so their counts are cached.
         self._count_repeated, self._count_name = lru_cache(16)(count), lru_cache(256)(count)
 
     def message(self, role: Role, parts: Sequence[Part], name: str | None = None) -> int:

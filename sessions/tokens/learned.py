@@ -41,7 +41,7 @@ class Bill(Struct, frozen=True, omit_defaults=True):
 
     @property
     def hidden(self) -> int:
-        """`fixed` in our tokens."""
+        """`fixed`, in tokens as our counter counts them."""
         return max(0, ceil(self.fixed / self.ratio))
 
     def after(self, counted: int, billed: int) -> "Bill":

@@ -7,8 +7,8 @@ rule is used.
 from math import ceil
 
 from sessions.messages.parts import FormatName, Media
-from sessions.tokens.attachment import Attachment
 from sessions.tokens.estimate import Estimate
+from sessions.tokens.media_file import MediaFile
 
 # A page is billed as its picture and its text.
 PAGE_TOKENS = {"openai": 1_500, "responses": 1_500, "anthropic": 3_000, "gemini": 600}
@@ -27,7 +27,7 @@ TEXT_TYPES = ("json", "xml", "yaml", "javascript", "csv")
 
 
 def media_tokens(media: Media, format: FormatName) -> int:
-    file = Attachment(media.data or b"")
+    file = MediaFile(media.data or b"")
     if media.kind == "image":
         width, height = (file.size and file.pixels()) or UNKNOWN_PIXELS
         if format == "anthropic":
@@ -42,7 +42,7 @@ def media_tokens(media: Media, format: FormatName) -> int:
     return ceil(seconds or UNKNOWN_SECONDS[media.kind]) * rate
 
 
-def _document(file: Attachment, mime: str, format: FormatName) -> int:
+def _document(file: MediaFile, mime: str, format: FormatName) -> int:
     head = file.read(0, TEXT_SAMPLE)
     is_pdf = head.startswith(b"%PDF")
     if head and not is_pdf and (mime.startswith("text/") or mime.endswith(TEXT_TYPES)):

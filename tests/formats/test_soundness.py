@@ -4,9 +4,9 @@ from hypothesis import given, settings
 
 from devkit.build import calls, result
 from devkit.data import messages_of
-from sessions.context.adapting import StepWriter, Variant
 from sessions.context.lazy_window import LazyWindow
 from sessions.context.repair import is_sound, repair
+from sessions.context.step_writer import StepWriter, Variant
 from sessions.log.writing import NewMessage
 from sessions.messages.formats import FORMATS, accept
 from sessions.models import rules_for

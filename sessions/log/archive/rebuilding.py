@@ -108,7 +108,7 @@ class Rebuilder:
         if record.prompts:
             bodies = record.prompts.items()
             self.prompts[record.seq] = {key: encode(body, "A prompt")[0] for key, body in bodies}
-        beside = _body(record, *records.BESIDE, "source")
+        beside = _body(record, *records.EXTRA_KEYS, "source")
         extra = {name: value for name, value in beside.items() if value is not False}
         if record.spent:
             extra["spent"] = list(map(list, record.spent))

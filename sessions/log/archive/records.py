@@ -152,7 +152,8 @@ Event = (
 
 _HEADER = TypeAdapter(Header)
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="kind")])
-BESIDE = (
+# The keys of a message's `extra` that are exported.
+EXTRA_KEYS = (
     "pinned",
     "erased",
     "traits",
@@ -163,7 +164,7 @@ BESIDE = (
     "request",
     "metadata",
     "sources",
-)  # a message's payload
+)
 
 
 def read_header(record: object) -> Header:
@@ -185,7 +186,7 @@ def record_of(row: Row, message: Message | None, key: str | None, *, is_own: boo
     record: Json = {"seq": row.seq, "kind": rows.KINDS[row.kind], "created_at": time}
     if message:
         record |= {"format": message.format, "payload": message.raw}
-        record |= {name: message.extra[name] for name in BESIDE if name in message.extra}
+        record |= {name: message.extra[name] for name in EXTRA_KEYS if name in message.extra}
         if record.keys() & {"usage", "spent"} and (not is_own or "source" in message.extra):
             record["spent"] = []
         return record | ({"key": key} if key else {})

@@ -1,5 +1,6 @@
 """The four provider formats, by name."""
 
+from contextlib import suppress
 from typing import Any
 
 from sessions.errors import InvalidArgument, InvalidMessage
@@ -11,7 +12,7 @@ from sessions.messages.formats.openai import OpenAI
 from sessions.messages.formats.responses import Responses
 from sessions.messages.parts import Json, Part, Role
 
-__all__ = ["FORMATS", "Accepted", "Format", "accept", "formats_of", "get_format"]
+__all__ = ["FORMATS", "Accepted", "Format", "accept", "get_format"]
 
 FORMATS: dict[str, Format] = {f.name: f for f in (OpenAI(), Responses(), Anthropic(), Gemini())}
 
@@ -49,22 +50,12 @@ def accept(given: Any, format: Format) -> Accepted:
     return text, payload, role, parts
 
 
-def formats_of(payload: Json) -> list[str]:
-    """The names of the formats in which this is a message."""
-    names = []
-    for name, format in FORMATS.items():
-        try:
-            format.read(payload)
-        except Malformed:
-            continue
-        names.append(name)
-    return names
-
-
 def _advice(payload: Json) -> str:
     for key, inner in _WHOLE_REPLIES.items():
         if isinstance(payload.get(key), list) and "type" not in payload:
             return f"It looks like a whole response: append {inner} instead."
-    if names := formats_of(payload):
-        return f"It looks like the {names[0]} format: pass format={names[0]!r}."
+    for name, format in FORMATS.items():
+        with suppress(Malformed):
+            format.read(payload)
+            return f"It looks like the {name} format: pass format={name!r}."
     return "Correct it, and try again."

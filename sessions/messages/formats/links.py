@@ -5,11 +5,7 @@ import re
 from base64 import b64encode
 from typing import Any
 
-from sessions.messages.parts import (
-    Json,
-    Media,
-    MediaKind,
-)
+from sessions.messages.parts import Json, Media, MediaKind
 
 IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 PDF = "application/pdf"

@@ -17,11 +17,7 @@ from sessions.messages.formats.responses_calls import (
     written_call,
     written_output,
 )
-from sessions.messages.formats.responses_content import (
-    read_content,
-    written_content,
-    written_part,
-)
+from sessions.messages.formats.responses_content import read_content, written_content, written_part
 from sessions.messages.parts import (
     Call,
     Json,

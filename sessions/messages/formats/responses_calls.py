@@ -4,14 +4,7 @@ from sessions.messages.codec import as_text
 from sessions.messages.formats import base
 from sessions.messages.formats.base import field, optional
 from sessions.messages.formats.responses_content import read_content, read_part, written_content
-from sessions.messages.parts import (
-    Call,
-    Json,
-    Media,
-    Part,
-    Result,
-    Text,
-)
+from sessions.messages.parts import Call, Json, Media, Part, Result, Text
 
 # The calls that the application must answer, and the field that holds what each asks for.
 CALLS = {

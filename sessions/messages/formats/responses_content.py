@@ -4,14 +4,7 @@ from collections.abc import Sequence
 
 from sessions.messages.formats import base, links
 from sessions.messages.formats.base import Malformed, field, optional
-from sessions.messages.parts import (
-    Json,
-    Media,
-    Opaque,
-    Part,
-    Role,
-    Text,
-)
+from sessions.messages.parts import Json, Media, Opaque, Part, Role, Text
 
 
 def read_content(content: object, key: str) -> tuple[Part, ...]:

@@ -15,7 +15,7 @@ _IMAGE_STARTS = {
 }
 
 
-class Attachment:
+class MediaFile:
     """Base64 text or bytes. Whatever cannot be read from them is None."""
 
     def __init__(self, data: str | bytes) -> None:
@@ -67,7 +67,7 @@ class Attachment:
 
 
 class _Reader(io.RawIOBase):
-    def __init__(self, attachment: Attachment) -> None:
+    def __init__(self, attachment: MediaFile) -> None:
         self._attachment = attachment
         self._position = 0
         self._allowance = MOST_READ

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sessions.context.attachments import AttachmentFilter
+from sessions.context.attachment_limits import AttachmentFilter
 from sessions.messages.formats import Format
 from sessions.messages.formats.base import as_words, without
 from sessions.messages.formats.responses import AGENTS_PLACEHOLDER_ID, ID_PREFIXES
@@ -39,10 +39,10 @@ _VALID_NAME = re.compile(r"[^\s<|\\/>]{1,64}")  # of a speaker, for OpenAI
 
 
 class Variant(NamedTuple):
-    """What a step's neighbours decide about how it is shown."""
+    """Changes to how a step is shown, which depend on the other steps of the request."""
 
     strip_reasoning: bool = False
-    taken_ids: Set[str] = frozenset()
+    taken_ids: Set[str] = frozenset()  # call ids that earlier steps use
     keep_system: bool | None = None  # None: as the rules say of the message itself
     is_converted: bool = False  # written anew, as its ids are repeated or have expired
     is_last: bool = False  # so its hosted calls may stay open
@@ -97,7 +97,8 @@ class StepWriter:
         payloads = self.format.write(role, parts, original) if parts else []
         return [Outgoing(message.seq, payload) for payload in payloads]
 
-    def in_own_words(self, seq: int | None, role: Role, parts: Sequence[Part]) -> list[Outgoing]:
+    def written_afresh(self, seq: int | None, role: Role, parts: Sequence[Part]) -> list[Outgoing]:
+        """For parts that have no stored payload to keep fields from, such as a summary."""
         payloads = self.format.write(role, parts, None) if parts else []
         return [Outgoing(seq, payload) for payload in payloads]
 

@@ -18,7 +18,7 @@ from sessions.messages.formats import Format
 from sessions.messages.formats.base import as_words
 from sessions.messages.parts import Media, Opaque, Part, Result, Text
 from sessions.models import Rules
-from sessions.tokens.attachment import Attachment
+from sessions.tokens.media_file import MediaFile
 
 _USABLE = 0.98  # of the limit on bytes; the rest is for escapes, notes and the call's options
 LEFT_AFTER_CUT = 0.5  # of a limit. Each cut breaks the prompt cache, so they are made rarely.
@@ -59,7 +59,7 @@ class AttachmentFilter:
         return part
 
     def _media(self, media: Media, seq: int) -> Media | Text:
-        rules, file = self._rules, Attachment(media.data or b"")
+        rules, file = self._rules, MediaFile(media.data or b"")
         # Providers check an image's type against its bytes.
         if media.kind == "image" and (mime := file.image_type()) and mime != media.mime:
             media = replace(media, mime=mime, raw=None)
@@ -80,7 +80,7 @@ def _note(media: Media, seq: int, reason: str) -> Text:
     return Text(f"{media.note} [{reason}: read_message with seq {seq} has it.]")
 
 
-def _weight(media: Media, file: Attachment, rules: Rules) -> Weight | None:
+def _weight(media: Media, file: MediaFile, rules: Rules) -> Weight | None:
     """None if no request could hold it."""
     size = ceil(file.size / 3) * 4
     if size > _USABLE * rules.max_request_bytes:

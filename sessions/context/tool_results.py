@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from sessions.context.adapting import Outgoing, StepWriter, quoted
+from sessions.context.step_writer import Outgoing, StepWriter, quoted
 from sessions.messages.formats.base import INTERRUPTED
 from sessions.messages.message import Message
 from sessions.messages.parts import Call, Media, Part, Result, Text
@@ -65,8 +65,8 @@ def results_of(
     return _written(writer, [*results, *late], rest, messages, deferred)
 
 
-def as_users(writer: StepWriter, rest: Rest) -> list[Outgoing]:
-    return writer.in_own_words(rest[0][0], "user", [part for _, part in rest]) if rest else []
+def as_user_message(writer: StepWriter, rest: Rest) -> list[Outgoing]:
+    return writer.written_afresh(rest[0][0], "user", [part for _, part in rest]) if rest else []
 
 
 def _written(
@@ -95,7 +95,7 @@ def _written(
         deferred += rest
         rest = []
     if not results:
-        return as_users(writer, rest)
+        return as_user_message(writer, rest)
     seqs = [seq for seq, _ in results]
     known = [seq for seq in seqs if seq is not None]
     if format.merges_results:

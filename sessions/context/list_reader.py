@@ -17,15 +17,15 @@ from sessions.messages.steps import (
     StoredStep,
     can_be_prompt,
     follows_reasoning,
-    goes_on_hosting,
+    may_continue_hosted,
     settings_of,
     size_of,
     steps_of,
 )
 
 
-class Listed:
-    """Every window holds what is always kept, and the whole of the last `turns` turns."""
+class ListReader:
+    """Makes windows of a list. Each has what is always kept, and all of the last `turns` turns."""
 
     def __init__(self, given: list[Any], format: Format, turns: int) -> None:
         self.given, self._format, self._now = given, format, now()
@@ -42,7 +42,7 @@ class Listed:
         if turns:
             self._read_from(users[-1] if len(users) == turns else 0)
         self._read_from(len(given) - 1)
-        kept = {*users[:1], *self._setters()}
+        kept = {*users[:1], *self._places_of_settings()}
         kept.update(islice(glance.compactions(given, format.name), 1))
         steps = [self._step_at(at) for at in kept if self._first <= at < self._start]
         self._kept = sorted({step.seq: step for step in steps}.values(), key=lambda step: step.seq)
@@ -80,7 +80,7 @@ class Listed:
         places = glance.with_role(self.given, names, self._first)
         return (at for at in places if self._is(role, at))
 
-    def _setters(self) -> Iterator[int]:
+    def _places_of_settings(self) -> Iterator[int]:
         """The places of the newest later system message, and of whatever changes a setting."""
         has_instructions = False
         for at in glance.system_messages(self.given, self._format, self._first):
@@ -132,7 +132,7 @@ class Listed:
         """Whether a reply that follows results may go on with a hosted call from before them."""
         if self._format.name == "responses":  # a program may have begun anywhere in the turn
             return self._first_program < at
-        return self._format.name == "anthropic" and goes_on_hosting(self._message(at))
+        return self._format.name == "anthropic" and may_continue_hosted(self._message(at))
 
     @cached_property
     def _first_program(self) -> float:
