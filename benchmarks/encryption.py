@@ -15,17 +15,19 @@ from benchmarks.timing import (
     row,
     support_messages,
     table,
+    with_setup,
 )
 from sessions import Compression, Encryption, Store
 
+KINDS = "sqlite", "postgresql"
 QUICK = "--quick" in sys.argv
-LONG, ROUNDS = (200, 2) if QUICK else (5_000, 30)
+LONG, ROUNDS = (200, 2) if QUICK else (5_000, 20)
 USAGE = {"prompt_tokens": 3_000, "completion_tokens": 60}
 
 
 async def jobs_of(store, name):
     """Each job's function, and how many calls make a round."""
-    long, numbers = support_messages(LONG), count()
+    long, numbers, turns, young = support_messages(LONG), count(), count(), []
 
     async def chat(id, messages, **options):
         session = await store.new_session(f"{name} {id}", user_id=f"{name} {id}")
@@ -40,8 +42,16 @@ async def jobs_of(store, name):
 
         return session, turn
 
+    @with_setup
+    async def young_turn():
+        if (number := next(turns)) % 10 == 0:
+            young[:] = await chat(f"young {number}", long[:1])
+        return young[1]
+
     async def cold_turn():
-        store._scope.backends.keyring.forget(list(store._scope.backends.keyring.keys._values))
+        keyring = store._scope.backends.keyring
+        if key := keyring.key_of(cold._record.key):
+            keyring.forget([key.id])
         await turn_to_cool()
 
     async def new_chat():
@@ -52,8 +62,9 @@ async def jobs_of(store, name):
         await (await store.new_session()).append(*long[:1_000])
 
     session, _ = await chat("read", long)
-    _, turn_to_cool = await chat("cold", long)
+    cold, turn_to_cool = await chat("cold", long)
     return {
+        "A turn of a short chat": (young_turn, 10),
         "A turn, compressed as it goes": (
             (await chat("short", long[:20], compression=Compression()))[1],
             10,
@@ -83,5 +94,5 @@ async def compare(kind):
 
 
 if __name__ == "__main__":
-    for kind in ("sqlite", "postgresql"):
+    for kind in [each for each in KINDS if each in sys.argv] or KINDS:
         asyncio.run(compare(kind))

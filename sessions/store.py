@@ -205,7 +205,7 @@ class Store:
         # With no key at all it still opens, for `redact()`.
         if (
             isinstance(unread := cast(object, info.metadata), Unreadable)
-            and backend.database.keyring.given
+            and backend.database.has_key
         ):
             raise unread.error
         return Session(self._scope, info, record, format or info.format, compression, memory)

@@ -82,7 +82,7 @@ async def _wrapped_anew(page: list[Wrapped], db: Driver) -> list[Wrapped | Encry
 
 async def _database(scope: Scope, call: str) -> Database:
     database = (await scope.backend()).database
-    if not database.keyring.given:
+    if not database.has_key:
         raise InvalidArgument(f"{call}() needs a Store with encryption=Encryption(key).")
     if not isinstance(database, Pooled):
         raise InvalidArgument(f"Call {call}() on the Store itself, since it commits as it goes.")

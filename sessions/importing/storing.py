@@ -114,7 +114,7 @@ async def _session(
     if info := await catalog.find(db, namespace, name):
         if info.user_id != owner or not info.seq:
             raise SessionExists(name)
-        if db.vault.keyring.given:  # now, or the import would start again for it
+        if db.has_key:  # now, or the import would start again for it
             await adopt(info._key, db)
         return info
     about = {"title": new.title, "imported_from": new.known_by and source, **new.metadata}

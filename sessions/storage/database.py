@@ -41,6 +41,10 @@ class Database(ABC):
     def is_distributed(self) -> bool:
         return self.dialect.driver.is_distributed
 
+    @property
+    def has_key(self) -> bool:
+        return bool(self.keyring.given)
+
     def switch_to(self, dialect: Dialect) -> None:
         self.dialect = dialect
 

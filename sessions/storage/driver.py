@@ -24,6 +24,9 @@ class Runner(Protocol):
     @property
     def is_distributed(self) -> bool: ...
 
+    @property
+    def has_key(self) -> bool: ...
+
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]: ...
 
     async def run_together(self, reads: Sequence[Read]) -> list[list[Any]]: ...
@@ -104,6 +107,10 @@ class Driver(ABC):
         self.is_broken = False
         self._is_joined = False  # to the application's transaction
         self._is_atomic = False  # inside `atomically`
+
+    @property
+    def has_key(self) -> bool:
+        return bool(self.vault.keyring.given)
 
     @property
     @abstractmethod

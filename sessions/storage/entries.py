@@ -13,6 +13,7 @@ from sessions.storage.statements import Statement, constant, int_param, text_par
 from sessions.storage.tables import entries, sessions
 
 AFTER_EVERY_NAME = "\x7f"  # names are printable ASCII
+_AFTER_IDS = chr(ord(IDS_ONLY) + 1)
 
 n, s = entries.c, sessions.c
 _own = n.session == int_param("session")
@@ -61,9 +62,15 @@ async def read(db: Runner, session: int, first: str, before: str, limit: int) ->
     asked = {"session": session, "first": first, "before": before, "limit": limit}
     if first.startswith(IDS_ONLY) and before.startswith(IDS_ONLY):
         return {row[0]: row[1] for row in await db.run(_between, [asked])}
-    # Sealed names have no order, so all of them are read.
+    # Sealed names have no order, so all of them are read. Nor may the server's log show one.
     sealed = {**asked, "first": MARK, "before": MARK + AFTER_EVERY_NAME, "limit": LARGEST}
-    found = {row[0]: row[1] for row in await db.run(_between, [asked, sealed])}
+    batch = [asked, sealed]
+    if db.has_key:
+        batch = [{**sealed, "first": "", "before": IDS_ONLY}, {**sealed, "first": _AFTER_IDS}]
+        batch += [{**sealed, "first": IDS_ONLY, "before": _AFTER_IDS}] * (
+            first < _AFTER_IDS and before > IDS_ONLY
+        )
+    found = {row[0]: row[1] for row in await db.run(_between, batch)}
     names = sorted([name for name in found if first <= name < before], reverse=True)
     return {name: found[name] for name in names[:limit]}
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from sessions.errors import EncryptionError
 from sessions.storage.driver import Read, Runner
 from sessions.storage.statements import Statement, Values
 
@@ -15,7 +16,7 @@ class ReadAhead:
 
     def __init__(self, db: Runner, planned: Iterable[Read]) -> None:
         self._db, self._planned = db, list(planned)
-        self.is_distributed = db.is_distributed
+        self.is_distributed, self.has_key = db.is_distributed, db.has_key
         self._answers: list[tuple[Read, list[Any]]] = []
 
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
@@ -26,9 +27,14 @@ class ReadAhead:
     async def run_together(self, reads: Sequence[Read]) -> list[list[Any]]:
         known = [read for read, _ in self._answers]
         if unanswered := [read for read in reads if read not in known]:
-            unanswered += [read for read in self._planned if read not in unanswered]
-            self._planned = []
-            self._answers += zip(unanswered, await self._db.run_together(unanswered), strict=True)
+            ahead, self._planned = [read for read in self._planned if read not in unanswered], []
+            try:
+                found = await self._db.run_together(unanswered + ahead)
+            except EncryptionError:  # it may be a planned read's, whose caller can do without
+                if not ahead:
+                    raise
+                found = await self._db.run_together(unanswered)
+            self._answers += zip(unanswered + ahead, found, strict=False)
         return [self._take(read) for read in reads]
 
     def discard(self) -> None:

@@ -4,9 +4,11 @@ import logging
 
 from devkit.build import user
 from sessions import Encryption, Store
+from sessions.storage.statements import Statement
 from tests.encryption.support import (
     EVERY_TRACE,
     KEY,
+    SECRETS,
     Telling,
     everything,
     plant,
@@ -65,3 +67,12 @@ async def test_the_checksum_of_an_upcoming_message_differs_between_owners(store,
         await session.append(user(QUESTION))
         assert (await session.context()).recalled
     assert len(await sql(engine, "SELECT DISTINCT asked FROM sessions_quotations")) > 1
+
+
+async def test_no_statement_carries_a_secret_to_the_servers_log(store, monkeypatch):
+    sent, bind = [], Statement.bind
+    monkeypatch.setattr(Statement, "bind", lambda *given: sent.append(made := bind(*given)) or made)
+    await (await plant(store)).__aexit__(None)
+    await everything(store)
+    assert await (await store.session("chat")).entries(f"notes/{SECRETS['entryname']}")
+    assert len(sent) > 100 and traces(repr(sent).encode()) == set()

@@ -131,3 +131,10 @@ def test_rotation_moves_from_one_key_to_a_service_without_await(target):
         assert store.rotate_keys() == 1
     with blocking.Store(target, encryption=Encryption(key_of)) as store:
         assert store.session("chat").history()[0].text == "Hello."
+
+
+async def test_an_owners_export_is_imported_under_another_tenants_key(store, service, tmp_path):
+    await store.export_user("ann", tmp_path / "ann.jsonl")
+    await store.scoped("acme").import_history(tmp_path / "ann.jsonl")
+    assert await texts(await store.scoped("acme").session("ann")) == ["I am ann."]
+    assert service.asked == [("", "ann"), ("acme", "ann")]

@@ -236,6 +236,7 @@ async def test_a_seq_from_before_a_clearing_never_names_a_newer_event(session, s
 
 
 @pytest.mark.parametrize("order", [("chat", "fork"), ("fork", "chat")])
+@pytest.mark.plain
 async def test_a_rollover_stays_whole_in_whichever_order_its_past_is_kept(
     session, store, engine, order
 ):

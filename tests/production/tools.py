@@ -26,6 +26,10 @@ async def sql(engine, *statements):
 
 
 async def every_row(engine, key=None):
+    return repr(list((await every_table(engine, key)).values()))
+
+
+async def every_table(engine, key=None):
     """With a key, or under `--encrypted`, what that key opens is shown in plain text."""
     tables = {}
     for name, table in metadata.tables.items():
@@ -33,7 +37,7 @@ async def every_row(engine, key=None):
         tables[name] = await sql(engine, f"SELECT {columns} FROM {name}")
     if key := key or encrypting.default_key():
         tables = encrypting.opened(tables, key)
-    return repr(list(tables.values()))
+    return tables
 
 
 def file_bytes(path):

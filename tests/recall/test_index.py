@@ -17,6 +17,7 @@ from sessions.recall.vectors import Vectors
 from sessions.recall.words import Postings
 from sessions.storage.index_cache import IndexCache
 from sessions.storage.statements import Statement
+from tests.production.tools import every_table
 from tests.recall.support import FACT, SUBJECTS, Concepts, asked, chatter, sent, texts
 
 postgresql_only = pytest.mark.parametrize("target", ["postgresql"], indirect=True)
@@ -38,8 +39,7 @@ def indexed(monkeypatch):
 
 async def stored(engine):
     """The seqs that have terms, whether "lockbox" is among them, and the seqs with vectors."""
-    async with engine.connect() as connection:
-        rows = (await connection.execute(text("SELECT kind, data FROM sessions_index"))).all()
+    rows = [(row[1], row[-1]) for row in (await every_table(engine))["sessions_index"]]
     words = Postings([data for kind, data in rows if kind == "words"])
     vectors = Vectors([data for kind, data in rows if kind != "words"])
     has_term = bool(len(words.read(words.locate([range_of("lockbox")])).places))

@@ -96,6 +96,6 @@ async def resolved(
 
 async def _checksum(access: Access, message: Message, digest: int) -> int:
     """It is keyed if the log with that `digest` is encrypted, or it would confirm a guess."""
-    start = "".join(message.text[:200].split())[:64].encode(errors="replace")
+    text = "".join(message.text.split()).encode(errors="replace")
     key = await access.backend.database.key_of(access.log.record.key, digest)
-    return crc32(key.digest([b"asked ", start]) if key else start) & 0xFFFF or 1
+    return crc32(key.digest([b"asked ", text]) if key else text) & 0xFFFF or 1
