@@ -17,6 +17,7 @@ from sessions import Store
 from sessions.storage.tables import metadata
 
 URL = os.environ.get("SESSIONS_TEST_CITUS")
+PREFIX = "sessions_test_"  # of the names of its databases
 HOW_TO_GET = "Set SESSIONS_TEST_CITUS to the URL of a Citus coordinator that has two workers."
 
 
@@ -51,7 +52,7 @@ def add_worker(url, node):
 @contextmanager
 def database(*, spare=None):
     """The URL of an empty database with the cluster's workers. A `spare` is only made ready."""
-    coordinator, name, nodes = make_url(URL), f"sessions_test_{uuid4().hex}", workers(URL)
+    coordinator, name, nodes = make_url(URL), PREFIX + uuid4().hex, workers(URL)
     url = coordinator.set(database=name).render_as_string(hide_password=False)
     others = [*nodes, *([spare] if spare else [])]
     servers = [(URL, url), *((on_node(URL, node), on_node(url, node)) for node in others)]

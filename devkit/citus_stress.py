@@ -8,6 +8,8 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+from sqlalchemy import make_url
+
 from devkit import citus, stress
 from devkit.build import user
 from devkit.pictures import picture, showing
@@ -23,6 +25,10 @@ STRAYS = (
     "SELECT count(*) FROM sessions_events LEFT JOIN sessions_sessions ON id = session "
     "WHERE id IS NULL",
     "SELECT count(*) FROM sessions_attachments",
+)
+GUARDS = (
+    "SELECT DISTINCT result FROM run_command_on_shards('sessions_events', "
+    "$$SELECT count(*) FROM pg_trigger WHERE tgrelid = '%s'::regclass AND tgenabled = 'O'$$)"
 )
 
 
@@ -94,6 +100,7 @@ def rebalancing(spare):
             await progress()
         shards = int(citus.sql(target, moved))
         assert shards, "no shard moved"
+        assert citus.sql(target, GUARDS) == "2", "a shard is no longer append-only"
         return shards
 
     return rebalance
@@ -119,4 +126,10 @@ async def run_all(scale, spare, crash):
     with tempfile.TemporaryDirectory() as folder:
         for scenario in scenarios:
             with citus.distributed_database(SHARDS, spare=spare) as target:
+                # The library must insist on a durable commit even where the workers don't.
+                lax = f"ALTER DATABASE {make_url(target).database} SET synchronous_commit = off"
+                for node in citus.workers(target):
+                    citus.sql(
+                        citus.on_node(target, node), "SET citus.enable_ddl_propagation = off", lax
+                    )
                 yield await stress.run_on(target, "citus", scenario, Path(folder), scale, None)

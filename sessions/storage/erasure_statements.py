@@ -207,5 +207,10 @@ add_source = Statement(lambda: insert_into(sources))
 made_from_session = Statement(lambda: select(sources).where(o.session == _key))
 sources_of_session = Statement(lambda: select(sources).where(o.holder == _key))
 sources_of_event = Statement(lambda: select(sources).where(_of_event))
-drop_sources_of_event = Statement(lambda: delete(sources).where(_of_event))
-drop_sources = Statement(lambda: delete(sources).where(or_(o.session == _key, o.holder == _key)))
+# These two go to every shard of a cluster, so each takes a list.
+drop_sources_of_events = Statement(
+    lambda: delete(sources).where(o.holder == _key, among(o.seq, "seqs"))
+)
+drop_sources = Statement(
+    lambda: delete(sources).where(or_(among(o.session, "keys"), among(o.holder, "keys")))
+)

@@ -124,9 +124,8 @@ def versioned_events() -> Select[*tuple[Any, ...]]:
 @Statement
 def _messages() -> ClauseElement:
     found = select(e.session, *(e[name] for name in Row.__struct_fields__))
-    in_range = e.seq.between(int_param("first"), int_param("last"))
     return found.where(
-        e.session == int_param("session"), in_range, e.kind == constant(rows.MESSAGE)
+        e.session == int_param("session"), among(e.seq, "seqs"), e.kind == constant(rows.MESSAGE)
     )
 
 
@@ -257,7 +256,10 @@ async def messages_in(
     db: Runner, pieces: Iterable[tuple[int, int, int]]
 ) -> dict[tuple[int, int], Message]:
     """The messages that haven't been erased, by session and seq."""
-    batch = [{"session": key, "first": first, "last": last} for key, first, last in pieces]
+    seqs = defaultdict[int, list[int]](list)
+    for key, first, last in pieces:
+        seqs[key] += range(first, last + 1)
+    batch = [{"session": key, "seqs": listed(own)} for key, own in seqs.items()]
     found = await db.run(_messages, batch) if batch else ()
     messages = [(row[0], rows.message_of(Row(*row[1:]))) for row in found]
     return {(key, each.seq): each for key, each in messages if not each.erased}

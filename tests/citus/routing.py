@@ -34,7 +34,7 @@ EVERY_SHARD = {
     ),
     "An erasure looks for heirs and sources, which may be any session's.": (
         "erasure_statements.drop_sources",
-        "erasure_statements.drop_sources_of_event",
+        "erasure_statements.drop_sources_of_events",
         "erasure_statements.heirs",
         "erasure_statements.sources_of_event",
         "erasure_statements.sources_of_session",

@@ -5,11 +5,13 @@ from contextlib import asynccontextmanager
 
 import asyncpg
 import pytest
+from sqlalchemy.ext.asyncio import create_async_engine
 
 from devkit import citus
 from devkit.build import assistant, system, user
 from devkit.pictures import picture, showing
-from sessions import SessionExists, SessionHasForks, SessionNotFound, Store
+from sessions import SessionExists, SessionHasForks, SessionNotFound, StorageError, Store
+from tests.production.tools import with_driver
 from tests.support.chat import texts
 
 
@@ -112,6 +114,15 @@ async def test_an_id_is_unique_in_its_namespace_until_it_is_deleted(store, targe
             await other.session("chat")
 
     assert citus.sql(target, "SELECT namespace, name FROM sessions_names") == "/acme|chat"
+
+
+async def test_a_transaction_whose_workers_could_disagree_may_not_write(store, session, target):
+    engine = create_async_engine(with_driver(target), isolation_level="REPEATABLE READ")
+    async with engine.begin() as connection:
+        with pytest.raises(StorageError, match="READ COMMITTED"):
+            await store.using(connection).delete_session("chat")
+        assert (await store.using(connection).session("chat")).id == "chat"
+    await engine.dispose()
 
 
 async def test_a_list_has_the_sources_and_previews_of_a_chain_of_forks(store, session):

@@ -80,7 +80,7 @@ async def test_the_guard_catches_what_would_go_to_every_shard(parted):
 async def test_an_append_opens_one_shard(parted, lone_url):
     async with Store(lone_url) as store:
         key = (await (await store.new_session()).info())._key
-    claim, row = (key, 0, 0, 1, 1, 0, 0), (1, 0, 0, 1, 0, 0, None, None, None, "{}")
+    claim, row = (key, 0, 0, 1, 1, 0, 0), (*"100100", None, None, None, "{}")
 
     fresh = await asyncpg.connect(lone_url)
     async with fresh.transaction():

@@ -107,7 +107,8 @@ async def test_nothing_that_was_erased_comes_back(agent, eraser, readable, erasu
         if erasure == "redact":
             await agent.turn()
         else:
-            with suppress(*GONE, *[EventNotFound] * isinstance(agent, OpenAIAgents)):
+            may_hold_old_seqs = erasure == "clear" or isinstance(agent, OpenAIAgents)
+            with suppress(*GONE, *[EventNotFound] * may_hold_old_seqs):
                 await agent.ask()
 
     if moment == "inside a tool":

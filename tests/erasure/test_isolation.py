@@ -2,13 +2,14 @@
 
 import pytest
 
+from devkit import citus
 from devkit.build import user
 from sessions import Busy
 from tests.erasure.secret import SECRET, check_gone
 from tests.production.tools import every_row
-from tests.support.marks import SERVERS
 
-pytestmark = pytest.mark.parametrize("target", SERVERS, indirect=True)
+LEVELS = "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"
+PLACES = [("postgresql", level) for level in LEVELS] + [("citus", LEVELS[0])] * bool(citus.URL)
 
 
 async def redact(store):
@@ -32,7 +33,7 @@ MEANWHILE = {
 }
 
 
-@pytest.mark.parametrize("level", ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"])
+@pytest.mark.parametrize(("target", "level"), PLACES, indirect=["target"])
 @pytest.mark.parametrize(
     ("erasure", "change"),
     [
@@ -65,6 +66,7 @@ async def test_a_change_that_the_transaction_cannot_see_is_never_missed(
     await check_gone(engine, *[await store.session(i.id) for i in await store.list_sessions()])
 
 
+@pytest.mark.parametrize("target", ["postgresql"], indirect=True)
 async def test_a_user_can_be_deleted_after_one_of_their_sessions(session, store, engine):
     await session.fork(id="fork")
     async with engine.execution_options(isolation_level="REPEATABLE READ").begin() as connection:

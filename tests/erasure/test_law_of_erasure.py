@@ -21,6 +21,7 @@ from langgraph.graph import MessagesState
 from sqlalchemy import make_url
 from sqlalchemy.ext.asyncio import create_async_engine
 
+from devkit import citus
 from devkit.build import assistant, calls, result, system, user
 from devkit.pictures import image
 from sessions import (
@@ -40,6 +41,7 @@ from tests.saver.graphs import chain, config
 WORDS = "and some more words, so that a summary is shorter than what it replaces " * 3
 LEVELS = {
     "sqlite": ["SERIALIZABLE"],
+    "citus": ["READ COMMITTED"],
     "postgresql": ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"],
 }
 CALLS = [
@@ -84,6 +86,7 @@ class Machine(RuleBasedStateMachine):
     def __init__(self, target, run):
         super().__init__()
         self.run, self.url = run, make_url(target)
+        self.kind = "citus" if citus.PREFIX in target else self.url.get_backend_name()
         compression = Compression(threshold=14, compressor=repeat_secrets)
         self.stores = [Store(target, compression=compression) for _ in range(3)]
         self.engine = create_async_engine(with_driver(target))
@@ -212,7 +215,7 @@ class Machine(RuleBasedStateMachine):
             self.run(self.race(name, secrets[pick % len(secrets)], way, beside))
 
     async def race(self, name, secret, way, beside):
-        id, levels = self.said[secret][0], LEVELS[self.url.get_backend_name()]
+        id, levels = self.said[secret][0], LEVELS[self.kind]
         before = dict(self.said)
         prompts = secrets_in([m.text for m in await self.messages() if m.role == "system"])
         if name == "clear":  # what is appended meanwhile may land on either side of it

@@ -34,7 +34,7 @@ async def every_table(engine, key=None):
     tables = {}
     for name, table in metadata.tables.items():
         columns = ", ".join(f'"{column.name}"' for column in table.c)
-        tables[name] = await sql(engine, f"SELECT {columns} FROM {name}")
+        tables[name] = await sql(engine, f"SELECT {columns} FROM {name} ORDER BY 1, 2, 3")
     if key := key or encrypting.default_key():
         tables = encrypting.opened(tables, key)
     return tables

@@ -6,13 +6,17 @@ from contextlib import closing
 
 import pytest
 from sqlalchemy import make_url
+from sqlalchemy.exc import DBAPIError
 
 from devkit.build import user
+from devkit.sql import scalar
 from sessions import Store
 from sessions.log.rows import KINDS
 from tests.released.later_tables import ENCRYPTION
 from tests.released.write import HERE, contents
 from tests.support.rules import assert_valid
+
+pytestmark = pytest.mark.one_server  # tests/citus distributes a released database
 
 
 @pytest.fixture(params=sorted(path.stem for path in HERE.glob("*.jsonl")))
@@ -87,3 +91,9 @@ async def test_it_counts_in_usage_previews_and_alternatives(store):
     assert info.preview and last.text.startswith(info.preview)
     assert list(map(dict, page)) == list(map(dict, await main.history()))
     assert max(len(message.alternatives) for message in page) > 1
+
+
+async def test_a_process_of_the_first_release_can_no_longer_write(store, target):
+    """It reads this before any change under the lock, and names the column in every other."""
+    with pytest.raises(DBAPIError, match="erasures"):
+        await scalar(target, "SELECT head, erasures, erased_through FROM sessions_sessions")

@@ -19,6 +19,7 @@ from sessions.storage.catalog import LARGEST
 from sessions.storage.database import Database
 from sessions.storage.driver import Driver
 from sessions.storage.erasure_statements import Relation, Relative, Source
+from sessions.storage.expressions import listed
 from sessions.storage.live import drafts
 from sessions.storage.sealing import events as sealing
 from sessions.storage.sealing.columns import without_derived
@@ -143,7 +144,7 @@ class Eraser:
         await prompts.drop_unused(self.db, owner, erased)
         if whole:
             await self.db.run(
-                sql.drop_sources_of_event, [{"session": owner, "seq": s} for s in whole]
+                sql.drop_sources_of_events, [{"session": owner, "seqs": listed(whole)}]
             )
         if messages:
             await unindexing.remove(self.db, owner, messages)

@@ -14,6 +14,7 @@ from sessions.actions.erasure.family import Family
 from sessions.storage import entries, names
 from sessions.storage import erasure_statements as sql
 from sessions.storage.erasure_statements import Deleted, Relation, Relative
+from sessions.storage.expressions import listed
 
 
 class _Need(NamedTuple):
@@ -54,8 +55,9 @@ async def remove(eraser: Eraser, sessions: list[Relative], how: Deleted) -> None
     await names.release(eraser.db, sessions)
     await family.run(entries.drop_all, hidden)
     await family.run(sql.drop_state, [key for key, need in needs.items() if not need.state])
-    for statement in (sql.drop_sources, sql.detach):
-        await family.run(statement, [key for key, need in needs.items() if not need.row])
+    if unneeded := [key for key, need in needs.items() if not need.row]:
+        await eraser.db.run(sql.drop_sources, [{"keys": listed(unneeded)}])
+        await family.run(sql.detach, unneeded)
     await eraser.end_erasing(list(hidden))
     await purging.purge(eraser.database, hidden, eraser.db)
 

@@ -28,9 +28,19 @@ class Citus(Postgres):
         super().__init__(connection, raw, timeout)
         self.dialect = distributed_dialect()
 
+    async def join(self) -> None:
+        await super().join()
+        if await self.misses_newer_commits():
+            raise StorageError(
+                "On Citus, a write through using() needs READ COMMITTED: each worker takes its "
+                "snapshot at another time, so a fork or an erasure could be missed. Nothing was "
+                "saved."
+            )
+
     async def _claim(self, claims: Sequence[Claim]) -> set[int]:
         [claim] = claims  # the writer sends each alone, so that none needs a second shard
-        columns = zip(*map(astuple, claim.rows), strict=True)
+        rows = [[None if each is None else str(each) for each in astuple(r)] for r in claim.rows]
+        columns = zip(*rows, strict=True)
         [(followed_until,)] = await self._query(
             self.raw.fetch, CALL_APPEND, *claim.move, int(self._is_atomic), *columns
         )

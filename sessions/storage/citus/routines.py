@@ -6,8 +6,10 @@ from sessions.storage.tables import events
 
 _OF_ROWS = dict(zip(COLUMNS[1:], COLUMN_TYPES[1:], strict=True))
 _OF_CLAIM = ("claimed", "old_head", "old_digest", "new_head", "new_digest", "new_time", "is_locked")
-_TYPES = ["int8"] * len(_OF_CLAIM) + [f"{type}[]" for type in _OF_ROWS.values()]
+# Arrays of text, since asyncpg would ask the catalog about any other kind on each connection.
+_TYPES = ["int8"] * len(_OF_CLAIM) + ["text[]"] * len(_OF_ROWS)
 _NAMES = [*_OF_CLAIM, *(f"each_{name}" for name in _OF_ROWS)]
+_NTH_ROW = ", ".join(f"each_{name}[n]::{type}" for name, type in _OF_ROWS.items())
 
 APPEND = f"sessions_append({', '.join(_TYPES)})"
 # Citus hands a call to the worker only if it is the whole of the statement.
@@ -31,7 +33,7 @@ BEGIN
         WHERE id = claimed;
         FOR n IN 1..cardinality(each_seq) LOOP
             INSERT INTO {events.name} ({", ".join(COLUMNS)})
-            VALUES (claimed, {", ".join(f"each_{name}[n]" for name in _OF_ROWS)});
+            VALUES (claimed, {_NTH_ROW});
         END LOOP;
     END IF;
     RETURN followed;
