@@ -47,7 +47,7 @@ LEVELS = {
 CALLS = [
     *("talk", "talk", "use_tool", "compress", "note", "prepare", "recall", "quote", "answer"),
     *("annotate", "rewind", "note", "fork", "fork", "rollover", "rollover", "read", "repeat"),
-    *("attach", "attach", "draft", "pin", "graph", "graph", "entry"),
+    *("attach", "attach", "draft", "pin", "graph", "graph", "entry", "entry", "entry"),
 ]
 ERASURES = ["redact"] * 6 + ["delete", "delete_forks", "delete_keeping", "clear", "user", "prune"]
 picks = st.integers(0, 10_000)
@@ -273,6 +273,8 @@ class Machine(RuleBasedStateMachine):
             if (secrets := secrets_in(record.get(field)))
         }
 
+        if held := secrets_in([records[0].get("entries") for records in exported.values()]):
+            self.copied["entry", "value"] = held
         await self.stores[2].export_user("ann", whole := io.StringIO())
         assert secrets_in(whole.getvalue()) == secrets_in(exported)
         assert not (stored | yielded) & self.erased
