@@ -22,10 +22,10 @@ from sessions import (
 )
 from sessions.cli import output, showing
 from sessions.cli.changing import print_checkpoint
-from sessions.cli.models import Model
 from sessions.cli.options import Provider, point
 from sessions.cli.output import say
 from sessions.cli.place import Place
+from sessions.cli.streaming import StreamedModel
 from sessions.cli.text import explained, one_line
 from sessions.cli.tree import saving
 from sessions.wording import counted, inert
@@ -58,7 +58,7 @@ def chat(place: Place, id: str | None, settings: Settings) -> None:
     provider = settings.provider or (
         "anthropic" if settings.model.startswith("claude") else "openai"
     )
-    model = Model(provider, settings.model, settings.base_url, settings.key_variable)
+    model = StreamedModel(provider, settings.model, settings.base_url, settings.key_variable)
     if is_typed := sys.stdin.isatty():
         with suppress(ImportError):  # Windows has its own line editing
             # So that a paste of several lines is one message.
@@ -87,7 +87,7 @@ def chat(place: Place, id: str | None, settings: Settings) -> None:
 
 
 async def _opened(
-    held: AsyncExitStack, place: Place, id: str, model: Model, settings: Settings
+    held: AsyncExitStack, place: Place, id: str, model: StreamedModel, settings: Settings
 ) -> "_Talk":
     await held.enter_async_context(model.client)
     store = await held.enter_async_context(place.store(create=True))
@@ -108,7 +108,7 @@ async def _opened(
 
 
 class _Talk:
-    def __init__(self, session: Session, model: Model, settings: Settings) -> None:
+    def __init__(self, session: Session, model: StreamedModel, settings: Settings) -> None:
         self.session, self._model, self._settings = session, model, settings
         self._commands: dict[str, Callable[[str], Awaitable[None]]] = {
             "/context": self._size,

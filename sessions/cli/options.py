@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 from typer import Argument, BadParameter, Option
@@ -29,6 +30,9 @@ Yes = Annotated[bool, Option("--yes", "-y", help="Don't ask first.")]
 At = Annotated[str | None, Option(metavar="POINT", help=POINT_HELP)]
 Limit = Annotated[
     int | None, Option("--limit", "-n", min=0, metavar="N", help="Only the newest N.")
+]
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="By default, stdout.")
 ]
 FileFormat = Annotated[
     str | None, Option(metavar="NAME", help="The file's source or format, if it could be two.")

@@ -55,6 +55,14 @@ def print_json(value: Any) -> None:
     write(json_line(value))
 
 
+def outcome(as_json: bool, value: Any, sentence: str) -> None:
+    """A command's outcome, as JSON or in words."""
+    if as_json:
+        print_json(value)
+    else:
+        say(sentence)
+
+
 def write(data: bytes) -> None:
     sys.stdout.buffer.write(data)
     sys.stdout.buffer.flush()

@@ -1,4 +1,4 @@
-"""What a store holds: `list` and `stats`."""
+"""What a store holds: `list`, `stats` and `namespaces`."""
 
 from collections import Counter
 from dataclasses import asdict, fields
@@ -44,6 +44,15 @@ async def stats(place: Place, id: str | None, all_namespaces: bool, as_json: boo
         shown = {name.replace("_", " "): _written(value) for name, value in figures.items()}
         output.show(output.facts(shown))
         mention_tenants(left_out, "--all-namespaces covers them")
+
+
+async def namespaces(place: Place, as_json: bool) -> None:
+    async with place.store() as store:
+        names = await store.namespaces()
+    if as_json:
+        output.print_json(names)
+    else:
+        output.say_lines(map(one_line, names))
 
 
 def mention_tenants(left_out: list[str], advice: str) -> None:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sessions.cli.models import Model
+from sessions.cli.streaming import StreamedModel
 from tests.cli.histories import trip
 from tests.support.provider import Failure, Provider, Reply
 
@@ -113,7 +113,7 @@ def test_another_server_gets_only_the_key_that_is_named_for_it(
 def test_a_providers_key_is_chosen_only_for_its_own_address(monkeypatch, url, key):
     monkeypatch.setenv("OPENAI_API_KEY", "providers-own")
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
-    assert Model("openai", "any", url, None).client.api_key == key  # nothing is sent
+    assert StreamedModel("openai", "any", url, None).client.api_key == key  # nothing is sent
 
 
 def test_a_chat_follows_its_models_rules_records_its_requests_and_retries_the_same(

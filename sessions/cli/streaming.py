@@ -14,7 +14,7 @@ from sessions.cli.text import one_line
 _DOMAINS = {"openai": ".api.openai.com", "anthropic": ".api.anthropic.com"}
 
 
-class Model:
+class StreamedModel:
     """After a reply, `usage` is the provider's, and `is_cut` says that it hit the limit."""
 
     def __init__(
