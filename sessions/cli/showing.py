@@ -6,7 +6,7 @@ from sessions import Context, FormatName, Hit, Message, parse_message
 from sessions.cli import output
 from sessions.cli.place import Place
 from sessions.cli.text import one_line
-from sessions.report.words import in_words
+from sessions.report.words import everything_in, in_words
 from sessions.wording import counted
 
 
@@ -59,13 +59,11 @@ async def context(
 
 def _print_context(made: Context) -> None:
     blocks = []
-    if made.system_prompt and made.format in ("anthropic", "gemini"):  # not among their messages
-        note = counted(made.tokens.system, "token")
-        blocks.append(output.message_block(None, "system", note, made.system_prompt))
-    for payload, item in zip(made.messages, made.items, strict=True):
+    for item, payload in everything_in(made):
         message = parse_message(payload, made.format)
-        unstored = "memory" if message.text == made.quotation else "stand-in"
-        marks = ["clipped"] * item.clipped + [unstored] * (item.seq is None)
+        marks = ["clipped"] if item.clipped else []
+        if item.seq is None and message.role != "system":
+            marks.append("memory" if message.text == made.quotation else "stand-in")
         note = ", ".join([counted(item.tokens, "token"), *marks])
         blocks.append(output.message_block(item.seq, message.role, note, in_words(message)))
     output.say_lines(blocks)

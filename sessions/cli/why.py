@@ -16,7 +16,7 @@ from sessions.cli import output
 from sessions.cli.place import Place
 from sessions.cli.text import one_line
 from sessions.report.fates import ASIDES, Fate, Fitted, fates, last_request
-from sessions.report.words import in_words, plain
+from sessions.report.words import everything_in, in_words, normalized
 from sessions.wording import counted
 
 _AROUND = 100  # characters on each side of a match
@@ -25,11 +25,11 @@ _AROUND = 100  # characters on each side of a match
 async def why(
     place: Place, id: str, text: str, ask: str | None, budget: int | None, most: int, as_json: bool
 ) -> None:
-    if not plain(text):
+    if not normalized(text):
         raise InvalidArgument("Give the words to look for.")
     async with place.session(id) as session:
         with output.working("Looking"):
-            answer = await _answer(session, plain(text), ask or text, budget)
+            answer = await _answer(session, normalized(text), ask or text, budget)
     if as_json:
         output.print_json(answer)
     else:
@@ -45,7 +45,7 @@ async def _answer(session: Session, text: str, question: str, budget: int | None
         budget = fitted.context.tokens.budget if fitted else None
     became = fates(moments, fitted)
     messages = [m.event.message for m in moments if isinstance(m.event, MessageEvent)]
-    said = [message for message in messages if text in plain(in_words(message))]
+    said = [message for message in messages if text in normalized(in_words(message))]
     kinds = {moment.event.seq: moment.event.kind for moment in moments}
     seen = _places(await session.context(), text, kinds)
     if fitted:  # its budget decides what is seen of the messages that it could have held
@@ -79,17 +79,14 @@ def _occurrence(message: Message, text: str, fate: Fate) -> dict[str, Any]:
 
 def _places(context: Context, text: str, kinds: dict[int, str]) -> list[dict[str, Any]]:
     """Where a context holds the text."""
-    listed: list[tuple[int | None, str, str]] = []
-    if context.system_prompt and context.format in ("anthropic", "gemini"):  # not among messages
-        listed.append((None, "system prompt", context.system_prompt))
-    for item, payload in zip(context.items, context.messages, strict=True):
-        form = ASIDES.get(kinds[item.seq], "message") if item.seq else "quotation from memory"
-        listed.append((item.seq, form, in_words(parse_message(payload, context.format))))
-    return [
-        {"seq": seq, "form": form, "excerpt": _excerpt(words, text)}
-        for seq, form, words in listed
-        if text in plain(words)
-    ]
+    places = []
+    for item, payload in everything_in(context):
+        message = parse_message(payload, context.format)
+        if text in normalized(words := in_words(message)):
+            unstored = "system prompt" if message.role == "system" else "quotation from memory"
+            form = ASIDES.get(kinds[item.seq], "message") if item.seq else unstored
+            places.append({"seq": item.seq, "form": form, "excerpt": _excerpt(words, text)})
+    return places
 
 
 async def _tried_on_a_copy(
@@ -102,13 +99,13 @@ async def _tried_on_a_copy(
         context = await copy.prepare(upcoming=question, budget=budget)
     return {
         "question": question,
-        "brings_it_back": text in plain(context.quotation or ""),
+        "brings_it_back": text in normalized(context.quotation or ""),
         "quoted": sorted(hit.message.seq for hit in context.recalled),
     }
 
 
 def _excerpt(words: str, text: str) -> str:
-    lines = [line for line in words.splitlines() if text in plain(line)]
+    lines = [line for line in words.splitlines() if text in normalized(line)]
     line = " ".join((lines[0] if lines else words).split())
     at = line.lower().find(text)
     start, end = max(0, at - _AROUND), at + len(text) + _AROUND

@@ -21,7 +21,7 @@ from sessions import (
     parse_message,
 )
 from sessions.report.fates import ASIDES, Fate
-from sessions.report.words import in_words
+from sessions.report.words import everything_in, in_words
 from sessions.wording import inert
 
 
@@ -57,10 +57,7 @@ class PageData:
     def add_request(self, seq: int, context: Context) -> None:
         """The request that this reply recorded."""
         link = -1
-        if context.system_prompt and context.format in ("anthropic", "gemini"):
-            prompt = {"role": "system", "content": context.system_prompt}
-            link = self._sent_link(link, Item(None, context.tokens.system, False), prompt, context)
-        for item, payload in zip(context.items, context.messages, strict=True):
+        for item, payload in everything_in(context):
             link = self._sent_link(link, item, payload, context)
         self._events[seq - 1]["request"] = {
             "link": link,

@@ -39,3 +39,15 @@ async def test_the_report_agrees_with_the_library_on_a_long_coding_session(datas
             if number % 200 == 199:
                 await session.compress()
         await check_every_point(session, every=13)
+
+
+@pytest.mark.parametrize("model", ["gemini-2.5-pro", "gemma-3-27b-it"])
+def test_a_recorded_system_prompt_is_shown_once_even_with_no_system_role(library, model):
+    async def answered(store):
+        session = await store.new_session("s", format="gemini")
+        await session.append({"role": "user", "parts": [{"text": "Hello."}]})
+        context = await session.prepare(model=model, system_prompt="Speak like a pirate.")
+        await session.append({"role": "model", "parts": [{"text": "Arr."}]}, context=context)
+        return await render(session)
+
+    assert library(answered).count("Speak like a pirate.") == 1
