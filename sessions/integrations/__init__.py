@@ -1,7 +1,7 @@
 """Adapters for agent frameworks, each a package with its own extra, and the parts they share."""
 
 from sessions.integrations.checks import MissingExtra, async_store, require
-from sessions.integrations.models import (
+from sessions.integrations.fitting import (
     fit_request,
     is_changed,
     is_shortened,

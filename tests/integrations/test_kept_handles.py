@@ -5,7 +5,7 @@ import gc
 import pytest
 
 from sessions import Session
-from sessions.integrations.langchain import SessionMiddleware, middleware
+from sessions.integrations.langchain import SessionMiddleware, runs
 from sessions.integrations.pydantic_ai import SessionConversationStore
 from tests.integrations.langchain_script import Chat
 
@@ -31,7 +31,7 @@ async def test_a_conversation_store_keeps_no_handle_with_large_metadata(store):
 
 
 async def test_the_middleware_drops_the_oldest_failed_runs_by_their_size(store, monkeypatch):
-    monkeypatch.setattr(middleware, "_MAX_CHARACTERS", 250_000)
+    monkeypatch.setattr(runs, "MAX_CHARACTERS", 250_000)
     ids = await with_large_metadata(store, "failed")
     chat = Chat(SessionMiddleware(store), script=[RuntimeError("It is down.") for _ in ids])
     for id in ids:

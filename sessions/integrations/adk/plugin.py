@@ -62,7 +62,7 @@ class SessionPlugin(BasePlugin):
         instructions = request.config.system_instruction
         return {
             "format": "gemini",
-            "model": model_for(self._service.model, request.model, None),
+            "model": model_for(self._service.limits.model, request.model, None),
             "system_prompt": instructions if isinstance(instructions, str) else None,
             "tools": [tool for tool in request.config.tools or () if isinstance(tool, Tool)],
         }

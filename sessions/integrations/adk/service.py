@@ -26,7 +26,7 @@ from sessions import (
     Store,
     blocking,
 )
-from sessions.integrations import async_store, model_for, tokens_of_prompt
+from sessions.integrations import async_store
 from sessions.integrations.adk import appending, own_state, shared_state
 from sessions.integrations.adk.cache import EntryCache
 from sessions.integrations.adk.compaction import is_of_window, with_window
@@ -35,6 +35,7 @@ from sessions.integrations.adk.ids import id_of, names_of
 from sessions.integrations.adk.own_state import BOOKMARK_EVERY, OwnState
 from sessions.integrations.adk.requests import Requests, context_of
 from sessions.integrations.adk.revision import Revision
+from sessions.integrations.limits import Limits
 
 
 class SessionService(adk.BaseSessionService):
@@ -65,8 +66,7 @@ class SessionService(adk.BaseSessionService):
         reserve_for_output: int = 0,
         memory: Memory | None = None,
     ) -> None:
-        self._budget, self._reserve = budget, reserve_for_output
-        self.model, self.requests = model, Requests()
+        self.limits, self.requests = Limits(model, budget, reserve_for_output), Requests()
         self.store = async_store(store, "SessionService")
         self._memory = memory or self.store.memory
         self._cache = EntryCache()
@@ -215,7 +215,7 @@ class SessionService(adk.BaseSessionService):
         payloads, after = await appending.payloads_of(handle, seen, events)
         sources = await appending.sources_of(handle, seen, events, payloads, erasures=erasures)
         asked, context = self.requests.take(session, events), None
-        model = asked.model if asked and asked.model else model_for(self.model, None, self._budget)
+        model = asked.model if asked and asked.model else self.limits.model_for(None)
         if asked and asked.is_whole and after is None and _holds_window(session, seen):
             context = await context_of(handle, seen, asked._replace(model=model))
         delta = shared_state.part_of(own_state.merged(e.actions.state_delta for e in events))
@@ -233,16 +233,9 @@ class SessionService(adk.BaseSessionService):
         session.last_update_time = events[-1].timestamp
         for event in events:
             await super().append_event(session, event)
-        if model or self._budget is not None:  # past a limit, or one that a refusal showed
-            last = self.requests.last(session)
-            await handle.prepare(
-                format="gemini",
-                model=model,
-                budget=self._budget,
-                reserve_for_output=self._reserve + tokens_of_prompt(last.instructions),
-                tools=last.tools or None,
-                count=False,
-            )
+        if model or self.limits.budget is not None:  # compress now if the next request needs it
+            last, limits = self.requests.last(session), self.limits._replace(model=model)
+            await limits.prepare(handle, None, last.instructions, tools=last.tools, format="gemini")
         info = await handle.info()
         if info.erasures != erasures:
             await self._drop_erased(session)

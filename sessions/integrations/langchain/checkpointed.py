@@ -12,7 +12,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple
 
-from sessions import MessageEvent, Session, parse_message
+from sessions import Message, MessageEvent, Session, parse_message
 from sessions.integrations import count_resent, count_saved
 from sessions.integrations.langchain.messages import NAME, encode
 
@@ -39,7 +39,7 @@ def may_start_over(state: MarkedState, config: RunnableConfig) -> bool:
 
 
 def left_behind(newest: Iterable[CheckpointTuple], marks: Sequence[str | None]) -> set[str]:
-    """For a run with no earlier marks: the messages of runs that it has gone back to before."""
+    """The ids of the messages that the graph abandoned, by going back to before its first run."""
     states = (each.checkpoint["channel_values"] for each in newest)
     others = (state for state in states if state.get("session_marks", marks) != marks)
     return {message.id for state in others for message in state.get("messages", ())}
@@ -47,10 +47,7 @@ def left_behind(newest: Iterable[CheckpointTuple], marks: Sequence[str | None]) 
 
 async def rewind_to_before(session: Session, ids: set[str]) -> None:
     for event in await session.events():
-        if (
-            isinstance(event, MessageEvent)
-            and event.message.metadata.get(NAME, {}).get("id") in ids
-        ):
+        if isinstance(event, MessageEvent) and _id_of(event.message) in ids:
             await session.rewind(event.parent)
             return
 
@@ -70,16 +67,12 @@ async def follow_checkpointer(session: Session, state: MarkedState) -> Sequence[
     messages = state["messages"]
     ids = {message.id: at for at, message in enumerate(messages)}
     newest = await session.history(limit=1)
-    newest_id = newest[0].metadata.get(NAME, {}).get("id") if newest else None
+    newest_id = _id_of(newest[0]) if newest else None
     if newest_id and newest_id in ids:
         return await _without_resent(session, messages[ids[newest_id] :])
     if newest_id:
         stored = (each.message for each in await session.events() if isinstance(each, MessageEvent))
-        shared = [
-            (ids[id], message.seq)
-            for message in stored
-            if (id := message.metadata.get(NAME, {}).get("id")) in ids
-        ]
+        shared = [(ids[id], each.seq) for each in stored if (id := _id_of(each)) in ids]
         if shared:
             at, seq = max(shared)
             await session.rewind(seq)
@@ -92,6 +85,11 @@ async def _without_resent(session: Session, messages: Sequence[BaseMessage]) -> 
     last_saved, *later = messages
     resent = await count_resent(session, [parse_message(encode(each)[0]) for each in later])
     return [last_saved, *later[resent:]]
+
+
+def _id_of(message: Message) -> str | None:
+    id: str | None = message.metadata.get(NAME, {}).get("id")
+    return id
 
 
 def _count_through(state: MarkedState, mark: int) -> int:

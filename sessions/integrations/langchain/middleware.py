@@ -1,8 +1,6 @@
 """The middleware. Each sync hook runs the same coroutine as its async twin."""
 
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, TypeVar
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest
@@ -35,24 +33,13 @@ from sessions.integrations.langchain.checkpointed import (
 )
 from sessions.integrations.langchain.messages import NAME, encode
 from sessions.integrations.langchain.places import Name, Naming, Place, SharedLog
-from sessions.integrations.langchain.request import Limits, messages_in
+from sessions.integrations.langchain.request import messages_in, prepare_request
+from sessions.integrations.langchain.runs import Run, called_by, check_not_the_callers, remember
+from sessions.integrations.limits import Limits
 
 T = TypeVar("T")
 
-_MAX_RUNNING, _MAX_CHARACTERS = 512, 64 * 2**20  # runs that failed never finish
 _RECENT_CHECKPOINTS = 16  # enough to reach past this run's own to those of the last
-
-_caller: ContextVar[Session | None] = ContextVar("caller", default=None)  # whose tool is running
-
-
-class _Run(NamedTuple):
-    """A run keeps its handle, so that it fails if the session is deleted."""
-
-    session: Session
-    last_id: str | None  # of the last message that it saved
-    last_seq: int
-    asked: Context | None = None  # its request, until the reply is saved
-    weight: int = 0  # the characters of that request and of the handle's metadata
 
 
 class _Call(NamedTuple):
@@ -116,7 +103,7 @@ class SessionMiddleware(AgentMiddleware[MarkedState, Any, Any]):
         self._naming = Naming("SessionMiddleware", session_id, user_id, namespace)
         self._agent_id, self._compression, self._memory = agent_id, compression, memory
         self._limits = Limits(model, budget, reserve_for_output)
-        self._running: dict[Place, _Run] = {}
+        self._running: dict[Place, Run] = {}
 
     def before_agent(self, state: MarkedState, runtime: Runtime[Any]) -> dict[str, Any] | None:
         if not (call := self._call()).has_other_checkpointer:
@@ -171,7 +158,7 @@ class SessionMiddleware(AgentMiddleware[MarkedState, Any, Any]):
     ) -> T:
         if (call := self._call()).shared:
             return handler(request)
-        with _called_by(blocking.run(self._save(call, request.state)).session):
+        with called_by(blocking.run(self._save(call, request.state)).session):
             return handler(request)
 
     async def awrap_tool_call(
@@ -179,7 +166,7 @@ class SessionMiddleware(AgentMiddleware[MarkedState, Any, Any]):
     ) -> T:
         if (call := self._call()).shared:
             return await handler(request)
-        with _called_by((await self._save(call, request.state)).session):
+        with called_by((await self._save(call, request.state)).session):
             return await handler(request)
 
     def after_agent(self, state: MarkedState, runtime: Runtime[Any]) -> None:
@@ -191,10 +178,8 @@ class SessionMiddleware(AgentMiddleware[MarkedState, Any, Any]):
     def _call(self) -> _Call:
         """The user's functions are called here, in the agent's own thread."""
         config = get_config()
-        place, saver = (
-            self._naming.place(config),
-            config["configurable"].get("__pregel_checkpointer"),
-        )
+        place = self._naming.place(config)
+        saver = config["configurable"].get("__pregel_checkpointer")
         if isinstance(saver, SharedLog) and saver.keeps(self._store, place, config):
             return _Call(place, config, saver, False)
         return _Call(place, config, None, bool(saver))
@@ -215,7 +200,7 @@ class SessionMiddleware(AgentMiddleware[MarkedState, Any, Any]):
         if abandoned:
             await rewind_to_before(await self._open(call.place, create=True), abandoned)
 
-    async def _save(self, call: _Call, state: Any) -> _Run:
+    async def _save(self, call: _Call, state: Any) -> Run:
         messages, run = state["messages"], self._running.pop(call.place, None)
         last_id = run.last_id if run else None
         saved = count_saved(messages, lambda message: message.id == last_id) if run else 0
@@ -227,25 +212,13 @@ class SessionMiddleware(AgentMiddleware[MarkedState, Any, Any]):
         else:
             is_resumed = call.has_other_checkpointer and is_under_way(state)
             session, last_seq = await self._open(call.place, create=not is_resumed), 0
-            await _check_not_the_callers(session)
+            await check_not_the_callers(session)
             if call.has_other_checkpointer:
                 messages = await follow_checkpointer(session, state)
             seq = await save_new(session, messages, encode, name=NAME)
         last_id = state["messages"][-1].id if state["messages"] else None
-        return self._keep(call.place, _Run(session, last_id, seq or last_seq))
-
-    def _keep(self, place: Place, run: _Run) -> _Run:
-        asked = run.asked.originals.values() if run.asked else ()
-        weight = len(str(run.session.metadata)) + sum(message.size for message in asked)
-        self._running.pop(place, None)
-        others = self._running.copy()  # sync runs change it from another thread
-        count, total = len(others), weight + sum(each.weight for each in others.values())
-        for oldest, each in others.items():
-            if count < _MAX_RUNNING and total <= _MAX_CHARACTERS:
-                break
-            self._running.pop(oldest, None)
-            count, total = count - 1, total - each.weight
-        self._running[place] = run._replace(weight=weight)
+        run = Run(session, last_id, seq or last_seq)
+        remember(self._running, call.place, run)
         return run
 
     async def _finish(self, call: _Call, state: MarkedState) -> None:
@@ -281,39 +254,19 @@ class SessionMiddleware(AgentMiddleware[MarkedState, Any, Any]):
                     last_seq=await run.session.append(payload, metadata={NAME: fields})
                 )
                 context = await self._context(run.session, request)
-        self._keep(call.place, run._replace(asked=context))
+        remember(self._running, call.place, run._replace(asked=context))
         return context
 
     async def _context(
         self, session: Session, request: ModelRequest[Any], at: int | None = None
     ) -> Context:
         prompt = request.system_message.text if request.system_message else None
-        return await self._limits.prepare(session, request.model, prompt, request.tools, at=at)
+        return await prepare_request(
+            self._limits, session, request.model, prompt, request.tools, at
+        )
 
     async def _recover(self, call: _Call, error: Exception) -> bool:
         if call.shared:
             return await call.shared.shared_recover(call.config, error)
         run = self._running.get(call.place)
         return bool(run and await run.session.recover(error, context=run.asked))
-
-
-@contextmanager
-def _called_by(session: Session) -> Iterator[None]:
-    token = _caller.set(session)
-    try:
-        yield
-    finally:
-        _caller.reset(token)
-
-
-async def _check_not_the_callers(session: Session) -> None:
-    """An agent that a tool calls inherits the config, and with it the `thread_id`."""
-    caller = _caller.get()
-    if not (caller and caller.id == session.id):
-        return
-    # Another tenant or database may have a session of the same id.
-    if (await caller.info()).created_at == (await session.info()).created_at:
-        raise InvalidArgument(
-            f"An agent that was called from a tool would write into its caller's session "
-            f"{session.id!r}. Give its SessionMiddleware a session_id of its own."
-        )

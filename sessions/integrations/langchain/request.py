@@ -1,15 +1,16 @@
 """A context as LangChain's messages: the originals, wherever the context shows them unchanged."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import finalize
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from sessions import Context, Json, Model, Session, is_signed_thinking
-from sessions.integrations import model_for, shown_in, tokens_of_prompt
+from sessions import Context, Json, Session, is_signed_thinking
+from sessions.integrations import shown_in
 from sessions.integrations.langchain.messages import NAME, calls_of, converted, original_of
+from sessions.integrations.limits import Limits
 
 _definitions: dict[int, Json] = {}  # by a tool's id
 
@@ -46,38 +47,23 @@ def _drop_signed_thinking(message: AIMessage) -> None:
     message.additional_kwargs = {k: v for k, v in extra.items() if not is_signed_thinking(v)}
 
 
-class Limits(NamedTuple):
-    """An adapter's options for every request."""
-
-    model: str | Model | None
-    budget: int | None
-    reserve_for_output: int
-
-    async def prepare(
-        self,
-        session: Session,
-        chat_model: Any,
-        prompt: str | None,
-        tools: Iterable[Any],
-        *,
-        at: int | None = None,
-    ) -> Context:
-        """The context for a request that also has this system prompt and these tools."""
-        model = model_for(self.model, _model_name(chat_model), self.budget)
-        definitions = [tool if isinstance(tool, dict) else _definition(tool) for tool in tools]
-        if self.budget is None and self.model is None:
-            context = await session.prepare(model=model, at=at, count=False)
-        else:
-            reserve = self.reserve_for_output + tokens_of_prompt(prompt)
-            context = await session.prepare(
-                model=model,
-                at=at,
-                budget=self.budget,
-                reserve_for_output=reserve,
-                tools=definitions,
-            )
-        context.request()  # raises if it doesn't fit
-        return context.extended(instructions=prompt, tools=definitions)
+async def prepare_request(
+    limits: Limits,
+    session: Session,
+    chat_model: Any,
+    prompt: str | None,
+    tools: Iterable[Any],
+    at: int | None,
+) -> Context:
+    """The context for a request that also has this system prompt and these tools."""
+    name = _model_name(chat_model)
+    definitions = [tool if isinstance(tool, dict) else _definition(tool) for tool in tools]
+    if limits.budget is None and limits.model is None:  # so the tools need not be counted
+        context = await session.prepare(model=limits.model_for(name), at=at, count=False)
+    else:
+        context = await limits.prepare(session, name, prompt, tools=definitions, at=at)
+    context.request()  # raises if it doesn't fit
+    return context.extended(instructions=prompt, tools=definitions)
 
 
 def _model_name(model: Any) -> str | None:

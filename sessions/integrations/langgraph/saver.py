@@ -33,13 +33,14 @@ from sessions import (
 )
 from sessions.integrations import async_store
 from sessions.integrations.langchain.places import Name, Naming, Place, SharedLog, ThreadId
-from sessions.integrations.langchain.request import Limits, messages_in
+from sessions.integrations.langchain.request import messages_in, prepare_request
 from sessions.integrations.langgraph import importing, records, upkeep
 from sessions.integrations.langgraph.access import Access, Prepare
 from sessions.integrations.langgraph.reading import config_of
 from sessions.integrations.langgraph.sync_calls import SyncCalls, wait
 from sessions.integrations.langgraph.thread import Threads, Writes
 from sessions.integrations.langgraph.values import Values
+from sessions.integrations.limits import Limits
 
 Messages = list[BaseMessage]
 
@@ -107,7 +108,7 @@ class SessionSaver(SyncCalls, SharedLog):
         tools = [*tools]
 
         async def prepare(session: Session, at: int | None) -> Context:
-            return await self._limits.prepare(session, model, system_prompt, tools, at=at)
+            return await prepare_request(self._limits, session, model, system_prompt, tools, at)
 
         context = await self.shared_context(get_config(), convert_to_messages(messages), prepare)
         return [*([SystemMessage(system_prompt)] if system_prompt else []), *messages_in(context)]

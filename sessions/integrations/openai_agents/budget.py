@@ -6,7 +6,8 @@ from typing import Any, Literal, cast
 from agents.run import CallModelData, ModelInputData
 
 from sessions import Compressor, Counter, Model
-from sessions.integrations import fit_request, is_changed, model_for
+from sessions.integrations import fit_request, is_changed
+from sessions.integrations.limits import Limits
 from sessions.integrations.openai_agents.requests import name_of, prompt_of, schemas_of
 from sessions.integrations.openai_agents.session import session_of_run
 
@@ -31,20 +32,17 @@ def within_budget(
     `summarizer=` replaces the session's compressor. It counts the instructions, function tools,
     handoffs, the output schema and the MCP tools that a server has listed.
     """
+    limits = Limits(model, budget, reserve_for_output)
 
     async def fit(call: CallModelData[Any]) -> ModelInputData:
         given = call.model_data
         session = session_of_run(fit) if strategy == "summarize" and not counter else None
-        if session and (
-            context := await session.context_for(
-                call, model=model, budget=budget, reserve=reserve_for_output, summarizer=summarizer
-            )
-        ):
+        if session and (context := await session.context_for(call, limits, summarizer)):
             return ModelInputData(cast("list[Any]", context.messages), given.instructions)
         prompt = prompt_of(given.instructions)
         fitted = await fit_request(
             [*prompt, *given.input],
-            model=model_for(model, name_of(call.agent.model), budget),
+            model=limits.model_for(name_of(call.agent.model)),
             budget=budget,
             reserve_for_output=reserve_for_output,
             tools=schemas_of(call.agent),

@@ -28,7 +28,8 @@ from sessions import (
     Store,
     parse_message,
 )
-from sessions.integrations import count_resent, is_spoken, model_for, recovered, tokens_of_prompt
+from sessions.integrations import count_resent, is_spoken, model_for, recovered
+from sessions.integrations.limits import Limits
 from sessions.integrations.openai_agents.recovery import Recovering
 from sessions.integrations.openai_agents.requests import (
     function_tools,
@@ -91,9 +92,8 @@ class AgentsSession:
             )
         self.session_id = session_id
         self.session_settings = coerce_session_settings(session_settings or {})
-        self._store, self._budget, self._reserve = store, budget, reserve_for_output
+        self._store, self._limits = store, Limits(model, budget, reserve_for_output)
         self._options: Options = {"create": True, **options}
-        self._model = model
         self._session: Session | None = None
         self._asked: Context | None = None  # what the present run's requests began with
         self._run: Run | None = None
@@ -121,12 +121,8 @@ class AgentsSession:
             newest = await session.history(limit=max(limit, 0))
             return cast("list[TResponseInputItem]", [message.payload for message in newest])
         run, upcoming = self._note_run(), upcoming_items()
-        context = await session.prepare(
-            model=model_for(self._model, run and run.model_name, self._budget),
-            budget=self._budget,
-            reserve_for_output=self._reserve,
-            count=False,
-            upcoming=users_text(upcoming),
+        context = await self._limits.prepare(
+            session, run and run.model_name, upcoming=users_text(upcoming)
         )
         items = context.messages
         if len(upcoming) > 1:
@@ -148,13 +144,7 @@ class AgentsSession:
             await await_session_mutation((await self.open()).append(*items, context=context))
 
     async def context_for(
-        self,
-        call: CallModelData[Any],
-        *,
-        model: str | Model | None,
-        budget: int | None,
-        reserve: int,
-        summarizer: Compressor | None,
+        self, call: CallModelData[Any], limits: Limits, summarizer: Compressor | None
     ) -> Context | None:
         """For `within_budget`. None unless the request is this session's whole conversation."""
         given, session = call.model_data, await self.open()
@@ -176,15 +166,12 @@ class AgentsSession:
                 ),
                 memory=self._options.get("memory"),
             )
+        model, budget, reserve = limits  # the filter's, which override the session's own
         if budget is None:
-            budget, reserve = self._budget, reserve or self._reserve
+            budget, reserve = self._limits.budget, reserve or self._limits.reserve_for_output
         tools = schemas_of(call.agent)
-        context = await session.prepare(
-            model=model_for(model or self._model, name_of(call.agent.model), budget),
-            budget=budget,
-            reserve_for_output=reserve + tokens_of_prompt(given.instructions),
-            tools=tools,
-            count=False,
+        context = await Limits(model or self._limits.model, budget, reserve).prepare(
+            session, name_of(call.agent.model), given.instructions, tools=tools
         )
         context.request()  # raises if it doesn't fit
         self._asked = context.extended(instructions=given.instructions, tools=tools)
@@ -201,7 +188,7 @@ class AgentsSession:
             messages = [*prompt, *ItemHelpers.input_to_new_input_list(input)]
             options: Any = {
                 "format": "responses",
-                "model": model_for(self._model, name_of(model), None),
+                "model": model_for(self._limits.model, name_of(model), None),
             }
             if not (shorter := await recovered(await self.open(), error, messages, **options)):
                 return None

@@ -35,12 +35,13 @@ from sessions import (
     parse_message,
 )
 from sessions.integrations import count_resent
+from sessions.integrations.limits import Limits
 from sessions.integrations.pydantic_ai import quoting, revoking
-from sessions.integrations.pydantic_ai.budget import Requests
 from sessions.integrations.pydantic_ai.conversations import SessionConversationStore
 from sessions.integrations.pydantic_ai.decoding import messages_of, stored_in
 from sessions.integrations.pydantic_ai.encoding import payloads_of
-from sessions.integrations.pydantic_ai.records import Place
+from sessions.integrations.pydantic_ai.records import Address
+from sessions.integrations.pydantic_ai.requests import Requests
 from sessions.integrations.pydantic_ai.stored_history import StoredHistory
 
 
@@ -93,7 +94,7 @@ class SessionHistory(AbstractCapability[Any]):
         self._usage_before = copy(ctx.usage)
         self._shows_window = bool(ctx.messages)  # in place of the run's own history
         self._quotation: str | None = None
-        self._requests = Requests(self.model, self.budget, self.reserve_for_output)
+        self._requests = Requests(Limits(self.model, self.budget, self.reserve_for_output))
         self._context: Context | None = None
         self._window = self._saved = StoredHistory(
             await self._compressed(ctx, quoting.upcoming_text(ctx))
@@ -191,7 +192,7 @@ class SessionHistory(AbstractCapability[Any]):
     async def _not_resent(self, id: str, messages: list[ModelMessage]) -> list[ModelMessage]:
         """What follows the history, which a client has sent again without its timestamps."""
         groups = payloads_of(messages)
-        session = await self._conversations.session_at(Place.parse(self._revision or ""))
+        session = await self._conversations.session_at(Address.parse(self._revision or ""))
         resent = await count_resent(session, [parse_message(each) for each in chain(*groups)])
         ends = accumulate(map(len, groups))
         rest = [message for message, end in zip(messages, ends, strict=True) if end > resent]
@@ -205,7 +206,7 @@ class SessionHistory(AbstractCapability[Any]):
     async def _compressed(self, ctx: RunContext[Any], upcoming: str | None) -> list[ModelMessage]:
         """The window. Memory's quotation is kept apart, so that no history of the run holds it."""
         if self._revision is not None:
-            session = await self._conversations.session_at(Place.parse(self._revision))
+            session = await self._conversations.session_at(Address.parse(self._revision))
         elif self.save and (begun := await self._conversations.session_to_begin(self._record)):
             session = begun
         else:

@@ -31,7 +31,7 @@ from sessions import (
 from sessions.integrations import as_openai
 from sessions.integrations.pydantic_ai import records, revoking
 from sessions.integrations.pydantic_ai.decoding import Stored, messages_of
-from sessions.integrations.pydantic_ai.records import DETAILS, Place
+from sessions.integrations.pydantic_ai.records import DETAILS, Address
 from sessions.integrations.pydantic_ai.saving import save
 
 _HANDLES = 1_024
@@ -57,7 +57,7 @@ class SessionConversationStore(ConversationStore):
                 f"store must be a sessions.Store, not {type(store).__name__}. Pass Store(path)."
             )
         self._store, self._compression, self._memory = store, compression, memory
-        self._handles: dict[str, tuple[Session, Place]] = {}
+        self._handles: dict[str, tuple[Session, Address]] = {}
 
     async def read_record(self, conversation_id: str) -> ConversationRecord | None:
         with suppress(SessionNotFound):
@@ -95,16 +95,16 @@ class SessionConversationStore(ConversationStore):
             if expected_revision is None:
                 if record.head_id and not new_entries:  # a fork
                     record.forked_at = record.head_id
-                    if await self._fork(record, Place.parse(record.head_id)):
+                    if await self._fork(record, Address.parse(record.head_id)):
                         return
                     new_entries = await self.read_history(record.head_id)
                 session, info = await self._open(record.conversation_id, create_for=record)
                 expected, parent = records.start_of(info), 0
             else:
-                expected = Place.parse(expected_revision)
+                expected = Address.parse(expected_revision)
                 session = await self.session_at(expected)
                 parent_id = new_entries[0].parent_id if new_entries else record.head_id
-                parent = Place.parse(parent_id).seq if parent_id else 0
+                parent = Address.parse(parent_id).seq if parent_id else 0
             await save(
                 session,
                 record,
@@ -145,7 +145,7 @@ class SessionConversationStore(ConversationStore):
     ) -> list[ConversationEntry]:
         if head_id is None or limit == 0:
             return []
-        head = Place.parse(head_id)
+        head = Address.parse(head_id)
         session = await self.session_at(head)
         reach = None if limit is None else limit + limit // 8 + 2
         while True:  # an entry may span several messages, and its parent must be read too
@@ -168,13 +168,13 @@ class SessionConversationStore(ConversationStore):
         ]
         return entries if limit is None else entries[-limit:]
 
-    async def session_at(self, place: Place) -> Session:
+    async def session_at(self, address: Address) -> Session:
         """The session that an entry or a revision is in."""
-        session, start = self._handles.get(place.conversation_id, (None, None))
-        if not (session and start and start.stamp == place.stamp):
-            session, info = await self._open(place.conversation_id)
-            if records.start_of(info).stamp != place.stamp:
-                raise SessionNotFound(place.conversation_id)
+        session, start = self._handles.get(address.conversation_id, (None, None))
+        if not (session and start and start.stamp == address.stamp):
+            session, info = await self._open(address.conversation_id)
+            if records.start_of(info).stamp != address.stamp:
+                raise SessionNotFound(address.conversation_id)
         return session
 
     async def session_to_begin(self, record: ConversationRecord) -> Session | None:
@@ -184,7 +184,7 @@ class SessionConversationStore(ConversationStore):
             return None
         return (await self._open(record.conversation_id, create_for=record))[0]
 
-    async def _fork(self, record: ConversationRecord, at: Place) -> bool:
+    async def _fork(self, record: ConversationRecord, at: Address) -> bool:
         """Share the past, so that a redaction reaches both. Another owner gets a copy instead."""
         source = await self.session_at(at)
         if source.user_id != record.scope:
@@ -204,19 +204,10 @@ class SessionConversationStore(ConversationStore):
                 info = await known[0].info()
                 self._keep(known[0], info)
                 return known[0], info
-        if create_for:
-            session = await self._store.session(
-                id,
-                create=True,
-                user_id=create_for.scope,
-                format="openai",
-                compression=self._compression,
-                memory=self._memory,
-            )
-        else:
-            session = await self._store.session(
-                id, format="openai", compression=self._compression, memory=self._memory
-            )
+        new: dict[str, Any] = {"create": True, "user_id": create_for.scope} if create_for else {}
+        session = await self._store.session(
+            id, format="openai", compression=self._compression, memory=self._memory, **new
+        )
         info = await session.info()
         self._keep(session, info)
         return session, info

@@ -24,8 +24,8 @@ _WAITING, _WAITING_BY_BRANCH = "deferred_tool_requests", "branch_deferred_tool_r
 _LOOK_BACK = 64  # messages searched for a record, when the newest has none
 
 
-class Place(NamedTuple):
-    """An event. As a string it is an entry's id or a revision, so each names its own session.
+class Address(NamedTuple):
+    """A session and a seq in it. As a string, it is an entry's id or a record's revision.
 
     `stamp` tells a session from an earlier one of the same id. A revision also names the count of
     erasures, so that a copy which was loaded before one can't be saved.
@@ -38,7 +38,7 @@ class Place(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """A malformed string gives a place that no session has, so that looking it up fails."""
+        """A malformed string gives an address that no session has, so that looking it up fails."""
         if not (found := re.fullmatch(r"(\w*):(\d+)(?:/(\d+))?:(.*)", text, re.DOTALL)):
             return cls("", 0, "none")
         return cls(found[1], int(found[2]), found[4], int(found[3] or 0))
@@ -54,8 +54,8 @@ class Place(NamedTuple):
         return self.at(seq) if seq else None
 
 
-def start_of(info: SessionInfo) -> Place:
-    return Place(f"{round(info.created_at.timestamp() * 1e6):x}", 0, info.id, info.erasures)
+def start_of(info: SessionInfo) -> Address:
+    return Address(f"{round(info.created_at.timestamp() * 1e6):x}", 0, info.id, info.erasures)
 
 
 async def dump(
@@ -67,7 +67,7 @@ async def dump(
     if dumped[_WAITING]:
         dumped[_WAITING] = await deferred.put_away(session, dumped[_WAITING], head, new)
     dumped[_WAITING_BY_BRANCH] = {
-        tip: await deferred.put_away(session, requests, Place.parse(tip).seq)
+        tip: await deferred.put_away(session, requests, Address.parse(tip).seq)
         for tip, requests in dumped[_WAITING_BY_BRANCH].items()
     }
     return {key: value for key, value in dumped.items() if value}
@@ -97,7 +97,7 @@ async def read(session: Session, info: SessionInfo) -> ConversationRecord | None
     saved[_WAITING_BY_BRANCH] = {
         tip: requests
         for tip, recorded in saved.get(_WAITING_BY_BRANCH, {}).items()
-        if (requests := await deferred.fetched(session, recorded, Place.parse(tip).seq))
+        if (requests := await deferred.fetched(session, recorded, Address.parse(tip).seq))
     }
     start = start_of(info)
     return _RECORD.validate_python(

@@ -9,14 +9,14 @@ from pydantic_ai.messages import ModelMessage
 from sessions import Context, Json, Session
 from sessions.integrations.pydantic_ai import records, revoking
 from sessions.integrations.pydantic_ai.encoding import NATIVE, payloads_of
-from sessions.integrations.pydantic_ai.records import Place
+from sessions.integrations.pydantic_ai.records import Address
 
 
 async def save(
     session: Session,
     record: ConversationRecord,
     entries: Sequence[ConversationEntry],
-    expected: Place,
+    expected: Address,
     parent: int,
     context: Context | None,
 ) -> None:

@@ -15,8 +15,8 @@ from sessions.integrations import (
     model_for,
     needs_fitting,
     recovered,
-    tokens_of_prompt,
 )
+from sessions.integrations.limits import Limits
 from sessions.integrations.pydantic_ai.decoding import messages_of, stored_in
 from sessions.integrations.pydantic_ai.encoding import payloads_of
 
@@ -24,27 +24,20 @@ from sessions.integrations.pydantic_ai.encoding import payloads_of
 class Requests:
     """The model requests of one run."""
 
-    def __init__(self, model: str | Model | None, budget: int | None, reserve: int) -> None:
-        self._model, self._budget, self._reserve = model, budget, reserve
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
         self._session: Session | None = None
         self._start: Context | None = None  # the history as it was last prepared
         self._breaks_rules = False  # the model can't take that history as it was stored
         self._retry_budget: int | None = None  # since a refusal
-        # What every request so far had beside its messages, unless they differed or were shortened.
+        # The last request's model, instructions and tools.
         self._beside: tuple[str, str, list[Json]] | None = None
-        self._is_recordable = True
+        self._is_recordable = True  # all requests had the same of those, and none was shortened
 
     async def prepare(self, session: Session, name: str, **options: Any) -> Context:
         """Within a run, it leaves room for what the last request had beside its messages."""
         _, instructions, tools = self._beside or (name, None, None)
-        context = await session.prepare(
-            model=model_for(self._model, name, self._budget),
-            budget=self._budget,
-            reserve_for_output=self._reserve + tokens_of_prompt(instructions),
-            tools=tools or None,
-            count=False,
-            **options,
-        )
+        context = await self._limits.prepare(session, name, instructions, tools=tools, **options)
         self._beside, self._is_recordable, self._retry_budget = None, True, None
         self._session, self._start = session, context
         self._breaks_rules = any(context.is_rewritten(item.seq or 0) for item in context.items)
@@ -56,10 +49,10 @@ class Requests:
         beside = name, _instructions_of(request), tools
         self._is_recordable &= self._beside in (None, beside)
         self._beside = beside
-        budget, reserve = (
-            (self._retry_budget, 0) if self._retry_budget else (self._budget, self._reserve)
-        )
-        model = model_for(self._model, name, budget)
+        given_model, budget, reserve = self._limits
+        if self._retry_budget:
+            budget, reserve = self._retry_budget, 0
+        model = model_for(given_model, name, budget)
         if not (self._breaks_rules or needs_fitting(model, budget, has_media=_has_media(given))):
             return given
         is_strict = isinstance(model, Model) and model.resolved().alternates
@@ -80,7 +73,7 @@ class Requests:
         """Whether the request was refused as too long. If so, the run's next ones are shorter."""
         if not is_too_long(error):
             return False
-        model = model_for(self._model, request.model.model_name, self._budget)
+        model = self._limits.model_for(request.model.model_name)
         payloads = [*chain(*_groups(request, request.messages))]
         shorter = await recovered(
             self._session, error, payloads, model=model, tools=_tools_of(request)
@@ -94,9 +87,9 @@ class Requests:
             return None
         name, instructions, tools = self._beside
         start = self._start or await session.context(
-            model=model_for(self._model, name, self._budget), budget=self._budget
+            model=self._limits.model_for(name), budget=self._limits.budget
         )
-        is_for_another = self._model is None and start.model != name
+        is_for_another = self._limits.model is None and start.model != name
         return None if is_for_another else start.extended(instructions=instructions, tools=tools)
 
 

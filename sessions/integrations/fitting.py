@@ -20,10 +20,10 @@ def model_for(given: str | Model | None, name: object, budget: int | None) -> st
         is_named = isinstance(name, str) and name.strip()
         return _for_framework(str(name), sets_budget=False) if is_named else None
     if not isinstance(given, str | Model):
-        return given  # which the call refuses
+        return given  # the session's call refuses it, and names the cause
     model = _for_framework(given, sets_budget=True)
     is_unknown = budget is None and isinstance(given, str) and not model.resolved().input_tokens
-    return given if is_unknown else model  # likewise
+    return given if is_unknown else model  # it refuses an unknown name too
 
 
 @lru_cache(256)
@@ -56,7 +56,7 @@ async def fit_request(
     options = {"strategy": "summarize", "clip": True, **options}
     fitted = await compile_budget(messages, model=model if has_limit else _UNNAMED, **options)
     if not fitted.fits:
-        fitted.request()
+        fitted.request()  # raises, with the figures
     return fitted
 
 
