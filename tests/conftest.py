@@ -37,7 +37,7 @@ def pytest_configure(config):
         encrypting.by_default()
     config.addinivalue_line("markers", "plain: is about rows as they are without encryption")
     config.addinivalue_line("markers", "public_data: needs the files that `make data` fetches")
-    config.addinivalue_line("markers", "one_server: is not run on a Citus cluster")
+    config.addinivalue_line("markers", "one_server: is left out on a Citus cluster")
 
 
 def pytest_collection_modifyitems(config, items):

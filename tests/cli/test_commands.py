@@ -67,6 +67,7 @@ def test_the_database_is_named_before_the_command_or_after_it_or_in_the_environm
     assert sorted(path.name for path in Path().glob("*.db")) == ["a.db", "b.db", "c.db"]
 
 
+@pytest.mark.one_server
 def test_db_check_passes_only_after_db_upgrade(cli, target):
     assert cli("db", "check", "--db", target).refused()
     assert cli("db", "upgrade", "--db", target).status == 0

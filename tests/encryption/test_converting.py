@@ -135,6 +135,7 @@ async def test_it_keeps_to_its_tenant_and_needs_a_key(store, keyless):
             await call()
 
 
+@pytest.mark.one_server
 async def test_what_the_first_release_stored_is_encrypted_whole(target, request):
     released.restore(target, "0001", request)
     async with Store(target, encryption=Encryption(KEY)) as store:

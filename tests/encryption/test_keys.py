@@ -109,6 +109,7 @@ async def test_a_change_to_any_character_of_a_value_is_an_error(session, store, 
     ],
     ids=["another seq", "another session", "another column", "plain text"],
 )
+@pytest.mark.one_server
 async def test_a_value_from_elsewhere_does_not_open(session, store, target, engine, value):
     await (await store.new_session(user_id="ann")).append(user("Another chat."))
     [(chat,)] = await sql(engine, "SELECT id FROM sessions_sessions WHERE name = 'chat'")
@@ -145,6 +146,7 @@ async def test_rotation_goes_past_a_key_that_it_cannot_unwrap_and_says_so(sessio
     assert len(await read_by(target, OTHER_KEY)) == 2
 
 
+@pytest.mark.one_server
 async def test_a_deleted_users_key_is_gone_and_no_process_writes_under_it(
     session, store, keyless, target, engine
 ):

@@ -160,6 +160,7 @@ async def test_a_repeated_key_takes_only_its_own_session_out_of_a_shared_commit(
     assert [await texts(sessions[n]) for n in (7, 8, 9)] == [["first"], ["again"], ["again"]]
 
 
+@pytest.mark.one_server
 async def test_one_callers_failure_in_a_shared_commit_stays_its_own(store, session, engine):
     refusal = "ALTER TABLE sessions_events ADD CHECK (body NOT LIKE '%poison%')"
     if engine.dialect.name == "sqlite":

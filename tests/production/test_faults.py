@@ -75,6 +75,7 @@ async def test_a_kill_at_each_step_leaves_a_whole_checkpoint_or_none(store, targ
 
 
 @pytest.mark.parametrize("action", ["UPDATE ON sessions_sessions", "INSERT ON sessions_events"])
+@pytest.mark.one_server
 async def test_a_failed_write_leaves_no_part_of_a_checkpoint(session, engine, action):
     await session.append(*small_talk(15))
     before = await session.context()

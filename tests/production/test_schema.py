@@ -15,6 +15,8 @@ from sessions.storage.tables import REVISION, REVISIONS, VERSION_TABLE, metadata
 from tests.production.tools import every_row, python, sql
 from tests.support.chat import small_talk, texts
 
+pytestmark = pytest.mark.one_server
+
 
 def described(connection):
     """Alembic's comparison leaves out primary keys and the conditions of partial indexes."""
