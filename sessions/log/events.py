@@ -3,12 +3,13 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, ClassVar
+from typing import Any
 
 from sessions.context.result import key_points
 from sessions.log import rows
 from sessions.log.rows import Row
 from sessions.messages.message import Message, moment
+from sessions.messages.private import Private, keep
 
 _PRIVATE = ("clips", "quoted", "read_all")  # fields of a stored checkpoint
 
@@ -19,7 +20,7 @@ Abandoned = Callable[[int, int], Awaitable[list[Message]]]  # takes a rewind's `
 class Event:
     """One immutable row of a session's log. `parent` is the event that it follows on its branch."""
 
-    kind: ClassVar[str]
+    kind: str = field(init=False, repr=False)
     seq: int
     parent: int
     created_at: datetime
@@ -27,7 +28,7 @@ class Event:
 
 @dataclass(frozen=True, kw_only=True)
 class MessageEvent(Event):
-    kind: ClassVar[str] = "message"
+    kind: str = field(default="message", init=False, repr=False)
     message: Message
 
 
@@ -39,7 +40,7 @@ class Checkpoint(Event):
     `usage` lists what each request of a model compressor used, and its `model`.
     """
 
-    kind: ClassVar[str] = "checkpoint"
+    kind: str = field(default="checkpoint", init=False, repr=False)
     summary: str | None = field(default=None, repr=False)
     strategy: str
     tokens_before: int
@@ -49,7 +50,10 @@ class Checkpoint(Event):
     fallback: str | None = field(default=None, repr=False)
     usage: list[dict[str, Any]] = field(default_factory=list, repr=False, hash=False)
     erased: bool = False
-    _owner: int = field(default=0, repr=False, compare=False)
+    _owner: Private[int] = 0
+
+    def __post_init__(self, *private: object) -> None:
+        keep(self, ("_owner",), private)
 
     @property
     def before(self) -> int:
@@ -63,9 +67,12 @@ class Checkpoint(Event):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Rewind(Event):
-    kind: ClassVar[str] = "rewind"
+    kind: str = field(default="rewind", init=False, repr=False)
     summary: str | None = field(default=None, repr=False)
-    _read_abandoned: Abandoned = field(repr=False, compare=False)
+    _read_abandoned: Private[Any] = None  # an `Abandoned`
+
+    def __post_init__(self, *private: object) -> None:
+        keep(self, ("_read_abandoned",), private)
 
     @property
     def to(self) -> int:
@@ -78,7 +85,8 @@ class Rewind(Event):
 
     async def abandoned(self) -> list[Message]:
         """The messages left behind, oldest first."""
-        return await self._read_abandoned(self.previous, self.to)
+        read: Abandoned = self._read_abandoned
+        return await read(self.previous, self.to)
 
     def __repr__(self) -> str:
         return f"Rewind(seq={self.seq}, to={self.to}, previous={self.previous})"
@@ -86,20 +94,20 @@ class Rewind(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class Label(Event):
-    kind: ClassVar[str] = "label"
+    kind: str = field(default="label", init=False, repr=False)
     name: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class StateChange(Event):
-    kind: ClassVar[str] = "state"
+    kind: str = field(default="state", init=False, repr=False)
     values: dict[str, Any] = field(repr=False)
     removed: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recall(Event):
-    kind: ClassVar[str] = "recall"
+    kind: str = field(default="recall", init=False, repr=False)
     seqs: list[int]
     text: str = field(default="", repr=False)
 
@@ -108,7 +116,7 @@ class Recall(Event):
 class Refusal(Event):
     """A provider refused a request as too long. Later ones keep within `tokens` or `bytes`."""
 
-    kind: ClassVar[str] = "refusal"
+    kind: str = field(default="refusal", init=False, repr=False)
     model: str | None
     tokens: int | None
     bytes: int | None
@@ -118,7 +126,7 @@ class Refusal(Event):
 class Pin(Event):
     """The message with the seq `target` was pinned or unpinned."""
 
-    kind: ClassVar[str] = "pin"
+    kind: str = field(default="pin", init=False, repr=False)
     target: int
     pinned: bool
 

@@ -155,7 +155,9 @@ class Message(Struct, frozen=True, gc=False):
 
     def __iter__(self) -> Iterator[tuple[str, Any]]:
         """As for a pydantic model, so that `dict(message)` works, and with it FastAPI's encoder."""
-        return ((name, getattr(self, name)) for name in _EXPORTED)
+        yield from ((name, getattr(self, name)) for name in _EXPORTED)
+        if self.alternatives:
+            yield "alternatives", [_exported(each) for each in self.alternatives]
 
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: object) -> CoreSchema:
@@ -187,6 +189,14 @@ class Alternative:
     @property
     def seq(self) -> int:
         return self.message.seq
+
+
+def _exported(alternative: Alternative) -> dict[str, Any]:
+    return {
+        "message": dict(alternative.message),
+        "tip": alternative.tip,
+        "messages": [dict(each) for each in alternative.messages],
+    }
 
 
 def _transcribed(part: Part) -> str:

@@ -15,8 +15,9 @@ from sessions.log import digest
 from sessions.log.branches import Span
 from sessions.log.snapshot import Snapshot
 from sessions.messages.codec import decode
-from sessions.messages.message import micros_of, moment, now
+from sessions.messages.message import moment, now
 from sessions.messages.parts import FormatName
+from sessions.messages.private import Private, keep
 from sessions.storage import names, statements
 from sessions.storage.driver import Driver, Duplicate, Runner
 from sessions.storage.expressions import among, listed
@@ -59,9 +60,15 @@ class LogVersion(NamedTuple):
     digest: int
 
 
-@dataclass(frozen=True, slots=True)
+_NO_LOG = LogVersion(0, 0, 0, 0)
+
+
+@dataclass(frozen=True)
 class SessionInfo:
-    """A session's own record. `source_seq` is where a fork or rollover began in its source."""
+    """A session's own record. `source_seq` is where a fork or rollover began in its source.
+
+    `cursor` is its place in a listing, for `list_sessions(after=)`. It is safe in a URL.
+    """
 
     id: str
     user_id: str | None
@@ -74,16 +81,15 @@ class SessionInfo:
     forked_from: str | None
     rolled_over_from: str | None
     source_seq: int | None
-    _key: int = field(repr=False)
-    _first_key: int = field(repr=False)  # the same after `clear()`, unlike `_key`
-    _is_fork: bool = field(repr=False)  # even if its parent was deleted
-    _version: LogVersion = field(repr=False, compare=False)
+    cursor: str = field(repr=False)
     preview: str | None = field(default=None, repr=False)  # if `list_sessions` was asked for it
+    _key: Private[int] = 0
+    _first_key: Private[int] = 0  # the same after `clear()`, unlike `_key`
+    _is_fork: Private[bool] = False  # even if its parent was deleted
+    _version: Private[LogVersion] = _NO_LOG
 
-    @property
-    def cursor(self) -> str:
-        """Its place in a listing, for `list_sessions(after=)`. It is safe in a URL."""
-        return f"{micros_of('updated_at', self.updated_at):x}_{self._key:x}"
+    def __post_init__(self, *private: object) -> None:
+        keep(self, ("_key", "_first_key", "_is_fork", "_version"), private)
 
     @property
     def erasures(self) -> int:
@@ -258,6 +264,7 @@ def info_of(row: Any) -> SessionInfo:
         forked_from=source if fork else None,
         rolled_over_from=source if roll else None,
         source_seq=seq if fork or roll else None,
+        cursor=f"{active:x}_{key:x}",
         _key=key,
         _first_key=first_key or key,
         _is_fork=bool(fork),

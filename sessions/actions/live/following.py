@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from sessions.actions.backend import Access
 from sessions.actions.live import lapsed
@@ -39,7 +39,7 @@ class Delta:
     no text. A reply that finishes before its text is first saved arrives only as its message.
     """
 
-    kind: ClassVar[str] = "delta"
+    kind: str = field(default="delta", init=False, repr=False)
     text: str = field(repr=False)
     start: int
     draft: str
