@@ -84,12 +84,16 @@ def _rewind(event: events.Rewind) -> Rewind:
     return Rewind(**vars(event))
 
 
+def _event(event: T) -> T | Rewind:
+    return _rewind(event) if isinstance(event, events.Rewind) else event
+
+
 def _events(found: list[Event]) -> list[Event]:
-    return [_rewind(each) if isinstance(each, events.Rewind) else each for each in found]
+    return [_event(each) for each in found]
 
 
 def _moments(found: list[Moment]) -> list[Moment]:
-    return [each._replace(event=_events([each.event])[0]) for each in found]
+    return [each._replace(event=_event(each.event)) for each in found]
 
 
 def _session(session: AsyncSession) -> "Session":
@@ -134,8 +138,7 @@ class Session:
 
     def follow(self, *, after: int) -> Generator[Event | Delta, None, None]:
         """Each event past that seq, from any process, and between them the text of drafts."""
-        found = iterated(self.aio.follow(after=after))
-        return (_rewind(each) if isinstance(each, events.Rewind) else each for each in found)
+        return (_event(each) for each in iterated(self.aio.follow(after=after)))
 
     info = _blocking(AsyncSession.info)
     append = _blocking(AsyncSession.append)

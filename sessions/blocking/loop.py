@@ -43,7 +43,7 @@ class _Runner:
             # An async callback made this call, and the loop is waiting for it: use a spare one.
             context = copy_context()
             context.run(_holds_up_loop.set, True)
-            return _Threads().submit(context.run, asyncio.run, work)
+            return in_daemon_thread(partial(context.run, asyncio.run, work))
         with self._gate:
             return asyncio.run_coroutine_threadsafe(work, self._started())
 

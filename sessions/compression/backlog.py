@@ -21,12 +21,12 @@ MOST_CHARACTERS = 400_000
 _LIMITS = 2
 _CHARACTERS_A_TOKEN = 5
 _OLDER_MESSAGES = 500  # of the user's, that a run reads after an erasure
-_FORMULA = 20  # messages that differ only in their numbers
+_FORMULA = 20  # if this many messages differ only in their numbers, none of them is read
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 
 
 def worth_rereading(steps: Sequence[StoredStep], limit: Target) -> list[StoredStep]:
-    """Of a history whose summaries were erased, a bounded part to make the next one from.
+    """The part of a history to summarise again after its summaries were erased.
 
     That is its newest steps and, before those, what is always kept and the user's latest words.
     """
@@ -64,6 +64,6 @@ def split_backlog(
 def _is_ordinary(messages: int, characters: int, limit: Target | None) -> bool:
     if messages <= MOST_MESSAGES and characters <= MOST_CHARACTERS:
         return True
-    if limit is None or limit.tokens is limit.messages is None:
+    if limit is None or (limit.tokens is None and limit.messages is None):
         return False
     return limit.allows(characters / _CHARACTERS_A_TOKEN / _LIMITS, messages // _LIMITS)

@@ -17,7 +17,7 @@ _FULLEST_TARGET = 0.85  # of the limit
 
 
 def tokens_of_last_results(steps: Sequence[StoredStep], renderer: Renderer) -> int:
-    """Those of the last step, or 0 if it has no tool result."""
+    """The last step's tokens, or 0 if it has no tool result."""
     last = last_index(steps)
     has_results = last >= 0 and steps[last].messages[-1].role == "tool"
     return renderer.render(steps[last]).tokens if has_results else 0

@@ -35,7 +35,7 @@ class Compressed(NamedTuple):
 
 
 class Run:
-    """For a snapshot whose window has been read whole.
+    """Compresses one snapshot, whose window must have been read whole.
 
     With `spares_recalls`, what was recalled for the coming request is left in and not counted.
     Nor is a last step counted that is too large for the limit, or for the `room` of a budget.
@@ -151,8 +151,9 @@ class Run:
         return Compressed(steps, figures, read_all and after._summary is not window._summary)
 
     def _finisher(self, strategy: Strategy, after: Window) -> Strategy | None:
+        """The strategy to run next, if the user's left the window past its limit."""
         is_within = self._limit.met_by(after)
-        if isinstance(strategy, Truncate):  # it writes no summary, and its `keep` is meant
+        if isinstance(strategy, Truncate):  # its user wants no summary, and meant its `keep`
             return None if is_within else Truncate()
         return None if is_within and self._saves_enough(after) else Hybrid()
 

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from sessions.compression.keyfacts import KeyFacts
 from sessions.compression.strategies.hybrid import Hybrid, check_strategy
@@ -17,9 +17,10 @@ from sessions.models import Model, as_model, input_limit
 
 DEFAULT_THRESHOLD = 50
 SHARE_OF_WINDOW = 0.8  # the rest is for the system prompt, the tools and the reply
-RULES = ("first_user_message", "user_messages", "tool_results")
 
-Rule = Literal["first_user_message", "user_messages", "tool_results"] | Callable[[Message], object]
+NamedRule = Literal["first_user_message", "user_messages", "tool_results"]
+Rule = NamedRule | Callable[[Message], object]
+RULES = get_args(NamedRule)
 
 
 @dataclass(frozen=True, kw_only=True)

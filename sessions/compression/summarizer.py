@@ -13,7 +13,7 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any, Protocol
 
-from sessions.compression import spending
+from sessions.compression import model_usage
 from sessions.compression.backlog import split_backlog
 from sessions.compression.keyfacts import KeyFacts
 from sessions.compression.live import LiveRequest
@@ -81,7 +81,7 @@ class Summarizer:
     ) -> str:
         """Text within `max_tokens`. `replaces` is the size of what it will stand for.
 
-        `is_whole` unless the text is only one section of the summary.
+        `is_whole` is False where the text is only one section of the summary.
         """
         if any(map(is_private, messages)):  # every agent is shown the summary
             messages, is_whole = [each for each in messages if not is_private(each)], False
@@ -122,7 +122,7 @@ class Summarizer:
     async def timed(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         try:
             async with asyncio.timeout(self.timeout):
-                with spending.gathering(self.usages):
+                with model_usage.gathering(self.usages):
                     return await call(partial(function, *arguments, **keywords))
         except asyncio.CancelledError as error:
             if (task := asyncio.current_task()) and task.cancelling():

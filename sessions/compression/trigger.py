@@ -40,7 +40,7 @@ def limit_of(
     # What is billed beyond the count may be a fixed cost, which compressing would not lower.
     most = max(most - surplus, most / 2)
     if room - surplus < most:
-        # A budget binds all the same. One bill may be wrong, so it costs only an ordinary run.
+        # A budget must hold even so. But one bill may be wrong, so ask for only an ordinary run.
         present = renderer.tokens(window.steps, snapshot.strip_through)
         most = min(most, max(room - surplus, present - 1))
     return Target(max(1, int(most)), messages)

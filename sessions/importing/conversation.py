@@ -40,7 +40,7 @@ class Entry:
 
 @dataclass
 class Conversation:
-    """`id` is its program's own, if it has one. `messages` is the branch that was last in use."""
+    """`id` is the source's own, if it has one. `messages` is the branch that was last in use."""
 
     id: str | None = None
     title: str | None = None

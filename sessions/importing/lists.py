@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from sessions.errors import InvalidMessage
 from sessions.importing.conversation import Conversation
+from sessions.importing.json_records import Record
 from sessions.importing.source import Source
-from sessions.importing.values import Record
 from sessions.messages.parts import Json
 
 _LISTS = ("messages", "input", "contents", "conversation", "conversations")

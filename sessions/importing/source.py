@@ -11,7 +11,7 @@ from sessions.actions.owners.reading import Member
 from sessions.actions.transfer import Archive
 from sessions.importing.conversation import Conversation
 from sessions.importing.files import TextFile
-from sessions.importing.values import Record, records_of
+from sessions.importing.json_records import Record, records_of
 from sessions.messages.parts import FormatName
 
 Found = Conversation | Archive | Member  # in a file

@@ -82,7 +82,7 @@ async def import_history(
 
 
 def _users(history: History, given: str | None) -> set[str | None]:
-    """Or the import would start again for each one whose key the service has to give."""
+    """The owners, whose keys are fetched first. A key missing later would restart the import."""
     return {each.user_id for each in history.read()} if given is None else {given}
 
 

@@ -56,7 +56,7 @@ def test_a_large_export_is_read_in_bounded_memory_with_progress(saved):
 def test_values_are_the_same_wherever_the_window_ends(saved, monkeypatch):
     path = saved(json.dumps([CHAT, {**CHAT, "weight": -1.5e-7, "shared": False}], indent=1))
     for size in range(1, 60):
-        monkeypatch.setattr("sessions.importing.values._BLOCK", size)
+        monkeypatch.setattr("sessions.importing.json_records._BLOCK", size)
         assert ["\ud83d," in each.messages[0].text for each in History(path)] == [True, True]
 
 

@@ -79,8 +79,7 @@ def _density(talk: Talk, piece: Piece) -> float:
 def _as_news(talk: Talk, piece: Piece, before: Line | None, speech: Speech) -> float:
     factor = _PLAIN * prod([factor for sign, factor in _SIGNS if sign.search(piece.text)])
     factor *= _NAMED if NAME in talk.stems[piece].values() else 1
-    if (
-        not isinstance(before, Speech) or speech.seq - before.seq > 1
-    ):  # what came before it is no longer known
+    if not isinstance(before, Speech) or speech.seq - before.seq > 1:
+        # What came before it is gone, so it may or may not answer a question.
         return factor * sqrt(_ANSWER)
     return factor * (_ANSWER if is_question(before.text) and piece in speech.pieces[:2] else 1)

@@ -20,11 +20,11 @@ from functools import partial
 from operator import attrgetter
 from typing import Any, ClassVar
 
-from sessions.compression import spending
+from sessions.compression import model_usage
 from sessions.compression.live import LiveRequest
 from sessions.compression.models import failures, prompts
 from sessions.compression.models.failures import CutOff, Overflow
-from sessions.compression.models.transcript import SUMMARY, Place, Transcript
+from sessions.compression.models.transcript import SUMMARY, Position, Transcript
 from sessions.compression.summarizer import FAR_TOO_MUCH, call, cut_to
 from sessions.context.result import key_points
 from sessions.errors import InvalidArgument
@@ -131,7 +131,9 @@ class ModelCompressor(ABC):
             return None
         if (missing := await live.load(messages)) is None:
             return None
-        piece = await asyncio.to_thread(Transcript(missing).piece, Place(), self.max_input_tokens)
+        piece = await asyncio.to_thread(
+            Transcript(missing).piece, Position(), self.max_input_tokens
+        )
         if piece.rest:
             return None
         instruction = prompts.live_instruction(tokens, wishes, piece.entries)
@@ -150,16 +152,16 @@ class ModelCompressor(ABC):
         """Each request holds the summary so far, and the next piece of the transcript."""
         transcript = await asyncio.to_thread(Transcript, messages)
         instructions = prompts.summary_instructions(tokens, wishes)
-        place: Place | None = Place()
+        position: Position | None = Position()
         summary, size, room, was_cut_off = "", self.max_input_tokens, REASONING_ROOM, False
-        while place:
-            piece = await asyncio.to_thread(transcript.piece, place, size)
+        while position:
+            piece = await asyncio.to_thread(transcript.piece, position, size)
             so_far = [prompts.entry(SUMMARY, summary)] if summary else []
             material = "\n".join(so_far + piece.entries)
             request = prompts.quoting(instructions, material, prompts.SUMMARY_REMINDER)
             limit = (tokens + room) * (MORE_ROOM if was_cut_off else 1)
             try:
-                summary, place = await self._answer(request, limit), piece.rest
+                summary, position = await self._answer(request, limit), piece.rest
                 if prompts.says_nothing(summary):
                     raise failures.empty()
                 is_curt = not key_points(summary) and _ESTIMATE(summary) < _LEAST_PROSE
@@ -189,7 +191,7 @@ class ModelCompressor(ABC):
     async def _send(self, create: Callable[..., Any], request: Json, **options: Any) -> Any:
         """Retries are the SDK's own. A sync client waits in a thread."""
         reply = await call(partial(create, **options | self._request | request, model=self.model))
-        spending.record(self.model, reply)
+        model_usage.record(self.model, reply)
         return reply
 
     @abstractmethod

@@ -65,11 +65,8 @@ def is_overflow(error: Exception) -> bool:
 
 def is_about_the_request(error: Exception) -> bool:
     """Whether another request might succeed, as it wouldn't after a rate limit or an outage."""
-    return isinstance(error, CompressionError) or getattr(error, "status_code", 0) in (
-        400,
-        404,
-        422,
-    )
+    status = getattr(error, "status_code", None)
+    return isinstance(error, CompressionError) or status in (400, 404, 422)
 
 
 def answer_in(text: str) -> str:

@@ -14,7 +14,7 @@ _count = Estimate().count
 _MOST_CHARS_A_TOKEN = 8  # bounds how much of a long message is counted for one piece
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     message: int = 0
     offset: int = 0
 
@@ -22,7 +22,7 @@ class Place(NamedTuple):
 class Piece(NamedTuple):
     entries: list[str]
     tokens: int
-    rest: Place | None  # where the next piece starts
+    rest: Position | None  # where the next piece starts
 
 
 class Transcript:
@@ -36,7 +36,7 @@ class Transcript:
                 source += f' date="{day}"'
             self._entries.append((source, message.transcript))
 
-    def piece(self, start: Place, size: int) -> Piece:
+    def piece(self, start: Position, size: int) -> Piece:
         """Whole messages within about `size` tokens, or part of one that is larger."""
         entries: list[str] = []
         tokens, offset = 0, start.offset
@@ -48,11 +48,11 @@ class Transcript:
             quoted = entry(source, text[offset:end])
             cost = _count(quoted)
             if entries and (end < len(text) or tokens + cost > size):
-                return Piece(entries, tokens, Place(at))
+                return Piece(entries, tokens, Position(at))
             entries.append(quoted)
             tokens += cost
             if end < len(text):
-                return Piece(entries, tokens, Place(at, end))
+                return Piece(entries, tokens, Position(at, end))
             offset = 0
         return Piece(entries, tokens, None)
 

@@ -11,7 +11,9 @@ from sessions.errors import CompressionError, InvalidArgument
 from sessions.limits import check_count
 from sessions.messages.message import Message
 
-Detector = Callable[[list[Message]], Sequence[object] | Awaitable[Sequence[object]]] | asking.Model
+Detector = (
+    Callable[[list[Message]], Sequence[object] | Awaitable[Sequence[object]]] | asking.Askable
+)
 
 _MARK = "## Topic: "
 _HEADING = re.compile(rf"^{_MARK}(.*)\n", re.MULTILINE)
@@ -53,7 +55,7 @@ class Topics:
 
     def __post_init__(self) -> None:
         detector = self.detector
-        if not (detector is None or callable(detector) or isinstance(detector, asking.Model)):
+        if not (detector is None or callable(detector) or isinstance(detector, asking.Askable)):
             raise InvalidArgument(
                 "detector must be a function that gives each of a list of messages a topic's name, "
                 "an OpenAICompressor or an AnthropicCompressor."
@@ -86,14 +88,11 @@ class Topics:
         known = {name: text for name, text in previous.items() if name != _EARLIER}
         newest = turns[-_MOST_TURNS:]
         names: list[Any] = [_EARLIER] * (len(turns) - len(newest))
+        texts = map(_text_of_turn, newest)
         if self.detector is None:
-            names += await window.call(
-                lambda: lexical.detect(list(map(_text_of_turn, newest)), known)
-            )
-        elif isinstance(self.detector, asking.Model):
-            names += await window.call(
-                asking.ask, self.detector, list(map(_text_of_turn, newest)), known
-            )
+            names += await window.call(lambda: lexical.detect(list(texts), known))
+        elif isinstance(self.detector, asking.Askable):
+            names += await window.call(asking.ask, self.detector, list(texts), known)
         else:
             messages = [message for step in window.steps for message in step.messages]
             given = await window.call(self.detector, list(messages))
@@ -159,8 +158,7 @@ async def _write(
         text, steps = sections[name].text, sections[name].steps
         if steps or needs[name] > share:
             text = await window.condense(text, steps, max_tokens=share, dropped=going)
-        written[name] = text.strip().replace(
-            _MARK, _MARK.lstrip("# ")
-        )  # it must not pass for a heading
+        # Nothing in a section may pass for another's heading.
+        written[name] = text.strip().replace(_MARK, _MARK.lstrip("# "))
         room -= window.count(written[name])
     return "\n\n".join([f"{_MARK}{name}\n{written[name]}" for name in sections])

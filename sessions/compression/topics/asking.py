@@ -21,11 +21,13 @@ _LINE = re.compile(r"^[^\w\n]*+(?:turn )?(\d{1,4})[ *]*+[:：.)][ *]*+(\S.*)", r
 
 
 @runtime_checkable
-class Model(Protocol):
+class Askable(Protocol):
+    """A model compressor, as far as naming topics needs one."""
+
     async def ask(self, instructions: str, material: str, *, max_tokens: int) -> str: ...
 
 
-async def ask(model: Model, turns: Sequence[str], known: Iterable[str]) -> list[str]:
+async def ask(model: Askable, turns: Sequence[str], known: Iterable[str]) -> list[str]:
     """A topic's name for each turn."""
     names: list[str] = []
     for start in range(0, len(turns), _BATCH):

@@ -1,9 +1,8 @@
 """Messages in a provider's own format: alone, in records, or in request bodies.
 
 A message's keys that no provider takes become its metadata, so that they reach no request.
-A request's tools, settings and recorded response
-are not stored. Plain text is valid in three formats, and counts as `openai` unless the request
-around it says otherwise.
+A request's tools, settings and recorded response are not stored. Plain text is valid in three
+formats, and counts as `openai` unless the request around it says otherwise.
 """
 
 import re

@@ -15,7 +15,7 @@ from sessions.messages.parts import Part, Reasoning
 
 TITLE = "a table of messages"
 
-# As databases and data frames write nothing.
+# How databases and data frames write an empty cell.
 _NULLS = ("", "NULL", "null", "\\N", "NaN", "None", "n/a", "N/A")
 _NUMBERED = ("id", "parent", "position")
 _WHOLE = re.compile(r"(\d+)\.0")  # as a data frame writes a column that has gaps
