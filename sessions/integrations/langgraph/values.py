@@ -22,6 +22,7 @@ from langgraph.checkpoint.serde.types import _DeltaSnapshot
 from langgraph.types import Send
 from pydantic import BaseModel, SecretBytes, SecretStr
 
+from sessions import LimitExceeded
 from sessions.integrations.langchain.messages import is_storable
 from sessions.integrations.langgraph import copies
 
@@ -65,6 +66,15 @@ class Values:
         return Values(self._serde, self._allows_data_classes, references)
 
     def pack(self, value: Any) -> Any:
+        try:
+            return self._pack(value)
+        except RecursionError:
+            raise LimitExceeded(
+                "A graph's value is nested more than 128 levels deep, or contains itself. "
+                "Flatten it."
+            ) from None
+
+    def _pack(self, value: Any) -> Any:
         kind = type(value)
         if value is None or kind in (str, bool, bytes):
             return value
@@ -74,24 +84,26 @@ class Values:
         if kind is dict:
             if all(type(key) is str and not key.startswith("$") for key in value):
                 return self._pack_dict(value)
-            return {"$pairs": [[self.pack(key), self.pack(inner)] for key, inner in value.items()]}
+            return {
+                "$pairs": [[self._pack(key), self._pack(inner)] for key, inner in value.items()]
+            }
         if kind in (list, tuple):
             runs = self._runs(value)
-            return {"$messages": runs} if runs else [self.pack(inner) for inner in value]
+            return {"$messages": runs} if runs else [self._pack(inner) for inner in value]
         if kind is _DeltaSnapshot:  # it holds every message, and the serializer would rebuild each
-            return {f"${EXT_DELTA_SNAPSHOT}": self.pack(value.value)}
+            return {f"${EXT_DELTA_SNAPSHOT}": self._pack(value.value)}
         if runs := self._runs([value]):
             return {"$message": runs}
         if kind is _Object:
             return self._pack_object(value)
         if kind is Send and getattr(value, "timeout", None) is None:  # it often holds every message
-            return {f"$send {value.node}": self.pack(value.arg)}
+            return {f"$send {value.node}": self._pack(value.arg)}
         encoding, data = self._serde.dumps_typed(value)
         if encoding != "msgpack":
             return {f"$encoded {encoding}": bytes(data)}
         opened = _opened(data)
         is_message = isinstance(value, BaseMessage)  # and it was just looked for
-        return self._pack_object(opened, look_up=False) if is_message else self.pack(opened)
+        return self._pack_object(opened, look_up=False) if is_message else self._pack(opened)
 
     def unpack(self, packed: Any, classes: set[tuple[str, ...]] | None = None) -> Any:
         """Inside an object, `classes` collects the types named, and objects stay MessagePack."""
@@ -123,7 +135,7 @@ class Values:
         return self._unpack_object(int(kind), detail.split(), inner, classes)
 
     def _pack_dict(self, value: dict[str, Any]) -> dict[str, Any]:
-        packed = {key: self.pack(inner) for key, inner in value.items()}
+        packed = {key: self._pack(inner) for key, inner in value.items()}
         id, content = value.get("id"), value.get("content")
         is_message = type(id) is str and content and type(content) in (str, list)
         if (
@@ -141,13 +153,13 @@ class Values:
     def _pack_object(self, found: _Object, *, look_up: bool = True) -> Any:
         fields = _opened(found.data)
         if found.code > EXT_PYDANTIC_V2:  # it names no class
-            return {f"${found.code}": self.pack(fields)}
+            return {f"${found.code}": self._pack(fields)}
         module, name, *rest = fields
         if look_up and module.startswith("langchain_core.messages."):
             message = self._serde.loads_typed(_typed(ormsgpack.Ext(found.code, found.data)))
             if runs := self._runs([message]):
                 return {"$message": runs}
-        return {f"${found.code} {module} {name}": self.pack(rest)}
+        return {f"${found.code} {module} {name}": self._pack(rest)}
 
     def _unpack_object(
         self, code: int, path: list[str], packed: Any, outer: set[tuple[str, ...]] | None
