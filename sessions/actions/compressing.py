@@ -20,7 +20,7 @@ from sessions.compression.trigger import is_slow_to_count, limit_of, may_be_past
 from sessions.compression.window import Strategy
 from sessions.context.lazy_window import LazyWindow
 from sessions.errors import CompressionError, SessionNotFound, SessionsError
-from sessions.log import rows, writing
+from sessions.log import digest, rows, writing
 from sessions.log.events import Checkpoint, checkpoint_of
 from sessions.log.snapshot import Lift, Snapshot
 from sessions.log.writing import Written
@@ -79,7 +79,7 @@ async def manual(
     is_same_job = settings.background and strategy is None and not is_inside_run(access)
     async with running(access, waits=is_same_job or not is_running(access)):
         with span("compress", access.log.record.name):
-            snapshot = await access.log.whole()
+            snapshot = await (access.log.whole() if dry_run else _to_compress(access))
             run = await run_for(access, snapshot, settings)
             summarizer.live = _live_request(access, snapshot)
             outcome = await run.outcome(strategy or settings.strategy, summarizer)
@@ -122,6 +122,15 @@ async def run_for(
 
     is_slow = len(steps) > _MANY or is_slow_to_count(steps, access.renderer)
     return await asyncio.to_thread(make) if is_slow else make()
+
+
+async def _to_compress(access: Access) -> Snapshot:
+    """A plain session gets its key first. If it got one as it committed, the plan would be lost."""
+    database, snapshot = access.backend.database, await access.log.whole()
+    if snapshot.digest & digest.SEALED or not database.has_key:
+        return snapshot
+    await database.adopt(access.log.record.key)
+    return await access.log.whole()
 
 
 def _live_request(access: Access, snapshot: Snapshot) -> LiveRequest | None:
@@ -191,7 +200,7 @@ def _warn(access: Access, error: Exception) -> None:
 
 async def _automatic(access: Access, room: float, budget: int | None = None) -> Checkpoint | None:
     async with running(access):
-        snapshot, unread = _without_old_backlog(access, await access.log.whole(), room)
+        snapshot, unread = _without_old_backlog(access, await _to_compress(access), room)
         run = await run_for(access, snapshot, access.compression, room, spares_recalls=True)
         is_past = _may_be_past(access, snapshot)
         if not (run.is_due() and (is_past or room < inf)):

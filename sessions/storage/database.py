@@ -72,6 +72,10 @@ class Database(ABC):
         attempt = partial(self._transaction, subject=subject)
         return await self.to_the_end(self._with_keys(attempt, work, owners))
 
+    async def adopt(self, session: int) -> None:
+        """Give a plain session its data key. That changes its digest, as an erasure does."""
+        await self.transaction(partial(adopt, session), session)
+
     async def key(self, id: int) -> "DataKey":
         return self.keyring.keys.get(id) or await self.read(lambda driver: driver.vault.key(id))
 
@@ -108,7 +112,7 @@ class Database(ABC):
                 except KeysNeeded as needed:
                     await keys.ask(needed.requests)
                 except StillPlain as plain:
-                    await self.transaction(partial(adopt, plain.session), plain.session)
+                    await self.adopt(plain.session)
         finally:
             keys.forget()
 

@@ -148,3 +148,13 @@ async def test_what_the_first_release_stored_is_encrypted_whole(target, request)
         async with Store(target, encryption=None) as keyless:
             await (await keyless.session("main")).redact(2)
         assert (await (await store.session("main")).message(2)).erased
+
+
+@pytest.mark.parametrize("call", ["compress", "prepare"])
+async def test_a_compression_is_kept_even_if_it_is_the_first_write_with_a_key(store, keyless, call):
+    await (await keyless.new_session("chat")).append(*small_talk(turns=40))
+    session = await store.session("chat")
+
+    await (session.compress() if call == "compress" else session.prepare(budget=400))
+
+    assert len(await session.checkpoints()) == 1
