@@ -3,7 +3,7 @@
 import asyncio
 import atexit
 import os
-from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable, Set
 from importlib import import_module
 from typing import NamedTuple
 from weakref import WeakSet, WeakValueDictionary
@@ -55,12 +55,14 @@ class Backend:
         self.is_ready = self.is_closed = False
         self.opening: asyncio.Task[None] | None = None
 
-    def forget(self, key: int) -> None:
-        if self.hub:
-            self.hub.refresh(key)
-        self.cache.forget(key)
-        self.last_requests.forget(key)
-        self.index_cache.forget(key)
+    def forget(self, keys: Set[int]) -> None:
+        """Drop what is cached of sessions that an erasure has changed."""
+        for key in keys:
+            if self.hub:
+                self.hub.refresh(key)
+            self.cache.forget(key)
+            self.last_requests.forget(key)
+        self.index_cache.forget(keys)
 
     @classmethod
     async def load_search(cls) -> None:

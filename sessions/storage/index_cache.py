@@ -1,7 +1,7 @@
 """Parts of the search index that were used lately, within a bound on memory."""
 
 from collections import OrderedDict
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Set
 from threading import Lock
 from typing import Any
 
@@ -37,10 +37,12 @@ class IndexCache:
         with self._lock:
             self._drop(key)
 
-    def forget(self, session: int) -> None:
+    def forget(self, sessions: Set[int]) -> None:
+        """Drop all that was made from any of these. It looks at every entry."""
         with self._lock:
-            for key in [key for key, entry in self._entries.items() if session in entry[2]]:
-                self._drop(key)
+            for key, (_, _, made_from) in list(self._entries.items()):
+                if not sessions.isdisjoint(made_from):
+                    self._drop(key)
 
     def _drop(self, key: Hashable) -> None:
         if entry := self._entries.pop(key, None):

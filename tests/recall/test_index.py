@@ -226,3 +226,13 @@ def test_the_least_recently_used_parts_go_when_memory_is_short():
         cache.put(key, key, 10_000, [1])
 
     assert [cache.get(key) for key in "abc"] == ["a", None, "c"] and cache.size <= 25_000
+
+
+def test_an_erasure_drops_every_cached_part_that_was_made_from_its_sessions():
+    cache = IndexCache()
+    for key, sessions in {"own": [1], "shared": [2, 3], "other": [3, 4]}.items():
+        cache.put(key, key, 10, sessions)
+
+    cache.forget({1, 2})
+
+    assert [cache.get(key) for key in ("own", "shared", "other")] == [None, None, "other"]

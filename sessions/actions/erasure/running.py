@@ -33,8 +33,7 @@ async def erase(
                 deleted += len(eraser.deleted)
                 changed |= eraser.changed
                 destroyed_a_key |= eraser.destroyed_a_key
-                for key in eraser.changed:
-                    backend.forget(key)
+                backend.forget(eraser.changed)
                 if went := reporting.described(call, eraser.user, eraser.deleted, eraser.erased):
                     report = partial(reporting.report, went, backend.on_erase)
                     await backend.database.once_committed(report)
