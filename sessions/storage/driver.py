@@ -194,7 +194,7 @@ class Driver(ABC):
         """Whether this transaction can write without seeing what others have since committed."""
         return False
 
-    async def settle(self) -> None:
+    async def drain(self) -> None:
         """Wait until nothing is left of a cancelled statement."""
         try:
             await self.sql("SELECT 1")

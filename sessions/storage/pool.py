@@ -74,7 +74,7 @@ class Pool:
         """`is_busy` if a cancelled statement may still be running on it."""
         try:
             if is_busy:
-                await driver.settle()
+                await driver.drain()
             if self._keeps_idle and not driver.is_broken:
                 self._idle.append(driver)
             else:
