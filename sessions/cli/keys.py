@@ -3,6 +3,7 @@
 import os
 import re
 from base64 import urlsafe_b64decode
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -21,14 +22,25 @@ def from_environment() -> "sessions.Encryption | None":
     if text and file:
         raise sessions.InvalidArgument("Set SESSIONS_KEY or SESSIONS_KEY_FILE, not both.")
     if file:
-        if len(data := _read(file)) == _RAW:
+        data = _read(file)
+        is_utf16 = data.startswith((BOM_UTF16_LE, BOM_UTF16_BE))  # as PowerShell's `>` writes
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
+        if len(data) == _RAW and not all(map(_FUNCTION.fullmatch, _words(text))):
             return sessions.Encryption(data)
-        text = data.decode("utf-8-sig", errors="replace")
-    elif not text:
+    elif text is None and file is None:
         return None
+    elif not text:  # such as a secret that failed to load, and the command would write plain text
+        raise sessions.InvalidArgument(
+            f"SESSIONS_KEY{'_FILE' if text is None else ''} is set, but empty. Give it a key, or "
+            "unset it to work without one."
+        )
     source = "SESSIONS_KEY_FILE" if file else "SESSIONS_KEY"
-    current, *previous = (_key(each, source) for each in text.replace(",", " ").split() or [""])
+    current, *previous = (_key(each, source) for each in _words(text))
     return sessions.Encryption(current, previous=previous)
+
+
+def _words(text: str) -> list[str]:
+    return text.replace(",", " ").split() or [""]
 
 
 def _read(file: str) -> bytes:

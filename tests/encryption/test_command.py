@@ -15,9 +15,11 @@ def run(cli, monkeypatch, tmp_path):  # noqa: F811
     with blocking.Store(tmp_path / "sessions.db", encryption=None) as store:
         store.new_session("chat", user_id="ann").append(user("My card is 4711."))
 
-    def run(*arguments, key="", file="", typed=""):
-        monkeypatch.setenv("SESSIONS_KEY", key)
-        monkeypatch.setenv("SESSIONS_KEY_FILE", str(file))
+    def run(*arguments, key=None, file=None, typed=""):
+        for name, value in ("SESSIONS_KEY", key), ("SESSIONS_KEY_FILE", file):
+            monkeypatch.delenv(name, raising=False)
+            if value is not None:
+                monkeypatch.setenv(name, str(value))
         return cli(*arguments, typed=typed)
 
     return run
@@ -45,3 +47,21 @@ def test_a_database_is_encrypted_read_and_rotated(run, tmp_path):
 def test_a_bad_key_is_refused_without_being_shown(run, given):
     result = run("list", **given)
     assert result.refused("SESSIONS_KEY") and "hunter2" not in result.err
+
+
+@pytest.mark.parametrize("given", [{"key": ""}, {"file": ""}])
+def test_an_empty_variable_is_not_taken_as_leave_to_write_plain_text(run, given):
+    assert run("list", **given).refused("is set, but empty")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_key_file_is_read_as_editors_and_shells_save_it(run, tmp_path, encoding):
+    (file := tmp_path / "key").write_bytes(f"{KEY.hex()}\r\n".encode(encoding))
+    assert run("db", "encrypt", file=file).status == 0
+    assert "4711" in run("show", "chat", key=KEY.hex()).out
+
+
+def test_a_file_of_32_bytes_that_names_a_key_service_is_not_itself_the_key(run, tmp_path):
+    (file := tmp_path / "key").write_bytes(b"tests.encryption.support:KEY\n".ljust(32))
+    assert run("db", "encrypt", file=file).status == 0
+    assert "4711" in run("show", "chat", key=KEY.hex()).out
