@@ -22,6 +22,7 @@ _TURN = 0.3  # seconds of writing, after which other writers get theirs
 
 async def encrypt(scope: Scope, progress: Callable[[int, int], object] | None) -> int:
     database = await _database(scope, "encrypt")
+    await database.read(lambda db: db.vault.keys.check_given(db, scope.namespace))
     await purging.finish(database)
     sessions, failures = await converting.unfinished(database, scope.namespace), []
     turn_ends = time.monotonic() + _TURN

@@ -39,12 +39,15 @@ class DataKey:
 
     def seal_text(self, text: str, place: str, tail: str = "") -> str:
         """`tail` is the envelope's remains and visible part."""
-        return f"{self.header}{_base64(self._encrypted(text.encode(), place + tail))}{tail}"
+        encrypted = self._encrypted(text.encode(), _bound_to(place, tail))
+        return f"{self.header}{_base64(encrypted)}{tail}"
 
     def open_text(self, sealed: str, place: str) -> str:
         own, joint, tail = sealed[HEADER:].partition(JOINT)
+        if not sealed.startswith(self.header):
+            raise damaged(place)
         try:
-            return self._decrypted(a2b_base64(own), place + joint + tail).decode()
+            return self._decrypted(a2b_base64(own), _bound_to(place, joint + tail)).decode()
         except (InvalidTag, ValueError):
             raise damaged(place) from None
 
@@ -52,6 +55,8 @@ class DataKey:
         return self.header.encode() + self._encrypted(data, place)
 
     def open_bytes(self, sealed: bytes, place: str) -> bytes:
+        if not sealed.startswith(self.header.encode()):
+            raise damaged(place)
         try:
             return self._decrypted(memoryview(sealed)[HEADER:], place)
         except (InvalidTag, ValueError):
@@ -88,6 +93,11 @@ class DataKey:
 
     def _decrypted(self, sealed: bytes | memoryview, place: str) -> bytes:
         return self._values.decrypt(sealed[:_NONCE], sealed[_NONCE:], place.encode())
+
+
+def _bound_to(place: str, tail: str) -> str:
+    """A tail begins with a joint. One in an entry's name must not pass for the start of a tail."""
+    return place.replace(JOINT, "\0") + tail
 
 
 def _derived(secret: bytes, purpose: str, size: int = KEY_BYTES) -> bytes:

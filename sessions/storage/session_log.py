@@ -73,7 +73,7 @@ class SessionLog(EventReader):
         known = self.cached
         db = ReadAhead(self.db, reads := self._likely_reads(known, 0) if known else [])
         info = await catalog.describe(db, self.record.key, self.record.name)
-        if known:
+        if known and (self.db.has_key or not info._version.digest & digest.SEALED):
             await self._caught_up(known, info._version, 0, await db.run_together(reads))
         return info
 

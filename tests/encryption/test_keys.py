@@ -138,7 +138,7 @@ async def test_rotation_rewrites_only_the_keys_of_its_tenant(session, store, tar
 
 
 async def test_rotation_goes_past_a_key_that_it_cannot_unwrap_and_says_so(session, target):
-    async with Store(target, encryption=Encryption(b"x" * 32)) as stranger:
+    async with Store(target, encryption=Encryption(lambda *_: b"x" * 32)) as stranger:
         await stranger.new_session(user_id="bob")
     async with Store(target, encryption=Encryption(OTHER_KEY, previous=[KEY])) as rotating:
         with pytest.raises(EncryptionError, match="1 keys were not rotated"):

@@ -138,3 +138,11 @@ async def test_an_owners_export_is_imported_under_another_tenants_key(store, ser
     await store.scoped("acme").import_history(tmp_path / "ann.jsonl")
     assert await texts(await store.scoped("acme").session("ann")) == ["I am ann."]
     assert service.asked == [("", "ann"), ("acme", "ann")]
+
+
+async def test_no_two_tenants_are_named_alike_to_it(target):
+    asked = []
+    async with Store(target, encryption=Encryption(lambda *o: asked.append(o[0]) or KEY)) as store:
+        for tenant in store.scoped("a/b"), store.scoped("a%2Fb"), store.scoped("a").scoped("b"):
+            await tenant.new_session(user_id="ann")
+    assert asked == ["a%2Fb", "a%252Fb", "a/b"]

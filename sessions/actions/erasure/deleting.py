@@ -57,6 +57,7 @@ async def clear(access: Access) -> None:
         locked = await eraser.family.lock([record.key])
         info = await catalog.describe(eraser.db, record.key, record.name)
         first_state = await access.log.on(eraser.db).state(Snapshot())
+        await eraser.db.vault.key_to_write(record.key, adopts=False)  # or it would start plain
         eraser.db.vault.kept_keys.add(locked[0].data_key)
         await remove(eraser, locked, Deleted.KEEPING)
         await catalog.add(

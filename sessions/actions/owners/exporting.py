@@ -18,7 +18,7 @@ from sessions.storage import attachments, catalog, owned, prompts
 from sessions.storage import erasure_statements as sql
 from sessions.storage.database import Database
 from sessions.storage.live import drafts
-from sessions.storage.live.lines import Lines, key_id_of
+from sessions.storage.live.lines import Lines
 from sessions.storage.loading import read_rows
 from sessions.storage.owned import Listed
 from sessions.storage.tables import unescape
@@ -105,8 +105,7 @@ class Export:
         for draft in await drafts.of_sessions(self._db, [key]):
             asked = [{"session": key, "draft": draft.id, "start": 0}]
             for lines in (await drafts.lines_from(self._db, asked)).values():
-                key_id = key_id_of(lines) if lines else None
-                data_key = None if key_id is None else await self._db.key(key_id)
+                data_key = await self._db.key(draft.data_key) if draft.data_key else None
                 yield {
                     "kind": "draft",
                     **{name: getattr(draft, name) for name in ("seq", "after", "expect", "format")},

@@ -41,6 +41,7 @@ class StoredDraft(NamedTuple):
     written_at: int = 0
     has_lapsed: bool = False
     is_overtaken: bool = False  # by a rewind
+    data_key: int | None = None  # its session's. A draft gets a new id if that gains one
 
 
 d, s, e = drafts.c, sessions.c, events.c
@@ -49,7 +50,10 @@ _this = _own & (d.id == int_param("draft"))
 _is_overtaken = exists().where(
     e.session == int_param("session"), of_kind(rows.REWIND), e.seq > d.seq
 )
-_described = select(*(d[n] for n in StoredDraft._fields[:-2]), d.lease < Clock(), _is_overtaken)
+_data_key = select(s.data_key).where(s.id == int_param("session")).scalar_subquery()
+_described = select(
+    *(d[n] for n in StoredDraft._fields[:-3]), d.lease < Clock(), _is_overtaken, _data_key
+)
 _change_session = update(sessions).where(s.id == int_param("session"))
 
 _of_session = Statement(lambda: _described.where(_own).order_by(d.seq, d.written_at))

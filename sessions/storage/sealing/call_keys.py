@@ -35,6 +35,7 @@ class CallKeys:
         self._keyring = keyring
         self._answers: dict[Request, bytes | EncryptionError] = {}
         self._wrapped: dict[int, Wrapped | None] = {}  # by id; None if there is no such key
+        self.known_sealed: set[int] = set()  # sessions that an earlier attempt found all sealed
 
     def forget(self) -> None:
         """An idle connection still refers to this, and must not keep a service's keys."""
@@ -88,12 +89,27 @@ class CallKeys:
         from sessions.encryption.data_key import DataKey
 
         while not (row := owner.user_id is not None and await key_table.hold(db, owner)):
+            await self.check_given(db, owner.namespace)
             key = DataKey(owner.new_id(session))
             if await key_table.add(db, self._wrap(key, owner)):
                 return self._keep(key, owner)
             if owner.user_id is None:  # a key that its session no longer names
                 await key_table.drop(db, [session])
         return self._keyring.keys.get(row.id) or self._held(row)
+
+    async def check_given(self, db: "Runner", namespace: str) -> None:
+        """Refuse a key that unwraps none of the namespace's data keys, before it wraps a new one.
+
+        Otherwise the right key could never read what a misconfigured process wrote. A service has
+        a key for each owner, so other owners' data keys say nothing of it.
+        """
+        fixed = [each for each in self._keyring.given if isinstance(each, bytes)]
+        if self._keyring.is_checked or len(fixed) < len(self._keyring.given):
+            return
+        rows = await key_table.page_after(db, namespace, -1)
+        if rows and not any(_unwrapped(row, given) for row in rows for given in fixed):
+            raise _wrong_key("this database's other sessions")
+        self._keyring.is_checked = True
 
     def wrapped_anew(self, rows: Iterable[Wrapped]) -> list[Wrapped | EncryptionError]:
         """Under the current key. One that is already under it comes out the same."""
@@ -112,10 +128,7 @@ class CallKeys:
                 continue
             if key := _unwrapped(row, given):
                 return key
-        raise failure or EncryptionError(
-            "This Store's key is not the one that encrypted this session. Nothing was saved. Check "
-            "the key and, if it was changed, pass the old one as Encryption(key, previous=[old])."
-        )
+        raise failure or _wrong_key("this session")
 
     def _held(self, row: Wrapped) -> "DataKey":
         return self._keep(self._unwrap(row), row.owner)
@@ -162,6 +175,13 @@ def no_key() -> EncryptionError:
     return EncryptionError(
         "This session is encrypted, and the Store has no key. Nothing was saved. Pass "
         "encryption=Encryption(key), or for the command set SESSIONS_KEY or SESSIONS_KEY_FILE."
+    )
+
+
+def _wrong_key(what: str) -> EncryptionError:
+    return EncryptionError(
+        f"This Store's key is not the one that encrypted {what}. Nothing was saved. Check the key "
+        "and, if it was changed, pass the old one as Encryption(key, previous=[old])."
     )
 
 

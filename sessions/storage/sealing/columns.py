@@ -26,6 +26,7 @@ DERIVED = "_derived"  # a key of a session's metadata that any erasure drops: it
 IDS_ONLY = "#"  # begins the name of an entry that stays readable, and so keeps its order
 KEYED = "k"  # ends the digest of an encrypted attachment
 ERASED_EXTRA = '{"erased":true}'
+_LEFT_BY_ERASURE = {"metadata": "{}", "state": "{}", "extra": ERASED_EXTRA}  # by column's label
 
 
 class Sealed(TypeDecorator[Any]):
@@ -54,7 +55,7 @@ class Sealed(TypeDecorator[Any]):
 
     def may_be_plain(self, stored: Any) -> bool:
         """Even in an encrypted session. An erasure writes these, and may have no key."""
-        return stored in ("{}", ERASED_EXTRA)
+        return bool(stored == _LEFT_BY_ERASURE.get(self.label))
 
 
 class SealedMetadata(Sealed):
@@ -120,6 +121,9 @@ class SealedFile(SealedBytes):
     def header(self, stored: bytes, first_of_place: str) -> str | None:
         is_sealed = first_of_place.endswith(KEYED)
         return stored[: envelope.HEADER].decode("latin-1") if is_sealed else None
+
+    def may_be_plain(self, stored: bytes) -> bool:
+        return True  # an encrypted message names only keyed digests
 
 
 class Unopened(str):

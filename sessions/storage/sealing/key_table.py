@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _OWN_BITS = 32  # of a key's id. The rest are its shard, so a sealed value says where its key is
 _PAGE = 200
+_IN_A_NAME = str.maketrans({"/": "%2F", "%": "%25"})
 
 
 class Owner(NamedTuple):
@@ -38,8 +39,8 @@ class Owner(NamedTuple):
 
     @property
     def as_given(self) -> tuple[str, str | None]:
-        """For a key service. A slash inside a tenant's name stays escaped."""
-        names = (unescape(name).replace("/", "%2F") for name in self.namespace.split("/")[1:])
+        """For a key service. No two namespaces are written alike, or they would share keys."""
+        names = (unescape(name).translate(_IN_A_NAME) for name in self.namespace.split("/")[1:])
         return "/".join(names), self.user_id and unescape(self.user_id)
 
     @property

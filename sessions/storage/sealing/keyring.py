@@ -27,6 +27,10 @@ class State(NamedTuple):
     data_key: int | None
     plain_through: int | None  # None if all that it holds is encrypted, or nothing is
 
+    @property
+    def is_all_sealed(self) -> bool:
+        return bool(self.data_key) and self.plain_through is None
+
 
 class Recent(Generic[K, V]):
     """Threads may share it: the worst that a race does is to lose an entry."""
@@ -54,6 +58,7 @@ class Keyring:
     def __init__(self, encryption: Encryption | None, timeout: float) -> None:
         self.given = encryption._keys if encryption else ()  # the current one first
         self.has_service = any(map(callable, self.given[:1]))
+        self.is_checked = False  # against the data keys that the database had already
         self.keys: Recent[int, DataKey] = Recent(MAX_KEYS)
         self.owners: Recent[Owner, int] = Recent(MAX_KEYS)  # the id last seen for each
         self.sessions: Recent[int, tuple[State, int]] = Recent(_MAX_SESSIONS)  # with a `tick`
@@ -85,8 +90,19 @@ class Keyring:
         request = asyncio.get_running_loop(), id(service), owner
         if request not in self._asking:
             self._asking[request] = asyncio.create_task(self._answer(service, owner))
-            self._asking[request].add_done_callback(lambda _: self._asking.pop(request))
-        return await asyncio.shield(self._asking[request])
+        task = self._asking[request]
+
+        def forget(_: object = None) -> None:
+            if self._asking.get(request) is task:
+                del self._asking[request]
+
+        try:
+            answer = await asyncio.shield(task)
+        except asyncio.CancelledError:
+            task.add_done_callback(forget)
+            raise
+        forget()  # only now, or a call could come between the answer and the key's being held
+        return answer
 
     async def _answer(self, service: KeyService, owner: Owner) -> bytes | EncryptionError:
         limit = asyncio.timeout(self._timeout)

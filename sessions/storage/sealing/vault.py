@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from sessions.encryption import envelope
 from sessions.errors import EncryptionError, StorageError
 from sessions.storage.sealing import session_keys
-from sessions.storage.sealing.call_keys import CallKeys, no_key
+from sessions.storage.sealing.call_keys import CallKeys, KeysNeeded, no_key
 from sessions.storage.sealing.columns import Sealed, Unopened
 from sessions.storage.sealing.key_table import Owner
 from sessions.storage.sealing.keyring import Keyring, State
@@ -117,6 +117,8 @@ class Vault:
                 for row in rows
                 if row[at] is not None
             }
+            if None in headers and self.keyring.given:
+                await self._learn_states(_sessions_of_plain_values(plan, rows))
             sealed = {header for header in headers if header is not None}
             is_wanted = self.opens_metadata or not plan.results[0].column.is_lenient
             keys: Keys = (
@@ -151,9 +153,18 @@ class Vault:
     def _check_plain(self, column: Sealed, value: Any, session: int, place: str) -> None:
         """Or anyone who can write to the database could put words into an encrypted session."""
         state = self._seen.get(session) or self._shared(session)
-        is_all_sealed = state and state.data_key and state.plain_through is None
-        if is_all_sealed and not column.may_be_plain(value):
+        if state and state.is_all_sealed and not column.may_be_plain(value):
             raise envelope.damaged(place)
+
+    async def _learn_states(self, sessions: set[int]) -> None:
+        """For `_check_plain`, where rows were read without their session's, as a fork's are."""
+        if not (unknown := [s for s in sessions if s not in self._seen and not self._shared(s)]):
+            return
+        await self._db.run(session_keys.read, [{"session": each} for each in unknown])
+        sealed = {s for s in unknown if s in self._seen and self._seen[s].is_all_sealed}
+        if sealed - self.keys.known_sealed:  # `encrypt()` may have just finished, so read again
+            self.keys.known_sealed |= sealed
+            raise KeysNeeded(())
 
     def _shared(self, session: int) -> State | None:
         """As known before this work began, since its rows may be from just before a change."""
@@ -180,6 +191,17 @@ def _sealed(key: "DataKey", plan: Plan, values: Values) -> Values:
         if values[name] is not None:
             sealed[name] = column.seal(key, values[name], place_of(column, values))
     return sealed
+
+
+def _sessions_of_plain_values(plan: Plan, rows: list[Any]) -> set[int]:
+    return {
+        row[place[0]]
+        for at, column, place in plan.results
+        for row in rows
+        if row[at] is not None
+        and column.header(row[at], row[place[0]]) is None
+        and not column.may_be_plain(row[at])
+    }
 
 
 def _may_be_sealed(plan: Plan, rows: list[Any]) -> bool:
