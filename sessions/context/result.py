@@ -187,8 +187,15 @@ class Context:
         format, tools = self._options.renderer.format, copy(self._options.tools)
         request = format.request(payloads_of(self._prompt), messages, tools)
         if cache:
-            format.mark_cache(request)
+            format.mark_cache(request, *self._places_of_asides())
         return request
+
+    def _places_of_asides(self) -> tuple[int | None, int | None]:
+        """Where among the messages the summary is, and where memory's quotation is."""
+        seqs, text = [step.seq for step in self._steps if step.kind == "summary"], self.quotation
+        summaries = (at for at, item in enumerate(self.items) if item.seq in seqs)
+        quotations = (at for at, m in enumerate(self.messages) if text and m.get("content") == text)
+        return next(summaries, None), next(quotations, None)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """The private fields never change, and lead to the Store's counter and caches."""

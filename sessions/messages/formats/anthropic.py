@@ -148,8 +148,8 @@ class Anthropic(Format):
         request |= {"tools": tools} if tools else {}
         return within_marker_limit(request)
 
-    def mark_cache(self, request: Json) -> None:
-        place_markers(request)
+    def mark_cache(self, request: Json, summary: int | None, quotation: int | None) -> None:
+        place_markers(request, summary, quotation)
 
 
 def _system_block(block: Json) -> Json:

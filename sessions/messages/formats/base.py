@@ -116,8 +116,11 @@ class Format(ABC):
         """
         return payloads
 
-    def mark_cache(self, request: Json) -> None:
-        """Switch on the provider's prompt cache, where that isn't automatic."""
+    def mark_cache(self, request: Json, summary: int | None, quotation: int | None) -> None:
+        """Switch on the provider's prompt cache, where that isn't automatic.
+
+        `summary` and `quotation` are where those are among the request's messages.
+        """
 
 
 def field(holder: Json, key: str, kind: type[T], default: T | None = None) -> T:
