@@ -6,6 +6,7 @@ gets a little, and only for a close match: it is most of a conversation, and wou
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ _LEAST_SCORE = 0.7  # by words: about that of one word which a quarter of the me
 _COMMON = 0.2  # of the messages, which hold a common word
 _BRIEF_HITS, _BRIEF_SEEDS = 6, 32
 _SHORT = 6  # telling words
+_MOST_PARTS = 4  # questions of one message that are tried alone
 # The share of the best score that the other hits must reach.
 _FULL_SHARE, _BRIEF_SHARE = 0.04, 0.4
 
@@ -81,6 +83,13 @@ class Prompt(NamedTuple):
         is_question = bool(asked) and (questions[0] == sentences[0] or cues.looks_back(text))
         return cls(text, query, bar, is_question, is_follow_up)
 
+    def parts(self) -> list["Prompt"]:
+        """Its questions, if it asks several."""
+        sentences = filter(cues.asks, _SENTENCE_END.split(self.text))
+        questions = [each for sentence in sentences for each in cues.questions_in(sentence)]
+        parts = map(Prompt.read, questions[:_MOST_PARTS]) if len(questions) > 1 else ()
+        return [part for part in parts if part]
+
     def following(self, question: str, reply: str) -> "Prompt":
         """Read with the turn before it."""
         question, reply = bounded(question, _HINT_CHARS), bounded(reply, _HINT_CHARS)
@@ -116,16 +125,13 @@ def choose(
 ) -> Choice | None:
     """`room` is the tokens for a question's quotation, and for that of other talk."""
     limit, seeds = (room[0] // 8, SEEDS) if prompt.is_question else (_BRIEF_HITS, _BRIEF_SEEDS)
-    ranking = rank(
-        corpus,
-        prompt.query,
-        limit=limit,
-        wanted=wanted,
-        meaning=meaning,
-        most_entries=_MOST_ENTRIES,
-        seeds=seeds,
-    )
-    if not len(ranking.places) or not _bears(ranking, prompt) or _adds_nothing(ranking, wanted):
+    ranked = partial(rank, corpus, wanted=wanted, most_entries=_MOST_ENTRIES, seeds=seeds)
+    ranking = ranked(prompt.query, limit=limit, meaning=meaning)
+    if not len(ranking.places) or _adds_nothing(corpus, ranking, wanted):
+        return None
+    # One question of several has too few of the message's words, so each is also tried alone.
+    alone = (_bears(ranked(part.query, limit=_BRIEF_HITS), part) for part in prompt.parts())
+    if not (_bears(ranking, prompt) or any(alone)):
         return None
     tokens, share = (room[0], _FULL_SHARE) if prompt.is_question else (room[1], _BRIEF_SHARE)
     kept = ranking.scores >= share * ranking.scores[0]
@@ -136,24 +142,24 @@ def choose(
 
 def _bears(ranking: Ranking, prompt: Prompt) -> bool:
     matches, places, bar = ranking.matches, ranking.places, prompt.bar
-    return bool(
+    return len(places) > 0 and bool(
         ranking.by_words.max() >= max(_LEAST_SCORE, bar.coverage * matches.full_score)
         or matches.likeness[places].max() >= bar.likeness
         or (prompt.is_question and matches.by_speaker[places].any())
     )
 
 
-def _adds_nothing(ranking: Ranking, wanted: Array) -> bool:
+def _adds_nothing(corpus: Corpus, ranking: Ranking, wanted: Array) -> bool:
     """Whether only common words match, and the messages that are shown match them as well."""
     matches = ranking.matches
     if matches.by_speaker.any() or matches.by_date.any() or not len(matches.terms):
         return False
     is_rare = np.bincount(matches.terms) <= max(_COMMON * len(wanted), 3)
-    is_wanted = wanted[matches.places]
-    if is_rare[matches.terms[is_wanted]].any():
+    if is_rare[matches.terms[wanted[matches.places]]].any():
         return False
     scores = np.bincount(
         matches.places, matches.weights[matches.terms] * matches.strengths, len(wanted)
     )
     scores += matches.by_meaning
-    return bool(scores[~wanted].max(initial=0) >= 0.9 * scores[wanted].max())
+    own = slice(corpus.first_own, None)  # nothing of another session is shown
+    return bool(scores[own][~wanted[own]].max(initial=0) >= 0.9 * scores[wanted].max())

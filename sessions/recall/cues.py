@@ -38,6 +38,11 @@ _ASKS = _cues(
     r"(?! an?\b| (?:nice|cool|lovely|great|fun|exciting|wonderful)\b)",
     "[吗呢]$|什么|哪|多少|ですか|ますか",
 )
+_NEXT_QUESTION = re.compile(
+    r"(?:[,;]|\b(?:and|or|also))\s+(?=(?:wh(?:at|ich|o|ose|en|ere|y)|how|did|does|is|was|are)\b)"
+    "|[，；]",
+    re.IGNORECASE,
+)
 _PERSONAL = _cues(
     r"my|mine|our|we|did|(?:was|am|have|had) i|i (?:was|am|had|have|\w+ed)|you \w+ed", "我"
 )
@@ -80,6 +85,11 @@ def asks(sentence: str) -> bool:
     """Whether it is a question, or a request to remember."""
     lower = sentence.lower().strip()
     return has_question_mark(lower) or bool(_ASKS.search(lower)) or looks_back(lower)
+
+
+def questions_in(sentence: str) -> list[str]:
+    """The parts of a sentence that asks, which may join several questions."""
+    return [each for each in _NEXT_QUESTION.split(sentence) if asks(each)]
 
 
 def looks_back(text: str) -> bool:

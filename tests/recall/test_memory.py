@@ -62,6 +62,7 @@ async def test_what_a_budget_leaves_out_is_quoted_too(quick):
         "好的，谢谢",
         "What is the capital of Mongolia?",
         "How do I sort a list in Python?",
+        "What is the capital of Mongolia, and how do I sort a list?",
         "I had a long walk by the sea and saw a cabin, two seals and a very old lighthouse.",
     ],
 )
@@ -89,6 +90,23 @@ async def test_where_nothing_bears_on_a_message_nothing_is_added(quick, text):
 )
 async def test_a_need_is_seen_however_it_is_put(quick, said, text):
     assert "4821-K" in sent(await asked(await burying(quick, user(said)), text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "What opens the lockbox? When is the boiler inspection scheduled?",
+        "What opens the lockbox, and which floor has the colour printer?",
+        "How tall is the highest mountain in Mongolia and what opens the lockbox?",
+    ],
+)
+@pytest.mark.parametrize("scope", ["session", "user"])
+async def test_a_question_is_answered_though_it_comes_with_one_that_cannot_be(quick, text, scope):
+    session = await burying(quick, user_id="ann")
+    if scope == "user":
+        session = await quick.new_session(user_id="ann", memory=Memory(scope="user"))
+
+    assert "4821-K" in sent(await asked(session, text))
 
 
 async def test_a_short_follow_up_is_read_with_the_turn_before_it(quick):

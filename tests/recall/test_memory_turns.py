@@ -153,6 +153,13 @@ async def test_a_choice_for_an_upcoming_message_holds_only_if_that_message_comes
     assert "tulips" in (await never_came.prepare()).quotation
 
 
+async def test_upcoming_messages_that_begin_alike_each_get_their_own_choice(store):
+    session, opening = await burying(store), "Thank you, and thanks again. " * 10
+    await session.prepare(upcoming=opening + "What did I say about tulips?")
+
+    assert "4821-K" in (await session.prepare(upcoming=opening + QUESTION)).quotation
+
+
 async def test_a_choice_for_an_upcoming_message_does_not_outlast_a_rewind(store):
     session = await burying(store, user("Hello."))
     before = (await session.info()).seq
