@@ -104,3 +104,16 @@ async def test_a_model_is_asked_for_the_topics_of_a_bounded_number_of_turns(stor
 
     assert len(asked) == 5
     assert "## Topic: earlier topics" in (await session.context()).summary
+
+
+async def test_skimming_a_backlog_keeps_what_was_said_among_its_formulas(store):
+    def routine(turns):
+        return [make(f"Reading {n} is in.") for n in range(turns) for make in (user, assistant)]
+
+    said = ["You may vent tank B when it is full.", "Actually, never vent it without me."]
+    session = await store.new_session()
+    await session.append(*routine(50), user(said[0]), *routine(50), user(said[1]), *routine(2_600))
+
+    summary = (await session.compress()).summary
+
+    assert all(each in summary for each in said)

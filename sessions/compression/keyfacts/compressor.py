@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sessions.compression.keyfacts.choosing import Choice
 from sessions.compression.keyfacts.links import link
 from sessions.compression.keyfacts.priorities import rank
+from sessions.compression.keyfacts.skimming import worth_reading
 from sessions.compression.keyfacts.state import current
 from sessions.compression.keyfacts.summary_text import LEGEND, NOTHING
 from sessions.compression.keyfacts.talk import Talk
@@ -36,7 +37,8 @@ class KeyFacts:
     Each line names its seq, except in a rollover or from `compile_budget`. `|` separates the rows
     of a list, and a closing `…` marks a cut. Whether a tool only reads is guessed from its English
     name, and an unknown one counts as a change. It reads the two ends of a text of over 20,000
-    characters, and 200 rows of a result.
+    characters, and 200 rows of a result. Of over 5,000 messages at once it reads the newest 4,000,
+    and the user's last 1,000 before those that aren't formulaic, or more for a large summary.
     """
 
     def compress(
@@ -58,7 +60,8 @@ class KeyFacts:
             return ""
         legend = f"{LEGEND}\n" if max_tokens >= _ROOM_FOR_LEGEND else ""
         room = max_tokens - count(legend)
-        talk = Talk(current(lines_of(messages, upcoming, room)), upcoming, room, count)
+        lines = lines_of(worth_reading(messages, room), upcoming, room)
+        talk = Talk(current(lines), upcoming, room, count)
         link(talk)
         rank(talk, instructions or "")
         orders = [talk.cores[s] for s in talk.speeches if talk.directs(s) and s not in talk.routine]

@@ -6,16 +6,14 @@ from collections.abc import Sequence
 from functools import cache
 
 from sessions.compression.keyfacts.lines import Line, Piece, Speech, ToolUse
-from sessions.compression.keyfacts.sentences import ends, is_question
+from sessions.compression.keyfacts.sentences import ends
+from sessions.compression.keyfacts.skimming import COMPARED, routine_formulas
 from sessions.compression.terms import NAME, Terms, Vocabulary, stem_of
 from sessions.messages.message import Message
 from sessions.tokens.cost import Count
 
-_ROUTINE = 4  # messages in one formula
-_LONG_REPEAT = 60  # characters
 _MOST_UPCOMING = 40  # messages
 _LONGEST_PLEASANTRY = 80  # characters
-_VALUES = re.compile(r"\b[A-Za-z_-]{0,24}\d[\w.:/-]*|(?<=\w )[A-Z]\w+", re.ASCII)
 
 # Neither list is relied on. Where a language is missing, a little more small talk stays, and a
 # correction among people is known by its place and its subject alone.
@@ -98,14 +96,8 @@ class Talk:
         return pieces
 
     def _routine(self) -> dict[Speech, str]:
-        """The messages that fill in one formula again and again, each with that formula.
-
-        Short words that merely recur, as "No, undo that" may, are not routine.
-        """
-        texts = {speech: ends(speech.text, 400) for speech in self.speeches}
-        times = Counter([*texts.values(), *(ends(each.text, 400) for each in self.upcoming)])
-        formulas = {text: _VALUES.sub("", text) for text in times}
-        uses: Counter[str] = Counter()
-        for text, formula in formulas.items():
-            uses[formula] += times[text] if is_question(text) or len(text) > _LONG_REPEAT else 1
-        return {s: formulas[text] for s, text in texts.items() if uses[formulas[text]] >= _ROUTINE}
+        """The routine messages, each with its formula."""
+        texts = {speech: ends(speech.text, COMPARED) for speech in self.speeches}
+        upcoming = [ends(each.text, COMPARED) for each in self.upcoming]
+        formulas = routine_formulas([*texts.values(), *upcoming])
+        return {speech: formulas[text] for speech, text in texts.items() if text in formulas}
