@@ -9,7 +9,6 @@ NAMES = (
     "against_peers",
     "scaling",
     "features",
-    "models",
     "adapter_agents",
     "adapter_adk",
     "adapter_langchain",

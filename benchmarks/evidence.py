@@ -1,8 +1,11 @@
-"""Evidence recall on LoCoMo: how much of what answers a question is in 2,000 tokens of hits.
+"""How much of what answers LoCoMo's questions is found by search, and brought back by memory.
 
-    python -m benchmarks.evidence [--quick]
+    python -m benchmarks.evidence [--quick] [search] [memory]
 
-The ranking's weights were chosen on the 1st, 3rd, 5th... conversations. The others are held out.
+`search` is the share of the evidence turns in the first 2,000 tokens of hits. `memory` is the share
+whose whole text is in the request, with the question asked in a fork under a limit of 4,000 tokens.
+Each is averaged over the questions. The ranking and memory's rules were set on the 1st, 3rd, 5th...
+conversations, and the others are held out.
 """
 
 import asyncio
@@ -15,12 +18,14 @@ from statistics import mean
 
 import tiktoken
 
+from benchmarks.timing import row, table
 from devkit.data import long_talks, use_bundled_vocabularies
-from devkit.talks import HALVES, append_talk, questions_of, turns_of
-from sessions import LocalEmbedder, Store
+from devkit.talks import HALVES, append_talk, questions_of, request_for, turns_of
+from sessions import Compression, LocalEmbedder, Memory, Store
 
 BUDGET = 2_000
 LIMIT = 200
+WINDOW = 4_000
 
 
 async def searched(session, question):
@@ -75,23 +80,45 @@ async def recalls(store, by_meaning, talk):
     return shares
 
 
-async def main(quick):
+def words_of(text):
+    """A quotation marks each further line of a message with ">"."""
+    return " ".join(word for word in text.split() if word != ">")
+
+
+async def held_in_requests(store, by_meaning, talk):
+    """For each setting and question, the share of its evidence that the request holds."""
+    shares = defaultdict(list)
+    for name, (where, memory) in {
+        "with the embedder": (by_meaning, Memory()),
+        "memory": (store, Memory()),
+        "memory off": (store, Memory(enabled=False)),
+    }.items():
+        session = await where.new_session(compression=Compression(max_tokens=WINDOW), memory=memory)
+        await append_talk(session, talk)
+        await where.index()
+        for question in questions_of(talk):
+            context = await request_for(session, question, WINDOW)
+            held = words_of(" ".join(message["content"] for message in context.messages))
+            shares[name].append(mean(words_of(text) in held for text in question.evidence.values()))
+    return shares
+
+
+async def main(parts, quick):
     use_bundled_vocabularies()
-    table = defaultdict(lambda: defaultdict(list))
-    samples = long_talks()
     async with Store(":memory:") as store, Store(":memory:", embedder=LocalEmbedder()) as embedded:
-        for number, sample in enumerate(samples[:2] if quick else samples):
-            for method, shares in (await recalls(store, embedded, sample)).items():
-                table[method][HALVES[number % 2]] += shares
-                table[method]["all"] += shares
-    columns = (*HALVES, "all")
-    print(f"{'':18}", *(f"{column:>14}" for column in columns))
-    print(f"{'questions':18}", *(f"{len(table['search'][column]):>14,}" for column in columns))
-    for method, row in table.items():
-        print(f"{method:18}", *(f"{mean(row[column]):>14.1%}" for column in columns))
+        for part in parts:
+            measure = {"search": recalls, "memory": held_in_requests}[part]
+            found = defaultdict(lambda: ([], []))
+            for number, talk in enumerate(long_talks()[: 2 if quick else None]):
+                for method, shares in (await measure(store, embedded, talk)).items():
+                    found[method][number % 2].extend(shares)
+            table(f"Evidence, by {part}", *HALVES, "all")
+            for method, (tuning, held_out) in found.items():
+                row(method, *(f"{mean(s):.1%}" for s in (tuning, held_out, tuning + held_out)))
 
 
 if __name__ == "__main__":
-    parser = ArgumentParser(description="Evidence recall on LoCoMo.")
+    parser = ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", default=["search", "memory"])
     parser.add_argument("--quick", action="store_true", help="two conversations of the ten")
-    asyncio.run(main(parser.parse_args().quick))
+    asyncio.run(main(**vars(parser.parse_args())))

@@ -1,11 +1,9 @@
-"""Replays a conversation, and measures what each request holds and costs."""
+"""Replays a conversation, and measures what each request holds."""
 
 import json
 import re
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import takewhile
 from operator import contains
 
 from devkit import data
@@ -67,47 +65,35 @@ def chinese(part=slice(None), dataset=data.DEFAULT):
 
 
 @dataclass
-class Request:
-    messages: list  # each with its tokens, and without the system prompt
-    system: int  # tokens
-
-
-@dataclass
 class Tally:
     needed: int = 0
     missed: list = field(default_factory=list)
     sizes: list = field(default_factory=list)  # of each context, without the system prompt
-    sent: int = 0
-    cached: int = 0
-    seconds: list = field(default_factory=list)  # CPU time of each compression
 
     @property
     def retention(self):
         return 1 - len(self.missed) / self.needed
 
-    def add(self, needed, holds, request, previous):
-        held = text_of([message for message, _ in request.messages]) if needed else ""
+    def add(self, needed, holds, request):
+        held = text_of([message for message, _ in request]) if needed else ""
         self.needed += len(needed)
         self.missed += [value for value in needed if not holds(held, value)]
-        self.sizes.append(sum(tokens for _, tokens in request.messages))
-        self.sent += request.system + self.sizes[-1]
-        if previous:
-            pairs = zip(request.messages, previous.messages, strict=False)
-            shared = takewhile(lambda pair: pair[0] == pair[1], pairs)
-            self.cached += request.system + sum(tokens for (_, tokens), _ in shared)
+        self.sizes.append(sum(tokens for _, tokens in request))
 
 
 async def measure(store, corpus, requests):
-    """`requests` replays one conversation, and yields the request before each model message."""
+    """`requests` replays one conversation, and yields the request before each model message.
+
+    That is its messages, each with its tokens, without the system prompt.
+    """
     tally = Tally()
     for conversation in corpus.conversations:
-        replay = requests(store, corpus, conversation, tally.seconds)
-        earlier, previous = "", None
+        replay = requests(store, corpus, conversation)
+        earlier = ""
         for message in conversation:
             if message["role"] == "assistant":
                 request = await anext(replay)
-                tally.add(corpus.needs(message, earlier), corpus.holds, request, previous)
-                previous = request
+                tally.add(corpus.needs(message, earlier), corpus.holds, request)
             if message["role"] != "system":
                 earlier += text_of(message) + "\n"
         await replay.aclose()
@@ -117,20 +103,14 @@ async def measure(store, corpus, requests):
 def compressed(**options):
     """Requests from a session under `Compression(max_tokens=the corpus's limit, **options)`."""
 
-    async def requests(store, corpus, conversation, seconds):
-        made = []
-        compression = Compression(max_tokens=corpus.limit, on_compress=made.append, **options)
+    async def requests(store, corpus, conversation):
+        compression = Compression(max_tokens=corpus.limit, **options)
         session = await store.new_session(format=corpus.format, compression=compression)
         for message in conversation:
             if message["role"] == "assistant":
                 context = await session.context()
                 shown = zip(context.messages, context.items, strict=True)
-                messages = [(each, item.tokens) for each, item in shown if each["role"] != "system"]
-                yield Request(messages, context.tokens.system)
-            started = time.process_time()
+                yield [(each, item.tokens) for each, item in shown if each["role"] != "system"]
             await session.append(message)
-            if made:
-                seconds.append(time.process_time() - started)
-                assert made.pop().fallback is None
 
     return requests

@@ -13,8 +13,10 @@ from tests.retention.talk import shop
 async def test_95_percent_of_needed_values_are_kept_in_conversations_with_tools(
     store, corpus, dataset
 ):
-    tally = await measure(store, corpus(dataset=dataset), compressed())
-    assert tally.seconds and tally.retention >= 0.95
+    made = []
+    tally = await measure(store, corpus(dataset=dataset), compressed(on_compress=made.append))
+    assert made and not any(checkpoint.fallback for checkpoint in made)
+    assert tally.retention >= 0.95
 
 
 async def test_95_percent_are_kept_in_a_shop_where_truncation_loses_many(store):
