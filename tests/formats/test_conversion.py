@@ -99,6 +99,17 @@ async def test_images_and_documents_cross_between_all_formats(converted, format,
     assert found == {other: [said("user", other, [parts[other]])] for other in found}
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+async def test_base64_that_was_wrapped_in_lines_crosses_on_one_line(holding, line_end):
+    wrapped = base64.encodebytes(base64.b64decode(PNG)).decode().replace("\n", line_end)
+    image = {"inlineData": {"mimeType": "image/png", "data": wrapped}}
+    session = await holding([said("user", "gemini", [image])], "gemini")
+
+    for format in ("openai", "responses", "anthropic"):
+        context = await session.context(format=format)
+        assert context.messages == [said("user", format, [IMAGES[format]])]
+
+
 async def test_an_images_detail_crosses_where_there_is_such_a_field(converted):
     image = {"type": "image_url", "image_url": {"url": DATA_URL, "detail": "low"}}
 

@@ -51,9 +51,11 @@ def mime_of(media: Media) -> str | None:
 
 
 def base64_of(media: Media) -> str:
+    """In the standard alphabet, padded, and on one line."""
     if isinstance(media.data, bytes):
         return b64encode(media.data).decode()
-    text = (media.data or "").replace("-", "+").replace("_", "/")  # Gemini's SDK is URL-safe
+    text = (media.data or "").replace("\n", "").replace("\r", "")
+    text = text.replace("-", "+").replace("_", "/")  # Gemini's SDK writes the URL-safe alphabet
     return text + "=" * (-len(text) % 4)
 
 
