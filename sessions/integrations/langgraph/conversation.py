@@ -1,5 +1,7 @@
 """Keeping a session's log in step with a graph's lists of messages."""
 
+from contextvars import ContextVar
+from datetime import datetime
 from typing import NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
@@ -14,6 +16,9 @@ from sessions.integrations.langgraph.values import Values
 MOVING = "#langgraph/moving"  # an entry that is there while the saver's own rewinds are unrecorded
 _IDS = "#langgraph/id/"  # each message's id is also an entry, so that it outlives a redaction
 _MAX_ASKED = 16
+
+# During an import, the time of the checkpoint that is being saved. LangGraph's calls take none.
+WRITTEN_AT: ContextVar[datetime | None] = ContextVar("written_at", default=None)
 
 
 class Line(NamedTuple):
@@ -140,6 +145,7 @@ class Conversation:
         stored = await self.session.append(
             payload,
             metadata=metadata,
+            created_at=WRITTEN_AT.get(),
             expect=tree.head,
             after=None if after == tree.tip else tree.newest_event[after],
             sources=sources or (),

@@ -2,12 +2,15 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
 from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 
+from sessions import InvalidArgument
 from sessions.integrations.langchain.places import Place, ThreadId
+from sessions.integrations.langgraph.conversation import WRITTEN_AT
 
 T = TypeVar("T")
 
@@ -19,6 +22,8 @@ async def import_threads(
     place_of: Callable[[str, Mapping[str, Any]], Place],
 ) -> list[str]:
     """What the target has is passed over, so an import that was cut short can be run again."""
+    if isinstance(ids, str):
+        raise InvalidArgument("thread_ids must be a list of ids, not one id.")
     if ids is None:
         ids = sorted(
             set(await _listed(source, None, lambda each: each.config["configurable"]["thread_id"]))
@@ -36,9 +41,8 @@ async def import_threads(
         last = await anext(target.alist({"configurable": named}, limit=1), None)
         reached = last.checkpoint["id"] if last else ""
         if any(each.checkpoint["id"] >= reached for each in saved):
-            await _replay(
-                [each for each in saved if each.checkpoint["id"] >= reached], target, named
-            )
+            new = [each for each in saved if each.checkpoint["id"] >= reached]
+            await asyncio.create_task(_replay(new, target, named))  # so `WRITTEN_AT` ends with it
             imported.append(id)
     return imported
 
@@ -72,6 +76,7 @@ async def _replay(
         }
         where = {**named, "checkpoint_ns": namespace}
         config: RunnableConfig = {"configurable": {**where, "checkpoint_id": parent}}
+        WRITTEN_AT.set(datetime.fromisoformat(checkpoint["ts"]))
         await target.aput(config, checkpoint, each.metadata, changed)
         tasks: dict[str, list[tuple[str, Any]]] = {}
         for task, channel, value in each.pending_writes or ():

@@ -27,6 +27,7 @@ from sessions import (
     Memory,
     Model,
     Session,
+    SessionExists,
     SessionNotFound,
     Store,
     blocking,
@@ -36,6 +37,7 @@ from sessions.integrations.langchain.places import Name, Naming, Place, SharedLo
 from sessions.integrations.langchain.request import messages_in, prepare_request
 from sessions.integrations.langgraph import importing, records, upkeep
 from sessions.integrations.langgraph.access import Access, Prepare
+from sessions.integrations.langgraph.conversation import WRITTEN_AT
 from sessions.integrations.langgraph.reading import config_of
 from sessions.integrations.langgraph.sync_calls import SyncCalls, wait
 from sessions.integrations.langgraph.thread import Threads, Writes
@@ -103,9 +105,10 @@ class SessionSaver(SyncCalls, SharedLog):
     ) -> Messages:
         """What to send the model, given the state's messages: compressed, valid and in budget.
 
-        `model` is the chat model that will be called, or its name.
+        `model` is the chat model that will be called, or its name. `tools` defaults to those that
+        were given to its `bind_tools()`.
         """
-        tools = [*tools]
+        tools = [*(tools or getattr(model, "kwargs", {}).get("tools", ()))]
 
         async def prepare(session: Session, at: int | None) -> Context:
             return await prepare_request(self._limits, session, model, system_prompt, tools, at)
@@ -266,9 +269,11 @@ class SessionSaver(SyncCalls, SharedLog):
         store = self._scoped(place.namespace)
         options = {"format": "openai", **self._options}
         if creates:
-            return await store.session(
-                place.id, create=True, user_id=place.owner, agent_id=self._agent_id, **options
-            )
+            options |= {"user_id": place.owner, "agent_id": self._agent_id}
+            if began := WRITTEN_AT.get():
+                with suppress(SessionExists):
+                    return await store.new_session(place.id, created_at=began, **options)
+            return await store.session(place.id, create=True, **options)
         try:
             session = await store.session(place.id, **options)
         except SessionNotFound:
