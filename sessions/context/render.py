@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from sessions.context.attachment_limits import Weight
 from sessions.context.chat_rules import STAND_INS
-from sessions.context.repair import is_sound, repair
+from sessions.context.repair import needs_no_repair, repair
 from sessions.context.step_writer import StepWriter, Variant
 from sessions.messages.codec import marshalled
 from sessions.messages.formats import Format
@@ -47,7 +47,7 @@ class Rendered(Struct, gc=False):
     item_ids: tuple[str, ...] = ()
     first_role: Role | None = None
     last_role: Role | None = None
-    withheld: tuple[tuple[int, bytes], ...] = ()  # adapters' fields, each with its payload's place
+    adapter_fields: tuple[tuple[int, bytes], ...] = ()  # each with its payload's index
     attachments: Sequence[Weight] = ()
     rewritten: Sequence[int] = ()  # see `Context.is_rewritten`
     text_bytes: int = 0  # about how much of a request it takes, without its attachments
@@ -66,7 +66,7 @@ class Rendered(Struct, gc=False):
         if not ADAPTER_KEYS.isdisjoint(payload):
             payload = payload.copy()
             fields = {key: payload.pop(key) for key in ADAPTER_KEYS.intersection(payload)}
-            self.withheld += ((len(self.payloads), marshalled(fields)),)
+            self.adapter_fields += ((len(self.payloads), marshalled(fields)),)
         self.payloads.append(packed := _packed(payload))
         self.text_bytes += (
             len(packed) if type(packed) is bytes else sum(map(len, payload.values()), 32)
@@ -88,11 +88,11 @@ def payloads_of(shown: Iterable[Rendered]) -> list[Json]:
     ]
 
 
-def with_withheld(shown: Iterable[Rendered]) -> Iterator[Json]:
+def payloads_with_adapter_fields(shown: Iterable[Rendered]) -> Iterator[Json]:
     """Fresh copies, with the fields that adapters stored in them."""
     for rendered in shown:
         payloads = payloads_of([rendered])
-        for at, fields in rendered.withheld:
+        for at, fields in rendered.adapter_fields:
             payloads[at].update(marshal.loads(fields))
         yield from payloads
 
@@ -141,7 +141,7 @@ class Renderer:
             return self.variant(step, _STRIPPED)
         rendered: Rendered | None = step.memo.get(self)
         if rendered is None:
-            if self._takes_plain_messages and is_sound(step, self.format, self.rules):
+            if self._takes_plain_messages and needs_no_repair(step, self.format, self.rules):
                 rendered = self._as_stored(step)
             else:
                 rendered = self._repaired(step, _PLAIN)

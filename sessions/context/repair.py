@@ -43,13 +43,13 @@ HEADINGS = {
 _SYSTEM_HEADING = "[System message]"
 
 
-def is_sound(step: StoredStep, format: Format, rules: Rules) -> bool:
+def needs_no_repair(step: StoredStep, format: Format, rules: Rules) -> bool:
     """Whether the stored payloads can be sent as they are. Most can, and this is quick to tell."""
     if step.kind not in ("user", "assistant") or step.waiting or step.clips:
         return False
     for message in step.messages:
         is_intact = message.format == format.name and not (message.extra and message.erased)
-        if not (is_intact and format.is_sound(message.raw, message.parts)):
+        if not (is_intact and format.needs_no_repair(message.raw, message.parts)):
             return False
         if (not rules.names and message.name) or (rules.own_item_ids and has_foreign_id(message)):
             return False

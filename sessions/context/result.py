@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from sessions.context.options import Options
-from sessions.context.render import Item, Rendered, payloads_of, with_withheld
+from sessions.context.render import Item, Rendered, payloads_of, payloads_with_adapter_fields
 from sessions.context.size import RequestSize, ceiling_after
 from sessions.context.tools import checked_tools, converted
 from sessions.errors import ContextTooLarge, InvalidArgument
@@ -158,7 +158,7 @@ class Context:
 
     def with_adapter_fields(self) -> list[Json]:
         """The messages as they were fitted, with what a framework's adapter stored in each."""
-        return list(with_withheld(self._shown))
+        return list(payloads_with_adapter_fields(self._shown))
 
     def request(self, cache: bool = False) -> dict[str, Any]:
         """The keywords for the provider's SDK call. `cache` places Anthropic's cache markers.

@@ -24,7 +24,7 @@ ADAPTER_KEYS = frozenset({PYDANTIC_AI, ADK_EVENT, ADK_FOLLOWS, HOLDS_COMPACTION}
 class Text(Struct, frozen=True, gc=False):
     text: str
     raw: Json | None = None
-    sealed: int = 0  # length of its signature, with which it stays even when blank
+    encrypted: int = 0  # characters of its signature; a signed text is kept even if blank
 
 
 class Media(Struct, frozen=True, gc=False):
@@ -45,7 +45,7 @@ class Media(Struct, frozen=True, gc=False):
 
 class Reasoning(Struct, frozen=True, gc=False):
     text: str
-    sealed: int = 0  # length of the encrypted form, where that is what the provider reads
+    encrypted: int = 0  # characters of its encrypted form, if the provider reads that
     raw: Json | None = None
     signed: bool = False  # as Claude signs, so it is valid only after the same history
 
@@ -55,7 +55,7 @@ class Opaque(Struct, frozen=True, gc=False):
 
     type: str
     text: str  # what can be read of it
-    sealed: int = 0
+    encrypted: int = 0  # characters of the rest, which only its provider can read
     raw: Json | None = None
     media: tuple[Media, ...] = ()  # the attachments inside it
     opens: str = ""  # the id of the hosted call that it is, whose result may be in a later reply
@@ -67,7 +67,7 @@ class Call(Struct, frozen=True, gc=False):
     name: str
     arguments: str  # as the model wrote them: usually, but not always, JSON
     raw: Json | None = None
-    sealed: int = 0  # length of the encrypted reasoning that it carries
+    encrypted: int = 0  # characters of the encrypted reasoning that it carries
     is_async: bool = False  # the model goes on without waiting for its result
 
 
@@ -117,4 +117,4 @@ def is_empty(parts: Sequence[Part]) -> bool:
 
 
 def is_blank(part: Part) -> bool:
-    return type(part) is Text and not part.sealed and (not part.text or part.text.isspace())
+    return type(part) is Text and not part.encrypted and (not part.text or part.text.isspace())

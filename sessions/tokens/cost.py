@@ -12,7 +12,7 @@ Count = Callable[[str], int]
 
 PER_REQUEST = 3
 PER_MESSAGE = 4
-SEALED_CHARS_A_TOKEN = 5
+ENCRYPTED_CHARS_A_TOKEN = 5
 
 
 class Framing(NamedTuple):
@@ -54,9 +54,9 @@ class Costs:
                 tokens += media_tokens(part, self._format)
             elif isinstance(part, Call):
                 tokens += self._framing.call + self._count_name(part.name) + count(part.arguments)
-                tokens += part.sealed // SEALED_CHARS_A_TOKEN
+                tokens += part.encrypted // ENCRYPTED_CHARS_A_TOKEN
             else:
-                tokens += count(part.text) + part.sealed // SEALED_CHARS_A_TOKEN
+                tokens += count(part.text) + part.encrypted // ENCRYPTED_CHARS_A_TOKEN
                 if type(part) is Opaque:
                     tokens += self.parts(part.media)
         return tokens

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from devkit.build import calls, result
 from devkit.data import messages_of
 from sessions.context.lazy_window import LazyWindow
-from sessions.context.repair import is_sound, repair
+from sessions.context.repair import needs_no_repair, repair
 from sessions.context.step_writer import StepWriter, Variant
 from sessions.log.writing import NewMessage
 from sessions.messages.formats import FORMATS, accept
@@ -19,7 +19,9 @@ def sound_steps(format, payloads):
         NewMessage(accept(payload, format), format.name, 0, {}).message(seq)
         for seq, payload in enumerate(payloads, 1)
     ]
-    sound = [step for step in LazyWindow().then(messages).steps if is_sound(step, format, rules)]
+    sound = [
+        step for step in LazyWindow().then(messages).steps if needs_no_repair(step, format, rules)
+    ]
     for step in sound:
         stored = [(message.seq, message.raw) for message in step.messages]
         assert repair(StepWriter(step, format, rules, Variant())) == stored

@@ -79,8 +79,10 @@ class Anthropic(Format):
             case "thinking" if role == "assistant":
                 # A stream that was cut short leaves thinking unsigned, which can't be sent.
                 text = field(raw, "thinking", str, "")
-                sealed = 0 if text else len(optional(raw, "signature") or "")
-                return Reasoning(text, sealed, raw, signed=True) if raw.get("signature") else None
+                encrypted = 0 if text else len(optional(raw, "signature") or "")
+                return (
+                    Reasoning(text, encrypted, raw, signed=True) if raw.get("signature") else None
+                )
             case "redacted_thinking" if role == "assistant":
                 return Reasoning("", len(optional(raw, "data") or ""), raw, signed=True)
             case "tool_result" | "tool_use" | "thinking" | "redacted_thinking":

@@ -36,8 +36,8 @@ OWN_PARTS = {
 }
 FOREIGN_PARTS = {name: set().union(*OWN_PARTS.values()) - own for name, own in OWN_PARTS.items()}
 
-_SEALED = ("encrypted_content", "encrypted_index", "signature", "thoughtSignature", "data")
-_UNREAD = {"type", "id", "tool_use_id", "call_id", "status", "thought_signature", *_SEALED}
+_ENCRYPTED = ("encrypted_content", "encrypted_index", "signature", "thoughtSignature", "data")
+_UNREAD = {"type", "id", "tool_use_id", "call_id", "status", "thought_signature", *_ENCRYPTED}
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 
 
@@ -78,7 +78,7 @@ class Format(ABC):
     def request(self, prompt: list[Json], messages: list[Json], tools: list[Any]) -> Json:
         """The keywords of the SDK's call. `prompt` is empty where `lists_system` holds."""
 
-    def is_sound(self, payload: Json, parts: Sequence[Part]) -> bool:
+    def needs_no_repair(self, payload: Json, parts: Sequence[Part]) -> bool:
         """A shortcut for the commonest payloads: True only if `write` would change nothing."""
         return len(payload) == 2 and "role" in payload and type(payload.get("content")) is str
 
@@ -179,7 +179,7 @@ def without(holder: Json, *keys: str) -> Json:
 
 
 def opaque(kind: str, raw: Json, *, opens: str = "", closes: str = "") -> Opaque:
-    sealed: list[int] = []
+    encrypted: list[int] = []
     media: list[Media] = []
 
     def readable(value: Any) -> Any:
@@ -190,12 +190,12 @@ def opaque(kind: str, raw: Json, *, opens: str = "", closes: str = "") -> Opaque
             return [readable(each) for each in value]
         if not isinstance(value, dict):
             return value
-        sealed.extend(len(v) for k in _SEALED if isinstance(v := value.get(k), str | bytes))
+        encrypted.extend(len(v) for k in _ENCRYPTED if isinstance(v := value.get(k), str | bytes))
         return {k: readable(v) for k, v in value.items() if k not in _UNREAD and v is not None}
 
     shown = readable(raw)
     text = as_text(shown) if shown else ""
-    return Opaque(kind, text, sum(sealed), raw, tuple(media), opens, closes)
+    return Opaque(kind, text, sum(encrypted), raw, tuple(media), opens, closes)
 
 
 @lru_cache(256)

@@ -28,8 +28,8 @@ def reasoning_of(payload: Json, raw: Json) -> Reasoning | None:
     if not found:
         return None
     text = max((each.text for each in found), key=len)
-    sealed = max(each.sealed for each in found)
-    return Reasoning(text, sealed, raw, any(each.signed for each in found))
+    encrypted = max(each.encrypted for each in found)
+    return Reasoning(text, encrypted, raw, any(each.signed for each in found))
 
 
 def reasoning_block(raw: Json) -> Reasoning:
@@ -83,11 +83,11 @@ def _secret(block: Json) -> str | bytes:
 def _read(value: Any, raw: Json) -> Reasoning:
     if isinstance(value, str):
         return Reasoning(value, raw=raw)
-    blocks, texts, sealed = list(_blocks(value)), [], 0
+    blocks, texts, encrypted = list(_blocks(value)), [], 0
     for block in blocks:
         texts.append("\n".join(filter(None, (optional(block, key) for key in _TEXT_KEYS))))
-        sealed += 0 if texts[-1] else len(_secret(block))
-    return Reasoning("\n".join(filter(None, texts)), sealed, raw, _is_signed(blocks))
+        encrypted += 0 if texts[-1] else len(_secret(block))
+    return Reasoning("\n".join(filter(None, texts)), encrypted, raw, _is_signed(blocks))
 
 
 def _blocks(value: Any) -> Iterator[Json]:

@@ -57,8 +57,8 @@ class Gemini(Format):
         if raw.get("text") is not None:
             text = field(raw, "text", str)
             if raw.get("thought") and role == "assistant":
-                return Reasoning(text, _sealed(raw), raw)
-            return Text(text, raw, _sealed(raw))
+                return Reasoning(text, _signature_size(raw), raw)
+            return Text(text, raw, _signature_size(raw))
         if _key(raw, "functionCall") in raw:
             if role != "assistant":
                 raise Malformed("a functionCall can only stand in a model turn")
@@ -88,7 +88,7 @@ class Gemini(Format):
         inner = field(raw, _key(raw, "functionCall"), dict, raw)
         arguments = as_text(field(inner, "args", dict, {}))
         id, name = field(inner, "id", str, ""), field(inner, "name", str)
-        return Call(id, name, arguments, raw, _sealed(raw))
+        return Call(id, name, arguments, raw, _signature_size(raw))
 
     def write(self, role: Role, parts: Sequence[Part], original: Json | None) -> list[Json]:
         if role == "tool":  # a turn of results holds nothing else
@@ -100,7 +100,7 @@ class Gemini(Format):
             return [turn]
         return [{"role": "model" if role == "assistant" else role, **turn}]
 
-    def is_sound(self, payload: Json, parts: Sequence[Part]) -> bool:
+    def needs_no_repair(self, payload: Json, parts: Sequence[Part]) -> bool:
         return (
             len(payload) == 2
             and payload.get("role") in ("user", "model")
@@ -138,7 +138,7 @@ def _key(holder: Json, camel_case: str) -> str:
     return _SNAKE_CASE[camel_case] if holder.get(_SNAKE_CASE[camel_case]) is not None else ""
 
 
-def _sealed(part: Json) -> int:
+def _signature_size(part: Json) -> int:
     """The length of its signature as base64. Gemini bills the thinking that a signature holds."""
     signature = part.get("thoughtSignature") or part.get("thought_signature")
     if isinstance(signature, bytes):

@@ -63,10 +63,10 @@ class OpenAI(Format):
         )
         inner = field(raw, kind, dict)
         id, name = field(raw, "id", str, ""), field(inner, "name", str)
-        sealed = len(gateways.signature_of(raw)) if "extra_content" in raw else 0
-        return Call(id, name, field(inner, key, str), raw, sealed)
+        encrypted = len(gateways.signature_of(raw)) if "extra_content" in raw else 0
+        return Call(id, name, field(inner, key, str), raw, encrypted)
 
-    def is_sound(self, payload: Json, parts: Sequence[Part]) -> bool:
+    def needs_no_repair(self, payload: Json, parts: Sequence[Part]) -> bool:
         content = payload.get("content")
         if not _PLAIN_KEYS.issuperset(payload) or payload.get("refusal"):
             return False
@@ -75,11 +75,11 @@ class OpenAI(Format):
         if type(content) is str and "tool_calls" not in payload:
             return payload["role"] != "function" and payload.get("tool_call_id") != ""
         for part in parts:
-            if type(part) is Call and not self._is_sound_call(part):
+            if type(part) is Call and not self._is_valid_call(part):
                 return False
         return type(content) is not list and bool(payload.get("tool_calls"))
 
-    def _is_sound_call(self, call: Call) -> bool:
+    def _is_valid_call(self, call: Call) -> bool:
         is_parsed = call.raw is not None and len(call.raw.get("function") or ()) != 2
         is_whole = bool(call.name) and self.accepts_id(call) and self.mend_call(call) is call
         return is_whole and not is_parsed

@@ -64,8 +64,8 @@ class Responses(Format):
         if kind == "reasoning":
             blocks = [*field(payload, "summary", list, []), *field(payload, "content", list, [])]
             text = "\n".join(optional(b, "text") or "" for b in base.objects(blocks, "summary"))
-            sealed = len(optional(payload, "encrypted_content") or "")
-            return "assistant", (Reasoning(text, sealed, payload),)
+            encrypted = len(optional(payload, "encrypted_content") or "")
+            return "assistant", (Reasoning(text, encrypted, payload),)
         if kind in CALLS or kind in OUTPUTS:
             if not kind.startswith(_EITHER_SIDE) or payload.get("execution") == "client":
                 if kind in CALLS:
@@ -89,7 +89,7 @@ class Responses(Format):
         asked = raw.get(CALLS[kind]) or {"actions": raw.get("actions")}
         return Call(id, kind.removesuffix("_call"), as_text(asked), raw)
 
-    def is_sound(self, payload: Json, parts: Sequence[Part]) -> bool:
+    def needs_no_repair(self, payload: Json, parts: Sequence[Part]) -> bool:
         match payload.get("type", "message"), *parts:
             case "function_call", Call(name=name) as call:
                 is_whole = bool(name) and self.accepts_id(call) and self.mend_call(call) is call
