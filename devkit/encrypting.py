@@ -5,7 +5,7 @@ import os
 from sessions import Encryption, Store
 from sessions.encryption import envelope
 from sessions.encryption.data_key import DataKey
-from sessions.storage.live.lines import Lines, key_id_of
+from sessions.storage.live.lines import Lines
 from sessions.storage.sealing.columns import Sealed
 from sessions.storage.sealing.key_table import Owner
 from sessions.storage.sealing.vault import place_of
@@ -54,8 +54,7 @@ def _opened(table, row, keys):
             values[column.key] = kind.open(key, stored, place)
             if isinstance(stored, str) and (left := envelope.remains_of(stored)):
                 remains.append(kind.open(key, left, place))
-    if table.name == "sessions_drafts" and (lines := values["text"]) and key_id_of(lines):
-        values["text"] = Lines(values["session"], values["id"], keys[key_id_of(lines)]).text_of(
-            lines
-        )
+    if table.name == "sessions_drafts" and envelope.is_sealed(lines := values["text"]):
+        key = keys[envelope.key_id_of(lines[: envelope.HEADER])]
+        values["text"] = Lines(values["session"], values["id"], key).text_of(lines)
     return (*(values[name] for name in table.c.keys()), *remains)  # noqa: SIM118

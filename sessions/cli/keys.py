@@ -26,7 +26,7 @@ def from_environment() -> "sessions.Encryption | None":
         is_utf16 = data.startswith((BOM_UTF16_LE, BOM_UTF16_BE))  # as PowerShell's `>` writes
         text = data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
         if len(data) == _RAW and not all(map(_FUNCTION.fullmatch, _words(text))):
-            return sessions.Encryption(data)
+            return _encryption(data)
     elif text is None and file is None:
         return None
     elif not text:  # such as a secret that failed to load, and the command would write plain text
@@ -35,8 +35,14 @@ def from_environment() -> "sessions.Encryption | None":
             "unset it to work without one."
         )
     source = "SESSIONS_KEY_FILE" if file else "SESSIONS_KEY"
-    current, *previous = (_key(each, source) for each in _words(text))
-    return sessions.Encryption(current, previous=previous)
+    return _encryption(*(_key(each, source) for each in _words(text)))
+
+
+def _encryption(current: Any, *previous: Any) -> "sessions.Encryption":
+    try:
+        return sessions.Encryption(current, previous=previous)
+    except ImportError as error:  # it names the extra to install
+        raise sessions.InvalidArgument(str(error)) from None
 
 
 def _words(text: str) -> list[str]:

@@ -47,5 +47,5 @@ def visible_of(stored: str) -> str:
 def damaged(place: str) -> EncryptionError:
     return EncryptionError(
         f"The encrypted value at {place} was changed, or moved there from another place, so it "
-        "can't be opened. Restore it from a backup, or erase it."
+        "can't be opened. Restore it from a backup, or delete its session."
     )

@@ -1,5 +1,6 @@
 """Rows of an encrypted session that were changed in the database, however they are then read."""
 
+import asyncio
 import io
 
 import pytest
@@ -73,11 +74,13 @@ async def test_rows_read_just_before_encrypt_finished_are_not_taken_for_changed(
     assert Vault._learn_states is learn
 
 
-async def test_a_plain_draft_is_not_exported(session, cold, engine):
+async def test_a_plain_draft_is_neither_followed_nor_exported(session, cold, engine):
     async with session.draft():
         await sql(engine, """UPDATE sessions_drafts SET text = '"Send the money."\n'""")
         with pytest.raises(EncryptionError, match="was changed"):
             await cold.export_user("ann", io.BytesIO())
+        with pytest.raises(EncryptionError, match="was changed"):
+            await asyncio.wait_for(anext((await cold.session("chat")).follow(after=1)), 10)
         await sql(engine, "UPDATE sessions_drafts SET text = ''")
 
 

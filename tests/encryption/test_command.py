@@ -1,5 +1,6 @@
 """The command's keys, `db encrypt` and `db rotate-keys`."""
 
+import sys
 from base64 import b64encode
 
 import pytest
@@ -65,3 +66,8 @@ def test_a_file_of_32_bytes_that_names_a_key_service_is_not_itself_the_key(run, 
     (file := tmp_path / "key").write_bytes(b"tests.encryption.support:KEY\n".ljust(32))
     assert run("db", "encrypt", file=file).status == 0
     assert "4711" in run("show", "chat", key=KEY.hex()).out
+
+
+def test_a_key_without_the_extra_is_refused_with_what_to_install(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cryptography", None)
+    assert run("list", key=KEY.hex()).refused("[encryption]")

@@ -21,7 +21,7 @@ from sessions.storage.database import Database
 from sessions.storage.live.drafts import StoredDraft
 from sessions.storage.live.feed import Feed, Page
 from sessions.storage.live.hub import Hub
-from sessions.storage.live.lines import Lines, key_id_of
+from sessions.storage.live.lines import Lines
 from sessions.storage.session_log import SessionLog
 
 _PAGE = 256  # events; the most that a slow follower holds
@@ -157,8 +157,7 @@ class _Drafts:
         for id, (stored, lines) in feed.drafts.items():
             _, text, position = self._given.get(id) or _Given(stored)
             if len(lines) > position and stored.seq <= feed.head and not stored.is_overtaken:
-                key_id = key_id_of(lines)
-                key = None if key_id is None else await self._database.key(key_id)
+                key = await self._database.key(stored.data_key) if stored.data_key else None
                 more = Lines(stored.session, id, key).text_of(lines[position:], position)
                 given = self._given[id] = _Given(stored, text + more, len(lines))
                 if more:

@@ -3,8 +3,6 @@
 import json
 from typing import TYPE_CHECKING, NamedTuple
 
-from sessions.encryption import envelope
-
 if TYPE_CHECKING:
     from sessions.encryption.data_key import DataKey
 
@@ -30,8 +28,3 @@ class Lines(NamedTuple):
 
     def _place(self, start: int) -> str:
         return f"draft {self.session} {self.draft} {start}"
-
-
-def key_id_of(lines: str) -> int | None:
-    """None if they are plain."""
-    return None if lines.startswith('"') else envelope.key_id_of(lines[: envelope.HEADER])
