@@ -68,8 +68,8 @@ def tenants_json(left_out: list[str]) -> dict[str, Any]:
 
 
 def info_json(info: SessionInfo) -> dict[str, Any]:
-    public = {each.name: getattr(info, each.name) for each in fields(info) if each.name[0] != "_"}
-    del public["preview"]
+    public = {each.name: getattr(info, each.name) for each in fields(info)}
+    del public["preview"], public["cursor"]  # the command has no option for either
     return {k: v.isoformat() if isinstance(v, datetime) else v for k, v in public.items()}
 
 
