@@ -1,10 +1,13 @@
 """Work that would stall the event loop."""
 
 import asyncio
+import inspect
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextvars import copy_context
+from functools import partial
 from threading import Thread
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -27,6 +30,14 @@ def in_daemon_thread(work: Callable[[], T]) -> Future[T]:
 
     Thread(target=run, name="sessions-worker", daemon=True).start()
     return done
+
+
+async def result_of(work: Callable[[], Any]) -> Any:
+    """The result of a user's function, sync or async, without blocking the event loop."""
+    if inspect.iscoroutinefunction(work):
+        return await work()
+    result = await asyncio.wrap_future(in_daemon_thread(partial(copy_context().run, work)))
+    return await result if inspect.isawaitable(result) else result
 
 
 async def off_loop_if(is_slow: bool, work: Callable[[], T]) -> T:

@@ -39,6 +39,7 @@ from sessions.metrics import count_tokens
 from sessions.storage import prompts, statements
 from sessions.storage.session_log import EVERYTHING, SessionLog
 from sessions.storage.tables import escape
+from sessions.threads import off_loop_if
 from sessions.tokens.usage import counts_of
 
 # An append past either size is built in a thread, and gets a commit of its own.
@@ -242,7 +243,7 @@ class _Append(Struct):
             messages[at] = replace(messages[at], extra=extra)
         messages, sources = await quoting.checked(log, tip, messages)
         write = partial(writing.messages, start.snapshot, messages, log.cache_entry.steps_needed)
-        written = await asyncio.to_thread(write) if self._is_large() else write()
+        written = await off_loop_if(self._is_large(), write)
         await save(log.db, sources)
         if self.recording and not messages[self.recording.at].extra.get("erased"):
             seq = written.rows[self.recording.at].seq

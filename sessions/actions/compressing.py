@@ -29,6 +29,7 @@ from sessions.metrics import count_compression, count_tokens
 from sessions.storage.database import Pooled
 from sessions.storage.session_log import SessionLog
 from sessions.telemetry import logger, span
+from sessions.threads import off_loop_if
 from sessions.tokens.usage import counts_of
 
 DEFAULT = Compression()
@@ -121,7 +122,7 @@ async def run_for(
         )
 
     is_slow = len(steps) > _MANY or is_slow_to_count(steps, access.renderer)
-    return await asyncio.to_thread(make) if is_slow else make()
+    return await off_loop_if(is_slow, make)
 
 
 async def _to_compress(access: Access) -> Snapshot:

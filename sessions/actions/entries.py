@@ -11,7 +11,7 @@ from sessions.messages.codec import decode, encode_object
 from sessions.messages.message import now
 from sessions.messages.parts import Json
 from sessions.storage import entries
-from sessions.storage.catalog import LARGEST
+from sessions.storage.catalog import LARGEST, LogVersion
 from sessions.storage.driver import Driver
 from sessions.storage.session_log import SessionLog
 
@@ -55,12 +55,12 @@ async def write(
         found = await db.run(entries.touch, [{"session": record.key, "now": now()}])  # the lock
         if not found:
             raise SessionNotFound(record.name)
-        [(head, digest, actual)] = found
-        if erasures is not None and erasures != actual:
+        version = LogVersion(*found[0])
+        if erasures is not None and erasures != version.erasures:
             return None
         await entries.write(db, record.key, bodies, spans)
         await entries.drop(db, record.key, dropped)
-        return f"{head}-{digest:x}"
+        return version.token
 
     return await access.backend.database.transaction(work, record.key)
 

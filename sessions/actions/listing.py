@@ -1,9 +1,9 @@
 """Listing sessions for a sidebar, and counting them."""
 
-import asyncio
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from sessions.actions.backend import Scope
@@ -14,10 +14,11 @@ from sessions.log.rows import Row
 from sessions.messages.codec import encode_object, sendable
 from sessions.messages.parts import Json
 from sessions.storage import listing
-from sessions.storage.catalog import LARGEST, SessionInfo, Unset, info_of, metadata_of
+from sessions.storage.catalog import SessionInfo, Unset, info_of, metadata_of
 from sessions.storage.driver import Runner
 from sessions.storage.listing import Place
 from sessions.storage.statements import DESCRIBED
+from sessions.threads import off_loop_if
 
 PREVIEW_CHARS = 200
 _CURSOR = re.compile(r"(-?[0-9a-f]{1,15})_([0-7]?[0-9a-f]{1,15})")
@@ -59,7 +60,8 @@ async def list_sessions(
     size = min(_FIRST_GUESS * limit, _MOST_AT_ONCE) if wanted else limit
     while len(infos) < limit:
         found = await listing.page(db, scope.namespace, user_id, agent_id, size, place)
-        infos += await _off_the_loop(_matching, found, wanted, limit - len(infos))
+        matching = partial(_matching, found, wanted, limit - len(infos))
+        infos += await off_loop_if(len(found) > _MANY, matching)
         if len(found) < size:
             break
         place, size = Place(found[-1][_ACTIVE_AT], found[-1][_KEY]), _MOST_AT_ONCE
@@ -78,7 +80,7 @@ async def stats(scope: Scope) -> Stats:
 
 def _place_of(after: object) -> Place:
     if after is None:
-        return Place(LARGEST, LARGEST)
+        return Place()
     cursor = after.cursor if isinstance(after, SessionInfo) else after
     if not (isinstance(cursor, str) and (found := _CURSOR.fullmatch(cursor))):
         raise InvalidArgument(
@@ -111,7 +113,7 @@ async def _previews(db: Runner, keys: list[int]) -> dict[int, str]:
         lacking = [key for key in keys if key not in texts]
         for at in range(0, len(lacking), _MANY):
             found = await listing.last_messages(db, lacking[at : at + _MANY], count)
-            texts |= await _off_the_loop(_first_shown, found)
+            texts |= await off_loop_if(len(found) > _MANY, partial(_first_shown, found))
     return texts
 
 
@@ -124,7 +126,3 @@ def _first_shown(found: Sequence[tuple[int, Row]]) -> dict[int, str]:
             if text := text.strip():
                 texts[key] = sendable(text[:PREVIEW_CHARS])
     return texts
-
-
-async def _off_the_loop(work: Callable[..., Any], found: Sequence[Any], *rest: Any) -> Any:
-    return await asyncio.to_thread(work, found, *rest) if len(found) > _MANY else work(found, *rest)

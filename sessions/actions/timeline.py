@@ -26,8 +26,6 @@ from sessions.storage import quotations
 from sessions.storage.session_log import SessionLog
 from sessions.tokens.cost import PER_REQUEST
 
-_PAGE = 32  # of the quotations that one read gives, so many are sure to have no gap
-
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Link:
@@ -79,7 +77,8 @@ async def _turns_with_quotations(log: SessionLog, tip: int) -> set[int]:
     seqs: set[int] = set()
     last = tip
     while page := await quotations.newest(log.db, log.record, 1, tip + 1, last):
-        seqs.update(each.seq for each in page[:_PAGE])
+        # Each ancestor gives that many, so there may be gaps among the rest.
+        seqs.update(each.seq for each in page[: quotations.PAGE])
         last = min(seqs) - 1
     return seqs
 

@@ -26,6 +26,7 @@ from sessions.storage.driver import ReadOnly
 from sessions.storage.read_ahead import ReadAhead
 from sessions.storage.session_log import EVERYTHING
 from sessions.telemetry import warn
+from sessions.threads import off_loop_if
 
 _CHARACTERS_A_TOKEN = 4  # a first guess at how much of the log to read
 _MANY = 2_000  # steps; more are fitted in a thread
@@ -105,7 +106,7 @@ async def _refitted(
 ) -> Context | None:
     """The context of a snapshot that memory has changed. None if it doesn't fit."""
     fit = partial(_fit, snapshot, fitter, least=True)
-    fitted = await asyncio.to_thread(fit) if _is_slow_to_fit(snapshot, fitter) else fit()
+    fitted = await off_loop_if(_is_slow_to_fit(snapshot, fitter), fit)
     if fitted and may_clip:
         fitted = await _clipped(snapshot, fitter, fitted)
     return quoted.noted_in(fitted) if fitted and fitted.fits else None

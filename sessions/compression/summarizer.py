@@ -9,7 +9,6 @@ import asyncio
 import inspect
 from bisect import bisect_right
 from collections.abc import Awaitable, Callable, Sequence
-from contextvars import copy_context
 from functools import partial
 from typing import Any, Protocol
 
@@ -22,7 +21,7 @@ from sessions.errors import CompressionError, InvalidArgument
 from sessions.messages.message import Message, is_private
 from sessions.messages.parts import Json
 from sessions.telemetry import logger
-from sessions.threads import in_daemon_thread
+from sessions.threads import result_of
 from sessions.tokens.cost import Count
 
 FAR_TOO_MUCH = 3  # times the tokens asked for
@@ -101,7 +100,7 @@ class Summarizer:
                 return self._checked(text, max_tokens, replaces)
             except Exception as error:
                 self.failed("compressor", error)
-        text = await call(partial(KeyFacts().compress, messages, upcoming=upcoming, **options))
+        text = await result_of(partial(KeyFacts().compress, messages, upcoming=upcoming, **options))
         return cut_to(text, max_tokens, self._count)
 
     async def _bounded(self, messages: Sequence[Message], max_tokens: int) -> list[Message]:
@@ -111,7 +110,9 @@ class Summarizer:
         if not older:
             return list(messages)
         room = max(1, max_tokens // 2)  # a compressor that copies it still has room for the rest
-        digest = await call(partial(KeyFacts().compress, older, max_tokens=room, count=self._count))
+        digest = await result_of(
+            partial(KeyFacts().compress, older, max_tokens=room, count=self._count)
+        )
         text = "\n".join([*(summary.text for summary in previous), digest])
         return [Message.of_text(older[-1].seq, text, older[-1].micros, "summary"), *newest]
 
@@ -123,7 +124,7 @@ class Summarizer:
         try:
             async with asyncio.timeout(self.timeout):
                 with model_usage.gathering(self.usages):
-                    return await call(partial(function, *arguments, **keywords))
+                    return await result_of(partial(function, *arguments, **keywords))
         except asyncio.CancelledError as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
@@ -157,14 +158,6 @@ class Summarizer:
                 f"{max_tokens:,}. Have it take a max_tokens keyword."
             )
         return cut_to(text, max_tokens, self._count)
-
-
-async def call(work: Callable[[], Any]) -> Any:
-    """The result of a user's function, sync or async, without blocking the event loop."""
-    if inspect.iscoroutinefunction(work):
-        return await work()
-    result = await asyncio.wrap_future(in_daemon_thread(partial(copy_context().run, work)))
-    return await result if inspect.isawaitable(result) else result
 
 
 def _options_declared_by(function: Callable[..., Any], options: dict[str, Any]) -> dict[str, Any]:

@@ -1,16 +1,14 @@
 """Models that turn texts into vectors, for matching by meaning."""
 
-import asyncio
-import inspect
 import json
 import os
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
 from sessions.errors import EmbedderError, InvalidArgument
 from sessions.limits import MAX_NAME_CHARS, check_text
-from sessions.threads import in_daemon_thread
+from sessions.threads import result_of
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _MAX_TOKENS = 256  # of one text; most small models were trained on no more
@@ -41,14 +39,6 @@ def check_embedder(given: Any) -> Embedder | None:
     )
 
 
-async def called(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    """The result of a sync or an async function. A sync one may block, so it gets a thread."""
-    if inspect.iscoroutinefunction(function):
-        return await function(*args, **options)
-    result = await asyncio.wrap_future(in_daemon_thread(lambda: function(*args, **options)))
-    return await result if inspect.isawaitable(result) else result
-
-
 class OpenAIEmbedder:
     """Asks any server with OpenAI's embeddings API, through an `AsyncOpenAI` or `OpenAI` client."""
 
@@ -67,7 +57,7 @@ class OpenAIEmbedder:
     async def embed(self, texts: list[str]) -> list[list[float]]:
         # The SDK asks for base64 unless told otherwise, and some other servers refuse that.
         request = {"model": self.name, "input": list(texts), "encoding_format": "float"}
-        answer = await called(self._client.embeddings.create, **request)
+        answer = await result_of(partial(self._client.embeddings.create, **request))
         return [each.embedding for each in sorted(answer.data, key=lambda each: each.index or 0)]
 
 

@@ -20,5 +20,5 @@ def may_be_followed(until: int) -> bool:
 
 async def announce(db: Runner, changed: Iterable[Sequence[int]]) -> None:
     """Each is a session's key and its `followed_until`."""
-    if batch := [{"session": key, "until": at} for key, at in changed if may_be_followed(at)]:
-        await db.run(notify, batch)
+    batch = [{"session": key, "until": at} for key, at in changed if may_be_followed(at)]
+    await db.run(notify, batch)

@@ -85,9 +85,9 @@ async def release(db: Runner, extras: Iterable[str | None]) -> None:
     changes: Counter[str] = Counter()
     for extra in filter(None, extras):
         changes.subtract(marking.digests_of(marking.markers_in(visible_of(extra))))
-    if unused := [_key(digest) for digest, uses in await _counted(db, changes) if uses <= 0]:
-        for statement in _drops:
-            await db.run(statement, unused)
+    unused = [_key(digest) for digest, uses in await _counted(db, changes) if uses <= 0]
+    for statement in _drops:
+        await db.run(statement, unused)
 
 
 async def filled(db: Runner, messages: Sequence[Message]) -> list[Message]:
@@ -131,7 +131,7 @@ def _keyed_digest(key: "DataKey", data: bytes) -> str:
 
 async def _counted(db: Runner, changes: Counter[str]) -> list[tuple[str, int]]:
     batch = [{**_key(digest), "change": changes[digest]} for digest in sorted(changes)]
-    return await db.run(_count, batch) if batch else []
+    return await db.run(_count, batch)
 
 
 def _key(digest: str) -> dict[str, Any]:

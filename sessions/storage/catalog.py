@@ -59,6 +59,11 @@ class LogVersion(NamedTuple):
     erased_through: int
     digest: int
 
+    @property
+    def token(self) -> str:
+        """As applications are given it, for `still_holds()`."""
+        return f"{self.head}-{self.digest:x}"
+
 
 _NO_LOG = LogVersion(0, 0, 0, 0)
 
@@ -99,7 +104,7 @@ class SessionInfo:
     @property
     def version(self) -> str:
         """Stands for all of its events. Keep it with a cache of them, for `still_holds()`."""
-        return f"{self.seq}-{self._version.digest:x}"
+        return self._version.token
 
 
 class Record(NamedTuple):

@@ -49,7 +49,7 @@ class Database(ABC):
         self.dialect = dialect
 
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
-        return await self.read(lambda driver: driver.run(statement, batch))
+        return await self.read(lambda driver: driver.run(statement, batch)) if batch else []
 
     async def run_together(self, reads: Sequence[Read]) -> list[list[Any]]:
         if len(reads) == 1:  # any statement may be run alone

@@ -119,8 +119,11 @@ class Driver(ABC):
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         """The rows that the statement gives for each set of values, in one round trip.
 
-        Content is sealed on its way to the database, and opened on its way back.
+        Content is sealed on its way to the database, and opened on its way back. An empty batch
+        sends nothing.
         """
+        if not batch:
+            return []
         if (plan := statement.plan).parameters:
             batch = await self.vault.sealed(plan, batch)
         return await self.vault.opened(plan, await self._run(statement, batch))

@@ -6,7 +6,7 @@ from sqlalchemy import delete, exists, select, text, update
 
 from sessions.encryption.envelope import MARK
 from sessions.log.branches import Span
-from sessions.storage.catalog import LARGEST
+from sessions.storage.catalog import LARGEST, LogVersion
 from sessions.storage.driver import Driver, Runner
 from sessions.storage.sealing.columns import IDS_ONLY, param_for
 from sessions.storage.statements import Statement, constant, int_param, text_param
@@ -43,7 +43,7 @@ touch = Statement(
         update(sessions)
         .where(_is_live)
         .values(active_at=int_param("now"))
-        .returning(s.head, s.digest, s.erasures)
+        .returning(*(s[name] for name in LogVersion._fields))
     )
 )
 
@@ -98,15 +98,11 @@ async def write(
     for name, body in bodies.items():
         first, last = sources.get(name, (None, None))
         rows.append({"session": session, "name": name, "first": first, "last": last, "body": body})
-    if rows:
-        if (
-            await db.vault.key_to_write(session)
-            and (await db.vault.state(session)).plain_through is not None
-        ):
-            await db.run(_drop, rows)  # they may be there under their plain names
-        await db.run(_set, rows)
+    is_sealed = rows and await db.vault.key_to_write(session)
+    if is_sealed and (await db.vault.state(session)).plain_through is not None:
+        await db.run(_drop, rows)  # they may still be there under their plain names
+    await db.run(_set, rows)
 
 
 async def drop(db: Runner, session: int, names: Iterable[str]) -> None:
-    if rows := [{"session": session, "name": name} for name in names]:
-        await db.run(_drop, rows)
+    await db.run(_drop, [{"session": session, "name": name} for name in names])

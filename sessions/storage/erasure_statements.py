@@ -135,6 +135,12 @@ set_state = Statement(lambda: _change.values(state=param_for(s.state, "text", ad
 set_stored_metadata = Statement(lambda: _change.values(metadata=text_param("text")))
 drop_session = Statement(lambda: delete(sessions).where(s.id == _key))
 
+
+def hiding(keys: Iterable[int], how: int) -> list[Values]:
+    """The values for `hide`. Their ids are free again, as `escape` never gives such a name."""
+    return [{"session": key, "how": how, "new_name": f"\\-{key}"} for key in keys]
+
+
 # Events
 
 extras_between = Statement(lambda: select(e.kind, e.extra).where(_in_range))

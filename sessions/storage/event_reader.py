@@ -30,7 +30,7 @@ class EventReader(Struct):
         pieces = self.record.pieces(spans)
         if values:
             pieces = [{**piece, **values} for piece in pieces]
-        return await self.db.run(statement, pieces) if pieces else []
+        return await self.db.run(statement, pieces)
 
     async def rows(self, spans: Iterable[Span]) -> list[Row]:
         """Every event in these ranges, oldest first."""

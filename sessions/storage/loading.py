@@ -1,6 +1,5 @@
 """Rebuilding a snapshot from the database: back along the branch to an outline, then forward."""
 
-import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import starmap
 
@@ -15,6 +14,7 @@ from sessions.storage import pages, statements
 from sessions.storage.catalog import Record
 from sessions.storage.driver import Runner
 from sessions.storage.settling import settle
+from sessions.threads import off_loop_if
 
 PAGE = 1024  # events read at a time
 _USUAL_EVENT = 300  # characters, for guessing how many events to ask for
@@ -64,7 +64,7 @@ async def load(
 
 async def read_rows(db: Runner, record: Record, spans: Iterable[Span]) -> list[Row]:
     pieces = record.pieces(spans)
-    found = await db.run(statements.events_between, pieces) if pieces else []
+    found = await db.run(statements.events_between, pieces)
     if len(found) != sum([piece["last"] - piece["first"] + 1 for piece in pieces]):
         raise SessionNotFound(record.name)  # deleted since its head was read
     return sorted(starmap(Row, found))
@@ -78,9 +78,7 @@ async def fold(
     if pinning := [each for each in events if type(each) is Row and each.kind == rows.PIN]:
         needed = as_spans({*pins.needed_by(pinning), start.checkpoint_seq} - {0})
         found = {row.seq: row for row in await read_rows(db, record, needed)}
-    if len(events) > PAGE:
-        return await asyncio.to_thread(start.then, events, found)
-    return start.then(events, found)
+    return await off_loop_if(len(events) > PAGE, lambda: start.then(events, found))
 
 
 async def _page_ending_at(db: Runner, record: Record, last: int, events: int) -> dict[int, Row]:

@@ -22,5 +22,4 @@ _drop = Statement(lambda: delete(names).where(_this, n.session == int_param("id"
 
 
 async def release(db: Runner, deleted: Iterable[Relative]) -> None:
-    if batch := [session._asdict() for session in deleted if session.in_names]:
-        await db.run(_drop, batch)
+    await db.run(_drop, [session._asdict() for session in deleted if session.in_names])

@@ -63,8 +63,7 @@ async def read(db: Runner, session: int, digest: str) -> str | None:
 
 async def read_all(db: Runner, log: Record, tip: int) -> dict[str, str]:
     """Those of a log's replies, whichever of its ancestors stored them."""
-    pieces = log.pieces([(1, tip)])
-    return dict(map(tuple, await db.run(_between, pieces))) if pieces else {}
+    return dict(map(tuple, await db.run(_between, log.pieces([(1, tip)]))))
 
 
 async def seal(db: Runner, key: "DataKey", session: int, plain: list[Row]) -> None:
@@ -90,8 +89,7 @@ async def drop_unused(db: Runner, session: int, erased: Iterable[Row]) -> None:
                 await db.run(_move, [{"session": session, "digest": digest, "new_seq": seq}])
                 unused.remove(digest)
         after = page[-1][0]
-    if unused:
-        await db.run(_drop, [{"session": session, "digest": digest} for digest in unused])
+    await db.run(_drop, [{"session": session, "digest": digest} for digest in unused])
 
 
 def _named_by(stored_extra: str) -> set[str]:

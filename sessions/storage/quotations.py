@@ -17,7 +17,7 @@ from sessions.storage.tables import events, quotations, sessions, unescape
 
 NOTHING = "[]"  # the references of a turn for which nothing was found
 STORED = 0  # what was asked, where that needs no checking
-_LOOK_BACK = 32  # quotations, to find the newest that is on the branch
+PAGE = 32  # quotations read of each session, among which to find the newest on the branch
 
 
 class Stored(NamedTuple):
@@ -58,7 +58,7 @@ def _add() -> ClauseElement:
 @Statement
 def _newest() -> ClauseElement:
     found = select(quotations).where(_within, or_(q.seq >= int_param("near"), q.refs != NOTHING))
-    return found.order_by(q.seq.desc()).limit(constant(_LOOK_BACK))
+    return found.order_by(q.seq.desc()).limit(constant(PAGE))
 
 
 @Statement
@@ -104,7 +104,7 @@ async def add(database: Database, record: Record, new: Stored) -> Stored:
 
 async def live(db: Runner, keys: Collection[int]) -> dict[int, Live]:
     """Those of these sessions that have not been deleted."""
-    found = await db.run(_rewinds, [{"session": key} for key in keys]) if keys else ()
+    found = await db.run(_rewinds, [{"session": key} for key in keys])
     rewinds: defaultdict[tuple[int, str, int], list[Span]] = defaultdict(list)
     for key, name, head, seq, parent in found:
         rewinds[key, name, head] += [(seq, parent)] if seq else []

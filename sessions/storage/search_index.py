@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace as with_fields
 from sqlalchemy import ClauseElement, ColumnElement, Select, delete, func, null, or_, select, update
 
 from sessions.log import digest, rows
@@ -225,7 +224,7 @@ async def blocks_of(
 
 async def read(db: Runner, kind: str, blocks: Sequence[Block]) -> list[Block]:
     """What now stands in the place of these blocks."""
-    found = await db.run(_one, [_key_of(each, kind) for each in blocks]) if blocks else ()
+    found = await db.run(_one, [_key_of(each, kind) for each in blocks])
     return list(map(Block._make, found))
 
 
@@ -240,7 +239,7 @@ async def events_in(
 ) -> tuple[dict[int, list[Row]], dict[int, Version]]:
     """For ranges of sessions' own seqs: each session's events, and its version before them."""
     batch = [{"session": key, "first": first, "last": last} for key, first, last in pieces]
-    return by_session(await db.run(_events, batch) if batch else ())
+    return by_session(await db.run(_events, batch))
 
 
 def by_session(read: Iterable[Any]) -> tuple[dict[int, list[Row]], dict[int, Version]]:
@@ -260,7 +259,7 @@ async def messages_in(
     for key, first, last in pieces:
         seqs[key] += range(first, last + 1)
     batch = [{"session": key, "seqs": listed(own)} for key, own in seqs.items()]
-    found = await db.run(_messages, batch) if batch else ()
+    found = await db.run(_messages, batch)
     messages = [(row[0], rows.message_of(Row(*row[1:]))) for row in found]
     return {(key, each.seq): each for key, each in messages if not each.erased}
 
@@ -272,12 +271,12 @@ async def annotated(db: Runner, asked: Sequence[tuple[Sequence[int], Message]]) 
         for key in keys:
             seqs[key].append(message.seq)
     batch = [{"session": key, "seqs": listed(own)} for key, own in seqs.items()]
-    found = await db.run(_annotations, batch) if batch else ()
+    found = await db.run(_annotations, batch)
     newer = {(key, seq): text for key, seq, text in found}
     messages = []
     for keys, message in asked:
         if texts := [newer[key, message.seq] for key in keys if (key, message.seq) in newer]:
-            message = with_fields(message, extra={**message.extra, "metadata": decode(texts[-1])})
+            message = message.with_extra(metadata=decode(texts[-1]))
         messages.append(message)
     return await attachments.filled(db, messages)
 
@@ -292,7 +291,7 @@ async def store(db: Runner, kind: str, replacements: Sequence[Replacement]) -> N
     present: dict[int, list[Block]] = {
         key: [] for key, _, now in held if digest.extended(seen[key][1], newer.get(key, ())) == now
     }
-    for block in await blocks_of(db, kind, present, None, with_data=False) if present else ():
+    for block in await blocks_of(db, kind, present, None, with_data=False):
         present[block.session].append(block)
 
     def still_holds(new: Block, old: tuple[Block, ...]) -> bool:
@@ -309,11 +308,9 @@ async def drop_after(db: Runner, heads: dict[int, int]) -> None:
 
 async def replace(db: Runner, kind: str, old: Sequence[Block], new: Sequence[Block]) -> None:
     """With the sessions' locks held."""
-    if old:
-        await db.run(_drop, [_key_of(each, kind) for each in old])
-    if new:
-        names = "session", "first_seq", "last_seq", "stamp", "size", "data"
-        await db.run(_add, [{**dict(zip(names, each, strict=True)), "kind": kind} for each in new])
+    await db.run(_drop, [_key_of(each, kind) for each in old])
+    names = "session", "first_seq", "last_seq", "stamp", "size", "data"
+    await db.run(_add, [{**dict(zip(names, each, strict=True)), "kind": kind} for each in new])
 
 
 def _key_of(block: Block, kind: str) -> Values:

@@ -81,9 +81,8 @@ class Eraser:
             await self.family.lock_sharers(owner, self._condemned[owner].first)
             await self._condemn_holders(owner)
             del self._unfollowed[owner]
-            if (partial := self._condemned[owner].partial) and not await self.db.vault.can_open(
-                owner
-            ):
+            partial = self._condemned[owner].partial
+            if partial and not await self.db.vault.can_open(owner):
                 for source in partial:  # trimming needs the key
                     self.condemn(owner, source.seq)
         sharers = self.family.sharers_oldest_first()
@@ -101,7 +100,7 @@ class Eraser:
         await self.end_erasing([session.id for session in sharers])
 
     async def sources(self, statement: Statement, batch: Sequence[Values]) -> list[Source]:
-        return list(starmap(Source, await self.db.run(statement, batch))) if batch else []
+        return list(starmap(Source, await self.db.run(statement, batch)))
 
     async def end_erasing(self, keys: Sequence[int]) -> None:
         """With a new digest, no cache is served again and no write that read before this lands."""
@@ -152,10 +151,10 @@ class Eraser:
 
     async def _drop_what_is_beside(self, session: Relative, changes: _Changes) -> None:
         own = {"session": session.id}
-        if spans := [{**own, "first": a, "last": b} for a, b in as_spans(changes.messages)]:
-            await self.db.run(statements.drop_annotations, spans)
-            await self.db.run(entries.drop_made_from, spans)
-            await self.db.run(quotations.drop_between, spans)  # they tell what it asked about
+        spans = [{**own, "first": a, "last": b} for a, b in as_spans(changes.messages)]
+        await self.db.run(statements.drop_annotations, spans)
+        await self.db.run(entries.drop_made_from, spans)
+        await self.db.run(quotations.drop_between, spans)  # they tell what it asked about
         if changes.first_voided < LARGEST:  # later outlines list it among their steps
             later = {**own, "first": changes.first_voided, "last": LARGEST}
             await self.db.run(sql.drop_outlines, [later])

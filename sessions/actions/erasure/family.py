@@ -26,7 +26,7 @@ class Family:
     async def run(self, statement: Statement, keys: Iterable[int], **values: int) -> list[Relative]:
         """Run a statement once for each session. Any rows that it gives describe sessions."""
         batch = [{"session": key, **values} for key in keys]
-        return list(starmap(Relative, await self._db.run(statement, batch))) if batch else []
+        return list(starmap(Relative, await self._db.run(statement, batch)))
 
     async def lock(self, keys: Iterable[int]) -> list[Relative]:
         locked = await self.run(sql.lock, sorted(keys))

@@ -42,9 +42,9 @@ async def purge(database: Database, keys: Iterable[int], db: Driver) -> None:
         if size < _MOST_AT_ONCE and time.monotonic() - start < _LONGEST / 10:
             size *= 2
     await db.run(sql.stop_erasing, batch)
-    if unneeded := [{"session": s.id} for s in finished if s.deleted == Deleted.UNNEEDED]:
-        await db.run(sql.drop_session, unneeded)
-        await _destroy_keys(db, [s for s in finished if s.deleted == Deleted.UNNEEDED])
+    unneeded = [session for session in finished if session.deleted == Deleted.UNNEEDED]
+    await db.run(sql.drop_session, [{"session": session.id} for session in unneeded])
+    await _destroy_keys(db, unneeded)
 
 
 async def _destroy_keys(db: Driver, gone: list[Relative]) -> None:

@@ -49,9 +49,7 @@ async def remove(eraser: Eraser, sessions: list[Relative], how: Deleted) -> None
     for statement in (*sql.drop_after, sql.shorten):
         await eraser.db.run(statement, cuts)
     await unindexing.shorten(eraser.db, heads)
-    # Their ids are free again, as `escape` never gives such a name.
-    unnamed = [{"session": s.id, "how": how, "new_name": f"\\-{s.id}"} for s in sessions]
-    await eraser.db.run(sql.hide, unnamed)
+    await eraser.db.run(sql.hide, sql.hiding([session.id for session in sessions], how))
     await names.release(eraser.db, sessions)
     await family.run(entries.drop_all, hidden)
     await family.run(sql.drop_state, [key for key, need in needs.items() if not need.state])

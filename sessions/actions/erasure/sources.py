@@ -67,8 +67,7 @@ async def record_stored(db: Runner, key: int) -> None:
 
 
 async def save(db: Runner, found: Iterable[Source]) -> None:
-    if values := [source._asdict() for source in found]:
-        await db.run(sql.add_source, values)
+    await db.run(sql.add_source, [source._asdict() for source in found])
 
 
 async def noting_copy(log: SessionLog, message: Message, found: list[Source]) -> list[Source]:

@@ -71,7 +71,7 @@ class Restorer:
         if name:
             return await catalog.describe(db, key, name)
         await names.release(db, await Family(db).lock([key]))
-        await db.run(sql.hide, [{"session": key, "how": header.deleted, "new_name": f"\\-{key}"}])
+        await db.run(sql.hide, sql.hiding([key], header.deleted))
         return None
 
     async def _add_beside(self, key: int, beside: list[owners.Beside]) -> None:
@@ -94,12 +94,8 @@ class Restorer:
                     await self._add_draft(key, record)
         await entries.write(self._db, key, encoded_entries(values), spans)
         await sources.save(self._db, found)
-        for statement, batch in (
-            (statements.add_annotation, notes),
-            (owned.add_quotation, quotations),
-        ):
-            if batch:
-                await self._db.run(statement, batch)
+        await self._db.run(statements.add_annotation, notes)
+        await self._db.run(owned.add_quotation, quotations)
 
     def _reference(self, quoted: owners.Quoted) -> Reference:
         session, owner = (each and self._keys[each] for each in (quoted.session, quoted.owner))

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 from math import inf
 
 import numpy as np
@@ -14,7 +15,7 @@ from sessions.log import rows
 from sessions.messages.codec import sendable
 from sessions.recall import vectors
 from sessions.recall.content import content_of
-from sessions.recall.embedders import Embedder, called
+from sessions.recall.embedders import Embedder
 from sessions.recall.matching import Meaning
 from sessions.recall.words import Array
 from sessions.storage import search_index
@@ -22,6 +23,7 @@ from sessions.storage.database import Pooled
 from sessions.storage.search_index import Block
 from sessions.storage.tables import escape
 from sessions.telemetry import warn
+from sessions.threads import result_of
 
 _BATCH = 64  # events, and so texts in one call
 _MAX_CHARS = 2_000  # of a message, which every embeddings API takes
@@ -120,7 +122,7 @@ async def _of_messages(shelf: Shelf, embedder: Embedder, texts: Sequence[str]) -
 
 async def _embedded(embedder: Embedder, texts: Sequence[str]) -> Array:
     try:
-        answer = await called(embedder.embed, sendable(list(texts)))
+        answer = await result_of(partial(embedder.embed, sendable(list(texts))))
     except SessionsError:
         raise
     except Exception as error:  # its message may quote the texts

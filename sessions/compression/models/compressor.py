@@ -25,13 +25,14 @@ from sessions.compression.live import LiveRequest
 from sessions.compression.models import failures, prompts
 from sessions.compression.models.failures import CutOff, Overflow
 from sessions.compression.models.transcript import SUMMARY, Position, Transcript
-from sessions.compression.summarizer import FAR_TOO_MUCH, call, cut_to
+from sessions.compression.summarizer import FAR_TOO_MUCH, cut_to
 from sessions.context.result import key_points
 from sessions.errors import InvalidArgument
 from sessions.limits import check_count
 from sessions.messages.message import Message
 from sessions.messages.parts import Json
 from sessions.telemetry import logger
+from sessions.threads import result_of
 from sessions.tokens.cost import Count
 from sessions.tokens.estimate import Estimate
 
@@ -190,7 +191,9 @@ class ModelCompressor(ABC):
 
     async def _send(self, create: Callable[..., Any], request: Json, **options: Any) -> Any:
         """Retries are the SDK's own. A sync client waits in a thread."""
-        reply = await call(partial(create, **options | self._request | request, model=self.model))
+        reply = await result_of(
+            partial(create, **options | self._request | request, model=self.model)
+        )
         model_usage.record(self.model, reply)
         return reply
 
