@@ -14,8 +14,9 @@ from sessions.messages.message import Alternative, Message
 from sessions.storage import attachments, tree
 from sessions.storage.session_log import SessionLog
 
-_ITEMS = 12  # that a reply is expected to have at most. A longer one takes another query.
-_EVENTS_A_MESSAGE = 16  # likewise, for a page's events of other kinds
+# Guesses at how much to read. Where one is too low, that takes another query.
+_REPLY_MESSAGES = 12
+_EVENTS_PER_MESSAGE = 16
 
 
 async def page(
@@ -30,20 +31,20 @@ async def page(
     def backwards() -> Iterable[int]:
         return (n for a, b in branches.backwards(tip) for n in range(min(b, end), a - 1, -1))
 
-    events = (count + _ITEMS) * _EVENTS_A_MESSAGE
+    events = (count + _REPLY_MESSAGES) * _EVENTS_PER_MESSAGE
     while True:
         first = next(islice(backwards(), events, None), 0)
         others = await tree.other_events(log.db, log.record, first)
         found = (seq for seq in islice(backwards(), events + 1) if seq not in others)
-        seqs = list(islice(found, count + _ITEMS))
-        if first and len(seqs) < count + _ITEMS:
-            events *= _EVENTS_A_MESSAGE
+        seqs = list(islice(found, count + _REPLY_MESSAGES))
+        if first and len(seqs) < count + _REPLY_MESSAGES:
+            events *= _EVENTS_PER_MESSAGE
             continue
         shape = MessageTree(branches, others, head)
         messages = await _with_alternatives(log, shape, seqs, count, first, tip)
         if messages is not None:
             break
-        events *= _EVENTS_A_MESSAGE
+        events *= _EVENTS_PER_MESSAGE
     in_force = Pins.of(each for each in pins if branches.leads_to(each[0], tip))
     return list(map(in_force.applied_to, messages))
 
@@ -60,7 +61,9 @@ async def _with_alternatives(
     """For the newest `count` of `seqs`. None if a reply began before the event `first`."""
     shown, known = seqs[:count][::-1], dict[int, Message]()
     # What is not on the page is only a guess at what the replies will need.
-    wanted = shape.around(seqs[:-1] if first else seqs, _ITEMS).union(seqs) if shown else set()
+    wanted = (
+        shape.around(seqs[:-1] if first else seqs, _REPLY_MESSAGES).union(seqs) if shown else set()
+    )
     replies: dict[int, list[list[int]]] = {}
     finder = Alternatives(shape, known)
     while wanted:

@@ -158,7 +158,7 @@ class Backends:
         return backend
 
     async def _open_up(self, backend: Backend) -> None:
-        await self._make_ready(backend.database, adopts=self.location.owns_engine)
+        await self._make_ready(backend.database, is_own=self.location.owns_engine)
         # Where search is in use, starting up pays for its imports, and no user's request does.
         if not Backend.has_search and await search_index.is_in_use(backend.database):
             await backend.load_search()
@@ -167,7 +167,7 @@ class Backends:
     async def borrowed(self, database: Borrowed) -> Backend:
         """Nothing is kept from one call to the next, as the application may roll back."""
         if not database.has_schema:
-            database.made_schema |= await self._make_ready(database, adopts=False)
+            database.made_schema |= await self._make_ready(database, is_own=False)
             database.has_schema = not database.made_schema
         return Backend(database, self._embedder, self._on_erase)
 
@@ -181,9 +181,9 @@ class Backends:
             await found.database.close()
             await found.closing.aclose()
 
-    async def _make_ready(self, database: Database, *, adopts: bool) -> bool:
+    async def _make_ready(self, database: Database, *, is_own: bool) -> bool:
         await tokens.load(self._counter)
-        return await schema.ensure(database, migrate=self._migrate, adopts=adopts)
+        return await schema.ensure(database, migrate=self._migrate, is_own=is_own)
 
 
 class Scope(NamedTuple):

@@ -53,7 +53,7 @@ def learned_from(size: RequestSize, billed: int) -> Bill:
 
 
 async def size_of_request(access: Access, after: int | None, billed: int | None) -> RequestSize:
-    """That of the request which was most likely just made, where no context says.
+    """The size of the request that was most likely just made, for when no context was passed.
 
     Only a context knows the model, tools, system prompt and budget that went into a request. So
     it is one that this process made since the last message, or else the whole window.

@@ -17,7 +17,7 @@ class LastRequest(NamedTuple):
 
 
 class LastRequests:
-    """By session key. The least recently prepared go first."""
+    """By session key. Past `MOST_TOKENS`, the least recently prepared are dropped."""
 
     def __init__(self) -> None:
         self._requests: dict[int, LastRequest] = {}

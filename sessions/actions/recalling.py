@@ -19,7 +19,7 @@ from sessions.storage.session_log import SessionLog
 from sessions.storage.statements import Values
 from sessions.tokens.cost import PER_MESSAGE
 
-_TOKENS_A_HIT = 20  # the least that one takes
+_LEAST_HIT_TOKENS = 20
 
 
 async def search(access: Access, query: str, limit: int, *, literal: bool) -> list[Hit]:
@@ -101,7 +101,7 @@ async def _attempt(access: Access, query: str, max_tokens: int) -> list[Hit] | N
 
     seen = await access.log.whole()
     shown = seqs_shown((*seen.window.prompt, *seen.window.steps))
-    covered, limit = await reach.of_session(access, seen), max_tokens // _TOKENS_A_HIT + 1
+    covered, limit = await reach.of_session(access, seen), max_tokens // _LEAST_HIT_TOKENS + 1
     best = await finding.search(
         access.backend, covered, query, limit, wanted=lambda finder: finder.all_but(shown)
     )

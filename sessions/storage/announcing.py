@@ -1,4 +1,4 @@
-"""Telling followers of a change. It has a statement of its own, as a worker's would reach none."""
+"""Notifying followers, in a statement of its own: a NOTIFY on a Citus worker would reach nobody."""
 
 from collections.abc import Iterable, Sequence
 
@@ -19,6 +19,6 @@ def may_be_followed(until: int) -> bool:
 
 
 async def announce(db: Runner, changed: Iterable[Sequence[int]]) -> None:
-    """Each is a session's key and its `followed_until`."""
+    """`changed` has pairs of a session's key and its `followed_until`."""
     batch = [{"session": key, "until": at} for key, at in changed if may_be_followed(at)]
     await db.run(notify, batch)

@@ -81,7 +81,7 @@ async def sealed_again(db: Runner, key: "DataKey", session: int, plain: list[Row
 
 
 async def release(db: Runner, extras: Iterable[str | None]) -> None:
-    """For messages that have been erased or deleted, given their `extra` as it was stored."""
+    """Drop the files that only these erased or deleted messages held. `extras` are as stored."""
     changes: Counter[str] = Counter()
     for extra in filter(None, extras):
         changes.subtract(marking.digests_of(marking.markers_in(visible_of(extra))))
@@ -115,7 +115,7 @@ async def _files(db: Runner, digests: set[str]) -> dict[str, bytes]:
 
 
 async def _hold(db: Runner, session: int, files: dict[str, bytes]) -> None:
-    """For one message."""
+    """Count one message's use of these files, and store those that are new."""
     for digest, uses in await _counted(db, Counter(files.keys())):
         if uses == 1:
             await db.run(_add, [{**_key(digest), "session": session, "data": files[digest]}])

@@ -23,9 +23,9 @@ T = TypeVar("T")
 
 @dataclass
 class _Shared:
-    """By all the views of one connection."""
+    """What all the `using()` views of one connection have in common."""
 
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # it does one thing at a time
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # one statement at a time
     erased: set[int] = field(default_factory=set)  # the keys of sessions, perhaps not yet committed
 
 

@@ -14,10 +14,10 @@ from sessions.storage.catalog import Record
 MAX_BYTES = 128 * 2**20
 _PER_SESSION, _PER_MESSAGE, _PER_REWIND = 2_000, 1_800, 150  # bytes
 _COPIES = 4  # of a payload: itself, and its renderings
-_COPIES_A_RENDERER = 2  # that each further format or model may add
+_COPIES_PER_RENDERER = 2  # that each further format or model may add
 _SMALL_MESSAGE = 1_000  # characters; below this, the length stands in for a walk of the payload
 _FEW_OWNERS = 16  # the record of a deeper fork would weigh more than `_PER_SESSION` allows for
-_FEW_STEPS = 512  # so many cost little to keep
+_FEW_STEPS = 512  # a session may keep this many, even if its requests need fewer
 
 
 class CacheEntry:
@@ -40,13 +40,13 @@ class CacheEntry:
         self.name: tuple[str, str] | None = None  # with its namespace, once it has been opened
         self.snapshot: Snapshot | None = None
         self.steps_needed = 8  # the most that a read has used, so the number worth holding
-        # Of recent contexts, each with its snapshot's `move_seq`.
+        # The sizes of recent contexts, each with its snapshot's `move_seq`.
         self.context_sizes: list[tuple[int, RequestSize]] = []
         self.has_drafts = False  # as of the last read of the session's row
         self.has_quoted = True  # False once the database has said that it holds no quotation
         self.omits = False  # whether the last request's budget left steps out
         self.weight = 0  # bytes, with the renderings for one format and model
-        self.renderers: set[Renderer] = set()  # that have made a request of its steps
+        self.renderers: set[Renderer] = set()  # those that have rendered its steps
         self.charge = 0  # bytes, with the renderings of all of those
 
     def keep(self, steps: int) -> None:
@@ -68,7 +68,7 @@ class Cache:
         self._weight = 0
 
     def record_named(self, namespace: str, name: str) -> Record | None:
-        """That of the session which had this name. It may have been deleted since."""
+        """The session that last had this name here. It may have been deleted since."""
         return self._records.get((namespace, name))
 
     def note_name(self, namespace: str, record: Record) -> None:
@@ -117,7 +117,7 @@ class Cache:
         self._weight = 0
 
     def _weigh(self, entry: CacheEntry, weight: int) -> None:
-        copies = _COPIES + _COPIES_A_RENDERER * max(len(entry.renderers) - 1, 0)
+        copies = _COPIES + _COPIES_PER_RENDERER * max(len(entry.renderers) - 1, 0)
         charge = weight * copies // _COPIES
         self._weight += charge - entry.charge
         entry.weight, entry.charge = weight, charge

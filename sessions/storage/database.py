@@ -27,11 +27,11 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_FOR_READS = 2  # connections
+_FOR_READS = 2  # connections that transactions may not take
 
 
 class Database(ABC):
-    blocks_other_writers = False  # its own transactions do, so long work is best split
+    blocks_other_writers = False  # if its transactions do, long work is best split into several
 
     def __init__(self, dialect: Dialect, timeout: float, keyring: Keyring) -> None:
         self.dialect, self.timeout, self.keyring = dialect, timeout, keyring
@@ -127,7 +127,7 @@ class Database(ABC):
         """Called once for each call that erased something from these sessions."""
 
     async def once_committed(self, action: Callable[[], Awaitable[None]]) -> None:
-        """Do it when the transaction that has just returned is for good."""
+        """Do it once the last transaction is committed, which through `using()` comes later."""
         await action()
 
     async def to_the_end(self, work: Coroutine[Any, Any, T]) -> T:

@@ -35,4 +35,4 @@ class Dialect:
     relations: str  # SQL for those of the tables and indexes named in `{}` that exist
     lock_schema: str  # SQL that makes other migrations wait until the transaction ends
     scrubber: Callable[[Write, float], Scrubber] | None  # None where we can't reach the files
-    distributed: "Dialect | None" = None  # its own, once its tables are spread over a cluster
+    distributed: "Dialect | None" = None  # the one to use once the tables are on a cluster

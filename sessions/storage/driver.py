@@ -59,7 +59,8 @@ class Duplicate(StorageError):
 
 
 COLUMNS = ("session", *Row.__struct_fields__)  # of the events' table, as appends send them
-_ADDING, _NEVER = (MESSAGE, STATE, LABEL), -(2**63)
+_ADDING = MESSAGE, STATE, LABEL
+_NEVER = -(2**63)  # an `active_at` that leaves the session's as it is
 
 
 class Claim(Struct, frozen=True):
@@ -70,7 +71,7 @@ class Claim(Struct, frozen=True):
     digest: int
     new_digest: int
     rows: list[Row]
-    active_at: int  # the session's is raised to this
+    active_at: int  # the session's `active_at` becomes at least this
 
     @classmethod
     def of(cls, session: int, head: int, digest: int, new_digest: int, rows: list[Row]) -> "Claim":
@@ -82,13 +83,13 @@ class Claim(Struct, frozen=True):
 
     @property
     def move(self) -> tuple[int, ...]:
-        """Of the session's row: its key, its head and digest before and after, and the time."""
+        """The change to the session's row: key, old head and digest, new ones, and the time."""
         last = self.rows[-1].seq
         return self.session, self.head, self.digest, last, self.new_digest, self.active_at
 
     @property
     def keys(self) -> list[str]:
-        """Those of its appends. If one has been used, the claim doesn't hold."""
+        """The idempotency keys of its appends. If one has been used, the claim doesn't hold."""
         return [row.name for row in self.rows if row.name and row.kind == MESSAGE]
 
 
@@ -204,5 +205,5 @@ class Driver(ABC):
         except StorageError:
             self.is_broken = True
 
-    async def adopt(self) -> None:
+    async def configure(self) -> None:
         """Make the lasting settings that suit a database which the Store opened itself."""

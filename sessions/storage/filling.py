@@ -11,7 +11,9 @@ from sessions.storage.driver import Runner
 
 
 async def filled(db: Runner, snapshot: Snapshot, reach: int) -> Snapshot:
-    """Steps whose attachments lie beyond the last `reach` characters are left unread."""
+    """The snapshot with its attachments' bytes. Steps that lack theirs are dropped from the window
+    if they lie beyond the last `reach` characters.
+    """
     window = _within(snapshot.window, reach)
     lacking = [
         m for step in (*window.prompt, *window.steps) for m in step.messages if KEY in m.extra

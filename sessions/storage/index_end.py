@@ -12,7 +12,7 @@ from sessions.storage.search_index import OF_SESSION, WORDS, Block, Version, i
 from sessions.storage.statements import Statement, constant, int_param
 from sessions.storage.tables import events
 
-_NEWEST = 64  # events, which are read with the index if it lacks them
+_NEWEST = 64  # the most events that are read along with the index, if it lacks them
 
 
 class IndexEnd(NamedTuple):
@@ -34,7 +34,7 @@ def _unindexed() -> ClauseElement:
 
 
 def reads(cache: IndexCache, key: int, last: int) -> list[Read]:
-    """For a search of the session's events up to `last`."""
+    """What `read` will ask for, to search the session's events up to `last`."""
     own = {"session": key, "kind": WORDS}
     return [
         (search_index.listing[False], own),

@@ -62,12 +62,12 @@ async def read(db: Runner, session: int, digest: str) -> str | None:
 
 
 async def read_all(db: Runner, log: Record, tip: int) -> dict[str, str]:
-    """Those of a log's replies, whichever of its ancestors stored them."""
+    """Every prompt of a log's replies by digest, including those that its ancestors stored."""
     return dict(map(tuple, await db.run(_between, log.pieces([(1, tip)]))))
 
 
 async def seal(db: Runner, key: "DataKey", session: int, plain: list[Row]) -> None:
-    """Those of a session's newest plain rows, which come oldest first and are being sealed."""
+    """Seal the prompts that these rows name. They are the newest plain rows, oldest first."""
     firsts = {each: row.seq for row in reversed(plain) for each in _named_by(row.extra or "{}")}
     for digest, seq in firsts.items():
         old = {"session": session, "digest": digest}

@@ -16,17 +16,19 @@ from sessions.storage.statements import Statement, constant, int_param, text_par
 from sessions.storage.tables import events, quotations, sessions, unescape
 
 NOTHING = "[]"  # the references of a turn for which nothing was found
-STORED = 0  # what was asked, where that needs no checking
+STORED = 0  # as `asked`: the user's message was already stored, so there is nothing to check
 PAGE = 32  # quotations read of each session, among which to find the newest on the branch
 
 
 class Stored(NamedTuple):
-    seq: int  # of the user's message or, if that wasn't stored yet, the next that was free
-    asked: int  # STORED, or 16 bits of a checksum of its text, to tell whether it did come
+    seq: int  # of the user's message or, for an upcoming one, the next seq that was free
+    asked: int  # STORED, or a 16-bit checksum of the upcoming message, to recognise it later
     refs: str
 
 
 class Live(NamedTuple):
+    """Another session that a quotation refers to."""
+
     name: str
     head: int
     branches: Branches  # from its own rewinds, which are all that can have come since it was quoted

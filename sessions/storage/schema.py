@@ -22,8 +22,11 @@ LANDMARKS = f"'{VERSION_TABLE}', '{NAME_INDEX}', '{names.name}'"
 _migrating = threading.Lock()  # Alembic's `op` is one global for the whole process
 
 
-async def ensure(database: Database, *, migrate: bool, adopts: bool) -> bool:
-    """Whether it had to be upgraded. Nothing is changed in a database that is refused."""
+async def ensure(database: Database, *, migrate: bool, is_own: bool) -> bool:
+    """Returns whether it had to be upgraded. Nothing is changed in a database that is refused.
+
+    `is_own` if the Store opened the database itself, and so may change its settings.
+    """
     found, is_spread = await database.read(partial(_revision, database.dialect))
     if found != REVISION and not migrate:
         raise SchemaError(
@@ -32,8 +35,8 @@ async def ensure(database: Database, *, migrate: bool, adopts: bool) -> bool:
         )
     if is_spread and database.dialect.distributed:
         database.switch_to(database.dialect.distributed)
-    if adopts:
-        await database.read(lambda driver: driver.adopt())
+    if is_own:
+        await database.read(lambda driver: driver.configure())
     if found != REVISION:
         await asyncio.to_thread(import_module, "alembic.command")
         await database.transaction(partial(_upgrade, database.dialect))
@@ -41,12 +44,12 @@ async def ensure(database: Database, *, migrate: bool, adopts: bool) -> bool:
 
 
 def is_distributed(landmarks: set[str]) -> bool:
-    """Given those of `LANDMARKS` that the database has."""
+    """`landmarks` are those names in `LANDMARKS` that the database has."""
     return names.name in landmarks and NAME_INDEX not in landmarks
 
 
 async def _revision(dialect: Dialect, driver: Driver) -> tuple[str | None, bool]:
-    """With whether the database is distributed."""
+    """The schema's revision, and whether the database is distributed."""
     present = {name for (name,) in await driver.sql(dialect.relations.format(LANDMARKS))}
     if VERSION_TABLE not in present:
         return None, False

@@ -23,7 +23,7 @@ _beside = Statement(lambda: _waiting.where(among(sessions.c.id, "keys")))
 
 
 async def settle(db: "Runner", keys: Collection[int] | None = None) -> None:
-    """On the workers that hold these sessions, attachments or keys, or on all of them."""
+    """Wait on the workers that hold these values of a distribution column, or on all workers."""
     if db.is_distributed and keys is None:
         await db.run(_everywhere, [{}])
     elif db.is_distributed and keys:

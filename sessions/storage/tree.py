@@ -21,7 +21,7 @@ _in_family = among(e.session, "owners")
 
 @Statement
 def _turning_points() -> ClauseElement:
-    """The head comes as a row of no session."""
+    """The pins, the rewinds, and one row with no session that holds the head."""
     columns = e.session, e.seq, e.parent
     is_live = (s.id == int_param("session")) & (s.deleted == constant(0))
     return union_all(
@@ -68,14 +68,14 @@ async def other_events(db: Runner, log: Record, first: int) -> set[int]:
 async def messages(db: Runner, log: Record, seqs: Collection[int]) -> dict[int, Message]:
     """With their metadata as last updated, and without their attachments' bytes."""
     found = await db.run(_messages, [{"owners": listed(log.owners), "seqs": listed(seqs)}])
-    youth = {owner: at for at, owner in enumerate(log.owners)}
+    depth = {owner: at for at, owner in enumerate(log.owners)}
     by_seq: dict[int, Message] = {}
     # A fork's metadata for an inherited message overrides its ancestors'.
-    found = sorted(found, key=lambda row: youth.get(row[1], -1))
+    found = sorted(found, key=lambda row: depth.get(row[1], -1))
     for session, annotator, _, metadata, *columns in found:
         if session == log.owner_of(seq := columns[0]):
             message = by_seq.get(seq) or rows.message_of(Row(*columns))
-            applies = annotator and youth[annotator] >= youth[session]
+            applies = annotator and depth[annotator] >= depth[session]
             by_seq[seq] = message.with_extra(metadata=decode(metadata)) if applies else message
     if len(by_seq) < len(seqs):
         raise SessionNotFound(log.name)  # deleted since its head was read

@@ -14,7 +14,7 @@ _NAMING_EVENTS = ("to", "at", "seq", "after", "before", "sources", "context")  #
 
 
 def following_clears(handle_class: T) -> T:
-    """Have each public call go again on the new row, when it finds that the old one is gone."""
+    """Make each public call retry on the new row, if it finds that the old one is gone."""
     for name, method in list(vars(handle_class).items()):
         if not name.startswith("_") and inspect.iscoroutinefunction(method):
             setattr(handle_class, name, _following(method))

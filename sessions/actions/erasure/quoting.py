@@ -48,9 +48,8 @@ async def checked(
 async def _sources_of(log: SessionLog, message: Message) -> set[Source] | None:
     """None if it quotes a session that is gone."""
     others = {}
-    for key in {each.session for each in quoted_in(message.parts) if each.session} - {
-        log.record.key
-    }:
+    quoted = {each.session for each in quoted_in(message.parts) if each.session}
+    for key in quoted - {log.record.key}:
         if not await log.db.run(sql.relative, [{"session": key}]):
             return None
         others[key] = await catalog.record_by_key(log.db, key, "")

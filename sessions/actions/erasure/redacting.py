@@ -65,7 +65,7 @@ async def find(log: SessionLog, text: str) -> list[Message]:
 
 
 async def _sources_of_entries(log: SessionLog, text: str) -> set[Span]:
-    """Of those that hold the text."""
+    """The ranges of messages behind the entries that hold the text."""
     made_from, spans = await entries.sources(log.db, log.record.key), set()
     for name, span in made_from.items():
         bodies = await entries.read(log.db, log.record.key, name, f"{name} ", 1)
@@ -85,7 +85,9 @@ async def _original(eraser: Eraser, owner: int, seq: int) -> tuple[int, int]:
 
 
 def _carried_summary(row: Row) -> Message | None:
-    """No message of a rollover leads to the summary that it began with, so that stands for one."""
+    """A rollover's first summary, which is found and redacted as a message: its sources aren't
+    in this log.
+    """
     is_carried = row.kind == rows.CHECKPOINT and rows.fields(row)["strategy"] == ROLLOVER
     return rows.shown_of(row) if is_carried else None
 

@@ -38,7 +38,7 @@ class Ending(NamedTuple):
         return Fate(newer is None or is_rewound or await self._would_do_harm(log, head))
 
     async def _would_do_harm(self, log: SessionLog, head: Snapshot) -> bool:
-        """A stop often lands after the retry or the next message that it made way for."""
+        """Whether storing interrupted text would undo a retry or a message that came before it."""
         if not (own := self.interrupted):
             return False
         if await is_answered(log, own):

@@ -10,7 +10,7 @@ from sessions.storage.driver import Read
 
 
 def likely_reads(access: Access, *, chooses: bool, has_upcoming: bool) -> list[Read]:
-    """These are right if the cached snapshot is current, as it is just after an append."""
+    """Guessed from the cached snapshot, so right if that is current, as just after an append."""
     log, entry = access.log, access.log.cache_entry
     if not (snapshot := entry.snapshot):
         return []

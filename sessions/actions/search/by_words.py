@@ -20,7 +20,7 @@ _PATIENCE = 1  # seconds that a search waits for its write, which then goes on w
 
 
 class WordIndexing:
-    """One catching up. Whatever it can't store is still searched, and cached in this process."""
+    """Indexes the events that a shelf lacks. What it can't store is still searched and cached."""
 
     def __init__(self, shelf: Shelf, *, stores: bool = True, must_store: bool = False) -> None:
         self.shelf, self._stores, self._must_store = shelf, stores, must_store
@@ -69,7 +69,7 @@ class WordIndexing:
         return await search_index.events_in(self.shelf.backend.database, pieces)
 
     def _newest(self, events: list[Row], most_chars: float) -> list[Row]:
-        """Those that it takes to pass the limit."""
+        """The newest events, as many as it takes to pass `most_chars`."""
         start, chars = len(events), self.chars
         while start and chars < most_chars:
             start -= 1
@@ -89,15 +89,17 @@ class WordIndexing:
     def _block_of(self, piece: Piece, events: Sequence[Row]) -> Block:
         """The cached block is extended if it was made from the very same events."""
         key, first, last = piece
-        prints = [hash((row.created_at, row.body)) for row in events]
+        fingerprints = [hash((row.created_at, row.body)) for row in events]
         known, data = self._cache.get((key, first), ([], None))
-        if known != prints[: len(known)]:
+        if known != fingerprints[: len(known)]:
             known, data = [], None
-        if data is None or len(known) < len(prints):
+        if data is None or len(known) < len(fingerprints):
             added = (rows.message_of(r) for r in events[len(known) :] if r.kind == rows.MESSAGE)
             block = indexer.block_of(first, added)
             data = words.joined([data, block]) if data else block
-            self._cache.put((key, first), (prints, data), len(data) + 40 * len(prints), [key])
+            self._cache.put(
+                (key, first), (fingerprints, data), len(data) + 40 * len(fingerprints), [key]
+            )
         return Block.of(key, WORDS, first, last, data)
 
     async def _add(self, new: Sequence[Block], seen: dict[int, Version]) -> None:

@@ -49,7 +49,7 @@ class Reach(NamedTuple):
 
     @property
     def name(self) -> Hashable:
-        """Under which what is made from it is cached."""
+        """Its part of the cache keys of whatever is built from it."""
         whose = tuple(self.owner.values()) if self.owner else ()
         return whose if self.own_from == len(self.sources) else (whose, self.sources[-1].key)
 

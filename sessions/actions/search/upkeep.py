@@ -1,4 +1,4 @@
-"""Catching the whole index up at once, and taking erased messages out of it."""
+"""Indexing every session of a namespace at once, for `Store.index()`."""
 
 from collections.abc import Callable
 

@@ -51,7 +51,7 @@ async def unfinished(db: Runner, namespace: str) -> list[int]:
 
 
 async def seal_events(db: Driver, key: "DataKey", session: int, first: int, last: int) -> bool:
-    """They are the newest of the plain ones. True if an attachment of theirs has a new marker."""
+    """Seal the newest range of plain events. True if that changed an attachment's marker."""
     own = {"session": session}
     found = await db.run(sql.stored_events, [{**own, "first": first, "last": last}])
     plain = sorted(row for row in starmap(Row, found) if not is_sealed(row.body))
@@ -66,7 +66,7 @@ async def seal_events(db: Driver, key: "DataKey", session: int, first: int, last
 
 
 async def seal_entries(db: Driver, session: int, before: str) -> str | None:
-    """A page of those whose names sort before that. Returns where to go on, if there are more."""
+    """Seal a page of the entries named before `before`. Returns the next `before`, if any."""
     bodies, sources = await entries.page(db, session, before, PAGE)
     await entries.write(db, session, bodies, sources)
     return min(bodies) if len(bodies) == PAGE else None

@@ -30,7 +30,7 @@ def sealed(key: "DataKey | None", session: int, new: list[Row]) -> list[Row]:
 def sealed_without_lock(
     keyring: Keyring, session: int, seen: int, new: list[Row]
 ) -> list[Row] | None:
-    """For a claim on the digest `seen`. None unless that takes nothing but a key that is held."""
+    """The rows as stored in a session whose digest is `seen`. None if that needs the database."""
     if not seen & digest.SEALED:
         return None if keyring.given else new
     known, key = keyring.sessions.get(session), keyring.key_of(session)

@@ -21,7 +21,7 @@ class Plan(NamedTuple):
     clause: ClauseElement  # with any further columns that opening its results needs
     width: int | None  # of a row without those, if there are any
     results: list[Result]  # names first, since a name may be part of a place
-    telling: list[Result]  # those of them that are sealed whenever the others are
+    telling: list[Result]  # the results that are never NULL, so show whether a row is sealed
     state: tuple[int, ...]  # where a row has its session's id, data key and `plain_through`
     parameters: dict[str, Sealed]
     writes: bool

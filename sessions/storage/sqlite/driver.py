@@ -94,7 +94,7 @@ class SQLite(Driver):
         with suppress(RuntimeError):  # no thread starts while Python exits, and none needs ending
             threading.Thread(target=self.raw.stop, daemon=True).start()
 
-    async def adopt(self) -> None:
+    async def configure(self) -> None:
         def use_wal(db: sqlite3.Connection) -> None:
             deadline = time.monotonic() + self.timeout
             while True:

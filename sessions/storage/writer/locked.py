@@ -15,8 +15,10 @@ from sessions.storage.writer.jobs import Job
 from sessions.threads import off_loop_if
 
 _ROWS_AT_ONCE = 2048  # to a statement, since encoding them holds the event loop
-_QUICK, _A_ROW = 2**20, 2**12  # characters that are sealed with no thread, and a row's fixed cost
-_NO_JOBS_FAULT = (Busy, EncryptionError, Lost, Unreachable, SessionNotFound)
+_QUICK_CHARS = 2**20  # more than this are sealed in a thread
+_CHARS_PER_ROW = 2**12  # what sealing a row costs, apart from its text
+# These would fail every job alike, so trying the jobs one by one would not help.
+_FAILS_ALL = (Busy, EncryptionError, Lost, Unreachable, SessionNotFound)
 
 
 async def commit_locked(database: Database, jobs: list[Job]) -> None:
@@ -24,7 +26,7 @@ async def commit_locked(database: Database, jobs: list[Job]) -> None:
         work = partial(_build_and_store, jobs)
         outcomes, snapshot = await database.transaction(work, jobs[0].log.record.key)
     except BaseException as error:
-        if len(jobs) > 1 and isinstance(error, Exception) and not isinstance(error, _NO_JOBS_FAULT):
+        if len(jobs) > 1 and isinstance(error, Exception) and not isinstance(error, _FAILS_ALL):
             for job in jobs:  # one at a time, so that only the job at fault fails
                 await commit_locked(database, [job])
             return
@@ -48,8 +50,8 @@ async def store(driver: Driver, key: int, base: Snapshot, written: Written) -> W
     for start in range(0, len(written.rows), _ROWS_AT_ONCE):
         some = await attachments.store(driver, key, written.rows[start : start + _ROWS_AT_ONCE])
         after = digest.extended(before, some)
-        is_slow = bool(data_key) and sum([len(row.body) + _A_ROW for row in some]) > _QUICK
-        stored = await off_loop_if(is_slow, partial(sealed, data_key, key, some))
+        is_slow = data_key and sum([len(row.body) + _CHARS_PER_ROW for row in some]) > _QUICK_CHARS
+        stored = await off_loop_if(bool(is_slow), partial(sealed, data_key, key, some))
         if not await driver.append([Claim.of(key, head, before, after, stored)]):
             raise StorageError("The session changed while it was locked. Nothing was saved. Retry.")
         head, before = some[-1].seq, after

@@ -24,7 +24,7 @@ class Writer:
         self._database = database
         self._queue: list[Job] = []
         self._is_flushing = False
-        self._behind: dict[int, list[Job]] = {}  # by session, while it has jobs set aside
+        self._behind: dict[int, list[Job]] = {}  # by session: those waiting for jobs set aside
 
     async def write(
         self,
@@ -82,7 +82,11 @@ class Writer:
         may_be_stale: bool,
         first: Share | None = None,
     ) -> None:
-        """In a task of its own, so that reading or waiting for one session holds up no other."""
+        """Commit one session's jobs in a task of their own, so that they hold up no other's.
+
+        It tries the commit `first`, if given. Then, if the cache `may_be_stale` and proves to be,
+        the jobs go back to the head of the queue. Otherwise they take the lock.
+        """
 
         async def run() -> None:
             try:

@@ -67,7 +67,7 @@ async def caught_up(jobs: list[Job]) -> bool:
 
 
 def _after_failure(shares: list[Share], error: StorageError) -> list[Share]:
-    """Under the lock, a fault falls only on the job that caused it."""
+    """The shares to try again under the lock, where only the job that caused the error fails."""
     is_final = isinstance(error, Busy | Unreachable) and not isinstance(error, Collided)
     for share in shares:
         for job, written in zip(share.jobs, share.built, strict=True):
