@@ -25,7 +25,7 @@ from sessions.actions import usage as spending
 from sessions.actions import values as changing
 from sessions.actions.backend import Access, Scope
 from sessions.actions.erasure import deleting, redacting
-from sessions.actions.erasure.following import following_clears
+from sessions.actions.erasure.after_clear import following_clears
 from sessions.actions.live import following, lapsed
 from sessions.actions.live.drafting import Draft
 from sessions.actions.live.following import Delta

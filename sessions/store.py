@@ -264,7 +264,7 @@ class Store:
         `import_history()` reads it back. A file at a path is replaced only by a whole export. If an
         erasure reaches the owner meanwhile, it raises `Busy`.
         """
-        from sessions.actions.owners.writing import export_user
+        from sessions.actions.owners.export_file import export_user
 
         return await export_user(self._scope, check_name("user_id", user_id), file)
 

@@ -9,8 +9,8 @@ from math import inf
 from msgspec import structs
 
 from sessions.actions.backend import Access
+from sessions.actions.compression_lock import is_inside_run, is_running, running
 from sessions.actions.erasure import sources
-from sessions.actions.exclusion import is_inside_run, is_running, running
 from sessions.compression.backlog import worth_rereading
 from sessions.compression.live import LiveRequest
 from sessions.compression.run import Compressed, Run

@@ -63,7 +63,7 @@ async def index(
     if not (progress is None or callable(progress)):
         raise InvalidArgument("progress must be a function of the events done and their total.")
     await backend.load_search()
-    from sessions.actions.search.upkeep import index_all
+    from sessions.actions.search.indexing_all import index_all
 
     return await index_all(backend, namespace, progress)
 

@@ -11,7 +11,7 @@ from sessions.log.spending import spent_by_message, spent_by_summary
 from sessions.messages.codec import decode
 from sessions.messages.message import moment
 from sessions.models.prices import RunningCost
-from sessions.storage import catalog, spending
+from sessions.storage import catalog, usage
 from sessions.storage.driver import Runner
 from sessions.storage.session_log import SessionLog
 
@@ -46,12 +46,12 @@ async def of_session(log: SessionLog, since: int) -> Usage:
 
 async def of_store(scope: Scope, user_id: str | catalog.Unset | None, since: int) -> Usage:
     db = (await scope.backend()).database
-    return await _of_sessions(db, await spending.keys_of(db, scope.namespace, user_id), since)
+    return await _of_sessions(db, await usage.keys_of(db, scope.namespace, user_id), since)
 
 
 async def _of_sessions(db: Runner, keys: Sequence[int], since: int) -> Usage:
     ledger = _Ledger()
-    async for page in spending.billed_events(db, keys, since):
+    async for page in usage.billed_events(db, keys, since):
         await asyncio.to_thread(ledger.add, page)
     return await asyncio.to_thread(ledger.total)
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from sessions.actions import compressing, lifting, signatures
 from sessions.actions.backend import Access
 from sessions.actions.live import lapsed
-from sessions.actions.memory.ahead import likely_reads
+from sessions.actions.memory.likely_reads import likely_reads
 from sessions.actions.memory.showing import Quoted, with_memory
 from sessions.compression.keyfacts import KeyFacts
 from sessions.compression.large_results import MOST_OF_ROOM, tokens_of_last_results

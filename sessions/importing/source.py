@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from io import TextIOWrapper
 from typing import IO, Any, Protocol, cast
 
-from sessions.actions.owners.reading import Member
+from sessions.actions.owners.checking import Member
 from sessions.actions.transfer import Archive
 from sessions.importing.conversation import Conversation
 from sessions.importing.files import TextFile

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sessions.actions import transfer
 from sessions.actions.backend import Scope
-from sessions.actions.owners.reading import Member
+from sessions.actions.owners.checking import Member
 from sessions.actions.owners.restoring import Restorer
 from sessions.actions.transfer import Archive
 from sessions.errors import SessionExists

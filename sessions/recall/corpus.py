@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from sessions.recall.keys import KeyRange
+from sessions.recall.term_keys import KeyRange
 from sessions.recall.vectors import Vectors
 from sessions.recall.words import Array, Entries, Postings, spread_out
 

@@ -21,7 +21,7 @@ import numpy as np
 
 from sessions.recall import cues
 from sessions.recall.corpus import Corpus
-from sessions.recall.keys import is_loose, key_of
+from sessions.recall.term_keys import is_loose, key_of
 from sessions.recall.terms import held_terms_of
 from sessions.recall.words import BY_USER, CORRECTS, SPOKEN, Array
 

@@ -11,7 +11,7 @@ from sessions.messages.message import Message
 from sessions.recall import cues, words
 from sessions.recall.content import MICROS_A_DAY, content_of, is_quotable, spoken_text
 from sessions.recall.english import TIME_WORDS
-from sessions.recall.keys import SPEAKER, key_of
+from sessions.recall.term_keys import SPEAKER, key_of
 from sessions.recall.terms import LOOSE, WORDS_CACHED, held_terms_of, stem, terms_of, words_in
 
 _TIME_KEYS = {key_of(stem(word)) for word in TIME_WORDS}

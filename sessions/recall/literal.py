@@ -7,7 +7,7 @@ message with an id of the same first four characters, until it has enough.
 import numpy as np
 
 from sessions.recall.corpus import Corpus
-from sessions.recall.keys import range_of
+from sessions.recall.term_keys import range_of
 from sessions.recall.terms import (
     LOOSE,
     WORD,

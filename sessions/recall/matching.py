@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sessions.recall.corpus import Addressed, Corpus
-from sessions.recall.keys import SPEAKER, range_of
 from sessions.recall.query import Date, Query, bounded
+from sessions.recall.term_keys import SPEAKER, range_of
 from sessions.recall.terms import LOOSE, WORD, pieces_of, stem
 from sessions.recall.vectors import Vectors
 from sessions.recall.words import Array

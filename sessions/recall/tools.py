@@ -16,7 +16,7 @@ from sessions.messages.hit import Hit
 from sessions.messages.message import Message
 from sessions.messages.parts import Call, Json, Part, Result, Text, media_in
 from sessions.recall.content import ERROR_OPENING, QUOTE_OPENING, READ_TOOL, SEARCH_TOOL
-from sessions.recall.quote import heading, quote_hits
+from sessions.recall.quoted_hits import heading, quote_hits
 from sessions.recall.references import log_mark
 
 Search = Callable[[str, int], Awaitable[tuple[list[Hit], list[int]]]]  # as `quote_hits` takes them

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct, msgpack
 from numpy.typing import NDArray
 
-from sessions.recall.keys import KEY_BITS, KeyRange
+from sessions.recall.term_keys import KEY_BITS, KeyRange
 
 Array = NDArray[Any]
 

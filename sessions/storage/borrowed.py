@@ -11,7 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sessions.errors import StorageError
-from sessions.storage.commits import Action, after_commit
+from sessions.storage.after_commit import Action, after_commit
 from sessions.storage.database import Database
 from sessions.storage.driver import Driver, Lost, Work
 from sessions.storage.location import dialect_of

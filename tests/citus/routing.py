@@ -18,7 +18,7 @@ EVERY_SHARD = {
         "search_index._rewinds_of_owner",
         "search_index._sessions_of_owner",
         "search_index._version_of_owner",
-        "spending._of_user",
+        "usage._of_user",
     ),
     "It is about a whole namespace.": (
         "converting._unfinished",
@@ -28,8 +28,8 @@ EVERY_SHARD = {
         "listing._of_nobody",
         "listing._totals",
         "search_index._sessions_below",
-        "spending._of_all",
-        "spending._of_nobody",
+        "usage._of_all",
+        "usage._of_nobody",
         "statements.namespaces_below",
     ),
     "An erasure looks for heirs and sources, which may be any session's.": (

@@ -12,7 +12,7 @@ from sessions import Busy, Memory, Store, Truncate
 from sessions.actions.memory import choosing
 from sessions.actions.search.by_words import WordIndexing
 from sessions.recall import indexer
-from sessions.recall.keys import range_of
+from sessions.recall.term_keys import range_of
 from sessions.recall.vectors import Vectors
 from sessions.recall.words import Postings
 from sessions.storage.index_cache import IndexCache

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from sessions.actions.backend import Access
-from sessions.actions.erasure.following import refuse_old_seqs
+from sessions.actions.erasure.after_clear import refuse_old_seqs
 from sessions.errors import InvalidArgument
 from sessions.storage.live.hub import Hub
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sessions.actions.backend import Access
 from sessions.actions.memory import turns
-from sessions.actions.memory.forgetting import wants_memory
+from sessions.actions.memory.by_default import wants_memory
 from sessions.actions.memory.room import Room, turn_in
 from sessions.context.fit import Fitter
 from sessions.context.lazy_window import LazyWindow

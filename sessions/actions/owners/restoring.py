@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sessions.actions.entries import encoded as encoded_entries
 from sessions.actions.erasure import sources
 from sessions.actions.erasure.family import Family
-from sessions.actions.owners.reading import Member
+from sessions.actions.owners.checking import Member
 from sessions.errors import InvalidMessage
 from sessions.log.archive import owners
 from sessions.log.branches import Span

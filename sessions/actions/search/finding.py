@@ -10,7 +10,7 @@ import numpy as np
 
 from sessions.actions.backend import Backend
 from sessions.actions.search import by_meaning
-from sessions.actions.search.opening import QUICK_MESSAGES, corpus_of
+from sessions.actions.search.building_corpus import QUICK_MESSAGES, corpus_of
 from sessions.actions.search.reach import Reach, Shown
 from sessions.log.branches import as_spans
 from sessions.messages.hit import Hit

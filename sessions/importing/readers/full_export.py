@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from sessions.actions.owners.reading import Member, members_of
+from sessions.actions.owners.checking import Member, members_of
 from sessions.actions.transfer import Archive, decoded
 from sessions.errors import InvalidMessage
 from sessions.importing.source import Source

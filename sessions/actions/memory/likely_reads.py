@@ -2,7 +2,7 @@
 
 from sessions.actions.backend import Access
 from sessions.actions.memory import turns
-from sessions.actions.memory.forgetting import wants_memory
+from sessions.actions.memory.by_default import wants_memory
 from sessions.actions.memory.room import turn_in
 from sessions.messages.steps import last_index
 from sessions.storage import index_end, statements
