@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import starmap
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ClauseElement,
@@ -14,6 +14,7 @@ from sqlalchemy import (
     exists,
     func,
     insert,
+    null,
     select,
     update,
 )
@@ -51,12 +52,10 @@ _is_overtaken = exists().where(
     e.session == int_param("session"), of_kind(rows.REWIND), e.seq > d.seq
 )
 _data_key = select(s.data_key).where(s.id == int_param("session")).scalar_subquery()
-_described = select(
-    *(d[n] for n in StoredDraft._fields[:-3]), d.lease < Clock(), _is_overtaken, _data_key
-)
 _change_session = update(sessions).where(s.id == int_param("session"))
 
-_of_session = Statement(lambda: _described.where(_own).order_by(d.seq, d.written_at))
+_named = Statement(lambda: _described(d.name))
+_unnamed = Statement(lambda: _described(null()))
 _exists = Statement(lambda: select(d.id).where(_this))
 _take = Statement(lambda: delete(drafts).where(_this).returning(d.text))
 _mark = Statement(lambda: _change_session.values(has_drafts=constant(1)))
@@ -71,6 +70,12 @@ _drop_all = Statement(lambda: delete(drafts).where(_own))
 _text_from = Statement(
     lambda: select(d.id, func.substr(d.text, _position("start") + constant(1))).where(_this)
 )
+
+
+def _described(name: ColumnElement[Any]) -> ClauseElement:
+    stored = (name if each == "name" else d[each] for each in StoredDraft._fields[:-3])
+    found = select(*stored, d.lease < Clock(), _is_overtaken, _data_key)
+    return found.where(_own).order_by(d.seq, d.written_at)
 
 
 def _position(name: str) -> ColumnElement[int]:
@@ -119,20 +124,19 @@ async def take(db: Runner, session: int, draft: int) -> str | None:
 
 async def erase(db: Runner, keys: Sequence[int]) -> None:
     """A reply may repeat whatever was erased, so all of these sessions' drafts go."""
-    if batch := [{"session": key} for key in keys]:
-        await db.run(_drop_all, batch)
-        await announce(db, await db.run(_unmark, batch))
+    await db.run(_drop_all, batch := [{"session": key} for key in keys])
+    await announce(db, await db.run(_unmark, batch))
 
 
-async def of_sessions(db: Runner, keys: Sequence[int]) -> list[StoredDraft]:
-    """Each session's, oldest first."""
-    found = await db.run(_of_session, [{"session": key} for key in keys]) if keys else []
+async def of_sessions(db: Runner, keys: Sequence[int], *, named: bool = True) -> list[StoredDraft]:
+    """Each session's, oldest first. Unless they are `named`, reading them needs no data key."""
+    found = await db.run(_named if named else _unnamed, [{"session": key} for key in keys])
     return list(starmap(StoredDraft, found))
 
 
 async def lines_from(db: Runner, asked: Sequence[Values]) -> dict[int, str]:
     """For each `session` and `draft`, what is stored past `start`."""
-    return dict(map(tuple, await db.run(_text_from, asked))) if asked else {}
+    return dict(map(tuple, await db.run(_text_from, asked)))
 
 
 async def renew(db: Runner, changes: Sequence[Values]) -> tuple[set[int], set[int]]:
@@ -141,5 +145,5 @@ async def renew(db: Runner, changes: Sequence[Values]) -> tuple[set[int], set[in
     await announce(db, [row[1:] for row in found])
     renewed = {row[0] for row in found}
     missed = [change for change in changes if change["draft"] not in renewed]
-    present = {row[0] for row in await db.run(_exists, missed)} if missed else set()
+    present = {row[0] for row in await db.run(_exists, missed)}
     return renewed, {change["draft"] for change in missed} - present

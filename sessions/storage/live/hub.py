@@ -174,9 +174,9 @@ class Hub:
                 feed.on_lapse()
 
     async def _drafts(self, db: Runner, keys: list[int]) -> dict[int, dict[int, SeenDraft]]:
-        """Only the text that is new is read."""
+        """Only new text is read. Nothing is opened, as one missing key would stop every feed."""
         seen = []
-        for stored in await drafts.of_sessions(db, keys):
+        for stored in await drafts.of_sessions(db, keys, named=False):
             feed = self._feeds.get(stored.session)
             known = feed.drafts.get(stored.id) if feed else None
             seen.append(known._replace(stored=stored) if known else SeenDraft(stored))
