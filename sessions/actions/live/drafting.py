@@ -1,7 +1,6 @@
 """A reply that is being streamed."""
 
 import asyncio
-import secrets
 from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
@@ -90,10 +89,7 @@ class Draft:
 
     async def _begin(self, access: Access) -> None:
         await lapsed.recover(access)
-        kept, database = (
-            Kept(access.log.record.key, secrets.randbits(62) + 1),
-            access.backend.database,
-        )
+        kept = Kept(access.log.record.key, drafts.new_id())
 
         name = self._key and escape(self._key)
         stored = StoredDraft(
@@ -113,7 +109,7 @@ class Draft:
             await drafts.add(db, stored._replace(seq=head.tip))
             return head, None
 
-        head, self.seq = await database.transaction(begin, kept.session)
+        head, self.seq = await access.backend.database.transaction(begin, kept.session)
         seen = Snapshot(tip=head.tip, digest=head.digest)
         self._open = _Open(access, kept, stored._replace(seq=head.tip), seen)
         kept.is_gone = self.seq is not None

@@ -103,7 +103,7 @@ class Restorer:
 
     async def _add_draft(self, key: int, draft: owners.Draft) -> None:
         """It has lapsed, so it is stored as an interrupted reply when its session is next used."""
-        id, name = catalog.new_key(), draft.key and escape(draft.key)
+        id, name = drafts.new_id(), draft.key and escape(draft.key)
         stored = drafts.StoredDraft(
             key, id, draft.seq, draft.after, draft.expect, name, draft.format
         )

@@ -1,5 +1,6 @@
 """The rows of replies that are being streamed."""
 
+import secrets
 from collections.abc import Sequence
 from itertools import starmap
 from typing import Any, NamedTuple
@@ -103,6 +104,10 @@ def _renew() -> ClauseElement:
         .values(text=text, lease=Clock() + int_param("lease"), written_at=Clock())
         .returning(d.id, d.session, followed)
     )
+
+
+def new_id() -> int:
+    return secrets.randbits(62) + 1
 
 
 async def add(db: Runner, draft: StoredDraft, lines: str = "", lease: int | None = None) -> None:

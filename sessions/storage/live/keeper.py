@@ -82,10 +82,8 @@ class Keeper:
             return
         for draft in due:
             if draft.pieces:
-                lines, start = (
-                    Lines(draft.session, draft.id, draft.key),
-                    draft.stored + len(draft.unconfirmed),
-                )
+                lines = Lines(draft.session, draft.id, draft.key)
+                start = draft.stored + len(draft.unconfirmed)
                 draft.unconfirmed += lines.of("".join(draft.pieces), start)
                 draft.pieces.clear()
         changes = [

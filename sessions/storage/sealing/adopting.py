@@ -1,7 +1,5 @@
 """Making a plain session an encrypted one."""
 
-import secrets
-
 from sqlalchemy import update
 
 from sessions.log import digest
@@ -39,6 +37,6 @@ async def adopt(session: int, db: Driver) -> None:
         new_digest = digest.unrelated() | digest.SEALED
         await db.run(_adopt, [{"session": session, "key": key.id, "new_digest": new_digest}])
         for draft, text in zip(found, texts, strict=True):
-            id = secrets.randbits(62) + 1
+            id = drafts.new_id()
             lines = Lines(session, id, key).of(text or "", 0)
             await drafts.add(db, draft._replace(id=id), lines, lease=-1)

@@ -147,7 +147,7 @@ async def drop_of_owner(db: "Runner", owner: Owner) -> list[int]:
 
 
 async def drop(db: "Runner", ids: Collection[int]) -> list[int]:
-    return [id for (id,) in await db.run(_drop, [*map(_place, ids)])] if ids else []
+    return [id for (id,) in await db.run(_drop, [*map(_place, ids)])]
 
 
 async def unused(db: "Driver", ids: Collection[int]) -> list[int]:
@@ -155,7 +155,7 @@ async def unused(db: "Driver", ids: Collection[int]) -> list[int]:
     if not ids or db.is_distributed or await db.misses_newer_commits():
         return []  # it might not see a session that has just been added
     free = list(starmap(Wrapped, await db.run(_take, [*map(_place, sorted(ids))])))
-    used = await db.run(_any_session, [key._asdict() for key in free]) if free else []
+    used = await db.run(_any_session, [key._asdict() for key in free])
     owners = set(starmap(Owner, used))
     return [key.id for key in free if key.owner not in owners]
 

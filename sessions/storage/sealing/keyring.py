@@ -1,16 +1,15 @@
 """What a Store remembers of keys, and how it asks a key service for more."""
 
 import asyncio
-import inspect
 from collections import OrderedDict
-from contextvars import copy_context
+from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from sessions.encryption.settings import Encryption, KeyService, checked_key
 from sessions.errors import EncryptionError
 from sessions.storage.sealing.key_table import Owner
-from sessions.threads import in_daemon_thread
+from sessions.threads import result_of
 
 if TYPE_CHECKING:
     from sessions.encryption.data_key import DataKey
@@ -108,7 +107,7 @@ class Keyring:
         limit = asyncio.timeout(self._timeout)
         try:
             async with limit:
-                answer = await _call(service, owner)
+                answer = await result_of(partial(service, *owner.as_given))
         except Exception as error:
             # Only its type, since its message may hold a credential.
             what = "timed out" if limit.expired() else f"raised {type(error).__name__}"
@@ -122,13 +121,3 @@ class Keyring:
             return checked_key(answer)
         except ValueError as error:
             return EncryptionError(f"The key service gave no usable key. {error}")
-
-
-async def _call(service: KeyService, owner: Owner) -> object:
-    answer: object
-    if inspect.iscoroutinefunction(service):
-        answer = service(*owner.as_given)
-    else:  # not in the executor, whose few threads other owners' calls need
-        run = copy_context().run
-        answer = await asyncio.wrap_future(in_daemon_thread(lambda: run(service, *owner.as_given)))
-    return await answer if inspect.isawaitable(answer) else answer

@@ -90,8 +90,6 @@ class Vault:
 
     async def sealed(self, plan: Plan, batch: Sequence[Values]) -> Sequence[Values]:
         """A name that may be stored in either form is looked up in both."""
-        if not plan.parameters:
-            return batch
         adopts, sealed = any(each.adopts for each in plan.parameters.values()), list[Values]()
         for values in batch:
             if plan.writes:
