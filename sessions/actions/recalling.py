@@ -15,8 +15,8 @@ from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
 from sessions.messages.message import Message
 from sessions.recall import Hit, quote_hits
+from sessions.storage.clauses import Values
 from sessions.storage.session_log import SessionLog
-from sessions.storage.statements import Values
 from sessions.tokens.cost import PER_MESSAGE
 
 _LEAST_HIT_TOKENS = 20

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from sqlalchemy import select
 
 from sessions.messages.message import now
+from sessions.storage.clauses import Statement, int_param
 from sessions.storage.driver import Runner
 from sessions.storage.expressions import Announcement
-from sessions.storage.statements import Statement, int_param
 
 _SKEW = 60_000_000  # microseconds by which this machine's clock may be ahead of the database's
 

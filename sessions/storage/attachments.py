@@ -17,19 +17,19 @@ from sessions.log import rows
 from sessions.log.rows import Row
 from sessions.messages.codec import dump
 from sessions.messages.message import Message
+from sessions.storage.clauses import THIS_SESSION, Statement, insert_into, int_param, text_param
 from sessions.storage.driver import Driver, Runner
 from sessions.storage.expressions import among, listed
 from sessions.storage.sealing import key_table
 from sessions.storage.sealing.columns import KEYED
 from sessions.storage.settling import settle
-from sessions.storage.statements import Statement, insert_into, int_param, text_param
 from sessions.storage.tables import attachment_uses, attachments, sessions
 
 if TYPE_CHECKING:
     from sessions.encryption.data_key import DataKey
 
 f, u, s = attachments.c, attachment_uses.c, sessions.c
-_owner = Statement(lambda: select(s.namespace, s.user_id).where(s.id == int_param("session")))
+_owner = Statement(lambda: select(s.namespace, s.user_id).where(THIS_SESSION))
 _read = Statement(lambda: select(f.digest, f.data).where(among(f.shard, "shards")))
 _add = Statement(lambda: insert_into(attachments))
 _drops = [

@@ -19,24 +19,26 @@ from sessions.messages.message import moment, now
 from sessions.messages.parts import FormatName
 from sessions.messages.private import Private, keep
 from sessions.storage import names, statements
+from sessions.storage.clauses import (
+    IS_LIVE,
+    THIS_SESSION,
+    Statement,
+    Values,
+    namespace_values,
+)
 from sessions.storage.driver import Driver, Duplicate, Runner
 from sessions.storage.expressions import among, listed
 from sessions.storage.sealing.columns import Unopened, Unreadable
 from sessions.storage.sealing.key_table import Owner
 from sessions.storage.settling import settle
-from sessions.storage.statements import Statement, Values, constant, int_param
 from sessions.storage.tables import escape, sessions, unescape
 
 LARGEST = 2**63 - 1
 
 s = sessions.c
 _FORK, _ROLL = map(statements.DESCRIBED.index, ("forked_from", "rolled_from"))
-_names_of = Statement(
-    lambda: select(s.id, s.name).where(among(s.id, "keys"), s.deleted == constant(0))
-)
-_parent = Statement(
-    lambda: select(s.id, s.forked_from, s.source_seq).where(s.id == int_param("session"))
-)
+_names_of = Statement(lambda: select(s.id, s.name).where(among(s.id, "keys"), IS_LIVE))
+_parent = Statement(lambda: select(s.id, s.forked_from, s.source_seq).where(THIS_SESSION))
 
 
 class Unset(Enum):
@@ -247,9 +249,8 @@ async def record_by_key(db: Runner, key: int, name: str) -> Record:
 
 
 async def tenants(db: Runner, namespace: str) -> list[str]:
-    prefix = f"{namespace}/"
-    found = await db.run(statements.namespaces_below, [{"prefix": prefix}])
-    return sorted({unescape(path.removeprefix(prefix).partition("/")[0]) for (path,) in found})
+    found = await db.run(statements.namespaces_below, [namespace_values(namespace)])
+    return sorted({unescape(path[len(namespace) :].split("/")[1]) for (path,) in found})
 
 
 def info_of(row: Any) -> SessionInfo:

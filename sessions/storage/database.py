@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 
 from sessions.errors import Busy, StorageError
 from sessions.log import digest
+from sessions.storage.clauses import Statement, Values
 from sessions.storage.dialect import Dialect
 from sessions.storage.driver import Collided, Driver, Lost, Read, Work
 from sessions.storage.location import Location
@@ -20,7 +21,6 @@ from sessions.storage.sealing.key_table import Owner
 from sessions.storage.sealing.keyring import Keyring
 from sessions.storage.sealing.vault import StillPlain, Vault
 from sessions.storage.slots import Slots
-from sessions.storage.statements import Statement, Values
 
 if TYPE_CHECKING:
     from sessions.encryption.data_key import DataKey

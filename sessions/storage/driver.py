@@ -10,8 +10,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from sessions.errors import Busy, StorageError
 from sessions.log.rows import LABEL, MESSAGE, STATE, Row
 from sessions.messages.message import now
+from sessions.storage.clauses import Statement, Values
 from sessions.storage.sealing.vault import Vault
-from sessions.storage.statements import Statement, Values
 
 T = TypeVar("T")
 Work = Callable[["Driver"], Awaitable[T]]

@@ -7,9 +7,15 @@ from sqlalchemy import delete, exists, select, text, update
 from sessions.encryption.envelope import MARK
 from sessions.log.branches import Span
 from sessions.storage.catalog import LARGEST, LogVersion
+from sessions.storage.clauses import (
+    IS_LIVE,
+    THIS_SESSION,
+    Statement,
+    int_param,
+    text_param,
+)
 from sessions.storage.driver import Driver, Runner
 from sessions.storage.sealing.columns import IDS_ONLY, param_for
-from sessions.storage.statements import Statement, constant, int_param, text_param
 from sessions.storage.tables import entries, sessions
 
 AFTER_EVERY_NAME = "\x7f"  # names are printable ASCII
@@ -17,7 +23,7 @@ _AFTER_IDS = chr(ord(IDS_ONLY) + 1)
 
 n, s = entries.c, sessions.c
 _own = n.session == int_param("session")
-_is_live = (s.id == int_param("session")) & (s.deleted == constant(0))
+_is_live = THIS_SESSION & IS_LIVE
 
 _between = Statement(
     lambda: (

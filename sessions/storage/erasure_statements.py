@@ -8,17 +8,19 @@ from sqlalchemy import ClauseElement, Table, case, delete, exists, func, null, o
 
 from sessions.log import digest, rows
 from sessions.log.rows import Row
-from sessions.storage.expressions import among
-from sessions.storage.sealing.columns import Sealed, as_stored, param_for
-from sessions.storage.statements import (
+from sessions.storage.clauses import (
+    IN_NAMESPACE,
+    THIS_SESSION,
     Statement,
     Values,
     constant,
-    greatest,
+    in_range,
     insert_into,
     int_param,
     text_param,
 )
+from sessions.storage.expressions import among, greatest
+from sessions.storage.sealing.columns import Sealed, as_stored, param_for
 from sessions.storage.tables import BY_SEQ, events, search_index, sessions, sources
 
 
@@ -82,9 +84,7 @@ class Relative(NamedTuple):
 s, e, i, o = sessions.c, events.c, search_index.c, sources.c
 _key = int_param("session")
 _relative = [as_stored(s.metadata) if name == "metadata" else s[name] for name in Relative._fields]
-_change = update(sessions).where(s.id == _key)
-_in_namespace = s.namespace == text_param("namespace")
-_in_range = (e.session == _key) & e.seq.between(int_param("first"), int_param("last"))
+_change = update(sessions).where(THIS_SESSION)
 _of_event = (o.holder == _key) & (o.seq == int_param("seq"))
 _new_digest = int_param("new_digest") + case(
     (s.data_key.is_(None), constant(0)), else_=constant(digest.SEALED)
@@ -92,7 +92,7 @@ _new_digest = int_param("new_digest") + case(
 
 # Sessions
 
-relative = Statement(lambda: select(*_relative).where(s.id == _key))
+relative = Statement(lambda: select(*_relative).where(THIS_SESSION))
 lock = Statement(lambda: _change.values(head=s.head).returning(*_relative))
 heirs = Statement(
     lambda: select(*_relative).where(
@@ -100,12 +100,12 @@ heirs = Statement(
     )
 )
 ids_of_user = Statement(
-    lambda: select(s.id).where(_in_namespace, s.user_id == text_param("user_id"))
+    lambda: select(s.id).where(IN_NAMESPACE, s.user_id == text_param("user_id"))
 )
 idle_ids = Statement(
     lambda: (
         select(s.id)
-        .where(_in_namespace, s.active_at < int_param("before"))
+        .where(IN_NAMESPACE, s.active_at < int_param("before"))
         .order_by(s.created_at.desc())
     )
 )
@@ -133,7 +133,7 @@ stop_erasing = Statement(lambda: _change.values(erasing=constant(0)))
 drop_state = Statement(lambda: _change.values(state="{}"))
 set_state = Statement(lambda: _change.values(state=param_for(s.state, "text", adopts=False)))
 set_stored_metadata = Statement(lambda: _change.values(metadata=text_param("text")))
-drop_session = Statement(lambda: delete(sessions).where(s.id == _key))
+drop_session = Statement(lambda: delete(sessions).where(THIS_SESSION))
 
 
 def hiding(keys: Iterable[int], how: int) -> list[Values]:
@@ -143,11 +143,11 @@ def hiding(keys: Iterable[int], how: int) -> list[Values]:
 
 # Events
 
-extras_between = Statement(lambda: select(e.kind, e.extra).where(_in_range))
+extras_between = Statement(lambda: select(e.kind, e.extra).where(in_range(events)))
 _as_stored = [
     as_stored(e[n]) if isinstance(e[n].type, Sealed) else e[n] for n in Row.__struct_fields__
 ]
-stored_events = Statement(lambda: select(*_as_stored).where(_in_range))
+stored_events = Statement(lambda: select(*_as_stored).where(in_range(events)))
 _OVERWRITTEN = "name", "body", "extra", "outline"
 overwrite = Statement(
     lambda: (
@@ -159,7 +159,7 @@ overwrite = Statement(
 drop_outlines = Statement(
     lambda: (
         update(events)
-        .where(_in_range, e.outline.is_not(None), e.kind != constant(rows.CHECKPOINT))
+        .where(in_range(events), e.outline.is_not(None), e.kind != constant(rows.CHECKPOINT))
         .values(outline=null())
     )
 )

@@ -17,9 +17,9 @@ from sessions.messages.message import Message
 from sessions.messages.parts import Json
 from sessions.storage import attachments, statements
 from sessions.storage.catalog import LARGEST, Record
+from sessions.storage.clauses import Statement
 from sessions.storage.driver import Runner
 from sessions.storage.loading import PAGE, read_rows
-from sessions.storage.statements import Statement
 
 
 class EventReader(Struct):

@@ -1,11 +1,12 @@
 """SQL that each database writes in its own way. Their folders have the translations."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, ColumnElement
-from sqlalchemy.sql.functions import FunctionElement
+from sqlalchemy.sql.functions import FunctionElement, GenericFunction
 
-from sessions.storage.statements import text_param
+from sessions.storage.clauses import text_param
 
 
 class IsAmong(FunctionElement[bool]):
@@ -32,6 +33,17 @@ class Announcement(FunctionElement[str]):
     """Of a session's key and its `followed_until`: tells any followers, once this commits."""
 
     inherit_cache = True
+
+
+class OnOneServer(FunctionElement[Any]):
+    """A value from another session's row. On a cluster, which can't join the two, it is NULL."""
+
+    inherit_cache = True
+
+
+class greatest(GenericFunction[int]):
+    inherit_cache = True
+    _register = False  # the application's own `func.greatest` stays as it is
 
 
 def among(column: ColumnElement[int], name: str) -> ColumnElement[bool]:

@@ -6,10 +6,10 @@ from sqlalchemy import ClauseElement, func, select
 
 from sessions.log.rows import Row
 from sessions.storage import search_index
+from sessions.storage.clauses import Statement, constant, int_param
 from sessions.storage.driver import Read, Runner
 from sessions.storage.index_cache import IndexCache
 from sessions.storage.search_index import OF_SESSION, WORDS, Block, Version, i
-from sessions.storage.statements import Statement, constant, int_param
 from sessions.storage.tables import events
 
 _NEWEST = 64  # the most events that are read along with the index, if it lacks them

@@ -18,9 +18,19 @@ from sqlalchemy import (
 from sessions.log import rows
 from sessions.log.rows import Row
 from sessions.storage.catalog import LARGEST, UNSET, Unset, with_sources
+from sessions.storage.clauses import (
+    IN_NAMESPACE,
+    IS_LIVE,
+    ROW_COLUMNS,
+    THIS_SESSION,
+    Statement,
+    constant,
+    int_param,
+    text_param,
+)
 from sessions.storage.driver import Runner
 from sessions.storage.expressions import among, listed
-from sessions.storage.statements import Statement, constant, described, int_param, text_param
+from sessions.storage.statements import described, heads
 from sessions.storage.tables import escape, events, sessions
 
 
@@ -34,8 +44,6 @@ class Place(NamedTuple):
 _LONGEST_PAGE = 64  # events
 
 s, e = sessions.c, events.c
-_in_namespace = s.namespace == text_param("namespace")
-_is_live = s.deleted == constant(0)
 
 
 def _page(*conditions: ColumnElement[bool]) -> Statement:
@@ -44,7 +52,7 @@ def _page(*conditions: ColumnElement[bool]) -> Statement:
         # Only the keys are sorted, and the rest is read for the page alone.
         keys = (
             select(s.id)
-            .where(_in_namespace, _is_live, *conditions)
+            .where(IN_NAMESPACE, IS_LIVE, *conditions)
             .where(or_(text_param("agent_id").is_(None), s.agent_id == text_param("agent_id")))
             .where(tuple_(s.active_at, s.id) < tuple_(int_param("active_at"), int_param("key")))
             .order_by(*order)
@@ -86,28 +94,24 @@ def _last_messages() -> ClauseElement:
         )
     )
     reached = (e.session == steps.c.session) & (e.seq == steps.c.seq)
-    columns = (e[name] for name in Row.__struct_fields__)
-    return select(steps.c.listed, *columns).join_from(steps, events, reached).where(is_message)
-
-
-_heads = Statement(lambda: select(s.id, s.head).where(among(s.id, "keys")))
+    return select(steps.c.listed, *ROW_COLUMNS).join_from(steps, events, reached).where(is_message)
 
 
 @Statement
 def _page_or_parent() -> ClauseElement:
     """A session's parent, beside each of its own events in a range."""
-    in_range = (e.session == s.id) & e.seq.between(int_param("first"), int_param("last"))
-    found = select(s.id, s.forked_from, *(e[name] for name in Row.__struct_fields__))
-    return found.outerjoin_from(sessions, events, in_range).where(s.id == int_param("session"))
+    is_in_page = (e.session == s.id) & e.seq.between(int_param("first"), int_param("last"))
+    found = select(s.id, s.forked_from, *ROW_COLUMNS)
+    return found.outerjoin_from(sessions, events, is_in_page).where(THIS_SESSION)
 
 
 @Statement
 def _totals() -> ClauseElement:
     inherited = case((s.forked_from.is_(None), constant(0)), else_=s.source_seq)
     figures = func.count(), func.count(s.forked_from), func.sum(s.head - inherited)
-    users = select(func.count(s.user_id.distinct())).where(_in_namespace, _is_live).correlate(None)
+    users = select(func.count(s.user_id.distinct())).where(IN_NAMESPACE, IS_LIVE).correlate(None)
     found = select(s.format, *figures, users.scalar_subquery())
-    return found.where(_in_namespace, _is_live).group_by(s.format)
+    return found.where(IN_NAMESPACE, IS_LIVE).group_by(s.format)
 
 
 async def page(
@@ -141,7 +145,7 @@ async def last_messages(db: Runner, keys: Collection[int], count: int) -> list[t
 
 async def _walked_back(db: Runner, keys: Collection[int], count: int) -> list[tuple[int, Row]]:
     """The walk of `_last_messages`, which no one shard can make, by growing pages."""
-    starts = await db.run(_heads, [{"keys": listed(keys)}])
+    starts = await db.run(heads, [{"keys": listed(keys)}])
     places = {key: (key, head) for key, head in starts if head}  # a session and a seq
     messages: dict[int, list[Row]] = {key: [] for key in places}
     size = count

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 
 from sqlalchemy import delete, select
 
+from sessions.storage.clauses import Statement, insert_into, int_param, text_param
 from sessions.storage.driver import Runner
 from sessions.storage.erasure_statements import Relative
-from sessions.storage.statements import Statement, insert_into, int_param, text_param
 from sessions.storage.tables import names
 
 n = names.c

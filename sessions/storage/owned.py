@@ -6,10 +6,18 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Table, select
 
+from sessions.storage.clauses import (
+    IN_NAMESPACE,
+    THIS_SESSION,
+    Statement,
+    constant,
+    insert_into,
+    int_param,
+    text_param,
+)
 from sessions.storage.driver import Runner
 from sessions.storage.erasure_statements import Deleted
 from sessions.storage.sealing.columns import param_for
-from sessions.storage.statements import Statement, constant, insert_into, int_param, text_param
 from sessions.storage.tables import annotations, entries, escape, quotations, sessions
 
 PAGE = 64  # rows, any of which may be large
@@ -45,14 +53,12 @@ s = sessions.c
 _listed = Statement(
     lambda: (
         select(*(s[name] for name in Listed._fields))
-        .where(s.namespace == text_param("namespace"), s.user_id == text_param("user_id"))
+        .where(IN_NAMESPACE, s.user_id == text_param("user_id"))
         .where(s.deleted != constant(Deleted.UNNEEDED))
         .order_by(s.created_at, s.id)
     )
 )
-_stored = Statement(
-    lambda: select(*(s[name] for name in Stored._fields)).where(s.id == int_param("session"))
-)
+_stored = Statement(lambda: select(*(s[name] for name in Stored._fields)).where(THIS_SESSION))
 _entry_names = Statement(
     lambda: select(entries.c.name).where(entries.c.session == int_param("session"))
 )

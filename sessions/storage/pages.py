@@ -4,14 +4,14 @@ from sqlalchemy import ClauseElement, ColumnElement, func, select
 
 from sessions.log import rows
 from sessions.storage.catalog import LARGEST
+from sessions.storage.clauses import ROW_COLUMNS, Statement, constant, int_param, of_kind
 from sessions.storage.driver import Read
-from sessions.storage.expressions import IsAmong, OutlinedSeqs
-from sessions.storage.statements import Statement, constant, greatest, int_param, of_kind
+from sessions.storage.expressions import IsAmong, OutlinedSeqs, greatest
 from sessions.storage.tables import events
 
 e = events.c
 _own, _within = e.session == int_param("session"), e.seq <= int_param("last")
-_rows = select(*(e[name] for name in rows.Row.__struct_fields__))
+_rows = select(*ROW_COLUMNS)
 
 
 def newest(session: int, count: int) -> list[Read]:

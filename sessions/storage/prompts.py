@@ -13,10 +13,10 @@ from sessions.log.requests import digests_in
 from sessions.log.rows import Row
 from sessions.messages.codec import decode
 from sessions.storage.catalog import Record
+from sessions.storage.clauses import Statement, in_range, insert_into, int_param, text_param
 from sessions.storage.driver import Driver, Runner
 from sessions.storage.sealing.columns import as_stored, param_for
 from sessions.storage.sealing.events import prompt_name
-from sessions.storage.statements import Statement, insert_into, int_param, text_param
 from sessions.storage.tables import events, prompts
 
 if TYPE_CHECKING:
@@ -31,11 +31,7 @@ _exists = Statement(lambda: select(p.seq).where(_this))
 _body = Statement(lambda: select(p.digest, p.body).where(_named))
 _drop = Statement(lambda: delete(prompts).where(_this))
 _move = Statement(lambda: update(prompts).where(_this).values(seq=int_param("new_seq")))
-_between = Statement(
-    lambda: select(p.digest, p.body).where(
-        _own, p.seq.between(int_param("first"), int_param("last"))
-    )
-)
+_between = Statement(lambda: select(p.digest, p.body).where(in_range(prompts)))
 _extras_after = Statement(
     lambda: (
         select(e.seq, as_stored(e.extra))

@@ -10,9 +10,18 @@ from sessions.log import rows
 from sessions.log.branches import Branches, Span
 from sessions.storage import statements
 from sessions.storage.catalog import Record
+from sessions.storage.clauses import (
+    IS_LIVE,
+    THIS_SESSION,
+    Statement,
+    constant,
+    in_range,
+    int_param,
+    of_kind,
+    text_param,
+)
 from sessions.storage.database import Database, Pooled
 from sessions.storage.driver import Read, Runner
-from sessions.storage.statements import Statement, constant, int_param, text_param
 from sessions.storage.tables import events, quotations, sessions, unescape
 
 NOTHING = "[]"  # the references of a turn for which nothing was found
@@ -35,7 +44,7 @@ class Live(NamedTuple):
 
 
 q, s, e = quotations.c, sessions.c, events.c
-_within = (q.session == int_param("session")) & q.seq.between(int_param("first"), int_param("last"))
+_within = in_range(quotations)
 
 drop_between = Statement(lambda: delete(quotations).where(_within))
 
@@ -47,7 +56,7 @@ def _add() -> ClauseElement:
     The lock keeps a deletion from missing the new row. Nothing is added if another writer has it.
     """
     new = select(s.id, int_param("seq"), int_param("asked"), text_param("refs"))
-    new = new.where(s.id == int_param("session"), s.deleted == constant(0))
+    new = new.where(THIS_SESSION, IS_LIVE)
     upsert = (
         "ON CONFLICT (session, seq) DO UPDATE SET asked = excluded.asked, refs = CASE "
         f"{quotations.name}.asked WHEN excluded.asked THEN {quotations.name}.refs "
@@ -66,10 +75,9 @@ def _newest() -> ClauseElement:
 @Statement
 def _rewinds() -> ClauseElement:
     """A live session's name and head, with each of its own rewinds."""
-    is_rewind = (e.kind != constant(rows.MESSAGE)) & (e.kind == constant(rows.REWIND))
     found = select(s.id, s.name, s.head, e.seq, e.parent)
-    found = found.outerjoin_from(sessions, events, (e.session == s.id) & is_rewind)
-    return found.where(s.id == int_param("session"), s.deleted == constant(0))
+    found = found.outerjoin_from(sessions, events, (e.session == s.id) & of_kind(rows.REWIND))
+    return found.where(THIS_SESSION, IS_LIVE)
 
 
 def reads_of_newest(record: Record, first: int, near: int, last: int) -> list[Read]:

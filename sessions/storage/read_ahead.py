@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sessions.errors import EncryptionError
+from sessions.storage.clauses import Statement, Values
 from sessions.storage.driver import Read, Runner
-from sessions.storage.statements import Statement, Values
 
 
 class ReadAhead:

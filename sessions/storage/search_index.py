@@ -13,16 +13,22 @@ from sessions.log.rows import Row
 from sessions.messages.codec import decode
 from sessions.messages.message import Message
 from sessions.storage import attachments
-from sessions.storage.driver import Runner
-from sessions.storage.expressions import among, listed
-from sessions.storage.statements import (
+from sessions.storage.clauses import (
+    IN_NAMESPACE,
+    ROW_COLUMNS,
+    THIS_SESSION,
     Statement,
     Values,
     constant,
     insert_into,
     int_param,
+    is_at_or_below,
+    namespace_values,
+    of_kind,
     text_param,
 )
+from sessions.storage.driver import Runner
+from sessions.storage.expressions import among, listed
 from sessions.storage.tables import annotations, events, search_index, sessions
 
 WORDS = "words"  # the kind of the index by words. An embedder's kind is made from its name
@@ -81,9 +87,7 @@ def _of_owner() -> ColumnElement[bool]:
         int_param("any_agent") == constant(1),
         s.agent_id.is_not_distinct_from(text_param("agent_id")),
     )
-    return (
-        (s.namespace == text_param("namespace")) & (s.user_id == text_param("user_id")) & is_agents
-    )
+    return IN_NAMESPACE & (s.user_id == text_param("user_id")) & is_agents
 
 
 def blocks(*, with_data: bool) -> Select[*tuple[Any, ...]]:
@@ -102,19 +106,11 @@ def _version_of_owner() -> ClauseElement:
     return select(*sums).where(_of_owner(), s.id != int_param("session"))
 
 
-@Statement
-def _sessions_below() -> ClauseElement:
-    start = func.substr(s.namespace, constant(1), func.length(text_param("prefix")))
-    return select(*_LISTED).where(
-        or_(s.namespace == text_param("namespace"), start == text_param("prefix"))
-    )
-
-
 def versioned_events() -> Select[*tuple[Any, ...]]:
     """A range of a session's own events, as `by_session` takes them."""
-    found = select(e.session, s.head, s.digest, *(e[name] for name in Row.__struct_fields__))
+    found = select(e.session, s.head, s.digest, *ROW_COLUMNS)
     return found.join_from(sessions, events, e.session == s.id).where(
-        s.id == int_param("session"),
+        THIS_SESSION,
         e.seq.between(int_param("first"), int_param("last")),
         e.seq <= s.head,  # those past it are of a deleted session, and about to go
     )
@@ -122,7 +118,7 @@ def versioned_events() -> Select[*tuple[Any, ...]]:
 
 @Statement
 def _messages() -> ClauseElement:
-    found = select(e.session, *(e[name] for name in Row.__struct_fields__))
+    found = select(e.session, *ROW_COLUMNS)
     return found.where(
         e.session == int_param("session"), among(e.seq, "seqs"), e.kind == constant(rows.MESSAGE)
     )
@@ -134,13 +130,13 @@ def _hold() -> ClauseElement:
 
     It updates the row, as only that makes an erasure fail whose snapshot is older than this.
     """
-    free = select(s.id).where(s.id == int_param("session"))
+    free = select(s.id).where(THIS_SESSION)
     free = free.with_for_update(skip_locked=True).correlate(None)
-    held = update(sessions).where(s.id == int_param("session"), s.id == free.scalar_subquery())
+    held = update(sessions).where(THIS_SESSION, s.id == free.scalar_subquery())
     return held.values(head=s.head).returning(s.id, s.head, s.digest)
 
 
-_is_rewind = (e.kind != constant(rows.MESSAGE)) & (e.kind == constant(rows.REWIND))
+_sessions_below = Statement(lambda: select(*_LISTED).where(is_at_or_below(s.namespace)))
 _sessions_of_owner = Statement(
     lambda: select(*_LISTED).where(_of_owner()).order_by(s.created_at, s.id)
 )
@@ -148,7 +144,7 @@ _rewinds_of_owner = Statement(
     lambda: (
         select(e.session, e.seq, e.parent)
         .join_from(sessions, events, e.session == s.id)
-        .where(_of_owner(), _is_rewind)
+        .where(_of_owner(), of_kind(rows.REWIND))
     )
 )
 listing = {
@@ -207,7 +203,7 @@ async def rewinds_of(db: Runner, owner: Values) -> list[tuple[int, int, int]]:
 
 
 async def sessions_below(db: Runner, namespace: str) -> list[Listed]:
-    found = await db.run(_sessions_below, [{"namespace": namespace, "prefix": f"{namespace}/"}])
+    found = await db.run(_sessions_below, [namespace_values(namespace)])
     return list(map(Listed._make, found))
 
 

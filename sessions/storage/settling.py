@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Boolean, func, select
 
+from sessions.storage.clauses import Statement
 from sessions.storage.expressions import among, listed
-from sessions.storage.statements import Statement
 from sessions.storage.tables import sessions
 
 if TYPE_CHECKING:

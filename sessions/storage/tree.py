@@ -10,9 +10,17 @@ from sessions.log.rows import Row
 from sessions.messages.codec import decode
 from sessions.messages.message import Message
 from sessions.storage.catalog import Record
+from sessions.storage.clauses import (
+    IS_LIVE,
+    ROW_COLUMNS,
+    THIS_SESSION,
+    Statement,
+    constant,
+    int_param,
+    of_kind,
+)
 from sessions.storage.driver import Runner
 from sessions.storage.expressions import among, listed
-from sessions.storage.statements import Statement, constant, int_param, of_kind
 from sessions.storage.tables import annotations, events, sessions
 
 s, e, a = sessions.c, events.c, annotations.c
@@ -23,7 +31,7 @@ _in_family = among(e.session, "owners")
 def _turning_points() -> ClauseElement:
     """The pins, the rewinds, and one row with no session that holds the head."""
     columns = e.session, e.seq, e.parent
-    is_live = (s.id == int_param("session")) & (s.deleted == constant(0))
+    is_live = THIS_SESSION & IS_LIVE
     return union_all(
         select(*columns, e.body).where(_in_family, of_kind(rows.PIN)),
         select(*columns, null()).where(_in_family, of_kind(rows.REWIND)),
@@ -41,7 +49,7 @@ def _other_events() -> ClauseElement:
 def _messages() -> ClauseElement:
     # In a subquery, which a cluster reads first: a fork's annotation is not on its event's shard.
     own = select(annotations).where(among(a.session, "owners"), among(a.seq, "seqs")).subquery()
-    found = select(e.session, *own.c, *(e[name] for name in Row.__struct_fields__))
+    found = select(e.session, *own.c, *ROW_COLUMNS)
     found = found.outerjoin_from(events, own, own.c.seq == e.seq)
     return found.where(_in_family, among(e.seq, "seqs"))
 

@@ -5,10 +5,11 @@ from collections.abc import AsyncIterator, Sequence
 from sqlalchemy import ClauseElement, case, or_, select
 
 from sessions.log import rows
+from sessions.storage import statements
 from sessions.storage.catalog import UNSET, Unset
+from sessions.storage.clauses import IN_NAMESPACE, Statement, constant, int_param, text_param
 from sessions.storage.driver import Runner
 from sessions.storage.expressions import among, listed
-from sessions.storage.statements import Statement, constant, int_param, text_param
 from sessions.storage.tables import escape, events, sessions
 
 _SESSIONS_AT_ONCE = 200
@@ -16,11 +17,10 @@ _FIRST_EVENTS, _LATER_EVENTS = 256, 4_096  # of each session, in one query
 
 s, e = sessions.c, events.c
 # With the deleted sessions whose events a fork still shows.
-_keys = select(s.id).where(s.namespace == text_param("namespace"))
+_keys = select(s.id).where(IN_NAMESPACE)
 _of_all = Statement(lambda: _keys)
 _of_user = Statement(lambda: _keys.where(s.user_id == text_param("user_id")))
 _of_nobody = Statement(lambda: _keys.where(s.user_id.is_(None)))
-_heads = Statement(lambda: select(s.id, s.head).where(among(s.id, "keys")))
 
 
 @Statement
@@ -46,7 +46,9 @@ async def billed_events(
 ) -> AsyncIterator[list[tuple[int, int, str]]]:
     """Pages of these sessions' own events: each one's kind, time, and the JSON with its usage."""
     for at in range(0, len(keys), _SESSIONS_AT_ONCE):
-        heads = await db.run(_heads, [{"keys": listed(keys[at : at + _SESSIONS_AT_ONCE])}])
+        heads = await db.run(
+            statements.heads, [{"keys": listed(keys[at : at + _SESSIONS_AT_ONCE])}]
+        )
         ranges = [(listed(key for key, _ in heads), 1, _FIRST_EVENTS)] + [
             (str(key), first, first + _LATER_EVENTS - 1)
             for key, head in heads

@@ -7,7 +7,7 @@ from importlib import import_module
 
 import sessions
 from sessions.storage.citus.driver import distributed_dialect
-from sessions.storage.statements import Statement
+from sessions.storage.clauses import Statement
 
 EVERY_SHARD = {
     "It is about an owner, whose sessions lie on every shard.": (

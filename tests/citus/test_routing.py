@@ -10,7 +10,7 @@ from devkit.build import assistant, user
 from sessions import Compression, Store
 from sessions.storage.citus import routines
 from sessions.storage.citus.distributing import distribution_column
-from sessions.storage.statements import Statement, int_param
+from sessions.storage.clauses import Statement, int_param
 from sessions.storage.tables import events, metadata, sessions
 from tests.citus.routing import EVERY_SHARD, NEVER_SENT, listed, plan_of, sql_of, statements
 from tests.support.chat import small_talk

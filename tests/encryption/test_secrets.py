@@ -4,7 +4,7 @@ import logging
 
 from devkit.build import user
 from sessions import Encryption, Store
-from sessions.storage.statements import Statement
+from sessions.storage.clauses import Statement
 from tests.encryption.support import (
     EVERY_TRACE,
     KEY,

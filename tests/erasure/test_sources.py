@@ -7,7 +7,7 @@ import pytest
 
 from devkit.build import assistant, calls, result, system, user
 from sessions import Archive, Compression, EventNotFound, InvalidArgument, Store, Summary
-from sessions.storage.statements import Statement
+from sessions.storage.clauses import Statement
 from tests.erasure.secret import SECRET, check_gone, reading, repeating
 from tests.production.tools import sql
 from tests.support.chat import small_talk, texts

@@ -15,8 +15,8 @@ from sessions.recall import indexer
 from sessions.recall.term_keys import range_of
 from sessions.recall.vectors import Vectors
 from sessions.recall.words import Postings
+from sessions.storage.clauses import Statement
 from sessions.storage.index_cache import IndexCache
-from sessions.storage.statements import Statement
 from tests.production.tools import every_table
 from tests.recall.support import FACT, SUBJECTS, Concepts, asked, chatter, sent, texts
 

@@ -16,6 +16,7 @@ from sessions.log.rows import Row
 from sessions.storage import attachments, entries, prompts, quotations, statements
 from sessions.storage import erasure_statements as sql
 from sessions.storage.catalog import LARGEST
+from sessions.storage.clauses import Statement, Values
 from sessions.storage.database import Database
 from sessions.storage.driver import Driver
 from sessions.storage.erasure_statements import Relation, Relative, Source
@@ -23,7 +24,6 @@ from sessions.storage.expressions import listed
 from sessions.storage.live import drafts
 from sessions.storage.sealing import events as sealing
 from sessions.storage.sealing.columns import without_derived
-from sessions.storage.statements import Statement, Values
 
 
 @dataclass

@@ -6,11 +6,11 @@ from itertools import starmap
 
 from sessions.actions.erasure import sources
 from sessions.storage import erasure_statements as sql
+from sessions.storage.clauses import Statement
 from sessions.storage.driver import Driver
 from sessions.storage.erasure_statements import Relative
 from sessions.storage.expressions import listed
 from sessions.storage.settling import settle
-from sessions.storage.statements import Statement
 
 
 class Family:

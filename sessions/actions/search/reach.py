@@ -9,9 +9,9 @@ from sessions.log.branches import Branches
 from sessions.log.snapshot import Snapshot
 from sessions.storage import search_index
 from sessions.storage.catalog import LARGEST, Record
+from sessions.storage.clauses import Values
 from sessions.storage.driver import Runner
 from sessions.storage.search_index import Listed
-from sessions.storage.statements import Values
 from sessions.storage.tables import escape, unescape
 
 _PER_SOURCE = 600  # bytes

@@ -22,11 +22,19 @@ from sqlalchemy import (
 
 from sessions.log import rows
 from sessions.storage.announcing import announce
+from sessions.storage.clauses import (
+    THIS_SESSION,
+    Statement,
+    Values,
+    constant,
+    int_param,
+    of_kind,
+    text_param,
+)
 from sessions.storage.driver import Driver, Runner
 from sessions.storage.expressions import Clock
 from sessions.storage.live.lines import Lines
 from sessions.storage.sealing.columns import param_for
-from sessions.storage.statements import Statement, Values, constant, int_param, of_kind, text_param
 from sessions.storage.tables import drafts, events, sessions
 
 LEASE = 20.0  # seconds
@@ -52,8 +60,8 @@ _this = _own & (d.id == int_param("draft"))
 _is_overtaken = exists().where(
     e.session == int_param("session"), of_kind(rows.REWIND), e.seq > d.seq
 )
-_data_key = select(s.data_key).where(s.id == int_param("session")).scalar_subquery()
-_change_session = update(sessions).where(s.id == int_param("session"))
+_data_key = select(s.data_key).where(THIS_SESSION).scalar_subquery()
+_change_session = update(sessions).where(THIS_SESSION)
 
 _named = Statement(lambda: _described(d.name))
 _unnamed = Statement(lambda: _described(null()))
@@ -95,7 +103,7 @@ def _add() -> ClauseElement:
 def _renew() -> ClauseElement:
     """It passes over a locked row, so that one session holds up no other's drafts."""
     free = select(d.id).where(_this).with_for_update(skip_locked=True).correlate(None)
-    followed = select(s.followed_until).where(s.id == int_param("session")).scalar_subquery()
+    followed = select(s.followed_until).where(THIS_SESSION).scalar_subquery()
     # Written from a position, so that it can be sent again after a lost connection.
     text = func.substr(d.text, constant(1), _position("start"), type_=Text) + text_param("more")
     return (

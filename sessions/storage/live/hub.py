@@ -19,12 +19,12 @@ from sqlalchemy import ClauseElement, select, update
 
 from sessions.errors import LimitExceeded, StorageError
 from sessions.limits import MAX_FOLLOWERS
+from sessions.storage.clauses import IS_LIVE, THIS_SESSION, Statement, constant
 from sessions.storage.database import Pooled
 from sessions.storage.driver import Collided, Driver, Lost, Runner
 from sessions.storage.expressions import Clock, among, listed
 from sessions.storage.live import drafts
 from sessions.storage.live.feed import Feed, SeenDraft
-from sessions.storage.statements import Statement, constant, int_param
 from sessions.storage.tables import sessions
 from sessions.telemetry import warn
 
@@ -35,7 +35,7 @@ _RETRY = 0.25  # seconds
 _FOLLOWED_FOR = 60_000_000  # microseconds, renewed when half have passed
 
 s = sessions.c
-_are_these = among(s.id, "keys") & (s.deleted == constant(0))
+_are_these = among(s.id, "keys") & IS_LIVE
 _is_announced = s.followed_until > Clock() + constant(_FOLLOWED_FOR // 2)
 _versions = Statement(
     lambda: select(s.id, s.head, s.erasures, s.has_drafts, _is_announced).where(_are_these)
@@ -44,10 +44,9 @@ _versions = Statement(
 
 @Statement
 def _ask_for_announcements() -> ClauseElement:
-    this = s.id == int_param("session")
-    free = select(s.id).where(this).with_for_update(skip_locked=True).correlate(None)
+    free = select(s.id).where(THIS_SESSION).with_for_update(skip_locked=True).correlate(None)
     until = Clock() + constant(_FOLLOWED_FOR)
-    return update(sessions).where(this, s.id.in_(free)).values(followed_until=until)
+    return update(sessions).where(THIS_SESSION, s.id.in_(free)).values(followed_until=until)
 
 
 class Hub:

@@ -8,10 +8,9 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from sessions.storage.citus.driver import Citus, is_distributed
 from sessions.storage.dialect import Dialect
-from sessions.storage.expressions import Announcement, Clock, IsAmong, OutlinedSeqs
+from sessions.storage.expressions import Announcement, Clock, IsAmong, OnOneServer, OutlinedSeqs
 from sessions.storage.postgres.driver import CLOCK, Postgres, announcement
 from sessions.storage.postgres.engine import Server
-from sessions.storage.statements import on_one_server
 
 _ONE_SERVER = Dialect(
     url_schemes=("postgres", "postgresql"),
@@ -44,8 +43,8 @@ def _outlined_seqs(element: OutlinedSeqs, compiler: SQLCompiler, **options: Any)
     return f"(SELECT translate({lists}, '[]', '') FROM CAST({outline} AS json) o)"
 
 
-@compiles(on_one_server, "postgresql")
-def _on_one_server(element: on_one_server, compiler: SQLCompiler, **options: Any) -> str:
+@compiles(OnOneServer, "postgresql")
+def _on_one_server(element: OnOneServer, compiler: SQLCompiler, **options: Any) -> str:
     return "NULL" if is_distributed(compiler) else compiler.process(element.clauses, **options)
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import astuple, replace
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sessions.errors import Busy, StorageError
+from sessions.storage.clauses import Statement, Values
 from sessions.storage.driver import (
     COLUMNS,
     Claim,
@@ -19,7 +20,6 @@ from sessions.storage.driver import (
     ReadOnly,
 )
 from sessions.storage.postgres import encodings, joined_reads
-from sessions.storage.statements import Statement, Values
 from sessions.storage.tables import events
 
 _ROWS_WORTH_A_COPY = 256

@@ -3,19 +3,19 @@
 from sqlalchemy import update
 
 from sessions.log import digest
+from sessions.storage.clauses import THIS_SESSION, Statement, int_param
 from sessions.storage.driver import Driver
 from sessions.storage.live import drafts
 from sessions.storage.live.lines import Lines
 from sessions.storage.sealing import session_keys
 from sessions.storage.sealing.key_table import Owner
-from sessions.storage.statements import Statement, int_param
 from sessions.storage.tables import sessions
 
 s = sessions.c
 _adopt = Statement(
     lambda: (
         update(sessions)
-        .where(s.id == int_param("session"))
+        .where(THIS_SESSION)
         .values(data_key=int_param("key"), plain_through=s.head, digest=int_param("new_digest"))
         .returning(s.digest)
     )

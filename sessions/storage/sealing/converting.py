@@ -3,19 +3,26 @@
 from itertools import starmap
 from typing import TYPE_CHECKING
 
-from sqlalchemy import ClauseElement, func, null, or_, select, update
+from sqlalchemy import null, or_, select, update
 
 from sessions.encryption.envelope import is_sealed
 from sessions.log.rows import Row
 from sessions.storage import attachments, entries, prompts, search_index, statements
 from sessions.storage import erasure_statements as sql
 from sessions.storage.catalog import LARGEST
+from sessions.storage.clauses import (
+    THIS_SESSION,
+    Statement,
+    constant,
+    int_param,
+    is_at_or_below,
+    namespace_values,
+)
 from sessions.storage.driver import Driver, Runner
 from sessions.storage.quotations import STORED
-from sessions.storage.sealing.columns import as_stored, param_for
+from sessions.storage.sealing.columns import as_stored
 from sessions.storage.sealing.events import sealed
 from sessions.storage.search_index import Block
-from sessions.storage.statements import Statement, constant, int_param, text_param
 from sessions.storage.tables import quotations, sessions
 
 if TYPE_CHECKING:
@@ -24,10 +31,10 @@ if TYPE_CHECKING:
 PAGE = 256  # rows to a transaction
 
 s, q = sessions.c, quotations.c
-_this = s.id == int_param("session")
-_change = update(sessions).where(_this)
-_own_values = Statement(lambda: select(as_stored(s.metadata), as_stored(s.state)).where(_this))
-_set_state = Statement(lambda: _change.values(state=param_for(s.state, "text")))
+_change = update(sessions).where(THIS_SESSION)
+_own_values = Statement(
+    lambda: select(as_stored(s.metadata), as_stored(s.state)).where(THIS_SESSION)
+)
 _set_plain_through = Statement(lambda: _change.values(plain_through=int_param("seq")))
 _finish = Statement(lambda: _change.values(plain_through=null()).returning(s.digest))
 _forget_asked = Statement(
@@ -35,18 +42,13 @@ _forget_asked = Statement(
         update(quotations).where(q.session == int_param("session")).values(asked=constant(STORED))
     )
 )
-
-
-@Statement
-def _unfinished() -> ClauseElement:
-    start = func.substr(s.namespace, constant(1), func.length(text_param("prefix")))
-    is_below = or_(s.namespace == text_param("namespace"), start == text_param("prefix"))
-    return select(s.id).where(is_below, or_(s.data_key.is_(None), s.plain_through.is_not(None)))
+_may_hold_plain = or_(s.data_key.is_(None), s.plain_through.is_not(None))
+_unfinished = Statement(lambda: select(s.id).where(is_at_or_below(s.namespace), _may_hold_plain))
 
 
 async def unfinished(db: Runner, namespace: str) -> list[int]:
     """The sessions there and below that may hold plain text, with the deleted that heirs need."""
-    found = await db.run(_unfinished, [{"namespace": namespace, "prefix": f"{namespace}/"}])
+    found = await db.run(_unfinished, [namespace_values(namespace)])
     return [session for (session,) in found]
 
 
@@ -83,7 +85,7 @@ async def seal_the_rest(db: Driver, session: int) -> None:
         new = Block.of(session, kind, old.first, old.last, old.data or b"")
         await search_index.replace(db, kind, [old], [new])
     [(metadata, state)] = await db.run(_own_values, [own])
-    for statement, text in (statements.set_metadata, metadata), (_set_state, state):
+    for statement, text in (statements.set_metadata, metadata), (sql.set_state, state):
         if not is_sealed(text):
             await db.run(statement, [{**own, "text": text}])
     await db.run(_forget_asked, [own])  # checksums of plain text

@@ -12,15 +12,22 @@ from sqlalchemy import (
     LargeBinary,
     bindparam,
     delete,
-    func,
-    or_,
     select,
     text,
     update,
 )
 
+from sessions.storage.clauses import (
+    IN_NAMESPACE,
+    Statement,
+    Values,
+    constant,
+    int_param,
+    is_at_or_below,
+    namespace_values,
+    text_param,
+)
 from sessions.storage.settling import settle
-from sessions.storage.statements import Statement, Values, constant, int_param, text_param
 from sessions.storage.tables import keys, sessions, unescape
 
 if TYPE_CHECKING:
@@ -84,7 +91,7 @@ _take = Statement(lambda: _columns.where(_this).with_for_update(skip_locked=True
 _any_session = Statement(
     lambda: (
         select(s.namespace, s.user_id)
-        .where(s.namespace == text_param("namespace"), s.user_id == text_param("user_id"))
+        .where(IN_NAMESPACE, s.user_id == text_param("user_id"))
         .limit(constant(1))
     )
 )
@@ -103,9 +110,9 @@ _add = Statement(
 
 @Statement
 def _page() -> ClauseElement:
-    start = func.substr(k.namespace, constant(1), func.length(text_param("prefix")))
-    is_below = or_(k.namespace == text_param("namespace"), start == text_param("prefix"))
-    found = _columns.where(k.shard >= int_param("shard"), k.id > int_param("id"), is_below)
+    found = _columns.where(
+        k.shard >= int_param("shard"), k.id > int_param("id"), is_at_or_below(k.namespace)
+    )
     return found.order_by(k.shard, k.id).limit(constant(_PAGE))
 
 
@@ -134,7 +141,7 @@ async def add(db: "Runner", key: Wrapped) -> bool:
 
 async def page_after(db: "Runner", namespace: str, id: int) -> list[Wrapped]:
     """Of that namespace and those below it, by id."""
-    asked = {**_place(id), "namespace": namespace, "prefix": f"{namespace}/"}
+    asked = {**_place(id), **namespace_values(namespace)}
     return list(starmap(Wrapped, await db.run(_page, [asked])))
 
 

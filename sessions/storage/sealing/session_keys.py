@@ -2,17 +2,16 @@
 
 from sqlalchemy import select, update
 
-from sessions.storage.statements import Statement, int_param
+from sessions.storage.clauses import THIS_SESSION, Statement
 from sessions.storage.tables import sessions
 
 s = sessions.c
-_this = s.id == int_param("session")
 
-read = Statement(lambda: select(s.digest).where(_this))
+read = Statement(lambda: select(s.digest).where(THIS_SESSION))
 lock = Statement(
     lambda: (
         update(sessions)
-        .where(_this)
+        .where(THIS_SESSION)
         .values(head=s.head)
         .returning(s.namespace, s.user_id, s.data_key, s.digest)
     )

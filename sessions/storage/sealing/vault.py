@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from sessions.encryption import envelope
 from sessions.errors import EncryptionError, StorageError
+from sessions.storage.clauses import Values
 from sessions.storage.sealing import session_keys
 from sessions.storage.sealing.call_keys import CallKeys, KeysNeeded, no_key
 from sessions.storage.sealing.columns import Sealed, Unopened
 from sessions.storage.sealing.key_table import Owner
 from sessions.storage.sealing.keyring import Keyring, State
 from sessions.storage.sealing.plans import Plan
-from sessions.storage.statements import Values
 from sessions.threads import off_loop_if
 
 if TYPE_CHECKING:

@@ -6,11 +6,10 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from sessions.storage.dialect import Dialect
-from sessions.storage.expressions import Clock, IsAmong, OutlinedSeqs
+from sessions.storage.expressions import Clock, IsAmong, OnOneServer, OutlinedSeqs, greatest
 from sessions.storage.sqlite.driver import SQLite
 from sessions.storage.sqlite.engine import address_of
 from sessions.storage.sqlite.scrubber import Scrubber
-from sessions.storage.statements import greatest, on_one_server
 
 SQLITE = Dialect(
     url_schemes=("sqlite",),
@@ -43,8 +42,8 @@ def _outlined_seqs(element: OutlinedSeqs, compiler: SQLCompiler, **options: Any)
     return f"replace(replace({lists}, '[', ''), ']', '')"
 
 
-@compiles(on_one_server, "sqlite")
-def _on_one_server(element: on_one_server, compiler: SQLCompiler, **options: Any) -> str:
+@compiles(OnOneServer, "sqlite")
+def _on_one_server(element: OnOneServer, compiler: SQLCompiler, **options: Any) -> str:
     return compiler.process(element.clauses, **options)
 
 

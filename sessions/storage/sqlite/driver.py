@@ -14,9 +14,9 @@ from typing import Any, TypeVar
 from msgspec.structs import astuple
 
 from sessions.errors import Busy, StorageError
+from sessions.storage.clauses import Statement, Values
 from sessions.storage.driver import COLUMNS, Claim, Driver, Duplicate, Lost, Read, ReadOnly
 from sessions.storage.sqlite.engine import Connection
-from sessions.storage.statements import Statement, Values
 from sessions.storage.tables import events, sessions
 
 T = TypeVar("T")
