@@ -1,6 +1,7 @@
 """A page of history with its branch switchers."""
 
 import random
+from unittest.mock import ANY
 
 import pytest
 
@@ -78,7 +79,8 @@ async def test_any_page_agrees_with_the_events(session, seed):
         page = {"limit": dice.randint(0, 5), "before": dice.choice([None, dice.randint(0, head)])}
         page["at"] = dice.choice([None, dice.randint(0, head)])
         found = await session.history(**page, alternatives=True)
-        assert list(map(dict, found)) == list(map(dict, await session.history(**page)))
+        plain = [dict(each, alternatives=ANY) for each in await session.history(**page)]
+        assert list(map(dict, found)) == plain
         for message in found:
             assert [a.seq for a in message.alternatives] == [
                 seq

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from unittest.mock import ANY
 
 import pytest
 from sqlalchemy import make_url
@@ -89,7 +90,7 @@ async def test_it_counts_in_usage_previews_and_alternatives(store):
         (await main.usage()).input_tokens == (await store.usage(user_id="ann")).input_tokens == 900
     )
     assert info.preview and last.text.startswith(info.preview)
-    assert list(map(dict, page)) == list(map(dict, await main.history()))
+    assert list(map(dict, page)) == [dict(each, alternatives=ANY) for each in await main.history()]
     assert max(len(message.alternatives) for message in page) > 1
 
 
