@@ -84,11 +84,15 @@ class Prompt(NamedTuple):
         return cls(text, query, bar, is_question, is_follow_up)
 
     def parts(self) -> list["Prompt"]:
-        """Its questions, if it asks several."""
+        """Its questions if it asks several, or else the names in a short message."""
         sentences = filter(cues.asks, _SENTENCE_END.split(self.text))
         questions = [each for sentence in sentences for each in cues.questions_in(sentence)]
-        parts = map(Prompt.read, questions[:_MOST_PARTS]) if len(questions) > 1 else ()
-        return [part for part in parts if part]
+        if len(questions) > 1:
+            return [part for each in questions[:_MOST_PARTS] if (part := Prompt.read(each))]
+        names = _telling(" ".join(cues.names(self.text)))
+        if not names or _count(_telling(self.text)) > _SHORT:
+            return []
+        return [self._replace(query=Query.parse("", names), bar=_FOR_PERSONAL_QUESTIONS)]
 
     def following(self, question: str, reply: str) -> "Prompt":
         """Read with the turn before it."""
@@ -129,7 +133,7 @@ def choose(
     ranking = ranked(prompt.query, limit=limit, meaning=meaning)
     if not len(ranking.places) or _adds_nothing(corpus, ranking, wanted):
         return None
-    # One question of several has too few of the message's words, so each is also tried alone.
+    # A name, or one question of several, has too few of the message's words, so it is tried alone.
     alone = (_bears(ranked(part.query, limit=_BRIEF_HITS), part) for part in prompt.parts())
     if not (_bears(ranking, prompt) or any(alone)):
         return None

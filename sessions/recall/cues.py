@@ -47,6 +47,7 @@ _PERSONAL = _cues(
     r"my|mine|our|we|did|(?:was|am|have|had) i|i (?:was|am|had|have|\w+ed)|you \w+ed", "我"
 )
 _OWNED = re.compile(r"\b(?:my|our|the same|the usual) (\w+(?: \w+)?)", re.IGNORECASE)
+_NAME = re.compile(r"(?<=[^\W\d_] )[A-ZÀ-ÞА-Я][^\W\d_]+")
 _REFERS = _cues(
     r"^\W*(?:and|but|also|what about|how about|y|e|et|und|а|и)|it|its|that|those|they|them|their"
     r"|there|he|she|him|her|his|ones?|other|else",
@@ -105,6 +106,11 @@ def is_personal(text: str) -> bool:
 def owned(text: str) -> str:
     """The words for what it speaks of as the user's own, which the model may not know."""
     return " ".join(_OWNED.findall(text))
+
+
+def names(text: str) -> list[str]:
+    """Capitalised words inside a sentence. One after a comma is mostly whom it is said to."""
+    return _NAME.findall(text)
 
 
 def refers_back(text: str) -> bool:

@@ -199,3 +199,21 @@ async def test_a_snippet_is_the_part_that_matched(store):
         [hit] = await store.search(query, user_id="ann", literal=literal)
         assert "Kübernetes fell" in hit.snippet and len(hit.snippet) <= 202
         assert "bernetes" not in repr(hit)
+
+
+@pytest.mark.parametrize(
+    ("said", "is_quoted"),
+    [
+        ("Suggest a birthday cake for Mia.", True),
+        ("What cake would suit Mia on Sunday?", True),
+        ("Suggest a birthday cake for Noah.", False),
+    ],
+)
+async def test_a_short_request_brings_back_what_was_said_of_someone_it_names(
+    store, said, is_quoted
+):
+    fact = "My daughter Mia is allergic to cashews."
+    await chat(store, "earlier", *chatter(), user(fact))
+    context = await (await chat(store, "new", user(said))).prepare()
+
+    assert (fact in texts(context.recalled)) is is_quoted
