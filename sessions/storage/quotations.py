@@ -53,10 +53,10 @@ drop_between = Statement(lambda: delete(quotations).where(_within))
 def _add() -> ClauseElement:
     """A row for the same message stays, and one for a message that never came is replaced.
 
-    The lock keeps a deletion from missing the new row. Nothing is added if another writer has it.
+    The lock keeps an erasure from missing the new row. Nothing is added if another writer has it.
     """
     new = select(s.id, int_param("seq"), int_param("asked"), text_param("refs"))
-    new = new.where(THIS_SESSION, IS_LIVE)
+    new = new.where(THIS_SESSION, IS_LIVE, s.erasures == int_param("erasures"))
     upsert = (
         "ON CONFLICT (session, seq) DO UPDATE SET asked = excluded.asked, refs = CASE "
         f"{quotations.name}.asked WHEN excluded.asked THEN {quotations.name}.refs "
@@ -98,9 +98,13 @@ async def newest(db: Runner, record: Record, first: int, near: int, last: int) -
     return [Stored(*row[1:]) for row in reversed(found)]
 
 
-async def add(database: Database, record: Record, new: Stored) -> Stored:
-    """If another process chose for this turn first, its choice is returned."""
-    values = [{"session": record.key, **new._asdict()}]
+async def add(database: Database, record: Record, new: Stored, erasures: int) -> Stored:
+    """If another process chose for this turn first, its choice is returned.
+
+    Nothing is stored unless the session's count of `erasures` is still that: the references would
+    tell what an erased message had asked about.
+    """
+    values = [{"session": record.key, "erasures": erasures, **new._asdict()}]
 
     async def under_lock(db: Runner) -> list[Any]:
         await db.run(statements.lock, values)
