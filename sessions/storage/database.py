@@ -80,15 +80,9 @@ class Database(ABC):
         return self.keyring.keys.get(id) or await self.read(lambda driver: driver.vault.key(id))
 
     async def key_of(self, session: int, seen: int) -> "DataKey | None":
-        """The key of a session whose digest is `seen`. None if that is a plain one's."""
-
-        async def read(driver: Driver) -> "DataKey | None":
-            id = (await driver.vault.state(session)).data_key
-            return await driver.vault.key(id) if id else None
-
         if not seen & digest.SEALED:
             return None
-        return self.keyring.key_of(session) or await self.read(read)
+        return self.keyring.key_of(session) or await self.read(lambda db: db.key_of(session, seen))
 
     async def _with_keys(
         self,

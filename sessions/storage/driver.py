@@ -2,16 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from msgspec import Struct
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sessions.errors import Busy, StorageError
+from sessions.log import digest
 from sessions.log.rows import LABEL, MESSAGE, STATE, Row
 from sessions.messages.message import now
 from sessions.storage.clauses import Statement, Values
 from sessions.storage.sealing.vault import Vault
+
+if TYPE_CHECKING:
+    from sessions.encryption.data_key import DataKey
 
 T = TypeVar("T")
 Work = Callable[["Driver"], Awaitable[T]]
@@ -26,6 +30,9 @@ class Runner(Protocol):
 
     @property
     def has_key(self) -> bool: ...
+
+    async def key_of(self, session: int, seen: int) -> "DataKey | None":
+        """The key of a session whose digest is `seen`. None if that is a plain one's."""
 
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]: ...
 
@@ -116,6 +123,10 @@ class Driver(ABC):
     @property
     @abstractmethod
     def in_transaction(self) -> bool: ...
+
+    async def key_of(self, session: int, seen: int) -> "DataKey | None":
+        id = (await self.vault.state(session)).data_key if seen & digest.SEALED else None
+        return await self.vault.key(id) if id else None
 
     async def run(self, statement: Statement, batch: Sequence[Values]) -> list[Any]:
         """The rows that the statement gives for each set of values, in one round trip.

@@ -1,11 +1,14 @@
 """Saving round trips, by sending reads that will soon be needed along with an earlier one."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sessions.errors import EncryptionError
 from sessions.storage.clauses import Statement, Values
 from sessions.storage.driver import Read, Runner
+
+if TYPE_CHECKING:
+    from sessions.encryption.data_key import DataKey
 
 
 class ReadAhead:
@@ -36,6 +39,9 @@ class ReadAhead:
                 found = await self._db.run_together(unanswered)
             self._answers += zip(unanswered + ahead, found, strict=False)
         return [self._take(read) for read in reads]
+
+    async def key_of(self, session: int, seen: int) -> "DataKey | None":
+        return await self._db.key_of(session, seen)
 
     def discard(self) -> None:
         """Let go of the answers that nobody asked for, which would grow stale."""

@@ -285,7 +285,9 @@ async def store(db: Runner, kind: str, replacements: Sequence[Replacement]) -> N
         db, [(key, seen[key][0] + 1, head) for key, head, _ in held if head > seen[key][0]]
     )
     present: dict[int, list[Block]] = {
-        key: [] for key, _, now in held if digest.extended(seen[key][1], newer.get(key, ())) == now
+        key: []
+        for key, _, now in held
+        if digest.extended(seen[key][1], newer.get(key, ()), await db.key_of(key, now)) == now
     }
     for block in await blocks_of(db, kind, present, None, with_data=False):
         present[block.session].append(block)

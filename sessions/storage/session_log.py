@@ -142,9 +142,9 @@ class SessionLog(EventReader):
         seqs = range(seen.tip + 1, tip + 1)
         is_read = all(seq in read for seq in seqs)
         newer = [read[seq] for seq in seqs] if is_read else await self.rows([(seen.tip + 1, tip)])
-        return (
-            newer if tip >= seen.tip and digest.extended(seen.digest, newer) == expected else None
-        )
+        key = await self.db.key_of(self.record.key, seen.digest) if newer else None
+        is_chained = tip >= seen.tip and digest.extended(seen.digest, newer, key) == expected
+        return newer if is_chained else None
 
     async def at(self, seq: int, head: Snapshot, reach: int = 0) -> Snapshot:
         """The session just after event `seq`."""

@@ -54,10 +54,10 @@ async def test_encrypting_earlier_rows_leaves_no_secret_and_changes_no_read(targ
         assert await everything(cold) == before
 
 
-async def test_no_checksum_tells_apart_two_texts_of_one_length(store, engine):
-    for pin in ("1234", "9876"):
-        await (await store.new_session(user_id="ann")).append(user(pin), created_at=MARCH)
-    assert len(await sql(engine, "SELECT DISTINCT digest FROM sessions_sessions")) == 1
+async def test_a_logs_checksum_is_keyed_and_covers_its_text(store, engine):
+    for owner, pin in ("ann", "1234"), ("ann", "9876"), ("bob", "1234"):
+        await (await store.new_session(user_id=owner)).append(user(pin), created_at=MARCH)
+    assert len(await sql(engine, "SELECT DISTINCT digest FROM sessions_sessions")) == 3
 
 
 async def test_the_checksum_of_an_upcoming_message_differs_between_owners(store, engine):

@@ -28,12 +28,12 @@ def sealed(key: "DataKey | None", session: int, new: list[Row]) -> list[Row]:
 
 
 def sealed_without_lock(
-    keyring: Keyring, session: int, seen: int, new: list[Row]
+    keyring: Keyring, key: "DataKey | None", session: int, seen: int, new: list[Row]
 ) -> list[Row] | None:
     """The rows as stored in a session whose digest is `seen`. None if that needs the database."""
     if not seen & digest.SEALED:
         return None if keyring.given else new
-    known, key = keyring.sessions.get(session), keyring.key_of(session)
+    known = keyring.sessions.get(session)
     # A claim checks an append's key only in its sealed form.
     if not (known and key) or (known[0].plain_through is not None and any(r.name for r in new)):
         return None

@@ -49,7 +49,7 @@ async def store(driver: Driver, key: int, base: Snapshot, written: Written) -> W
     data_key = await driver.vault.key_to_write(key)
     for start in range(0, len(written.rows), _ROWS_AT_ONCE):
         some = await attachments.store(driver, key, written.rows[start : start + _ROWS_AT_ONCE])
-        after = digest.extended(before, some)
+        after = digest.extended(before, some, data_key)
         is_slow = data_key and sum([len(row.body) + _CHARS_PER_ROW for row in some]) > _QUICK_CHARS
         stored = await off_loop_if(bool(is_slow), partial(sealed, data_key, key, some))
         if not await driver.append([Claim.of(key, head, before, after, stored)]):

@@ -25,14 +25,15 @@ def share_of(jobs: list[Job], keyring: Keyring) -> Share | None:
     log = jobs[0].log
     if not (snapshot := log.cached):
         return None
+    key = keyring.key_of(log.record.key) if snapshot.digest & digest.SEALED else None
     built: list[Written] = []
     for job in jobs:
         before = built[-1].snapshot if built else snapshot
         if not (job.build_from_cache and (written := job.build_from_cache(before))):
             return None
-        built.append(written.with_digest(digest.extended(before.digest, written.rows)))
+        built.append(written.with_digest(digest.extended(before.digest, written.rows, key)))
     rows = [row for written in built for row in written.rows]
-    if (stored := sealed_without_lock(keyring, log.record.key, snapshot.digest, rows)) is None:
+    if (stored := sealed_without_lock(keyring, key, log.record.key, snapshot.digest, rows)) is None:
         return None
     claim = Claim.of(
         log.record.key, snapshot.tip, snapshot.digest, built[-1].snapshot.digest, stored
