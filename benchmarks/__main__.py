@@ -8,19 +8,11 @@ NAMES = (
     "round_trips",
     "against_peers",
     "scaling",
-    "features",
-    "adapter_agents",
-    "adapter_adk",
-    "adapter_langchain",
-    "adapter_langgraph",
-    "adapter_pydantic_ai",
-    "search_speed",
-    "memory_speed",
+    "adapters",
+    "calls",
     "command",
-    "large_import",
     "erasure",
     "encryption",
-    "chat_product",
 )
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -1,9 +1,10 @@
-"""Each command from start to exit, on a small session and on one of 10,000 messages.
+"""New processes: a cold start, and commands at a usual size and at ten times that, on SQLite.
 
 python -m benchmarks.command [--quick]
 """
 
 import asyncio
+import json
 import os
 import subprocess
 import sys
@@ -12,86 +13,88 @@ from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from zipfile import ZIP_DEFLATED, ZipFile
 
+from benchmarks.timing import row, table
 from sessions import Compression, Store
 from sessions.cli import sample
 
-SIZES = {"small": len(sample.MESSAGES), "long": 10_000}
-COMMANDS = (
-    "list",
-    "show {id}",
-    "log {id}",
-    "context {id} --budget 8000",
-    "search {id} allergic",
-    "why {id} allergic to peanuts",
-    "stats {id}",
-    "compress {id} --dry-run",
-    "report {id} -o report.html",
-    "export {id} -o {id}.jsonl",
-    "export {id} --full -o {id}-full.jsonl",
-    "import {id}.jsonl --id {id}-copy",
-    "import {id}-full.jsonl --id {id}-full-copy",
-    "fork {id}",
-    "rewind {id} --undo 1",
-    "delete {id}-copy --yes",
-)
-QUICK = [each for each in COMMANDS if each.startswith(("context", "report", "why"))]
+MESSAGES, EXPORT_BYTES = 1_000, 50_000_000  # the usual sizes
+COMMANDS = {
+    "`context`, of 1,000 messages": "context chat --budget 8000",
+    "`search`, with nothing indexed": "search chat allergic",
+    "`why`": "why chat allergic to peanuts",
+    "`report`": "report chat -o report.html",
+    "`export --full`": "export chat --full -o chat.jsonl",
+    "`import` of that": "import chat.jsonl --id copy",
+    "`import` of 50 MB from ChatGPT": "import chatgpt.zip",
+}
+OURS, PEERS = "from sessions import Store", "from agents import SQLiteSession"
 
 
-def conversation(size):
-    """The demo's, over and over. Each text is made unique, since the report shares repeats."""
-    turns = islice(cycle(sample.MESSAGES[1:]), size - 1)
-    return [
-        sample.MESSAGES[0],
-        *({**m, "content": m["content"] and f"{m['content']} {n}"} for n, m in enumerate(turns)),
-    ]
+async def fill(path, size):
+    """The demo's talk, over and over. Each text is made unique, since the report shares repeats."""
+    turns = enumerate(islice(cycle(sample.MESSAGES[1:]), size - 1))
+    messages = [{**m, "content": m["content"] and f"{m['content']} {n}"} for n, m in turns]
+    async with Store(path, compression=Compression(max_tokens=16_000)) as store:
+        await (session := await store.new_session("chat")).append(sample.MESSAGES[0])
+        for start in range(0, len(messages), 50):
+            await session.append(*messages[start : start + 50])
 
 
-async def fill(folder):
-    async with Store(
-        Path(folder) / "sessions.db", compression=Compression(max_tokens=16_000)
-    ) as store:
-        for id, size in SIZES.items():
-            session, messages = await store.new_session(id), conversation(size)
-            for start in range(0, size, 50):
-                await session.append(*messages[start : start + 50])
+def write_chatgpt_export(path, size):
+    def node(n):
+        content = {"content_type": "text", "parts": [f"Message {n}. " + "Some more words. " * 115]}
+        message = {"author": {"role": ("user", "assistant")[n % 2]}, "content": content}
+        return {"parent": str(n - 1), "message": {**message, "create_time": 1_740_000_000 + n}}
+
+    text = json.dumps({"id": "ID", "mapping": {str(n): node(n) for n in range(20)}})
+    with (
+        ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("conversations.json", "w") as file,
+    ):
+        for n in range(size // len(text)):
+            file.write((("," if n else "[") + text.replace("ID", f"c{n}", 1)).encode())
+        file.write(b"]")
 
 
-def seconds(folder, command, runs=1):
-    # Bytecode is cached, as it is in an installed package.
+def python(folder, *arguments):
+    """Its milliseconds and its peak in MiB. Bytecode is cached, as an installed package's is."""
     environment = {
         **os.environ,
         "PYTHONPATH": str(Path(__file__).parents[1]),
-        "PYTHONPYCACHEPREFIX": str(Path(folder) / "bytecode"),
+        "PYTHONPYCACHEPREFIX": str(folder.parent / "bytecode"),
         "PYTHONDONTWRITEBYTECODE": "",
         "SESSIONS_DB": "sessions.db",
     }
-    arguments, times = [sys.executable, "-m", "sessions", *command.split()], []
-    for _ in range(runs):
-        start = time.perf_counter()
-        subprocess.run(
-            arguments, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL
-        )
-        times.append(time.perf_counter() - start)
-    return median(times)
+    start, command = time.perf_counter(), [sys.executable, *arguments]
+    with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL) as child:
+        _, status, used = os.wait4(child.pid, 0)
+    if status:
+        raise SystemExit(f"{' '.join(arguments)} failed.")
+    return (time.perf_counter() - start) * 1000, used.ru_maxrss / 1024
 
 
-def main(commands):
-    with TemporaryDirectory() as folder:
-        asyncio.run(fill(folder))
-        seconds(folder, "demo --report report.html")
-        print("Seconds on SQLite, with Python's own start: one run each, but 9 for help.")
-        print(f"{'--help':26}{seconds(folder, '--help', runs=9):8.2f}")
-        print(f"{'demo':26}{seconds(folder, 'demo'):8.2f}")
-        print(f"{'messages':26}" + "".join(f"{size:8,}" for size in SIZES.values()))
-        for command in commands:
-            name = command.split()[0] + " (full)" * ("full" in command)
-            times = [seconds(folder, command.format(id=id)) for id in SIZES]
-            print(f"{name:26}" + "".join(f"{each:8.2f}" for each in times))
-        print(
-            f"The long report takes {(Path(folder) / 'report.html').stat().st_size / 1e6:.1f} MB."
-        )
+def measure(folder, scale):
+    folder.mkdir()
+    asyncio.run(fill(folder / "sessions.db", int(MESSAGES * scale)))
+    write_chatgpt_export(folder / "chatgpt.zip", int(EXPORT_BYTES * scale))
+    return [python(folder, "-m", "sessions", *command.split()) for command in COMMANDS.values()]
+
+
+def main(folder, scale):
+    measure(folder / "warm", 0.1)  # which writes the bytecode
+    usual, tenfold = measure(folder / "usual", scale), measure(folder / "tenfold", 10 * scale)
+    table("Command, and the usual size", "SQLite", "× 10", "Peak MiB at × 10")
+    for title, (milliseconds, _), larger in zip(COMMANDS, usual, tenfold, strict=True):
+        row(title, milliseconds, *larger)
+
+    runs = [[python(folder / "warm", "-c", code)[0] for code in (OURS, PEERS)] for _ in range(6)]
+    ours, peers = map(median, zip(*runs[1:], strict=True))
+    table("A new process", f"`{OURS}`", f"`{PEERS}`", "Ratio")
+    row("Cold start", ours, peers, peers / ours)
 
 
 if __name__ == "__main__":
-    main(QUICK if "--quick" in sys.argv else COMMANDS)
+    with TemporaryDirectory() as temporary:
+        main(Path(temporary), 0.1 if "--quick" in sys.argv else 1)
