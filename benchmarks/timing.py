@@ -1,14 +1,16 @@
 """Timing rivals side by side, on durable databases. A rival is an async function to time."""
 
-import asyncio
 import gc
 import os
+import sqlite3
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
+
+import asyncpg
 
 from devkit import data
 from devkit.postgres import Cluster
@@ -49,10 +51,6 @@ class Times(list):
     @property
     def median(self):
         return median(self)
-
-    @property
-    def p99(self):
-        return sorted(self)[min(len(self) - 1, int(len(self) * 0.99))]
 
 
 async def race(rivals, *, rounds, each=1, warm_up=1):
@@ -95,26 +93,17 @@ def after_restart(store, rival):
     return clear_cache
 
 
-async def longest_stall(work):
-    """The longest that the event loop was held during the work, in milliseconds."""
-    longest = 0.0
-
-    async def watch():
-        nonlocal longest
-        while True:
-            start = time.perf_counter()
-            await asyncio.sleep(0.001)
-            longest = max(longest, time.perf_counter() - start - 0.001)
-
-    gc.collect()
-    gc.freeze()
-    watcher = asyncio.create_task(watch())
-    await asyncio.sleep(0.002)
-    await work()
-    await asyncio.sleep(0.002)
-    watcher.cancel()
-    gc.unfreeze()
-    return longest * 1000
+async def megabytes(url):
+    """Of a database on disk."""
+    if url.startswith("sqlite"):
+        with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as db:
+            pages = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+            return db.execute(pages).fetchone()[0] / 1e6
+    connection = await asyncpg.connect(url)
+    tables = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
+    size = await connection.fetchval(tables)
+    await connection.close()
+    return int(size) / 1e6
 
 
 def table(*headings):

@@ -5,16 +5,13 @@ python -m benchmarks.adapters [--quick]
 
 import argparse
 import asyncio
-import sqlite3
 from collections import defaultdict
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack
 from functools import partial
 from importlib.util import find_spec
 
-import asyncpg
-
-from benchmarks.adapters import adk, langchain, langgraph, openai_agents, path_of, pydantic_ai
-from benchmarks.timing import databases, race, row, table, with_setup
+from benchmarks.adapters import adk, langchain, langgraph, openai_agents, pydantic_ai
+from benchmarks.timing import databases, megabytes, race, row, table, with_setup
 from sessions import Compression, Memory, Store
 
 SHORT = 10  # messages
@@ -75,18 +72,6 @@ async def compare_savers(turns, new_url, rounds):
     for title, figures in ((f"{turns} turns", long), ("their MB on disk", sizes)):
         yield f"LangGraph, {title}", figures["ours"], figures["peer"]
         yield f"LangGraph, {title}, against `DeltaChannel`", figures["ours"], figures["deltas"]
-
-
-async def megabytes(url):
-    if url.startswith("sqlite"):
-        with closing(sqlite3.connect(path_of(url))) as db:
-            pages = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-            return db.execute(pages).fetchone()[0] / 1e6
-    connection = await asyncpg.connect(url)
-    tables = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
-    size = await connection.fetchval(tables)
-    await connection.close()
-    return int(size) / 1e6
 
 
 async def main(quick):

@@ -1,11 +1,12 @@
 """Memory and search, in one long chat and in a user's many."""
 
-import io
+import os
 from functools import partial
 
 import numpy as np
 
 from benchmarks.calls import QUESTIONS, USAGE, median, once, talk, turn
+from benchmarks.timing import megabytes
 from sessions import Encryption, Memory, Store, Truncate
 
 KEY, NEXT_KEY = b"1" * 32, b"2" * 32
@@ -32,7 +33,9 @@ async def long_chat(store, size):
 async def one_chat(url, scale):
     async with Store(url) as store:
         await long_chat(store, 10_000 * scale)
+        unindexed = await megabytes(url)
         yield "`index()` of a chat of 10,000 messages", await once(store.index())
+        yield "The disk that it adds, in %", 100 * (await megabytes(url) / unindexed - 1)
     async with Store(url, memory=Memory()) as store:
         session = await store.session("chat")
         yield "A Store's first `search()` of it", await once(session.search(next(QUESTIONS)))
@@ -82,5 +85,5 @@ async def many_chats(url, scale):
         page = {"user_id": "ann", "limit": 50, "preview": True, "where": {"archived": False}}
         yield "A filtered page with previews", await median(lambda: store.list_sessions(**page))
         yield "`usage()` of that user", await median(lambda: store.usage(user_id="ann"), 3)
-        yield "`export_user()`", await once(store.export_user("ann", io.StringIO()))
+        yield "`export_user()`", await once(store.export_user("ann", os.devnull))
         yield "`delete_user()`", await once(store.delete_user("ann"))
