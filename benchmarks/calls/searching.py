@@ -72,14 +72,16 @@ async def many_chats(url, scale):
         for number in range(100 * scale):
             chat = await store.new_session(user_id="ann", metadata={"archived": number % 3 == 0})
             await chat.append(*talk(50), usage=USAGE)
-        await store.index()
+        unindexed = await megabytes(url)
+        yield "`index()` of a user's 100 chats of 50 messages", await once(store.index())
+        yield "The disk that their index adds, in %", 100 * (await megabytes(url) / unindexed - 1)
     async with Store(url, memory=Memory(scope="user")) as store:
 
         def search():
             return store.search(next(QUESTIONS), user_id="ann")
 
-        yield "A Store's first `search()` of a user's 100 chats of 50", await once(search())
-        yield "A later one, of them all", await median(search)
+        yield "A Store's first `search()` of them", await once(search())
+        yield "A later one of them", await median(search)
         chat = await store.new_session(user_id="ann")
         yield 'A turn with `scope="user"`', await median(partial(turn, chat))
         page = {"user_id": "ann", "limit": 50, "preview": True, "where": {"archived": False}}
