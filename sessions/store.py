@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from functools import partial
 from typing import IO, TYPE_CHECKING, Any, Literal, Self, cast
@@ -268,7 +268,7 @@ class Store:
 
         return await export_user(self._scope, check_name("user_id", user_id), file)
 
-    async def import_sessions(self, archives: Sequence["Archive"]) -> list[SessionInfo]:
+    async def import_sessions(self, archives: Iterable["Archive"]) -> list[SessionInfo]:
         """Store all of these sessions or none."""
         from sessions.actions import transfer
 

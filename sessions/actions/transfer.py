@@ -130,8 +130,9 @@ async def export(access: Access) -> list[Json]:
     return [json.loads(dump(record)) for record in (header, *events)]
 
 
-async def import_sessions(scope: Scope, archives: Sequence[Archive]) -> list[SessionInfo]:
-    if not all(isinstance(each, Archive) for each in archives):
+async def import_sessions(scope: Scope, given: Iterable[Archive]) -> list[SessionInfo]:
+    archives = list(given) if isinstance(given, Iterable) else None
+    if archives is None or not all(isinstance(each, Archive) for each in archives):
         raise InvalidArgument("Pass a list, made by Archive.of_records() or Archive.of_messages().")
 
     async def add_all(db: Driver) -> list[SessionInfo]:

@@ -3,7 +3,7 @@
 import pytest
 
 from devkit.build import user
-from sessions import InvalidArgument, SessionExists, SessionNotFound, Store
+from sessions import Archive, InvalidArgument, SessionExists, SessionNotFound, Store
 from tests.support.chat import texts
 
 
@@ -85,3 +85,16 @@ async def test_bad_options_name_their_cause_and_make_no_session(store, options, 
     with pytest.raises(InvalidArgument, match=cause):
         await store.new_session(**options)
     assert await store.list_sessions() == []
+
+
+async def test_archives_are_imported_from_a_generator_too(store, session):
+    archive = Archive.of_records(await session.export())
+
+    made = await store.import_sessions(archive.renamed(id) for id in ("a", "b"))
+
+    assert [info.id for info in made] == ["a", "b"]
+
+
+async def test_an_archive_outside_a_list_is_refused(store, session):
+    with pytest.raises(InvalidArgument, match="Pass a list"):
+        await store.import_sessions(Archive.of_records(await session.export()).renamed("copy"))
