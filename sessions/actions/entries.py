@@ -40,6 +40,10 @@ async def write(
 ) -> str | None:
     if not isinstance(values, Mapping):
         raise InvalidArgument(f"Pass a dict of entries by name, not {type(values).__name__}.")
+    if not isinstance(sources, Mapping | None):
+        raise InvalidArgument(
+            f"sources must be a dict of ranges by an entry's name, not {type(sources).__name__}."
+        )
     if erasures is not None:
         check_count("erasures", erasures)
     record = access.log.record

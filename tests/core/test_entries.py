@@ -54,7 +54,9 @@ async def test_an_entry_is_found_through_its_sources_and_erased_with_any_of_them
         assert await each.entries() == {"b": {}, "c": {}}
 
 
-@pytest.mark.parametrize("sources", [{"a": [1]}, {"a": range(0)}, {"other": range(1, 2)}])
+@pytest.mark.parametrize(
+    "sources", [{"a": [1]}, {"a": range(0)}, {"other": range(1, 2)}, range(1, 2)]
+)
 async def test_sources_that_are_no_range_or_name_no_entry_are_refused(session, sources):
     with pytest.raises(InvalidArgument, match="sources"):
         await session.put_entries({"a": {}}, sources=sources)
