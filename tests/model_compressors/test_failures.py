@@ -1,5 +1,7 @@
 """A reply that is no summary never becomes one."""
 
+import asyncio
+
 import pytest
 
 from devkit.build import user
@@ -102,3 +104,27 @@ async def test_a_server_is_sent_max_tokens_unless_it_refuses_that(provider):
 
     sent = [request.body.keys() - {"model", "messages"} for request in provider.requests]
     assert sent == [{"max_tokens"}, {"max_completion_tokens"}, {"max_completion_tokens"}]
+
+
+async def test_a_refusal_of_max_tokens_is_retried_though_another_request_has_learnt_that(provider):
+    provider.script += [Failure(400, "'max_tokens' is not supported with this model.")] * 2
+    was_refused, may_hear = asyncio.Event(), asyncio.Event()
+    async with provider.openai() as client:
+        create = client.chat.completions.create
+
+        async def first_refusal_comes_late(**request):
+            try:
+                return await create(**request)
+            finally:
+                if not was_refused.is_set():
+                    was_refused.set()
+                    await may_hear.wait()
+
+        client.chat.completions.create = first_refusal_comes_late
+        compressor = OpenAICompressor(client, "a-model")
+        late = asyncio.create_task(compressor.ask("Topic?", "Bees.", max_tokens=10))
+        await was_refused.wait()
+        assert await compressor.ask("Topic?", "Ants.", max_tokens=10) == SUMMARY
+
+        may_hear.set()
+        assert await late == SUMMARY

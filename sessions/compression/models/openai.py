@@ -59,7 +59,7 @@ class OpenAICompressor(ModelCompressor):
         try:
             completion = await self._send(self._create, request, **{field: limit})
         except Exception as error:
-            if self._limit_field or field not in str(error) or failures.is_overflow(error):
+            if field == self._limit_field or field not in str(error) or failures.is_overflow(error):
                 raise
             field = fields[1]
             completion = await self._send(self._create, request, **{field: limit})
