@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from sessions.actions.backend import Scope
+from sessions.actions.values import has_values
 from sessions.errors import InvalidArgument, LimitExceeded
 from sessions.limits import MAX_WHERE_KEYS
 from sessions.log import rows
@@ -92,19 +93,11 @@ def _place_of(after: object) -> Place:
 def _matching(found: Sequence[Any], wanted: Json, limit: int) -> list[SessionInfo]:
     infos: list[SessionInfo] = []
     for row in found:
-        if not wanted or _matches(metadata_of(row[_METADATA]), wanted):
+        if not wanted or has_values(metadata_of(row[_METADATA]), wanted):
             infos.append(info_of(row))
             if len(infos) == limit:
                 break
     return infos
-
-
-def _matches(metadata: Json, wanted: Json) -> bool:
-    """As JSON compares them, where true is not 1."""
-    return all(
-        metadata.get(name) == value and (type(metadata.get(name)) is bool) == (type(value) is bool)
-        for name, value in wanted.items()
-    )
 
 
 async def _previews(db: Runner, keys: list[int]) -> dict[int, str]:

@@ -61,7 +61,7 @@ async def update_metadata(
             present = (await catalog.describe(db, record.key, record.name)).metadata
         else:
             present = (await log.messages([await message_row(log, head, seq)]))[0].metadata
-        if any(present.get(name) != value for name, value in needed.items()):
+        if not has_values(present, needed):
             return None
         kept = {name: value for name, value in present.items() if name not in removed}
         text, merged = encode_object(kept | given, "metadata")
@@ -74,6 +74,14 @@ async def update_metadata(
         return merged
 
     return await access.backend.database.transaction(work, record.key)
+
+
+def has_values(metadata: Json, wanted: Json) -> bool:
+    """As JSON compares them, where true is not 1."""
+    return all(
+        metadata.get(name) == value and (type(metadata.get(name)) is bool) == (type(value) is bool)
+        for name, value in wanted.items()
+    )
 
 
 def _keys(remove: Iterable[str]) -> list[str]:

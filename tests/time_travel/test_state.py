@@ -71,6 +71,14 @@ async def test_only_if_keeps_a_generated_title_from_replacing_the_users(session)
     assert (await session.info()).metadata == {"title": "Mine"}
 
 
+async def test_only_if_tells_true_from_one_as_a_listing_does(store, session):
+    await session.update_metadata({"claimed": 1})
+
+    assert await store.list_sessions(where={"claimed": True}) == []
+    assert not await session.update_metadata({"by": "me"}, only_if={"claimed": True})
+    assert await session.update_metadata({"by": "me"}, only_if={"claimed": 1})
+
+
 async def test_keys_are_removed_from_metadata_before_others_are_set(session):
     await session.update_metadata({"a": 1, "b": 2, "c": 3})
     await session.update_metadata({"b": 4}, remove=["a", "b", "unknown"])
