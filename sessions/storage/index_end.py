@@ -5,11 +5,12 @@ from typing import NamedTuple
 from sqlalchemy import ClauseElement, func, select
 
 from sessions.log.rows import Row
-from sessions.storage import search_index
+from sessions.storage import search_index, searched
 from sessions.storage.clauses import Statement, constant, int_param
 from sessions.storage.driver import Read, Runner
 from sessions.storage.index_cache import IndexCache
-from sessions.storage.search_index import OF_SESSION, WORDS, Block, Version, i
+from sessions.storage.search_index import OF_SESSION, WORDS, Block, i
+from sessions.storage.searched import Version
 from sessions.storage.tables import events
 
 _NEWEST = 64  # the most events that are read along with the index, if it lacks them
@@ -30,7 +31,7 @@ def _blocks_after() -> ClauseElement:
 @Statement
 def _unindexed() -> ClauseElement:
     end = select(func.coalesce(func.max(i.last_seq), constant(0))).where(OF_SESSION)
-    return search_index.versioned_events().where(events.c.seq > end.scalar_subquery())
+    return searched.versioned_events().where(events.c.seq > end.scalar_subquery())
 
 
 def reads(cache: IndexCache, key: int, last: int) -> list[Read]:
@@ -50,5 +51,5 @@ async def read(db: Runner, cache: IndexCache, key: int, last: int) -> IndexEnd:
         cache.put(block.stamp, block.data, block.size, [key])
     blocks = list(map(Block._make, listed))
     cache.put(("read through", key), max([block.last for block in blocks], default=0), 0, [key])
-    events, versions = search_index.by_session(found)
+    events, versions = searched.by_session(found)
     return IndexEnd(key, blocks, events.get(key, []), versions.get(key))

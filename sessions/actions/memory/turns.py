@@ -13,7 +13,7 @@ from sessions.log.snapshot import Snapshot
 from sessions.messages.message import Message
 from sessions.messages.steps import StoredStep
 from sessions.recall.quotation import Passage, Reference, passage_of
-from sessions.storage import attachments, quotations, search_index
+from sessions.storage import attachments, quotations, searched
 from sessions.storage.catalog import Record
 from sessions.storage.driver import Read
 from sessions.storage.quotations import NOTHING, STORED, Stored
@@ -80,7 +80,7 @@ async def resolved(
     for each in references:
         seqs[each.owner or record.owner_of(each.seq)].append(each.seq)
     pieces = [(owner, *span) for owner, own in seqs.items() for span in as_spans(own)]
-    found, passages = await search_index.messages_in(db, pieces), []
+    found, passages = await searched.messages_in(db, pieces), []
     found = dict(zip(found, await attachments.filled(db, list(found.values())), strict=True))
     for each in references:
         name, other = record.name, others.get(each.session)

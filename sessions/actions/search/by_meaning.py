@@ -18,7 +18,7 @@ from sessions.recall.content import content_of
 from sessions.recall.embedders import Embedder
 from sessions.recall.matching import Meaning
 from sessions.recall.words import Array
-from sessions.storage import search_index
+from sessions.storage import searched
 from sessions.storage.database import Pooled
 from sessions.storage.search_index import Block
 from sessions.storage.tables import escape
@@ -39,7 +39,7 @@ async def catch_up(shelf: Shelf, embedder: Embedder, deadline: float = inf) -> i
     for pieces in batches([*shelf.gaps(_BATCH)], _BATCH):
         if asyncio.get_running_loop().time() > deadline:
             break
-        found, seen = await search_index.events_in(shelf.backend.database, pieces)
+        found, seen = await searched.events_in(shelf.backend.database, pieces)
         texts = {
             (key, row.seq): text
             for key, events in found.items()

@@ -10,8 +10,9 @@ from sessions.errors import StorageError
 from sessions.log import rows
 from sessions.log.rows import Row
 from sessions.recall import indexer, words
-from sessions.storage import search_index
-from sessions.storage.search_index import WORDS, Block, Replacement, Version
+from sessions.storage import searched
+from sessions.storage.search_index import WORDS, Block, Replacement
+from sessions.storage.searched import Version
 from sessions.telemetry import logger
 
 _PAGE = 256  # events read at a time
@@ -66,7 +67,7 @@ class WordIndexing:
             and all(k == end.key and n >= end.events[0].seq for k, n, _ in pieces)
         ):
             return {end.key: end.events}, {end.key: end.version}
-        return await search_index.events_in(self.shelf.backend.database, pieces)
+        return await searched.events_in(self.shelf.backend.database, pieces)
 
     def _newest(self, events: list[Row], most_chars: float) -> list[Row]:
         """The newest events, as many as it takes to pass `most_chars`."""

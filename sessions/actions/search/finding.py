@@ -24,7 +24,7 @@ from sessions.recall.matching import Meaning, without_names
 from sessions.recall.query import Query
 from sessions.recall.ranking import rank
 from sessions.recall.words import Array
-from sessions.storage import search_index
+from sessions.storage import searched
 from sessions.storage.database import Pooled
 from sessions.storage.driver import Runner
 
@@ -97,7 +97,7 @@ class Finder(NamedTuple):
         for first, last in as_spans(addresses):
             number, seq = split_address(first)
             pieces.append((sources[number].key, seq, seq + last - first))
-        messages, found = await search_index.messages_in(self.backend.database, pieces), {}
+        messages, found = await searched.messages_in(self.backend.database, pieces), {}
         for place, (number, seq) in zip(places, map(split_address, addresses), strict=True):
             source, is_own = sources[number], number >= self.reach.own_from
             if message := messages.get((source.key, seq)):
@@ -149,5 +149,5 @@ async def search(
         hits += await asyncio.to_thread(hits_of, page, found)
         start, size = page.stop, min(4 * size, _PAGE)
     asked = [(found.shown.sessions, hit.message) for hit, found in hits[:limit]]
-    messages = await search_index.annotated(backend.database, asked)
+    messages = await searched.annotated(backend.database, asked)
     return [(replace(h, message=m), found) for (h, found), m in zip(hits, messages, strict=False)]

@@ -7,7 +7,7 @@ from sessions.actions.search import by_meaning
 from sessions.actions.search.by_words import WordIndexing
 from sessions.actions.search.reach import Reach, Source, whole
 from sessions.actions.search.shelf import MAX_EVENTS, Shelf, batches
-from sessions.storage import search_index
+from sessions.storage import searched
 from sessions.storage.search_index import WORDS
 
 _MOST_SESSIONS = 200  # in one transaction
@@ -17,7 +17,7 @@ async def index_all(
     backend: Backend, namespace: str, progress: Callable[[int, int], object] | None
 ) -> int:
     """Returns how many messages it indexed. `progress` gets the events done, and their total."""
-    sources = map(whole, await search_index.sessions_below(backend.database, namespace))
+    sources = map(whole, await searched.sessions_below(backend.database, namespace))
     pieces = [
         (key, start, min(start + MAX_EVENTS - 1, last))
         for key, first, last, _ in sources

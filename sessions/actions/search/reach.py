@@ -7,11 +7,11 @@ from typing import NamedTuple
 from sessions.actions.backend import Access, Backend
 from sessions.log.branches import Branches
 from sessions.log.snapshot import Snapshot
-from sessions.storage import search_index
+from sessions.storage import searched
 from sessions.storage.catalog import LARGEST, Record
 from sessions.storage.clauses import Values
 from sessions.storage.driver import Runner
-from sessions.storage.search_index import Listed
+from sessions.storage.searched import Listed
 from sessions.storage.tables import escape, unescape
 
 _PER_SOURCE = 600  # bytes
@@ -93,7 +93,7 @@ async def of_owner(backend: Backend, owner: Values, asking: Record | None = None
     While none of them changes, it is the same object.
     """
     key, root_key = (asking.key, asking.owners[0]) if asking else (0, 0)
-    version = key, await search_index.version_of(backend.database, owner, key)
+    version = key, await searched.version_of(backend.database, owner, key)
     known, reach = backend.index_cache.get(name := tuple(owner.values()), (None, None))
     if known != version:
         reach = await _read(backend.database, owner, root_key)
@@ -104,8 +104,8 @@ async def of_owner(backend: Backend, owner: Values, asking: Record | None = None
 
 
 async def _read(db: Runner, owner: Values, but_for: int) -> Reach:
-    listed = await search_index.sessions_of(db, owner)
-    tree = _EventTree(listed, await search_index.rewinds_of(db, owner))
+    listed = await searched.sessions_of(db, owner)
+    tree = _EventTree(listed, await searched.rewinds_of(db, owner))
     # A message that forks share goes to the first that shows it, which is the oldest.
     for each in sorted(listed, key=lambda each: each.forked_from is not None):
         if not each.deleted and (line := tree.line_of(each.key))[0] != but_for:

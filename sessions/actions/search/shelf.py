@@ -12,7 +12,8 @@ from sessions.recall import vectors, words
 from sessions.recall.corpus import Addressed, addressed
 from sessions.storage import search_index
 from sessions.storage.index_end import IndexEnd
-from sessions.storage.search_index import WORDS, Block, Replacement, Version
+from sessions.storage.search_index import WORDS, Block, Replacement
+from sessions.storage.searched import Version
 from sessions.threads import off_loop_if
 
 T = TypeVar("T", words.Postings, vectors.Vectors)
