@@ -224,11 +224,9 @@ class _Append(Struct):
         self.is_behind_draft = may_be_behind and bool(await lapsed.due(self.access, log))
         if self.is_behind_draft:
             return None
-        if self.key:
-            asked = {"session": log.record.key, "name": self.key}
-            if found := await log.db.run(statements.seq_of_key, [asked]):
-                self.repeated_seq = int(found[0][0])
-                return None
+        if earlier := await log.seq_of_key(self.key):
+            self.repeated_seq = earlier
+            return None
         if fate.is_dropped:
             self.repeated_seq = fate.stored.seq if fate.stored else 0
             return None

@@ -92,6 +92,12 @@ class EventReader(Struct):
                     return await attachments.filled(self.db, messages[::-1])
         return None
 
+    async def seq_of_key(self, key: str | None) -> int | None:
+        """The seq of the append that used this key, which is given as it is stored."""
+        asked = [{"session": self.record.key, "name": key}]
+        found = key and await self.db.run(statements.seq_of_key, asked)
+        return int(found[0][0]) if found else None
+
     async def state(self, snapshot: Snapshot) -> Json:
         changes = [rows.fields(row) for row in await self.rows(as_spans(snapshot.state_seqs))]
         state: Json = {}

@@ -15,7 +15,6 @@ from sessions.context.result import Context
 from sessions.errors import Conflict, InvalidArgument, LimitExceeded, SessionNotFound, StorageError
 from sessions.limits import MAX_DRAFT_CHARS, MAX_OPEN_DRAFTS, check_count, check_name
 from sessions.log.snapshot import Snapshot
-from sessions.storage import statements
 from sessions.storage.driver import Driver
 from sessions.storage.live import drafts
 from sessions.storage.live.drafts import StoredDraft
@@ -99,9 +98,8 @@ class Draft:
         async def begin(db: Driver) -> tuple[Snapshot, int | None]:
             log = access.log.on(db)
             head = await log.current(lock=True)
-            asked = [{"session": kept.session, "name": name}]
-            if used := name and await db.run(statements.seq_of_key, asked):
-                return head, used[0][0]
+            if earlier := await log.seq_of_key(name):
+                return head, earlier
             appending.check_expected(log, head, self._expect)
             log.check(self._after or 0, head)
             await _check_room(log)

@@ -10,7 +10,6 @@ from sessions.log.snapshot import Snapshot
 from sessions.log.writing import NewMessage, Written
 from sessions.messages.formats import Format, accept, get_format
 from sessions.messages.parts import Json, Text
-from sessions.storage import statements
 from sessions.storage.live import drafts
 from sessions.storage.live.drafts import StoredDraft
 from sessions.storage.session_log import EVERYTHING, SessionLog
@@ -99,5 +98,4 @@ async def _is_outdated(log: SessionLog, head: Snapshot, draft: StoredDraft) -> b
 
 async def is_answered(log: SessionLog, draft: StoredDraft) -> bool:
     """Whether a retry has used its key."""
-    asked = [{"session": draft.session, "name": draft.name}]
-    return bool(draft.name and await log.db.run(statements.seq_of_key, asked))
+    return bool(await log.seq_of_key(draft.name))
