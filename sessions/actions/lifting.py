@@ -76,8 +76,7 @@ async def _bases(
 
 async def _without_checkpoints(log: SessionLog, base: Snapshot, head: Snapshot) -> list[StoredStep]:
     """The window as it would be, had there been no checkpoint since `base`."""
-    branch = (await log.branches(head)).spans(head.tip)
-    since = [(max(first, base.tip + 1), last) for first, last in branch if last > base.tip]
+    since = (await log.branches(head)).spans(head.tip, after=base.tip)
     found = [row for row in await log.rows(since) if row.kind != rows.CHECKPOINT]
     window = (await filled(log.db, await fold(log.db, log.record, base, found), EVERYTHING)).window
     shown = {step.seq for step in head.window.steps}  # a recall lasts until the next checkpoint

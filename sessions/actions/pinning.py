@@ -46,8 +46,7 @@ async def _step_of(log: SessionLog, branches: Branches, tip: int, seq: int) -> l
         if starts := [at for at in starts if messages[at].origin == "message"]:
             del messages[: starts[-1]]
             break
-    later = [(max(first, seq + 1), last) for first, last in branches.spans(tip) if last > seq]
-    async for page in log.walk(later, backwards=False, first_page=_NEARBY):
+    async for page in log.walk(branches.spans(tip, after=seq), backwards=False, first_page=_NEARBY):
         messages += _shown(page)
         if any(s.seq > seq and s.messages[0].origin == "message" for s in steps_of(messages)):
             break

@@ -10,7 +10,7 @@ from sessions.context.options import Origin
 from sessions.context.result import Context
 from sessions.errors import InvalidArgument
 from sessions.log import requests
-from sessions.log.branches import Span
+from sessions.log.branches import Span, spans_in_order
 from sessions.log.requests import Request
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import NewMessage
@@ -145,10 +145,4 @@ def _start_of_unbroken_run(steps: list[StoredStep], origin: Origin) -> int:
 
 def _spans(steps: Iterable[StoredStep]) -> list[Span]:
     """The seqs of their messages, in the order shown."""
-    spans: list[Span] = []
-    for seq in (message.seq for step in steps for message in step.messages):
-        if spans and spans[-1][1] == seq - 1:
-            spans[-1] = spans[-1][0], seq
-        else:
-            spans.append((seq, seq))
-    return spans
+    return spans_in_order(message.seq for step in steps for message in step.messages)

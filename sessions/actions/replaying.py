@@ -133,9 +133,8 @@ def _fitter_of(access: Access, request: Request, texts: dict[str, Any]) -> Fitte
 
 async def _messages_between(log: SessionLog, head: Snapshot, after: int, tip: int) -> list[Message]:
     """On the branch that leads to `tip`."""
-    branch = (await log.branches(head)).spans(max(tip, 0))
-    found = await log.rows([(max(first, after + 1), last) for first, last in branch])
-    return await log.messages(found)
+    spans = (await log.branches(head)).spans(max(tip, 0), after)
+    return await log.messages(await log.rows(spans))
 
 
 async def _window(log: SessionLog, head: Snapshot, request: Request) -> LazyWindow:
@@ -146,8 +145,9 @@ async def _window(log: SessionLog, head: Snapshot, request: Request) -> LazyWind
             n for first, last in spans for n in range(max(first, 1), min(last, request.seq) + 1)
         ]
 
-    branch = (await log.branches(head)).spans(request.seq) if request.since else []
-    since = seqs_in([(max(first, request.since), last) for first, last in branch])
+    since = []
+    if request.since:
+        since = seqs_in((await log.branches(head)).spans(request.seq, after=request.since - 1))
     prompt, shown = seqs_in(request.prompt), list(dict.fromkeys(seqs_in(request.steps) + since))
     checkpoint = seqs_in([(request.checkpoint, request.checkpoint)])
     found = {row.seq: row for row in await log.rows(as_spans([*prompt, *shown, *checkpoint]))}

@@ -33,8 +33,10 @@ class Branches:
             yield max(start, 1), tip
             tip = self.parents.get(start, 0)
 
-    def spans(self, tip: int) -> list[Span]:
-        return list(self.backwards(tip))[::-1]
+    def spans(self, tip: int, after: int = 0) -> list[Span]:
+        """The branch that leads to `tip`, oldest span first, past the seq `after`."""
+        spans = ((max(first, after + 1), last) for first, last in self.backwards(tip))
+        return [(first, last) for first, last in spans if first <= last][::-1]
 
     def leads_to(self, seq: int, tip: int) -> bool:
         for first, last in self.backwards(tip):
@@ -62,8 +64,13 @@ class Branches:
 
 
 def as_spans(seqs: Iterable[int]) -> list[Span]:
+    return spans_in_order(sorted(set(seqs)))
+
+
+def spans_in_order(seqs: Iterable[int]) -> list[Span]:
+    """They keep the order given, so only neighbours are joined."""
     spans: list[Span] = []
-    for seq in sorted(set(seqs)):
+    for seq in seqs:
         if spans and spans[-1][1] == seq - 1:
             spans[-1] = spans[-1][0], seq
         else:
