@@ -43,6 +43,11 @@ def check_count(what: str, value: object, *, least: int = 0) -> int:
     return value
 
 
+def check_flag(what: str, value: object) -> None:
+    if value not in (True, False):
+        raise InvalidArgument(f"{what} must be True or False, not {value!r}.")
+
+
 def check_seconds(what: str, value: object) -> float:
     if not isinstance(value, int | float) or isinstance(value, bool) or not value > 0:
         raise InvalidArgument(f"{what} must be a positive number of seconds, not {value!r}.")

@@ -118,8 +118,7 @@ def _carried(
 
 def _copy(message: Message) -> NewMessage:
     extra = {key: value for key, value in message.extra.items() if key not in _NOT_COPIED}
-    accepted = dump(message.raw), message.raw, message.role, message.parts
-    return NewMessage(accepted, message.format, message.micros, {**extra, "source": message.seq})
+    return NewMessage.copy_of(message, {**extra, "source": message.seq})
 
 
 async def _add_like(

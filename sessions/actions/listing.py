@@ -9,7 +9,7 @@ from typing import Any
 from sessions.actions.backend import Scope
 from sessions.actions.values import has_values
 from sessions.errors import InvalidArgument, LimitExceeded
-from sessions.limits import MAX_WHERE_KEYS
+from sessions.limits import MAX_WHERE_KEYS, check_flag
 from sessions.log import rows
 from sessions.log.rows import Row
 from sessions.messages.codec import encode_object, sendable
@@ -54,8 +54,7 @@ async def list_sessions(
     wanted = {} if where is None else encode_object(where, "where")[1]
     if len(wanted) > MAX_WHERE_KEYS:
         raise LimitExceeded(f"where has {len(wanted):,} keys; the limit is {MAX_WHERE_KEYS}.")
-    if preview not in (True, False):
-        raise InvalidArgument(f"preview must be True or False, not {preview!r}.")
+    check_flag("preview", preview)
     db, infos = (await scope.backend()).database, list[SessionInfo]()
     # Metadata is content, which SQL never looks into, so it is filtered here.
     size = min(_FIRST_GUESS * limit, _MOST_AT_ONCE) if wanted else limit

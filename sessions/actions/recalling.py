@@ -9,7 +9,7 @@ from sessions.actions.erasure import sources
 from sessions.actions.memory.room import seqs_shown
 from sessions.actions.search import reach
 from sessions.errors import EventNotFound, InvalidArgument
-from sessions.limits import MAX_LITERAL_CHARS, MAX_QUERY_CHARS, check_count, check_text
+from sessions.limits import MAX_LITERAL_CHARS, MAX_QUERY_CHARS, check_count, check_flag, check_text
 from sessions.log import rows, writing
 from sessions.log.snapshot import Snapshot
 from sessions.log.writing import Written
@@ -69,8 +69,7 @@ async def index(
 
 
 def _check(query: object, limit: object, literal: object = False) -> None:
-    if literal not in (True, False):
-        raise InvalidArgument(f"literal must be True or False, not {literal!r}.")
+    check_flag("literal", literal)
     check_text("query", query, MAX_LITERAL_CHARS if literal else MAX_QUERY_CHARS)
     check_count("limit", limit)
 

@@ -157,8 +157,7 @@ async def add(db: Driver, namespace: str, new: Archive) -> SessionInfo:
 def _new_message(message: Message) -> NewMessage:
     # The rest of `extra` is about the message's place in the session that it came from.
     extra = {name: value for name, value in message.extra.items() if name in _PORTABLE}
-    accepted = dump(message.raw), message.raw, message.role, message.parts
-    return NewMessage(accepted, message.format, message.micros, extra)
+    return NewMessage.copy_of(message, extra)
 
 
 def decoded(record: Any) -> Any:

@@ -10,7 +10,7 @@ from sessions.compression.strategies.hybrid import Hybrid, check_strategy
 from sessions.compression.summarizer import Compressor, function_of
 from sessions.compression.window import Strategy
 from sessions.errors import InvalidArgument
-from sessions.limits import check_count, check_seconds
+from sessions.limits import check_count, check_flag, check_seconds
 from sessions.log.events import Checkpoint
 from sessions.messages.message import Message
 from sessions.models import Model, as_model, input_limit
@@ -54,9 +54,8 @@ class Compression:
     on_compress: Callable[[Checkpoint], object] | None = None
 
     def __post_init__(self) -> None:
-        for name in ("enabled", "background"):
-            if getattr(self, name) not in (True, False):
-                raise InvalidArgument(f"{name} must be True or False, not {getattr(self, name)!r}.")
+        check_flag("enabled", self.enabled)
+        check_flag("background", self.background)
         for name in ("threshold", "max_tokens"):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name), least=1)

@@ -42,6 +42,11 @@ class NewMessage(Struct, frozen=True, gc=False):
     extra: Json
     key: str | None = None
 
+    @classmethod
+    def copy_of(cls, message: Message, extra: Json) -> "NewMessage":
+        accepted = dump(message.raw), message.raw, message.role, message.parts
+        return cls(accepted, message.format, message.micros, extra)
+
     @property
     def body(self) -> str:
         return self.accepted[0]

@@ -36,6 +36,12 @@ def is_quotable(message: Message) -> bool:
     return message.role != "system" and not is_private(message)
 
 
+def cut(text: str, part: tuple[int, int]) -> str:
+    """That range of its characters, with a mark at each end that leaves some out."""
+    start, end = part
+    return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
+
+
 def _pieces(parts: tuple[Part, ...]) -> Iterator[str]:
     # The model's own searches are left out: they would be the best match for the next one.
     for part in parts:

@@ -17,11 +17,6 @@ _MAX_COUNTED = 2_000  # places of one term
 Range = tuple[int, int]  # of characters: the first, and the one after the last
 
 
-def cut(text: str, part: Range) -> str:
-    start, end = part
-    return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
-
-
 class Excerpts:
     def __init__(self, text: str, terms: Iterable[str]) -> None:
         self._text, self._terms = text, terms

@@ -13,6 +13,7 @@ from sessions.recall.content import (
     QUOTE_CLOSING,
     QUOTE_OPENING,
     content_of,
+    cut,
     spoken_text,
 )
 
@@ -60,9 +61,8 @@ def whole_text(message: Message, *, is_own: bool) -> str:
 
 def passage_of(reference: Reference, message: Message, session_id: str) -> Passage:
     text = whole_text(message, is_own=not reference.session)
-    if end := reference.end:
-        start = reference.start
-        text = ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
+    if reference.end:
+        text = cut(text, (reference.start, reference.end))
     return Passage(reference, message, session_id, text)
 
 

@@ -5,7 +5,7 @@ from math import inf
 
 from sessions.messages.hit import Hit
 from sessions.messages.message import Message
-from sessions.recall.content import QUOTE_CLOSING, QUOTE_OPENING
+from sessions.recall.content import QUOTE_CLOSING, QUOTE_OPENING, cut
 from sessions.recall.quotation import speaker_of, whole_text
 from sessions.recall.references import place_elsewhere
 
@@ -75,7 +75,7 @@ def _entry(head: str, text: str) -> str:
 
 def _shortened(head: str, text: str, query: str, tokens: int, count: Callable[[str], int]) -> str:
     """An entry of about as much text as fits `tokens`, or the shortest that is worth reading."""
-    from sessions.recall.excerpt import Excerpts, cut
+    from sessions.recall.excerpt import Excerpts
     from sessions.recall.query import Query
 
     excerpts = Excerpts(text, Query.parse(query).terms)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sessions.errors import InvalidArgument
-from sessions.limits import check_count
+from sessions.limits import check_count, check_flag
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,7 @@ class Memory:
     scope: Literal["session", "user"] = "session"
 
     def __post_init__(self) -> None:
-        if self.enabled not in (True, False):
-            raise InvalidArgument(f"enabled must be True or False, not {self.enabled!r}.")
+        check_flag("enabled", self.enabled)
         if self.max_tokens is not None:
             check_count("max_tokens", self.max_tokens, least=1)
         if self.scope not in ("session", "user"):

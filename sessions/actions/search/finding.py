@@ -16,9 +16,9 @@ from sessions.log.branches import as_spans
 from sessions.messages.hit import Hit
 from sessions.messages.message import Message
 from sessions.recall.choosing import quotable
-from sessions.recall.content import content_of
+from sessions.recall.content import content_of, cut
 from sessions.recall.corpus import Corpus, address_of, split_address
-from sessions.recall.excerpt import Excerpts, cut
+from sessions.recall.excerpt import Excerpts
 from sessions.recall.literal import Literal
 from sessions.recall.matching import Meaning, without_names
 from sessions.recall.query import Query
