@@ -3,9 +3,7 @@
 from collections.abc import AsyncGenerator, Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Any
-from uuid import uuid4
 
-from sessions.actions import alternatives as trying
 from sessions.actions import (
     appending,
     branching,
@@ -19,10 +17,11 @@ from sessions.actions import (
     replaying,
     rewinding,
     timeline,
+    updating,
+    usage,
     viewing,
 )
-from sessions.actions import usage as spending
-from sessions.actions import values as changing
+from sessions.actions.alternatives import alternatives_of, messages_with_alternatives
 from sessions.actions.backend import Access, Scope
 from sessions.actions.erasure import deleting, redacting
 from sessions.actions.erasure.after_clear import following_clears
@@ -31,6 +30,7 @@ from sessions.actions.live.drafting import Draft
 from sessions.actions.live.following import Delta
 from sessions.actions.live.handle import Handle
 from sessions.actions.measuring import Metrics
+from sessions.actions.opening import new_id
 from sessions.actions.rewinding import Point
 from sessions.actions.timeline import Moment
 from sessions.actions.usage import Usage
@@ -40,7 +40,7 @@ from sessions.compression.window import Strategy
 from sessions.context.fit import Fitter
 from sessions.context.result import Context
 from sessions.errors import InvalidArgument
-from sessions.limits import MAX_VALUE_BYTES, check_count, check_name, check_text
+from sessions.limits import MAX_VALUE_BYTES, check_count, check_text
 from sessions.log.events import Checkpoint, Event, Rewind, rewind_of
 from sessions.messages import get_format
 from sessions.messages.codec import copy
@@ -263,7 +263,7 @@ class Session:
         """
         access = await self._access()
         limit, before = _optional_count("limit", limit), _optional_count("before", before)
-        read = trying.page if alternatives else history.messages
+        read = messages_with_alternatives if alternatives else history.messages
         return await read(access.log, limit, before, await self._seq_of(access, at))
 
     async def message(self, seq: int) -> Message:
@@ -337,7 +337,7 @@ class Session:
 
     async def alternatives(self, seq: int) -> list[Alternative]:
         """The messages that were tried in this one's place, itself included, oldest first."""
-        return await trying.of_message((await self._access()).log, seq)
+        return await alternatives_of((await self._access()).log, seq)
 
     async def pin(self, seq: int, pinned: bool = True) -> int:
         """Pin or unpin a message of the branch, and return the event's seq.
@@ -352,7 +352,7 @@ class Session:
 
     async def usage(self, *, since: datetime | timedelta | None = None) -> Usage:
         """What its replies and summaries used, even rewound or erased, but not a fork's past."""
-        return await spending.of_session((await self._access()).log, micros_since("since", since))
+        return await usage.of_session((await self._access()).log, micros_since("since", since))
 
     async def label(self, name: str) -> int:
         """Name this point, and return the label's seq. The newest use of a name wins."""
@@ -360,12 +360,12 @@ class Session:
 
     async def fork(self, at: Point | None = None, *, id: str | None = None) -> "Session":
         """A new session that shares the past up to `at`, with the same seqs, and copies nothing."""
-        made = await branching.fork(await self._access(), at, _new_id(id))
+        made = await branching.fork(await self._access(), at, new_id(id))
         return Session(self._scope, *made, self.format, self._compression, self._memory)
 
     async def rollover(self, *, id: str | None = None) -> "Session":
         """A new session with this one's system prompt, summary, recent turns and state."""
-        made = await branching.rollover(await self._access(), _new_id(id))
+        made = await branching.rollover(await self._access(), new_id(id))
         return Session(self._scope, *made, self.format, self._compression, self._memory)
 
     async def state(self, *, at: Point | None = None) -> dict[str, Any]:
@@ -384,7 +384,7 @@ class Session:
     ) -> int:
         """Remove and set top-level keys of the state, and return the change's seq."""
         given = {} if values is None else values
-        return await changing.update_state(await self._access(), given, remove, expect)
+        return await updating.update_state(await self._access(), given, remove, expect)
 
     async def update_metadata(
         self,
@@ -399,7 +399,7 @@ class Session:
         It is never rewound. Returns False, and changes nothing, unless the keys of `only_if` have
         those values.
         """
-        merged = await changing.update_metadata(await self._access(), values, remove, seq, only_if)
+        merged = await updating.update_metadata(await self._access(), values, remove, seq, only_if)
         if seq is None and merged is not None:
             self._metadata = merged
         return merged is not None
@@ -526,10 +526,6 @@ class Session:
 
     async def _abandoned(self, previous: int, to: int) -> list[Message]:
         return await history.abandoned((await self._access()).log, previous, to)
-
-
-def _new_id(id: str | None) -> str:
-    return uuid4().hex if id is None else check_name("id", id)
 
 
 def _optional_count(what: str, value: int | None) -> int | None:

@@ -6,14 +6,12 @@ from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from functools import partial
 from typing import IO, TYPE_CHECKING, Any, Literal, Self, cast
-from uuid import uuid4
 
 from sqlalchemy import URL
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from sessions import tokens
-from sessions.actions import encrypting, listing, opening, recalling
-from sessions.actions import usage as spending
+from sessions.actions import encrypting, listing, opening, recalling, usage
 from sessions.actions.backend import Backends, Scope
 from sessions.actions.erasure import deleting, purging
 from sessions.actions.erasure.reporting import OnErase, check_callback
@@ -141,7 +139,7 @@ class Store:
         created_at: datetime | None = None,
     ) -> Session:
         """Start a session, under a random id if none is given. `created_at` backdates it."""
-        name = uuid4().hex if id is None else check_name("id", id)
+        name = opening.new_id(id)
         compression = check_compression(compression) or self._compression
         memory = check_memory(memory) or self._memory
         columns: dict[str, Any] = {
@@ -250,7 +248,7 @@ class Store:
         self, *, user_id: str | Unset | None = UNSET, since: datetime | timedelta | None = None
     ) -> Usage:
         """What one owner's sessions used, or everyone's, from that time on."""
-        return await spending.of_store(
+        return await usage.of_store(
             self._scope, _owner_or_all(user_id), micros_since("since", since)
         )
 

@@ -19,7 +19,7 @@ _REPLY_MESSAGES = 12
 _EVENTS_PER_MESSAGE = 16
 
 
-async def page(
+async def messages_with_alternatives(
     log: SessionLog, limit: int | None, before: int | None, at: int | None
 ) -> list[Message]:
     head, rewinds, pins = await tree.turning_points(log.db, log.record)
@@ -49,9 +49,9 @@ async def page(
     return list(map(in_force.applied_to, messages))
 
 
-async def of_message(log: SessionLog, seq: int) -> list[Alternative]:
+async def alternatives_of(log: SessionLog, seq: int) -> list[Alternative]:
     await history.message_row(log, await log.current(), seq)  # raises for anything else
-    [message] = await page(log, 1, None, seq)
+    [message] = await messages_with_alternatives(log, 1, None, seq)
     return list(message.alternatives)
 
 

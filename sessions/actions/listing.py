@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from sessions.actions.backend import Scope
-from sessions.actions.values import has_values
+from sessions.actions.updating import has_values
 from sessions.errors import InvalidArgument, LimitExceeded
 from sessions.limits import MAX_WHERE_KEYS, check_flag
 from sessions.log import rows

@@ -1,10 +1,17 @@
-"""Finding a session by its id."""
+"""A new session's id, and finding a session by its id."""
+
+from uuid import uuid4
 
 from sessions.actions.backend import Backend
 from sessions.errors import SessionNotFound
+from sessions.limits import check_name
 from sessions.storage import catalog
 from sessions.storage.catalog import Record, SessionInfo
 from sessions.storage.session_log import SessionLog
+
+
+def new_id(given: str | None) -> str:
+    return uuid4().hex if given is None else check_name("id", given)
 
 
 async def find(backend: Backend, namespace: str, name: str) -> tuple[SessionInfo, Record] | None:
