@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ClauseElement, delete, insert, or_, select
 
-from sessions.log import rows
+from sessions.log import digest, rows
 from sessions.log.branches import Branches, Span
+from sessions.log.snapshot import Snapshot
 from sessions.storage import statements
 from sessions.storage.catalog import Record
 from sessions.storage.clauses import (
@@ -57,6 +58,7 @@ def _add() -> ClauseElement:
     """
     new = select(s.id, int_param("seq"), int_param("asked"), text_param("refs"))
     new = new.where(THIS_SESSION, IS_LIVE, s.erasures == int_param("erasures"))
+    new = new.where(or_(s.data_key.is_(None), int_param("is_unkeyed") == constant(0)))
     upsert = (
         "ON CONFLICT (session, seq) DO UPDATE SET asked = excluded.asked, refs = CASE "
         f"{quotations.name}.asked WHEN excluded.asked THEN {quotations.name}.refs "
@@ -98,13 +100,15 @@ async def newest(db: Runner, record: Record, first: int, near: int, last: int) -
     return [Stored(*row[1:]) for row in reversed(found)]
 
 
-async def add(database: Database, record: Record, new: Stored, erasures: int) -> Stored:
+async def add(database: Database, record: Record, new: Stored, head: Snapshot) -> Stored:
     """If another process chose for this turn first, its choice is returned.
 
-    Nothing is stored unless the session's count of `erasures` is still that: the references would
-    tell what an erased message had asked about.
+    Nothing is stored after an erasure that `head` lacks: the references would tell what an erased
+    message had asked about. Nor is an unkeyed checksum, if the session has been encrypted since.
     """
-    values = [{"session": record.key, "erasures": erasures, **new._asdict()}]
+    is_unkeyed = int(new.asked != STORED and not head.digest & digest.SEALED)
+    seen = {"session": record.key, "erasures": head.erasures, "is_unkeyed": is_unkeyed}
+    values = [seen | new._asdict()]
 
     async def under_lock(db: Runner) -> list[Any]:
         await db.run(statements.lock, values)

@@ -16,7 +16,7 @@ from tests.encryption.support import (
     traces,
 )
 from tests.production.tools import sql
-from tests.recall.support import MARCH, QUESTION, burying
+from tests.recall.support import MARCH, QUESTION, Concepts, burying
 
 
 async def test_no_secret_is_stored_or_logged(target, request, caplog):
@@ -67,6 +67,21 @@ async def test_the_checksum_of_an_upcoming_message_differs_between_owners(store,
         await session.append(user(QUESTION))
         assert (await session.context()).recalled
     assert len(await sql(engine, "SELECT DISTINCT asked FROM sessions_quotations")) > 1
+
+
+async def test_no_unkeyed_checksum_lands_after_encrypt_has_passed(store, target, engine):
+    class Overtaken(Concepts):
+        async def embed(self, texts):
+            if QUESTION in texts:
+                await store.encrypt()
+            return super().embed(texts)
+
+    async with Store(target, encryption=None) as keyless:
+        await burying(keyless, id="chat")
+    async with Store(target, encryption=Encryption(KEY), embedder=Overtaken()) as other:
+        assert (await (await other.session("chat")).prepare(upcoming=QUESTION)).recalled
+
+    assert await sql(engine, "SELECT asked FROM sessions_quotations WHERE asked <> 0") == []
 
 
 async def test_no_statement_carries_a_secret_to_the_servers_log(store, monkeypatch):

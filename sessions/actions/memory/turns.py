@@ -64,7 +64,7 @@ async def store(access: Access, message: Message, references: str, head: Snapsho
     record, new = access.log.record, Stored(message.seq, asked, references)
     try:
         async with asyncio.timeout(_PATIENCE):
-            return await quotations.add(access.backend.database, record, new, head.erasures)
+            return await quotations.add(access.backend.database, record, new, head)
     except (StorageError, TimeoutError) as error:
         logger.info("A quotation was not stored: %s", str(error) or "timed out.")
         return new
