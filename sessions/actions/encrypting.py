@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 from sessions.actions.backend import Scope
 from sessions.actions.erasure import purging
@@ -11,11 +13,13 @@ from sessions.errors import EncryptionError, InvalidArgument
 from sessions.log import digest
 from sessions.storage import erasure_statements as sql
 from sessions.storage.database import Database, Pooled
-from sessions.storage.driver import Driver
+from sessions.storage.driver import Driver, Work
 from sessions.storage.entries import AFTER_EVERY_NAME
 from sessions.storage.sealing import converting, key_table
 from sessions.storage.sealing.adopting import adopt
 from sessions.storage.sealing.key_table import Wrapped
+
+T = TypeVar("T")
 
 _TURN = 0.3  # seconds of writing, after which other writers get theirs
 
@@ -26,14 +30,23 @@ async def encrypt(scope: Scope, progress: Callable[[int, int], object] | None) -
     await purging.finish(database)
     sessions, failures = await converting.unfinished(database, scope.namespace), []
     turn_ends = time.monotonic() + _TURN
+
+    async def commit(work: Work[T], session: int) -> T:
+        nonlocal turn_ends
+        if time.monotonic() > turn_ends:
+            await purging.let_others_write(database)
+            turn_ends = time.monotonic() + _TURN
+        return await database.transaction(work, session)
+
+    # An erasure with no key couldn't work sources out from sealed events, even inherited ones.
+    for session in await converting.without_sources(database, scope.namespace):
+        with suppress(EncryptionError):  # its own step reports it
+            await commit(partial(_record_sources, session), session)
     for done, session in enumerate(sessions, 1):
         before: str | None = AFTER_EVERY_NAME
         try:
             while before is not None:
-                before = await database.transaction(partial(_step, session, before), session)
-                if time.monotonic() > turn_ends:
-                    await purging.let_others_write(database)
-                    turn_ends = time.monotonic() + _TURN
+                before = await commit(partial(_step, session, before), session)
         except EncryptionError as error:
             failures.append(error)
         if progress:
@@ -55,6 +68,11 @@ async def rotate_keys(scope: Scope) -> int:
     return rotated
 
 
+async def _record_sources(session: int, db: Driver) -> None:
+    family = Family(db)
+    await family.ensure_sources(await family.run(sql.relative, [session]))
+
+
 async def _step(session: int, before: str, db: Driver) -> str | None:
     """Seal a page of events, or else of the entries `before` a name. None once all is sealed."""
     family = Family(db)
@@ -63,7 +81,7 @@ async def _step(session: int, before: str, db: Driver) -> str | None:
     if through is None or not (key := await db.vault.key_to_write(session)):
         return None  # another process has finished it, or deleted it
     [own] = await family.lock([session])
-    await family.ensure_sources([own])  # an erasure with no key couldn't work them out
+    await family.ensure_sources([own])
     inherited = own.source_seq if own.forked_from else 0
     first = max(inherited, through - converting.PAGE) + 1
     if first <= through and await converting.seal_events(db, key, session, first, through):

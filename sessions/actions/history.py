@@ -55,12 +55,16 @@ async def messages_in(
 async def message_row(log: SessionLog, head: Snapshot, seq: int) -> Row:
     found = await log.rows([(seq, seq)]) if log.check(seq, head) else []
     if not found or found[0].kind != rows.MESSAGE:
-        what = f"a {rows.KINDS[found[0].kind]}" if found else "the start"
-        raise EventNotFound(
-            f"Seq {seq} of session {log.record.name!r} is {what}, not a message. Take a message's "
-            "seq from append() or history()."
-        )
+        raise not_a_message(log, seq, found[0].kind if found else None)
     return found[0]
+
+
+def not_a_message(log: SessionLog, seq: int, kind: int | None) -> EventNotFound:
+    what = "the start" if kind is None else f"a {rows.KINDS[kind]}"
+    return EventNotFound(
+        f"Seq {seq} of session {log.record.name!r} is {what}, not a message. Take a message's "
+        "seq from append() or history()."
+    )
 
 
 async def message(log: SessionLog, seq: int) -> Message:

@@ -72,7 +72,9 @@ class Relative(NamedTuple):
     has_sources: int
     metadata: str  # as stored
     data_key: int | None
+    plain_through: int | None
     namespace: str
+    user_id: str | None
     name: str  # as stored
     in_names: int
 
@@ -132,6 +134,7 @@ detach = Statement(
 stop_erasing = Statement(lambda: _change.values(erasing=constant(0)))
 drop_state = Statement(lambda: _change.values(state="{}"))
 set_state = Statement(lambda: _change.values(state=param_for(s.state, "text", adopts=False)))
+set_stored_state = Statement(lambda: _change.values(state=text_param("text")))
 set_stored_metadata = Statement(lambda: _change.values(metadata=text_param("text")))
 drop_session = Statement(lambda: delete(sessions).where(THIS_SESSION))
 

@@ -22,6 +22,7 @@ EVERY_SHARD = {
     ),
     "It is about a whole namespace.": (
         "converting._unfinished",
+        "converting._without_sources",
         "erasure_statements.idle_ids",
         "key_table._page",
         "listing._of_all",

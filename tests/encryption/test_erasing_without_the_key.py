@@ -1,11 +1,15 @@
 """An erasure with no key leaves what one with the key does."""
 
+import asyncio
+
 import pytest
 
 from devkit.build import assistant, tool, user
-from sessions import ClipToolResults, Encryption, Store
+from sessions import Archive, ClipToolResults, Encryption, EventNotFound, Store
+from sessions.storage.sealing import converting
 from tests.encryption.support import KEY, SECRETS, Telling, plant, traces
 from tests.production.tools import every_row, sql
+from tests.released import test_opening as released
 from tests.support.rules import assert_valid
 
 
@@ -74,3 +78,77 @@ async def test_a_checkpoint_that_clipped_the_message_is_erased_whole(store, keyl
         True
     ]
     assert SECRETS["result"] not in await every_row(engine, KEY)
+
+
+@pytest.mark.parametrize("name", ["rollover", "imported rollover"])
+async def test_it_redacts_the_summary_that_a_rollover_carried(store, keyless, name):
+    await (await plant(store)).__aexit__(None)
+    records = await (await store.session("rollover")).export()
+    await store.import_sessions([Archive.of_records(records).renamed("imported rollover")])
+    session = await store.session(name)
+    [summary] = await session.find(SECRETS["summary"])
+
+    await (await keyless.session(name)).redact(summary.seq)
+
+    assert (await session.context()).summary is None
+    for eraser in keyless, store:  # a retry is no error
+        await (await eraser.session(name)).redact(summary.seq)
+
+
+@pytest.mark.parametrize(("seq", "said"), [(0, "the start"), (2, "a label"), (3, "no event 3")])
+async def test_a_seq_that_is_no_message_is_not_blamed_on_the_key(store, keyless, seq, said):
+    session = await store.new_session("chat")
+    await session.append(user("Hello."))
+    await session.label("here")
+    with pytest.raises(EventNotFound, match=said):
+        await (await keyless.session("chat")).redact(seq)
+
+
+@pytest.mark.one_server
+@pytest.mark.parametrize("forks", [None, "keep", True])
+async def test_it_erases_from_the_first_release_after_a_write_with_a_key(target, request, forks):
+    released.restore(target, "0001", request)
+    async with (
+        Store(target, encryption=Encryption(KEY)) as store,
+        Store(target, encryption=None) as keyless,
+    ):
+        for name in ("main", "fork", "rollover"):
+            session = await store.session(name)
+            await session.append(user("Years later."))
+            for message in await session.history():
+                await session.update_metadata({"seen": True}, seq=message.seq)
+
+        if forks:
+            await keyless.delete_session("main", forks=forks)
+        if forks is not True:
+            await (await keyless.session("fork")).redact(2)
+            assert (await (await store.session("fork of fork")).message(2)).erased
+
+        assert (await (await store.session("rollover")).context()).summary is None
+
+
+@pytest.mark.one_server
+async def test_it_erases_from_the_first_release_when_encrypt_was_stopped(
+    target, request, engine, monkeypatch
+):
+    released.restore(target, "0001", request)
+    [(main,)] = await sql(engine, "SELECT id FROM sessions_sessions WHERE name = 'main'")
+    unfinished = converting.unfinished
+
+    async def main_first(*given):
+        return sorted(await unfinished(*given), key=lambda key: key != main)
+
+    def stop(*_):
+        raise asyncio.CancelledError
+
+    monkeypatch.setattr(converting, "unfinished", main_first)
+    async with (
+        Store(target, encryption=Encryption(KEY)) as store,
+        Store(target, encryption=None) as keyless,
+    ):
+        with pytest.raises(asyncio.CancelledError):
+            await store.encrypt(progress=stop)
+
+        await (await keyless.session("main")).redact(2)
+
+        assert (await (await store.session("fork of fork")).message(2)).erased

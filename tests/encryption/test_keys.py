@@ -211,3 +211,20 @@ async def test_a_key_that_was_rolled_back_is_never_written_under(store, target, 
         await connection.rollback()
     await (await store.new_session("chat", user_id="ann")).append(user("Kept."))
     assert await read_by(target, KEY) == ["Kept."]
+
+
+async def test_a_rolled_back_key_is_not_taken_for_the_one_that_an_ownerless_session_gets(
+    store, keyless, target, engine
+):
+    await (await keyless.new_session("chat")).append(user("Plain."))
+    async with engine.connect() as connection:
+        await (await store.using(connection).session("chat")).append(user("Undone."))
+        await connection.rollback()
+    async with Store(target, encryption=Encryption(KEY)) as other:
+        await (await other.session("chat")).append(user("Theirs."))
+
+    await (await store.session("chat")).append(user("Ours."))
+
+    assert await read_by(target, KEY) == ["Plain.", "Theirs.", "Ours."]
+    await keyless.delete_session("chat")
+    assert await sql(engine, "SELECT id FROM sessions_keys") == []

@@ -83,8 +83,9 @@ class Eraser:
             del self._unfollowed[owner]
             partial = self._condemned[owner].partial
             if partial and not await self.db.vault.can_open(owner):
-                for source in partial:  # trimming needs the key
-                    self.condemn(owner, source.seq)
+                for row in await self._stored(owner, {source.seq for source in partial}):
+                    if is_sealed(row.body):  # trimming it needs the key
+                        self.condemn(owner, row.seq)
         sharers = self.family.sharers_oldest_first()
         await self.family.run(sql.begin_erasing, [session.id for session in sharers])
         changes: dict[int | None, _Changes] = {}
@@ -119,15 +120,17 @@ class Eraser:
                 if source.holder == owner and source.seq in self._condemned[owner].whole:
                     insort(gone, source.seq)
 
+    async def _stored(self, owner: int, seqs: set[int]) -> list[Row]:
+        asked = [{"session": owner, "first": first, "last": last} for first, last in as_spans(seqs)]
+        return list(starmap(Row, await self.db.run(sql.stored_events, asked)))
+
     async def _overwrite(self, owner: int, changes: _Changes) -> list[Row]:
         """Returns the rows that were erased whole, as they were."""
         whole, trims = self._condemned[owner].whole, defaultdict(list)
         for source in self._condemned[owner].partial:
             trims[source.seq].append(source)
-        spans = as_spans({*whole, *trims})
-        asked = [{"session": owner, "first": first, "last": last} for first, last in spans]
         # A deleted session's rows may be missing. Its sources then only pass the erasure on.
-        found = list(starmap(Row, await self.db.run(sql.stored_events, asked)))
+        found = await self._stored(owner, {*whole, *trims})
         for row in found:
             left = (
                 sealing.erased(row)

@@ -44,7 +44,7 @@ class Family:
         """Sessions from before sources were recorded get them when an erasure first needs them."""
         for session in await self.lock(each.id for each in sessions if not each.has_sources):
             if not session.has_sources:
-                await sources.record_stored(self._db, session.id)
+                await sources.record_stored(self._db, session.id, session.plain_through)
 
     async def lock_sharers(self, owner: int, seq: int) -> None:
         """Lock the session, and every fork that inherits its events from `seq` on."""

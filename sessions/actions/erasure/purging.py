@@ -49,7 +49,7 @@ async def purge(database: Database, keys: Iterable[int], db: Driver) -> None:
 
 async def _destroy_keys(db: Driver, gone: list[Relative]) -> None:
     """A key goes with the last session that is under it."""
-    own = {s.id for s in gone if s.data_key == s.id}
+    own = {s.data_key for s in gone if s.data_key and s.user_id is None}
     shared = {s.data_key for s in gone if s.data_key} - own - db.vault.kept_keys
     db.vault.keyring.forget(await key_table.drop(db, [*own, *await key_table.unused(db, shared)]))
 

@@ -7,14 +7,15 @@ from sessions.actions.backend import Access
 from sessions.actions.erasure.eraser import Eraser
 from sessions.actions.erasure.running import erase
 from sessions.actions.erasure.sources import ROLLOVER
-from sessions.actions.history import message_row
-from sessions.errors import InvalidArgument
+from sessions.actions.history import not_a_message
+from sessions.errors import EncryptionError, InvalidArgument, SessionNotFound
 from sessions.limits import MAX_QUERY_CHARS, check_text
 from sessions.log import rows
 from sessions.log.attachments import few_at_a_time
 from sessions.log.branches import Span
 from sessions.log.requests import digests_in
 from sessions.log.rows import Row
+from sessions.log.snapshot import Snapshot
 from sessions.messages import escapes
 from sessions.messages.codec import decode
 from sessions.messages.message import Message
@@ -30,14 +31,17 @@ async def redact(access: Access, seq: int) -> None:
     async def erasure(eraser: Eraser) -> None:
         log = SessionLog(eraser.db, access.log.record, Cache())
         found = await eraser.family.run(sql.relative, [log.record.key])
-        is_there = found and not found[0].deleted and type(seq) is int and 0 < seq <= found[0].head
-        kinds = await log.select(statements.kinds_between, [(seq, seq)]) if is_there else []
-        if kinds and kinds[0][1] == rows.MESSAGE:  # known without reading any content
+        if not found or found[0].deleted:
+            raise SessionNotFound(log.record.name)
+        log.check(seq, Snapshot(tip=found[0].head))
+        kinds = await log.select(statements.kinds_between, [(seq, seq)]) if seq else []
+        kind = kinds[0][1] if kinds else None  # known without reading any content
+        if kind == rows.MESSAGE:
             eraser.condemn(*await _original(eraser, log.record.owner_of(seq), seq))
-        elif kinds and _carried_summary((await log.rows([(seq, seq)]))[0]):
+        elif kind == rows.CHECKPOINT and await _may_be_carried(log, seq):
             eraser.condemn(log.record.owner_of(seq), seq)
         else:
-            await message_row(log, await log.current(), seq)  # raises, and says what is there
+            raise not_a_message(log, seq, kind)
         await eraser.erase_condemned()
 
     await erase(access.backend, "redact", access.log.record.key, [erasure])
@@ -82,6 +86,16 @@ async def _original(eraser: Eraser, owner: int, seq: int) -> tuple[int, int]:
         if not (originals := [source for source in found if source.relation in sql.COPIED]):
             return owner, seq
         owner, seq = originals[0].session, originals[0].first
+
+
+async def _may_be_carried(log: SessionLog, seq: int) -> bool:
+    """Whether a checkpoint is, or was, a rollover's summary. Without the key, any may be."""
+    try:
+        [row] = await log.rows([(seq, seq)])
+    except EncryptionError:
+        return True
+    stored = rows.fields(row)
+    return stored["strategy"] == ROLLOVER and bool(stored.get("summary") or stored.get("erased"))
 
 
 def _carried_summary(row: Row) -> Message | None:

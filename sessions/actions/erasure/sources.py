@@ -37,17 +37,23 @@ async def record(log: SessionLog, head: Snapshot, new: Sequence[Row]) -> None:
     await save(log.db, [source for row in new for source in reader.sources_of(row)])
 
 
-async def record_stored(db: Runner, key: int) -> None:
-    """For a session whose events were stored together, or before sources were recorded."""
+async def record_stored(db: Runner, key: int, plain_through: int | None = None) -> None:
+    """For a session whose events were stored together, or before sources were recorded.
+
+    Events that were appended encrypted have theirs. So with the session's `plain_through`, it reads
+    only plain text, and needs no key.
+    """
     [session] = starmap(Relative, await db.run(sql.relative, [{"session": key}]))
     log = await _log_of(db, session.id)
-    checkpoints = await log.select(statements.checkpoints_between, [(1, session.head)])
+    last = session.head if plain_through is None else min(session.head, plain_through)
+    checkpoints = await log.select(statements.checkpoints_between, [(1, last)])
     origin = None
     if session.rolled_from and await db.run(sql.relative, [{"session": session.rolled_from}]):
         old, seq = await _log_of(db, session.rolled_from), session.source_seq
         origin = _Origin(old.record, (await _branches(old, seq)).spans(seq))
     if session.rolled_from and drop_waiting_calls(state := await log.state(Snapshot())):
-        await db.run(sql.set_state, [{"session": key, "text": dump(state)}])  # nothing reads them
+        set_state = sql.set_state if plain_through is None else sql.set_stored_state
+        await db.run(set_state, [{"session": key, "text": dump(state)}])  # nothing reads them
     branches = await _branches(log, session.head)
     reader = _Reader(log.record, branches, starmap(Row, checkpoints), origin)
     # Events that were added since the upgrade have theirs.
@@ -55,11 +61,12 @@ async def record_stored(db: Runner, key: int) -> None:
         Source(*row).seq for row in await db.run(sql.sources_of_session, [{"session": key}])
     }
     first = session.source_seq + 1 if session.forked_from else 1
-    async for page in log.walk([(first, session.head)], backwards=False):
+    async for page in log.walk([(first, last)], backwards=False):
         found = []
         for row in page:
             own = list(reader.sources_of(row))
-            if row.kind == rows.MESSAGE and len(own) == 1 and row.seq not in recorded:
+            names_one = len(own) == 1 and '"sources"' in (row.extra or "")
+            if names_one and row.seq not in recorded:
                 own = await noting_copy(log, (await log.messages([row]))[0], own)
             found += [] if row.seq in recorded else own
         await save(db, found)

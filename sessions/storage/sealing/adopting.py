@@ -31,7 +31,7 @@ async def adopt(session: int, db: Driver) -> None:
     for namespace, user_id, has_key, _ in await db.run(session_keys.lock, [{"session": session}]):
         if has_key:
             return
-        key = await db.vault.keys.of_owner(db, Owner(namespace, user_id), session)
+        key = await db.vault.keys.of_owner(db, Owner(namespace, user_id))
         found = await drafts.of_sessions(db, [session])
         texts = [await drafts.take(db, session, draft.id) for draft in found]
         new_digest = digest.unrelated() | digest.SEALED

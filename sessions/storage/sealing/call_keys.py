@@ -81,7 +81,7 @@ class CallKeys:
         held = zip([row.id for row in rows], _each(self._held, rows), strict=True)
         return found | {id: _destroyed() for id in lacking} | dict(held)
 
-    async def of_owner(self, db: "Runner", owner: Owner, session: int) -> "DataKey":
+    async def of_owner(self, db: "Runner", owner: Owner) -> "DataKey":
         """In a transaction, the key for a session that has none yet. It is made if need be.
 
         The database is always asked, since any process may have destroyed the key that is held.
@@ -90,11 +90,9 @@ class CallKeys:
 
         while not (row := owner.user_id is not None and await key_table.hold(db, owner)):
             await self.check_given(db, owner.namespace)
-            key = DataKey(owner.new_id(session))
+            key = DataKey(owner.new_id())
             if await key_table.add(db, self._wrap(key, owner)):
                 return self._keep(key, owner)
-            if owner.user_id is None:  # a key that its session no longer names
-                await key_table.drop(db, [session])
         return self._keyring.keys.get(row.id) or self._held(row)
 
     async def check_given(self, db: "Runner", namespace: str) -> None:

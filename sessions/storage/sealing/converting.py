@@ -44,6 +44,14 @@ _forget_asked = Statement(
 )
 _may_hold_plain = or_(s.data_key.is_(None), s.plain_through.is_not(None))
 _unfinished = Statement(lambda: select(s.id).where(is_at_or_below(s.namespace), _may_hold_plain))
+_without_sources = Statement(
+    lambda: select(s.id).where(is_at_or_below(s.namespace), s.has_sources == constant(0))
+)
+
+
+async def without_sources(db: Runner, namespace: str) -> list[int]:
+    found = await db.run(_without_sources, [namespace_values(namespace)])
+    return [session for (session,) in found]
 
 
 async def unfinished(db: Runner, namespace: str) -> list[int]:

@@ -58,10 +58,10 @@ class Owner(NamedTuple):
     def shard(self) -> int:
         return int.from_bytes(sha256(self.text.encode()).digest()[:4]) >> 1
 
-    def new_id(self, session: int) -> int:
-        """A key that is made after another was destroyed has another id."""
+    def new_id(self) -> int:
+        """Never that of a key that was destroyed or rolled back, which a process may still hold."""
         if self.user_id is None:
-            return session
+            return secrets.randbelow(2**63 - 1) + 1
         return self.shard << _OWN_BITS | secrets.randbits(_OWN_BITS)
 
 

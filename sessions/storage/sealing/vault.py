@@ -53,7 +53,7 @@ class Vault:
 
     async def key_for_new(self, session: int, owner: Owner, source: int | None) -> "DataKey | None":
         """For a session that is about to be added, and may continue a `source`."""
-        key = await self.keys.of_owner(self._db, owner, session) if self.keyring.given else None
+        key = await self.keys.of_owner(self._db, owner) if self.keyring.given else None
         if source and not key:
             await self.key_to_write(source)  # raises if that one is encrypted
         self._note(session, State(key.id if key else None, None), is_locked=True)
