@@ -106,6 +106,14 @@ async def megabytes(url):
     return int(size) / 1e6
 
 
+async def analyze(url):
+    """As autovacuum would have by now. Plans made for empty tables would slow a rival unfairly."""
+    if not url.startswith("sqlite"):
+        connection = await asyncpg.connect(url)
+        await connection.execute("ANALYZE")
+        await connection.close()
+
+
 def table(*headings):
     print(f"\n| {' | '.join(headings)} |\n|{'---|' * len(headings)}", flush=True)
 

@@ -11,7 +11,7 @@ from functools import partial
 from importlib.util import find_spec
 
 from benchmarks.adapters import adk, langchain, langgraph, openai_agents, pydantic_ai
-from benchmarks.timing import databases, megabytes, race, row, table, with_setup
+from benchmarks.timing import analyze, databases, megabytes, race, row, table, with_setup
 from sessions import Compression, Memory, Store
 
 SHORT = 10  # messages
@@ -22,6 +22,7 @@ FRAMEWORKS = {  # each with the messages of its long session
     "LangChain": (langchain, 1_000),
 }
 GRAPH_TURNS = 300
+PAIR = "ours", "peer"
 
 
 async def on_a_new_session(start):
@@ -30,7 +31,7 @@ async def on_a_new_session(start):
     return run
 
 
-async def medians(starts, size, rounds):
+async def medians(starts, urls, size, rounds):
     """For each side, of a run on a session of that many messages."""
     rivals = {}
     for name, start in starts.items():
@@ -38,19 +39,21 @@ async def medians(starts, size, rounds):
         rivals[name] = (
             with_setup(partial(on_a_new_session, start)) if is_short else await start(size)
         )
+        await analyze(urls[name])
     times = await race(rivals, rounds=rounds, warm_up=2)
     return {name: each.median for name, each in times.items()}
 
 
 async def compare(title, framework, size, new_url, rounds):
     """Yields each row's title, our time and the peer's."""
+    urls = {name: new_url() for name in (*PAIR, "forgetful")}
     async with AsyncExitStack() as stack:
-        starts = {"peer": await framework.peer(new_url(), stack)}
+        starts = {"peer": await framework.peer(urls["peer"], stack)}
         for name, memory in (("ours", Memory()), ("forgetful", Memory(enabled=False))):
-            store = Store(new_url(), compression=Compression(), memory=memory)
+            store = Store(urls[name], compression=Compression(), memory=memory)
             starts[name] = framework.ours(await stack.enter_async_context(store))
-        short = await medians({name: starts[name] for name in ("ours", "peer")}, SHORT, rounds)
-        long = await medians(starts, size, rounds)
+        short = await medians({name: starts[name] for name in PAIR}, urls, SHORT, rounds)
+        long = await medians(starts, urls, size, rounds)
     yield f"{title}, short", short["ours"], short["peer"]
     yield f"{title}, {size:,} messages", long["ours"], long["peer"]
     yield f"{title}, the same without memory", long["forgetful"], long["peer"]
@@ -58,16 +61,16 @@ async def compare(title, framework, size, new_url, rounds):
 
 async def compare_savers(turns, new_url, rounds):
     """Likewise, and then the databases' sizes."""
-    urls = {name: new_url() for name in ("ours", "peer", "deltas")}
+    urls = {name: new_url() for name in (*PAIR, "deltas")}
     async with AsyncExitStack() as stack:
         starts = {
             "ours": langgraph.ours(await stack.enter_async_context(Store(urls["ours"]))),
             "peer": await langgraph.peer(urls["peer"], stack),
             "deltas": await langgraph.peer_with_deltas(urls["deltas"], stack),
         }
-        long = await medians(starts, 2 * (turns - rounds), rounds)
+        long = await medians(starts, urls, 2 * (turns - rounds), rounds)
         sizes = {name: await megabytes(url) for name, url in urls.items()}
-        short = await medians({name: starts[name] for name in ("ours", "peer")}, SHORT, rounds)
+        short = await medians({name: starts[name] for name in PAIR}, urls, SHORT, rounds)
     yield "LangGraph, short", short["ours"], short["peer"]
     for title, figures in ((f"{turns} turns", long), ("their MB on disk", sizes)):
         yield f"LangGraph, {title}", figures["ours"], figures["peer"]
