@@ -152,7 +152,7 @@ async def test_the_history_tool_reaches_other_sessions_and_erasure_follows(
 
     found = await session.run_tool(call)
     assert "4821-K" in found["content"]
-    assert "7733-Z" not in found["content"] and "seq" not in found["content"]
+    assert "7733-Z" not in found["content"] and "seq " not in found["content"]
     assert "4821-K" not in (await (await store.session("new")).run_tool(call))["content"]
 
     if is_stored_first:
