@@ -10,7 +10,7 @@ from devkit.build import user
 from devkit.pictures import showing
 from sessions import Encryption, EncryptionError, Store
 from sessions.storage.sealing.vault import Vault
-from sessions.storage.tables import attachments
+from sessions.storage.tables import attachments, entries
 from tests.encryption.support import FILE, KEY
 from tests.production.tools import sql
 from tests.support.chat import texts
@@ -86,8 +86,10 @@ async def test_a_plain_draft_is_neither_followed_nor_exported(session, cold, eng
 
 async def test_an_entry_does_not_open_under_the_start_of_its_name(session, engine):
     await session.put_entries({"#a": {"own": 1}, "#a|b": {"other": 1}})
-    moved = "(SELECT body || '|b' FROM sessions_entries WHERE name = '#a|b')"
-    await sql(engine, f"UPDATE sessions_entries SET body = {moved} WHERE name = '#a'")
+    [(body,)] = await sql(engine, "SELECT body FROM sessions_entries WHERE name = '#a|b'")
+    async with engine.begin() as connection:
+        moving = update(entries).where(entries.c.name == "#a").values(body=f"{body}|b")
+        await connection.execute(moving)
     with pytest.raises(EncryptionError, match="moved there"):
         await session.entries("#a")
 

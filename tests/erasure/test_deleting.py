@@ -12,8 +12,15 @@ from sessions import (
     Store,
 )
 from tests.erasure.secret import SECRET, check_gone, reading
-from tests.production.tools import every_row, sql
+from tests.production.tools import every_row, every_table, sql
 from tests.support.chat import small_talk, texts
+
+
+async def check_empty(engine, request, *, user_is_deleted=False):
+    """On a cluster, an owner's wrapped key stays until `delete_user()`."""
+    keeps_keys = request.node.callspec.params["target"] == "citus" and not user_is_deleted
+    filled = {name for name, rows in (await every_table(engine)).items() if rows}
+    assert filled <= ({"sessions_keys"} if keeps_keys else set())
 
 
 async def test_a_deleted_session_is_gone_for_its_open_handles_and_its_id_is_free(
@@ -39,7 +46,7 @@ async def test_a_deleted_session_is_gone_for_its_open_handles_and_its_id_is_free
     await check_gone(engine)
 
 
-async def test_a_session_with_forks_is_deleted_only_with_them(session, store, engine):
+async def test_a_session_with_forks_is_deleted_only_with_them(session, store, engine, request):
     await (await session.fork()).fork()
     with pytest.raises(SessionHasForks, match="forks=True"):
         await store.delete_session("chat")
@@ -47,7 +54,7 @@ async def test_a_session_with_forks_is_deleted_only_with_them(session, store, en
 
     await store.delete_session("chat", forks=True)
 
-    assert set(await every_row(engine)) == set("[], ")
+    await check_empty(engine, request)
 
 
 async def test_deleting_a_fork_leaves_its_parent_whole(session, store):
@@ -133,7 +140,9 @@ async def test_a_fork_keeps_what_it_shows_of_a_deleted_session_and_no_more(sessi
 
 @pytest.mark.parametrize("heir", ["fork", "rollover"])
 @pytest.mark.parametrize("end", ["redact", "delete_session", "delete_user", "prune"])
-async def test_what_was_kept_stays_within_reach_of_every_erasure(session, store, engine, heir, end):
+async def test_what_was_kept_stays_within_reach_of_every_erasure(
+    session, store, engine, request, heir, end
+):
     await session.compress()
     middle = await getattr(session, heir)(id="middle")
     last = await getattr(middle, heir)(id="last")
@@ -152,7 +161,7 @@ async def test_what_was_kept_stays_within_reach_of_every_erasure(session, store,
         assert await store.delete_user("ann") == 1
     else:
         assert await store.prune(older_than=timedelta(0)) == 1
-    assert set(await every_row(engine)) == set("[], ")
+    await check_empty(engine, request, user_is_deleted=end == "delete_user")
 
 
 @pytest.mark.parametrize("heir", ["fork", "rollover"])
