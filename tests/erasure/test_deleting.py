@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from devkit import encrypting
 from devkit.build import assistant, calls, user
 from sessions import (
     Conflict,
@@ -18,9 +19,10 @@ from tests.support.chat import small_talk, texts
 
 async def check_empty(engine, request, *, user_is_deleted=False):
     """On a cluster, an owner's wrapped key stays until `delete_user()`."""
-    keeps_keys = request.node.callspec.params["target"] == "citus" and not user_is_deleted
+    is_cluster = request.node.callspec.params["target"] == "citus"
+    keeps_keys = is_cluster and encrypting.default_key() and not user_is_deleted
     filled = {name for name, rows in (await every_table(engine)).items() if rows}
-    assert filled <= ({"sessions_keys"} if keeps_keys else set())
+    assert filled == ({"sessions_keys"} if keeps_keys else set())
 
 
 async def test_a_deleted_session_is_gone_for_its_open_handles_and_its_id_is_free(

@@ -1,5 +1,7 @@
 """Search and memory across all of a user's sessions."""
 
+import re
+
 import pytest
 
 from devkit.build import assistant, system, tool, user
@@ -152,7 +154,8 @@ async def test_the_history_tool_reaches_other_sessions_and_erasure_follows(
 
     found = await session.run_tool(call)
     assert "4821-K" in found["content"]
-    assert "7733-Z" not in found["content"] and "seq " not in found["content"]
+    assert "7733-Z" not in found["content"]
+    assert "seq" not in re.sub("#[a-z2-7]{16,24}", "", found["content"])  # its codes are random
     assert "4821-K" not in (await (await store.session("new")).run_tool(call))["content"]
 
     if is_stored_first:
