@@ -15,7 +15,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from benchmarks.timing import row, table
+from benchmarks.timing import cap_memory, row, table
 from sessions import Compression, Store
 from sessions.cli import sample
 
@@ -96,5 +96,6 @@ def main(folder, scale):
 
 
 if __name__ == "__main__":
+    cap_memory()
     with TemporaryDirectory() as temporary:
         main(Path(temporary), 0.1 if "--quick" in sys.argv else 1)

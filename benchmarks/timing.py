@@ -2,6 +2,7 @@
 
 import gc
 import os
+import resource
 import sqlite3
 import tempfile
 import time
@@ -19,6 +20,13 @@ from devkit.postgres import Cluster
 for name in ("OPENAI_AGENTS_DISABLE_TRACING", "DO_NOT_TRACK", "PYDANTIC_AI_NO_VERSION_CHECK"):
     os.environ[name] = "1"
 os.environ.update(LANGSMITH_TRACING="false", OTEL_SDK_DISABLED="true", NO_GCE_CHECK="true")
+
+MEMORY_CAP = 2**30  # bytes of data
+
+
+def cap_memory():
+    """For this process, and for each that it starts."""
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
 
 
 def support_messages(count):

@@ -9,9 +9,8 @@ import resource
 from collections import defaultdict
 
 from benchmarks.calls import chatting, searching
-from benchmarks.timing import databases, row, table
+from benchmarks.timing import MEMORY_CAP, cap_memory, databases, row, table
 
-CAP = 2**30  # bytes of data
 SCENARIOS = (
     searching.one_chat,
     searching.with_embedder,
@@ -37,10 +36,10 @@ async def main(scales):
     for title, figures in cells.items():
         row(title, *figures)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
-    print(f"\nUnder a cap of {CAP / 2**20:,.0f} MiB, the process peaked at {peak:,.0f} MiB.")
+    print(f"\nUnder a cap of {MEMORY_CAP >> 20:,} MiB, the process peaked at {peak:,.0f} MiB.")
 
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--quick", action="store_true", help="only the usual size")
-resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
+cap_memory()
 asyncio.run(main([1] if parser.parse_args().quick else [1, 10]))
